@@ -1,0 +1,1 @@
+//! Starts and shares a private Postgres cluster.

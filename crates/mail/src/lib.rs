@@ -1,0 +1,1 @@
+//! Reads commit-list mail: pull requests, comments and commits.

@@ -1,0 +1,1 @@
+//! Finds failing tests, build errors and crashes in LLVM build logs.

@@ -1,0 +1,1 @@
+//! A made-up Buildbot lab whose failures have known causes.

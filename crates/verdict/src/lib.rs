@@ -1,0 +1,1 @@
+//! Decides whether a change caused a build failure, with evidence.
