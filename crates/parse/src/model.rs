@@ -1,0 +1,275 @@
+//! What the parser reports.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Signature;
+
+/// Everything that a message shows.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Findings {
+    /// The first Buildbot notification in the text, quoted or not.
+    pub notification: Option<Notification>,
+    /// Each distinct failure, in order of appearance.
+    pub failures: Vec<Failure>,
+    /// How to repeat a crash, where a person's report says so.
+    pub reproducer: Option<Reproducer>,
+}
+
+/// Everything that a log shows.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Scanned {
+    /// Each distinct failure, in order of appearance.
+    pub failures: Vec<Failure>,
+    /// The parts of the log worth keeping. They give the same failures as the whole.
+    pub passages: Vec<Passage>,
+    /// The number of lines in the log.
+    pub lines: u64,
+}
+
+/// Consecutive lines of a log: valid UTF-8, without NUL or colour, each ending in a newline.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Passage {
+    /// The number of the first line in the log, from 1.
+    pub first_line: u64,
+    /// The lines.
+    pub text: String,
+}
+
+/// One thing that went wrong.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    /// What sort of thing failed.
+    pub kind: Kind,
+    /// Equal whenever this fault happens again, on any builder.
+    pub signature: Signature,
+    /// What tests that die of one crash share: the crash's signature unless that is weak, else `signature`.
+    pub cause: Signature,
+    /// The text shows too little to tell this fault from another.
+    pub weak: bool,
+    /// One line for a person.
+    pub title: String,
+    /// The failing test, if its name is shown.
+    pub test: Option<Test>,
+    /// The source file of a compile error, relative to the repository where the path shows that.
+    pub file: Option<String>,
+    /// The crash behind the failure.
+    pub crash: Option<Crash>,
+    /// Where the failure is in the text.
+    pub lines: Lines,
+    /// The few lines that say what went wrong.
+    pub decisive: Vec<Line>,
+    /// The command that failed.
+    pub command: Option<String>,
+    /// Its exit code; negative for a signal in lit's own shell.
+    pub exit_code: Option<i64>,
+}
+
+impl Failure {
+    /// A failed step whose log shows no cause, or has expired.
+    pub fn unexplained(step_name: &str) -> Self {
+        let signature = Signature::of(&["other", step_name]);
+        Self {
+            kind: Kind::Other,
+            signature,
+            cause: signature,
+            weak: true,
+            title: format!("Step \"{step_name}\" failed; the cause is not shown"),
+            test: None,
+            file: None,
+            crash: None,
+            lines: Lines { first: 1, last: 1 },
+            decisive: Vec::new(),
+            command: None,
+            exit_code: None,
+        }
+    }
+}
+
+/// What sort of thing failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// A test, with or without a crash inside it.
+    Test,
+    /// A compiler, TableGen or Sphinx rejected a source file.
+    Compile,
+    /// A linker.
+    Link,
+    /// CMake, Bazel's analysis, or a target that the build tool does not know.
+    Configure,
+    /// A crash outside any test.
+    Crash,
+    /// A whole step ran out of time.
+    Timeout,
+    /// The worker or its network.
+    Infra,
+    /// A failed step whose cause is not shown.
+    Other,
+}
+
+impl Kind {
+    /// The name used in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Test => "test",
+            Self::Compile => "compile",
+            Self::Link => "link",
+            Self::Configure => "configure",
+            Self::Crash => "crash",
+            Self::Timeout => "timeout",
+            Self::Infra => "infra",
+            Self::Other => "other",
+        }
+    }
+}
+
+/// A failing test.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Test {
+    /// As printed: `AddressSanitizer-x86_64-linux :: TestCases/a.cpp`.
+    pub name: String,
+    /// lit's code: `FAIL`, `TIMEOUT`, `UNRESOLVED`, `XPASS`, ...
+    pub status: String,
+    /// The name without the suite's platform or a shard's number: equal on every builder.
+    pub id: String,
+}
+
+impl Test {
+    /// The part of the name after the suite.
+    pub fn path(&self) -> &str {
+        self.name
+            .split_once(" :: ")
+            .map_or(&self.name, |(_, path)| path)
+    }
+}
+
+/// A range of lines, numbered from 1, both ends included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lines {
+    /// The first line.
+    pub first: u64,
+    /// The last line.
+    pub last: u64,
+}
+
+/// One line of the text, without quoting or colour.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Line {
+    /// From 1.
+    pub number: u64,
+    /// What it says.
+    pub text: String,
+}
+
+/// A program that died.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Crash {
+    /// How it died.
+    pub kind: CrashKind,
+    /// Equal for reports that show the same message, file and distinguishing detail.
+    pub signature: Signature,
+    /// Only crashes of one family can share a group.
+    pub family: Signature,
+    /// The message is a catch-all and no frame narrows it down.
+    pub weak: bool,
+    /// What it said.
+    pub message: String,
+    /// The file that the message names, relative to the repository where the path shows that.
+    pub file: Option<String>,
+    /// The program, without path, version or `.exe`.
+    pub tool: Option<String>,
+    /// The innermost running pass, without its options.
+    pub pass: Option<String>,
+    /// Demangled function names, innermost first, without the noise.
+    pub frames: Vec<String>,
+    /// The source files of those frames, where shown.
+    pub frame_files: Vec<String>,
+    /// The trace holds nothing but a sanitizer's runtime and libc, which points away from the change.
+    pub runtime_only: bool,
+}
+
+impl Crash {
+    /// A hash of everything that grouping looks at.
+    pub fn variant(&self) -> Signature {
+        self.signature
+    }
+}
+
+/// How a program died.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CrashKind {
+    /// `assert`, or a check like it.
+    Assertion,
+    /// `llvm_unreachable`.
+    Unreachable,
+    /// `LLVM ERROR`, a verifier, or another deliberate stop.
+    FatalError,
+    /// A signal or a Windows exception with no message.
+    Signal,
+    /// A sanitizer's report.
+    Sanitizer,
+}
+
+impl CrashKind {
+    /// The name used in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Assertion => "assertion",
+            Self::Unreachable => "unreachable",
+            Self::FatalError => "fatal_error",
+            Self::Signal => "signal",
+            Self::Sanitizer => "sanitizer",
+        }
+    }
+}
+
+/// Buildbot's word that a build finished.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Notification {
+    /// Which template it follows.
+    pub form: Form,
+    /// It stands behind `>` marks, so someone is citing it.
+    pub quoted: bool,
+    /// The builder's name.
+    pub builder: String,
+    /// The worker's name.
+    pub worker: Option<String>,
+    /// The build's number on its builder.
+    pub number: Option<u64>,
+    /// The failed step's name.
+    pub step: Option<String>,
+    /// The build's page.
+    pub url: Option<String>,
+    /// The master's base URL, without a trailing slash or `#`.
+    pub master: Option<String>,
+    /// The builder's id on that master.
+    pub builder_id: Option<u64>,
+    /// The commit that was built.
+    pub revision: Option<String>,
+    /// The top-level directories that the change touched.
+    pub projects: Vec<String>,
+    /// The build succeeded, which only stock mail reports.
+    pub passed: bool,
+}
+
+/// The templates of notifications.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Form {
+    /// `llvm-ci`'s comment on a pull request.
+    PrComment,
+    /// LLVM's mail to the authors of a build's commits.
+    BlameMail,
+    /// Buildbot's own mail, plain or HTML.
+    StockMail,
+}
+
+/// How to repeat a crash.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reproducer {
+    /// The command line.
+    pub command: Option<String>,
+    /// The IR or source that it reads.
+    pub input: Option<String>,
+}
