@@ -1,0 +1,149 @@
+//! Splits an mbox file or a pipermail archive into messages, as a stream.
+
+use std::io::{self, Read};
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+use regex::bytes::Regex;
+
+use crate::letter::{MAX_TITLE_LINES, header_name};
+use crate::mime::lines;
+use crate::{Error, MAX_MESSAGE_BYTES, Message, Via};
+
+const READ_BYTES: usize = 256 << 10;
+/// Enough to see an envelope line and the name of the header below it.
+const LOOKAHEAD: usize = 512;
+
+/// The messages of an mbox file or a pipermail archive.
+///
+/// Logs and patches have lines that start with `From ` too, and pipermail does not always escape
+/// them. So a message begins only at a whole envelope line with a header below it. Memory stays
+/// near the size of the largest message, and so below [`MAX_MESSAGE_BYTES`].
+pub struct Mbox<R> {
+    reader: R,
+    buffer: Vec<u8>,
+    /// The stream's offset of `buffer[0]`.
+    offset: u64,
+    /// Where in `buffer` the next piece starts.
+    start: usize,
+    at_end: bool,
+    is_pipermail: bool,
+}
+
+/// One message's bytes, from its envelope line on.
+pub struct Piece<'a> {
+    /// Its offsets in the stream.
+    pub range: std::ops::Range<u64>,
+    /// No envelope follows, so in a file that still grows it may be half written.
+    pub is_last: bool,
+    /// [`Error::TooLarge`] if it was skipped.
+    pub bytes: Result<&'a [u8], Error>,
+    is_pipermail: bool,
+}
+
+impl Piece<'_> {
+    pub fn parse(&self, via: Via) -> Result<Message, Error> {
+        Message::parse(self.bytes?, if self.is_pipermail { Via::List } else { via })
+    }
+}
+
+impl Mbox<()> {
+    /// Where the first message begins, if a file that opens with `head` is an mbox.
+    /// Blank lines and a short title may stand above it.
+    pub fn first_envelope(head: &[u8]) -> Option<usize> {
+        let starts = lines(head).scan(0, |end, line| {
+            Some((std::mem::replace(end, *end + line.len()), line))
+        });
+        starts
+            .filter(|(_, line)| !line.trim_ascii().is_empty())
+            .take(MAX_TITLE_LINES + 1)
+            .map(|(start, _)| start)
+            .find(|&start| is_envelope(&head[start..]))
+    }
+}
+
+impl<R: Read> Mbox<R> {
+    pub fn new(reader: R) -> Self {
+        Self {
+            reader,
+            buffer: Vec::new(),
+            offset: 0,
+            start: 0,
+            at_end: false,
+            is_pipermail: false,
+        }
+    }
+
+    /// The next message, or `None` at the end.
+    pub fn next_piece(&mut self) -> io::Result<Option<Piece<'_>>> {
+        static FROM: LazyLock<Finder> = LazyLock::new(|| Finder::new("\nFrom "));
+        let first = self.offset + self.start as u64;
+        let mut searched = self.start;
+        let end = loop {
+            let sure = self
+                .buffer
+                .len()
+                .saturating_sub(if self.at_end { 0 } else { LOOKAHEAD });
+            let envelope = FROM
+                .find_iter(&self.buffer[searched..])
+                .map(|at| searched + at + 1)
+                .take_while(|&at| at <= sure)
+                .find(|&at| is_envelope(&self.buffer[at..]));
+            match envelope {
+                Some(at) => break at,
+                None if self.at_end => break self.buffer.len(),
+                None => searched = searched.max(sure),
+            }
+            if self.offset + searched as u64 - first > MAX_MESSAGE_BYTES as u64 {
+                self.start = searched;
+            }
+            searched -= self.start;
+            self.refill()?;
+        };
+        let bytes = &self.buffer[std::mem::replace(&mut self.start, end)..end];
+        let range = first..self.offset + end as u64;
+        // One pipermail envelope marks the whole file: a stranger's message can forge the later ones.
+        self.is_pipermail |= lines(bytes).next().is_some_and(|line| {
+            line.starts_with(b"From ") && line.split(|&byte| byte == b' ').nth(2) == Some(b"at")
+        });
+        Ok((!range.is_empty()).then_some(Piece {
+            is_last: end == self.buffer.len(),
+            bytes: if range.end - range.start > MAX_MESSAGE_BYTES as u64 {
+                Err(Error::TooLarge)
+            } else {
+                Ok(bytes)
+            },
+            range,
+            is_pipermail: self.is_pipermail,
+        }))
+    }
+
+    /// Drops what lies before `start` and reads more.
+    fn refill(&mut self) -> io::Result<()> {
+        self.buffer.drain(..self.start);
+        self.offset += self.start as u64;
+        self.start = 0;
+        self.buffer.reserve(READ_BYTES);
+        let read = (&mut self.reader)
+            .take(READ_BYTES as u64)
+            .read_to_end(&mut self.buffer)?;
+        self.at_end = read == 0;
+        Ok(())
+    }
+}
+
+fn is_envelope(bytes: &[u8]) -> bool {
+    // From dev-list at example.org  Sun Nov  8 23:30:00 2026
+    static ENVELOPE: LazyLock<Regex> = LazyLock::new(|| {
+        let date = r"\w{3} \w{3} +\d\d? \d\d:\d\d(?::\d\d)?(?: [\w+-]{3,5})? \d{4}(?: [+-]\d{4})?";
+        Regex::new(&format!(
+            r"(?-u)^From (?:(?:\S+(?: at \S+)?)? +{date})?\s*$"
+        ))
+        .expect("a valid pattern")
+    });
+    let mut lines = lines(&bytes[..bytes.len().min(LOOKAHEAD - 1)]);
+    lines.next().is_some_and(|line| {
+        // `git format-patch` always writes this date.
+        ENVELOPE.is_match(line) && !line.trim_ascii_end().ends_with(b"Mon Sep 17 00:00:00 2001")
+    }) && lines.next().and_then(header_name).is_some()
+}

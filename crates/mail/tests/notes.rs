@@ -1,0 +1,116 @@
+use botwatch_mail::{Notes, Ref};
+
+fn shown(refs: &[Ref]) -> String {
+    let show = |r: &Ref| match r {
+        Ref::Pr(number) => format!("#{number}"),
+        Ref::Sha(sha) => sha.clone(),
+    };
+    refs.iter().map(show).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn messages_name_what_they_revert_reland_and_fix() {
+    // Message, reverts, relands, fixes.
+    let cases = [
+        ("[IR] Add a flag (#5)", "", "", ""),
+        ("Revert \"[IR] Add a flag (#5)\" (#6)", "#5", "", ""),
+        (
+            "Revert \"[IR] Add a flag\" (#6)\n\nReverts acme/tool#5",
+            "#5",
+            "",
+            "",
+        ),
+        (
+            "Revert \"Add a flag\"\n\nThis reverts commit 1a2b3c4d5e.",
+            "1a2b3c4d5e",
+            "",
+            "",
+        ),
+        (
+            "Revert two\n\nThis reverts commits 1a2b3c4 and\n7654321.",
+            "1a2b3c4 7654321",
+            "",
+            "",
+        ),
+        (
+            "Back out a flag\n\nThis partially reverts commit 1a2b3c4.",
+            "1a2b3c4",
+            "",
+            "",
+        ),
+        ("[IR] Revert #5 and #4 (#6)", "#5 #4", "", ""),
+        ("Revert 1a2b3c4 \"Add a flag (#5)\"", "1a2b3c4 #5", "", ""),
+        ("Revert \"Fix build after #3 (#5)\" (#6)", "#5", "", ""),
+        (
+            "Revert \"Reland \"Add a flag (#5)\" (#7)\" (#8)",
+            "#7",
+            "",
+            "",
+        ),
+        ("Revert to the old order of sections (#6)", "", "", ""),
+        (
+            "Revert \"Revert \"Add a flag (#5)\" (#6)\" (#7)\n\nReverts acme/tool#6",
+            "",
+            "#5",
+            "",
+        ),
+        (
+            "Reapply \"Add a flag (#5)\" (#6) (#7)\n\nThis reverts commit 1a2b3c4.",
+            "",
+            "#5",
+            "",
+        ),
+        (
+            "Reapply \"Add a flag\"\n\nThis reverts commit 1a2b3c4.",
+            "",
+            "1a2b3c4",
+            "",
+        ),
+        (
+            "[Reland][IR] Add a flag (#7)\n\nRelands https://github.com/acme/tool/pull/5.",
+            "",
+            "#5",
+            "",
+        ),
+        ("Re-land [IR] Add a flag (#5) (#7)", "", "#5", ""),
+        ("[IR] Fix build after #5 (#6)", "", "", "#5"),
+        ("[bazel] Port 1a2b3c4d", "", "", "1a2b3c4d"),
+        ("Update a test (#6)\n\nFollow-up to PR #5.", "", "", "#5"),
+        (
+            "Add an include\n\nFixes the Windows build after\nhttps://github.com/acme/tool/commit/1a2b3c4d.",
+            "",
+            "",
+            "1a2b3c4d",
+        ),
+        (
+            "Guard a null (#6)\n\nThe crash was introduced in #5.\n\nFixes #4",
+            "",
+            "",
+            "#5",
+        ),
+        (
+            "Guard a null\n\nFixes: 1a2b3c4d (\"Add a flag\")",
+            "",
+            "",
+            "1a2b3c4d",
+        ),
+        ("Fix a defaced table (#6)\n\nSee #5.", "", "", ""),
+        ("Fix it after #99999999999", "", "", ""),
+    ];
+    for (message, reverts, relands, fixes) in cases {
+        let notes = Notes::of(message);
+        let got = [&notes.reverts, &notes.relands, &notes.fixes].map(|refs| shown(refs));
+        assert_eq!(got, [reverts, relands, fixes], "{message}");
+    }
+}
+
+#[test]
+fn a_reland_without_a_number_gives_the_title_to_look_for() {
+    let notes = Notes::of("Reland \"[IR] Add a flag\" (#7)");
+    assert_eq!(
+        (notes.pr, notes.is_reland, notes.is_revert),
+        (Some(7), true, false)
+    );
+    assert_eq!(notes.title, "Reland \"[IR] Add a flag\"");
+    assert_eq!(notes.quoted_title.as_deref(), Some("[IR] Add a flag"));
+}
