@@ -142,6 +142,17 @@ pub struct Reason {
     pub links: Vec<Link>,
 }
 
+impl Reason {
+    pub(crate) fn plain(kind: &str, supports: Label, text: impl Into<String>) -> Self {
+        Self {
+            kind: kind.to_owned(),
+            supports,
+            text: text.into(),
+            links: Vec::new(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Verdict {
     pub label: Label,
@@ -182,6 +193,21 @@ pub struct Case {
 }
 
 impl Case {
+    pub(crate) fn new(
+        changes: Vec<ChangeId>,
+        first: Verdict,
+        current: Verdict,
+        changed_at: Option<Time>,
+    ) -> Self {
+        let first = (first != current).then_some(first);
+        Self {
+            changes,
+            current,
+            first,
+            changed_at,
+        }
+    }
+
     /// The verdict from the evidence dated no later than the failure.
     pub fn first(&self) -> &Verdict {
         self.first.as_ref().unwrap_or(&self.current)

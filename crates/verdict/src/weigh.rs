@@ -1,0 +1,76 @@
+//! The one place where evidence is weighed.
+//!
+//! Each fact gives points to a label, roughly the log of how much likelier it makes that label.
+//! Points for `real` stand against the points for all the innocent labels together.
+
+use crate::evidence::Evidence;
+use crate::touch::Touch;
+use crate::{Confidence, Label, Sign};
+
+/// The lead that a label needs. With less, the verdict is `unknown`.
+const DECIDES: i32 = 3;
+
+pub fn points(evidence: &Evidence, weak: bool) -> (Label, i32) {
+    use Label::{Flaky, Infra, Preexisting, Real};
+    let (label, points) = match evidence {
+        Evidence::Sign(Sign::Machine) => (Infra, 100),
+        Evidence::Sign(Sign::BuildError) => (Real, 4),
+        Evidence::Sign(Sign::StepTimeout) => (Infra, 3),
+        Evidence::Sign(Sign::TestTimeout | Sign::SanitizerRuntime) => (Flaky, 1),
+        Evidence::SeveralBuilders(streaks) => (Real, (3 * streaks.len() as i32).min(15)),
+        // A flake can fail three times running.
+        Evidence::Persisted(streak) => (Real, (2 * streak.hits.len() as i32 - 4).clamp(0, 12)),
+        Evidence::Touches(_, Touch::File(_), _) => (Real, 6),
+        Evidence::Touches(_, Touch::Component(_), 1) => (Real, 3),
+        Evidence::Touches(_, Touch::Component(_), _) => (Real, 1),
+        Evidence::Touches(_, Touch::Apart, _) => (Flaky, 0),
+        Evidence::Touches(_, Touch::OtherProject, _) => (Flaky, 1),
+        // A change can be reverted for a reason that no bot saw.
+        Evidence::Remedied(_, _, None) => (Real, 5),
+        Evidence::Remedied(_, _, Some(_)) => (Real, 9),
+        Evidence::FollowedUp { .. } => (Real, 5),
+        Evidence::RelandFailsAgain { .. } => (Real, 6),
+        Evidence::BrokenBefore(_) => (Real, 1),
+        Evidence::FailingBefore { proven: true, .. } => (Preexisting, 50),
+        Evidence::FailingBefore { proven: false, .. } => (Preexisting, 6),
+        Evidence::CameAndWent(episodes) => (Flaky, (1 + 2 * episodes.len() as i32).min(11)),
+        // A fix can land in the very next commit.
+        Evidence::RecoveredAlone {
+            near_change: true, ..
+        } => (Flaky, 2),
+        Evidence::RecoveredAlone {
+            near_change: false, ..
+        } => (Flaky, 5),
+        Evidence::SameRevision { .. } => (Flaky, 10),
+        Evidence::OneWorker(..) => (Infra, 6),
+    };
+    // A catch-all message may hide different faults, so a match alone must never decide.
+    match weak && evidence.compares_failures() {
+        true => (label, points.min(DECIDES - 1)),
+        false => (label, points),
+    }
+}
+
+pub fn weigh(evidence: &[Evidence], weak: bool) -> (Label, Confidence) {
+    let mut totals = [0; Label::ALL.len()];
+    for (label, points) in evidence.iter().map(|evidence| points(evidence, weak)) {
+        totals[label as usize] += points;
+    }
+    let total = |label: Label| totals[label as usize];
+    let lead =
+        total(Label::Real) - total(Label::Preexisting) - total(Label::Flaky) - total(Label::Infra);
+    let label = match lead {
+        DECIDES.. => Label::Real,
+        _ if lead > -DECIDES => return (Label::Unknown, Confidence::Low),
+        // That it comes and goes is no news if one worker is to blame.
+        _ if total(Label::Infra) >= DECIDES => Label::Infra,
+        _ if total(Label::Preexisting) > total(Label::Flaky) => Label::Preexisting,
+        _ => Label::Flaky,
+    };
+    let confidence = match lead.abs() {
+        ..5 => Confidence::Low,
+        5..8 => Confidence::Medium,
+        _ => Confidence::High,
+    };
+    (label, confidence)
+}
