@@ -1,1 +1,11 @@
-//! Tests
+//! Tests of the real binary against real Postgres.
+
+mod faults;
+mod import;
+mod ingest;
+mod operations;
+mod parse;
+mod sources;
+mod support;
+mod verdicts;
+mod web;

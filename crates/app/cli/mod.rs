@@ -1,0 +1,215 @@
+//! The command line: a file to a command.
+
+mod import;
+mod parse;
+mod poll;
+mod serve;
+mod status;
+
+use std::io::{ErrorKind, IsTerminal};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+
+use crate::config::Config;
+use crate::ingest::Ingest;
+use crate::store::{Database, Location};
+
+const EXAMPLES: &str = "\
+Examples:
+  botwatch demo                                  Browse a made-up lab
+  botwatch serve --llvm                          Follow LLVM
+  botwatch serve --buildbot https://ci.example   Follow your own Buildbot
+  botwatch import week.txt.gz                    Read saved mail
+  ninja check-all 2>&1 | botwatch parse -        List what failed in a log";
+
+/// A dashboard for Buildbot failures: did this change break it, or is it flaky?
+#[derive(Parser)]
+#[command(name = "botwatch", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+struct Global {
+    /// Where the private Postgres cluster lives, if no database URL is given
+    #[arg(long, global = true, value_name = "DIR", env = "BOTWATCH_DATA_DIR")]
+    data_dir: Option<PathBuf>,
+    /// A Postgres server to use, as postgres://USER:PASSWORD@HOST/DATABASE [env: DATABASE_URL]
+    #[arg(long, global = true, value_name = "URL")]
+    database_url: Option<String>,
+    /// A TOML file of settings and sources
+    #[arg(long, global = true, value_name = "FILE", env = "BOTWATCH_CONFIG")]
+    config: Option<PathBuf>,
+    /// The form of the log on standard error. RUST_LOG sets its level
+    #[arg(
+        long,
+        global = true,
+        value_name = "FORMAT",
+        default_value = "text",
+        env = "BOTWATCH_LOG_FORMAT"
+    )]
+    log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve the dashboard, and keep polling its sources
+    #[command(
+        after_help = "Example:\n  botwatch serve --llvm --public-url https://bots.example.org"
+    )]
+    Serve(serve::Args),
+    /// Serve a made-up lab, offline
+    Demo(serve::Address),
+    /// Poll sources until caught up, then exit
+    #[command(
+        after_help = "Example:\n  botwatch poll --buildbot https://ci.example --since 2026-11-01"
+    )]
+    Poll(poll::Args),
+    /// Read mailboxes, archives and saved messages
+    #[command(after_help = "Example:\n  botwatch import Week-of-Mon-20261102.txt.gz ~/Maildir")]
+    Import(import::Args),
+    /// Print the failures in logs or messages; needs no database
+    #[command(after_help = "Example:\n  ninja check-all 2>&1 | botwatch parse -")]
+    Parse(parse::Args),
+    /// Show what is stored, and each source's health
+    Status(status::Args),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(botwatch completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+/// The global options and the config file, resolved.
+pub struct Context {
+    pub config: Config,
+    location: Location,
+    data_dir: PathBuf,
+}
+
+impl Context {
+    fn new(global: Global) -> Result<Self> {
+        let config = Config::load(global.config.as_deref())?;
+        let from_environment = std::env::var("DATABASE_URL")
+            .ok()
+            .filter(|url| !url.is_empty());
+        let url = global
+            .database_url
+            .or(from_environment)
+            .or(config.database_url.clone());
+        let data_dir = global.data_dir.or(config.data_dir.clone());
+        let data_dir = data_dir.unwrap_or_else(|| botwatch_localpg::default_data_dir("botwatch"));
+        let location = url.map_or_else(|| Location::Private(data_dir.clone()), Location::Server);
+        Ok(Self {
+            config,
+            location,
+            data_dir,
+        })
+    }
+
+    /// Opens the database. Keep the first value for as long as the second is in use.
+    async fn open(&self) -> Result<(Database, Ingest)> {
+        let database = Database::open(&self.location).await?;
+        let ingest = Ingest::new(database.pool.clone(), &self.config);
+        Ok((database, ingest))
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Err(error) = run(Cli::parse()) else {
+        return ExitCode::SUCCESS;
+    };
+    let io_error = error.downcast_ref::<std::io::Error>();
+    if io_error.is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    eprintln!("botwatch: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn run(cli: Cli) -> Result<()> {
+    let global = cli.global;
+    match cli.command {
+        Command::Parse(args) => parse::run(args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "botwatch", &mut script);
+            Ok(std::io::Write::write_all(&mut std::io::stdout(), &script)?)
+        }
+        Command::Serve(args) => start(global, |context| serve::run(args, context)),
+        Command::Demo(args) => start(global, |context| serve::demo(args, context)),
+        Command::Poll(args) => finish(global, |context| poll::run(args, context)),
+        Command::Import(args) => finish(global, |context| import::run(args, context)),
+        Command::Status(args) => finish(global, |context| status::run(args, context)),
+    }
+}
+
+/// Runs a command that watches for the signal to stop by itself.
+fn start<F: Future<Output = Result<()>>>(
+    global: Global,
+    command: impl FnOnce(Context) -> F,
+) -> Result<()> {
+    start_log(global.log_format);
+    let context = Context::new(global)?;
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(command(context));
+    // A thread may be blocked reading standard input.
+    runtime.shutdown_timeout(std::time::Duration::from_secs(5));
+    result
+}
+
+/// Runs a command to its end. A signal drops it, which also releases a private cluster.
+fn finish<F: Future<Output = Result<()>>>(
+    global: Global,
+    command: impl FnOnce(Context) -> F,
+) -> Result<()> {
+    start(global, async |context| {
+        let stop = stop_signal();
+        tokio::select! {
+            result = command(context) => result,
+            () = stop => bail!("interrupted. What was stored is kept; run the command again to finish"),
+        }
+    })
+}
+
+/// Completes on Ctrl-C or SIGTERM. It listens from the call on, not from the first poll.
+fn stop_signal() -> impl Future<Output = ()> + Send + 'static {
+    let listen = |kind| signal(kind).expect("the runtime handles signals");
+    let (mut interrupt, mut terminate) = (
+        listen(SignalKind::interrupt()),
+        listen(SignalKind::terminate()),
+    );
+    async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    }
+}
+
+fn start_log(format: LogFormat) {
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "warn,botwatch=info".into());
+    let log = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr);
+    match format {
+        LogFormat::Text => log
+            .with_target(false)
+            .with_ansi(std::io::stderr().is_terminal())
+            .init(),
+        LogFormat::Json => log.json().init(),
+    }
+}

@@ -1,0 +1,107 @@
+//! What sources hand over.
+
+use botwatch_mail::{Commit, Message};
+use botwatch_parse::Passage;
+use chrono::{DateTime, Utc};
+
+/// What one transaction stores. Any of it may have been stored before, and it may come in any order.
+#[derive(Debug, Default)]
+pub struct Batch {
+    pub messages: Vec<Message>,
+    pub unreadable: Vec<Unreadable>,
+    pub master: Option<MasterNews>,
+    pub cursor: Option<Cursor>,
+}
+
+/// Something that should have been a message.
+#[derive(Debug)]
+pub struct Unreadable {
+    /// Its file or URL, and where in that.
+    pub place: String,
+    pub reason: String,
+    pub raw: Vec<u8>,
+}
+
+/// Where a source resumes once the batch is stored.
+#[derive(Debug)]
+pub struct Cursor {
+    pub source: String,
+    pub position: serde_json::Value,
+}
+
+/// What a Buildbot master reported. No string in it holds a NUL.
+#[derive(Debug, Default)]
+pub struct MasterNews {
+    /// The address that people browse, with no credentials and no slash at the end.
+    pub url: String,
+    /// The repository that it builds, as `OWNER/NAME`.
+    pub repo: String,
+    /// A build's builder need not be listed again.
+    pub builders: Vec<Builder>,
+    pub changes: Vec<Change>,
+    pub builds: Vec<Build>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Builder {
+    pub name: String,
+    pub upstream_id: i64,
+    pub tags: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Change {
+    /// Grows in the order in which the master saw its changes, even if its ids start again.
+    pub position: i64,
+    pub commit: Commit,
+    pub projects: Vec<String>,
+}
+
+/// A finished build. With its builder and number, `started_at` identifies it.
+#[derive(Debug)]
+pub struct Build {
+    pub builder: String,
+    pub number: i64,
+    pub outcome: Outcome,
+    pub worker: Option<String>,
+    pub started_at: DateTime<Utc>,
+    pub finished_at: DateTime<Utc>,
+    pub revision: Option<String>,
+    pub branch: Option<String>,
+    /// The projects whose commits its scheduler builds. Empty means all.
+    pub projects: Vec<String>,
+    pub failed_steps: Vec<Step>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Passed,
+    Failed,
+    /// Skipped, retried, cancelled, or an exception: it says nothing about the code.
+    Void,
+}
+
+impl Outcome {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Void => "void",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Step {
+    pub number: i32,
+    pub name: String,
+    /// Empty if they have expired.
+    pub logs: Vec<Log>,
+}
+
+#[derive(Debug)]
+pub struct Log {
+    pub name: String,
+    pub lines: u64,
+    pub passages: Vec<Passage>,
+}
