@@ -1,0 +1,78 @@
+//! What a lab yields.
+
+use std::sync::Arc;
+
+use crate::{Builder, Change, Symptom, Time};
+
+/// Every builder comes first. The rest follow in order of time, a build when it finishes.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    Builder(Arc<Builder>),
+    Commit(Arc<Commit>),
+    Build(Build),
+    Mail(Mail),
+}
+
+/// A change that has landed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Commit {
+    /// Its place on the branch, from 1.
+    pub position: u32,
+    pub landed_at: Time,
+    pub sha: String,
+    pub change: Change,
+}
+
+/// A finished build.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Build {
+    pub builder: Arc<Builder>,
+    pub number: u32,
+    pub worker: String,
+    pub started_at: Time,
+    pub finished_at: Time,
+    pub revision: Arc<Commit>,
+    /// The commits that it was asked to build, oldest first. None for a rebuild.
+    pub commits: Vec<Arc<Commit>>,
+    pub outcome: Outcome,
+    pub failed_steps: Vec<Step>,
+    /// The truth: what its logs show, and why.
+    pub faults: Vec<Fault>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Passed,
+    Failed,
+    /// The worker was lost, and the commits were built again.
+    Retried,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    pub number: u32,
+    pub name: &'static str,
+    pub log: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fault {
+    pub symptom: Arc<Symptom>,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// The change with this number broke it.
+    Change(u32),
+    Flake,
+    /// The worker or its network.
+    Worker,
+}
+
+/// One message of a pipermail text archive. Joined, the texts are such an archive.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mail {
+    pub sent_at: Time,
+    pub text: String,
+}
