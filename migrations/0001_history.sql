@@ -119,10 +119,17 @@ CREATE TABLE builds (
     UNIQUE (builder_id, number, edition)
 );
 CREATE INDEX ON builds (builder_id, sort_at, number);
-CREATE INDEX ON builds (builder_id, position) WHERE position IS NOT NULL;
+CREATE INDEX ON builds (builder_id, position, number) WHERE position IS NOT NULL;
 CREATE INDEX ON builds (revision) WHERE position IS NULL AND revision IS NOT NULL;
 CREATE INDEX ON builds (pr) WHERE pr IS NOT NULL;
 CREATE INDEX ON builds (builder_id, sort_at) WHERE NOT confirmed;
+
+CREATE FUNCTION position_of(builder integer, revision text, on_branch text) RETURNS bigint
+LANGUAGE sql STABLE AS $$
+    SELECT position FROM changes
+    WHERE sha = revision COLLATE "C" AND master_id = (SELECT master_id FROM builders WHERE id = builder)
+    ORDER BY branch IS DISTINCT FROM on_branch, position LIMIT 1
+$$;
 
 -- What is kept of the logs of a build's failed steps.
 CREATE TABLE logs (
@@ -170,6 +177,8 @@ CREATE TABLE rulings (
     -- The first is the one given. `reparse` adds those that new rules give the same failure.
     signatures bigint[],
     label text NOT NULL,
+    -- With `real`: the pull request at fault, where the build had several.
+    culprit_pr integer,
     note text NOT NULL,
     link text,
     author text,
@@ -192,6 +201,13 @@ CREATE TABLE mentions (
 CREATE INDEX ON mentions (sha);
 CREATE INDEX ON mentions (target_pr) WHERE target_pr IS NOT NULL;
 CREATE INDEX ON mentions (left(target_sha, 7)) WHERE target_sha IS NOT NULL;
+
+-- Mentions with their targets as stored commits.
+CREATE VIEW mentioned AS
+SELECT m.sha, m.relation, t.sha AS target FROM mentions AS m, LATERAL (
+    SELECT sha FROM commits WHERE pr = m.target_pr AND repo = (SELECT repo FROM commits WHERE sha = m.sha)
+    UNION ALL SELECT sha FROM commits WHERE sha >= m.target_sha AND sha < m.target_sha || 'g'
+) AS t;
 
 CREATE TABLE failures (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,

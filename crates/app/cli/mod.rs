@@ -1,6 +1,9 @@
 //! The command line: a file to a command.
 
+mod backtest;
 mod import;
+mod maintain;
+mod mark;
 mod parse;
 mod poll;
 mod serve;
@@ -88,6 +91,25 @@ enum Command {
     Parse(parse::Args),
     /// Show what is stored, and each source's health
     Status(status::Args),
+    /// Record a person's ruling on a failure, which outranks the engine's
+    #[command(after_help = "Examples:
+  botwatch mark flaky --signature 3f2a9c0d1e4b5a67 --note 'Races with the file watcher'
+  botwatch mark real --build clang-arm/764 --pr 1234 --note 'Bisected'
+  botwatch mark --undo 2")]
+    Mark(mark::Args),
+    /// Compare first verdicts with hindsight
+    Backtest(backtest::Args),
+    /// Parse and judge everything stored again
+    Reparse,
+    /// Drop the text of old logs
+    #[command(after_help = "Example:\n  botwatch prune --older-than 180")]
+    Prune(maintain::Prune),
+    /// Back up, restore or stop the database
+    #[command(
+        subcommand,
+        after_help = "Example:\n  botwatch db backup botwatch.dump"
+    )]
+    Db(maintain::Db),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(botwatch completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -153,6 +175,11 @@ fn run(cli: Cli) -> Result<()> {
         Command::Demo(args) => start(global, |context| serve::demo(args, context)),
         Command::Poll(args) => finish(global, |context| poll::run(args, context)),
         Command::Import(args) => finish(global, |context| import::run(args, context)),
+        Command::Mark(args) => finish(global, |context| mark::run(args, context)),
+        Command::Backtest(args) => finish(global, |context| backtest::run(args, context)),
+        Command::Reparse => finish(global, maintain::reparse),
+        Command::Prune(args) => finish(global, |context| maintain::prune(args, context)),
+        Command::Db(command) => finish(global, |context| maintain::db(command, context)),
         Command::Status(args) => finish(global, |context| status::run(args, context)),
     }
 }

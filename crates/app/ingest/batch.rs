@@ -82,6 +82,14 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    pub(super) fn of(notification: &botwatch_parse::Notification) -> Self {
+        if notification.passed {
+            Self::Passed
+        } else {
+            Self::Failed
+        }
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Passed => "passed",
@@ -104,4 +112,32 @@ pub struct Log {
     pub name: String,
     pub lines: u64,
     pub passages: Vec<Passage>,
+}
+
+/// What a batch added.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    /// Messages not seen before, and those that were.
+    pub messages: u64,
+    pub duplicates: u64,
+    /// New messages that tell of a build, that are a person's crash report, or that are the
+    /// bot's and were not understood.
+    pub notifications: u64,
+    pub reports: u64,
+    pub unrecognised: u64,
+    pub unreadable: u64,
+    /// Builds that a master reported for the first time.
+    pub builds: u64,
+}
+
+impl std::ops::AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        self.messages += other.messages;
+        self.duplicates += other.duplicates;
+        self.notifications += other.notifications;
+        self.reports += other.reports;
+        self.unrecognised += other.unrecognised;
+        self.unreadable += other.unreadable;
+        self.builds += other.builds;
+    }
 }

@@ -1,50 +1,60 @@
 //! The one path into the database, for `import`, polling, the demo and `reparse`.
+//!
+//! A batch is stored as it came. The builds that it touched then have their failures worked out
+//! from all that is stored of them, and the failures that it bears on are queued for the judge.
 
 mod batch;
+mod builders;
+mod builds;
+mod commits;
+mod derive;
+mod failures;
+mod mail;
+mod master;
+mod reparse;
+mod texts;
+mod upkeep;
+
+use std::sync::Arc;
 
 use anyhow::Result;
 pub use batch::*;
-use sqlx::PgPool;
+use chrono::{DateTime, Datelike, Utc};
+use sqlx::{PgConnection, PgPool, PgTransaction};
+use tokio::sync::Notify;
+use xxhash_rust::xxh3::xxh3_64;
 
-use crate::config::Config;
-use crate::store::{self, Turn};
+use self::failures::Rules;
+use self::mail::Mail;
+use crate::config::{Bot, Config};
+use crate::store::{self, Turn, stale};
 
 #[derive(Clone)]
 pub struct Ingest {
     pool: PgPool,
+    bot: Bot,
+    repo: String,
+    /// Wakes the judge.
+    stored: Arc<Notify>,
 }
 
-/// What a batch added.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
-    /// Messages not seen before, and those that were.
-    pub messages: u64,
-    pub duplicates: u64,
-    /// New messages that tell of a build, that are a person's crash report, or that are the
-    /// bot's and were not understood.
-    pub notifications: u64,
-    pub reports: u64,
-    pub unrecognised: u64,
-    pub unreadable: u64,
-    /// Builds that a master reported for the first time.
-    pub builds: u64,
-}
-
-impl std::ops::AddAssign for Tally {
-    fn add_assign(&mut self, other: Self) {
-        self.messages += other.messages;
-        self.duplicates += other.duplicates;
-        self.notifications += other.notifications;
-        self.reports += other.reports;
-        self.unrecognised += other.unrecognised;
-        self.unreadable += other.unreadable;
-        self.builds += other.builds;
-    }
+/// The builds that a batch bears on.
+#[derive(Default)]
+struct Touched {
+    /// Those with new logs or notifications.
+    reread: Vec<i64>,
+    /// Those that are new, or whose changes are now better known.
+    moved: Vec<i64>,
 }
 
 impl Ingest {
-    pub fn new(pool: PgPool, _config: &Config) -> Self {
-        Self { pool }
+    pub fn new(pool: PgPool, config: &Config) -> Self {
+        Self {
+            pool,
+            bot: config.bot.clone(),
+            repo: config.repo.clone(),
+            stored: Arc::default(),
+        }
     }
 
     pub fn pool(&self) -> &PgPool {
@@ -52,23 +62,57 @@ impl Ingest {
     }
 
     /// Stores a batch and moves its source's cursor, in one transaction.
+    ///
+    /// Messages are parsed before the database is asked for, so two calls at once overlap well.
     pub async fn store(&self, batch: Batch) -> Result<Tally> {
-        let mut db = self.pool.begin().await?;
-        store::take_turn(&mut db, Turn::Ingest).await?;
+        let (bot, repo) = (self.bot.clone(), self.repo.clone());
+        let mail =
+            tokio::task::spawn_blocking(move || Mail::read(batch.messages, &bot, &repo)).await?;
+
+        let mut db = self.begin().await?;
+        let mut touched = Touched::default();
+        let mut tally = mail.store(&mut db, &self.repo, &mut touched).await?;
+        for unreadable in &batch.unreadable {
+            let key = xxh3_64(&unreadable.raw) ^ xxh3_64(unreadable.reason.as_bytes());
+            store::messages::note_unreadable(&mut db, key as i64, unreadable).await?;
+            tally.unreadable += 1;
+        }
+        if let Some(news) = batch.master {
+            tally.builds = master::store(&mut db, news, &mut touched).await?;
+        }
+        touched.follow_up(&mut db).await?;
         if let Some(cursor) = &batch.cursor {
             store::sources::save_cursor(&mut db, cursor).await?;
         }
         db.commit().await?;
-        Ok(Tally::default())
+        self.stored.notify_one();
+        Ok(tally)
     }
 
-    /// Brings every verdict up to date. `import` and `poll` call it once, at their end.
-    pub async fn settle(&self) -> Result<()> {
-        Ok(())
+    /// A transaction in which nothing else adds builders, builds or failures.
+    async fn begin(&self) -> sqlx::Result<PgTransaction<'static>> {
+        let mut db = self.pool.begin().await?;
+        store::take_turn(&mut db, Turn::Ingest).await?;
+        Ok(db)
     }
+}
 
-    /// Keeps verdicts up to date while `serve` runs. Never returns.
-    pub async fn keep_up(self, _prune_after_days: Option<u32>) {
-        std::future::pending().await
+impl Touched {
+    async fn follow_up(mut self, db: &mut PgConnection) -> sqlx::Result<()> {
+        self.moved.extend(&self.reread);
+        if self.moved.is_empty() {
+            return Ok(());
+        }
+        self.reread
+            .extend(store::builds::refute_near(db, &self.moved, botwatch_verdict::REACH).await?);
+        self.reread.sort_unstable();
+        self.reread.dedup();
+        derive::derive(db, &self.reread, Rules::Same).await?;
+        stale::around(db, &self.moved).await
     }
+}
+
+/// A date from a message may be anything. One that cannot be right stays unknown.
+fn plausible(date: Option<DateTime<Utc>>) -> Option<DateTime<Utc>> {
+    date.filter(|date| (1980..2200).contains(&date.year()))
 }

@@ -10,6 +10,8 @@ use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{ConnectOptions, Connection, PgPool};
 
+use super::settings;
+
 static MIGRATOR: Migrator = sqlx::migrate!();
 
 const NEWER: &str = "this database was written by a newer release of botwatch. \
@@ -35,6 +37,7 @@ impl Database {
             Err(MigrateError::VersionMissing(_)) => bail!(NEWER),
             result => result.context("cannot prepare the database's tables")?,
         }
+        settings::set_defaults(&database.pool).await?;
         Ok(database)
     }
 
@@ -104,6 +107,18 @@ impl Database {
             })
             .connect_lazy_with(options);
         Ok(Self { pool, cluster })
+    }
+
+    /// Whether botwatch has never opened it.
+    pub async fn is_blank(&self) -> sqlx::Result<bool> {
+        let blank =
+            sqlx::query_scalar!(r#"SELECT to_regclass('_sqlx_migrations') IS NULL AS "blank!""#);
+        blank.fetch_one(&self.pool).await
+    }
+
+    /// Gives the planner the statistics that a restored database lacks.
+    pub async fn analyze(&self) -> sqlx::Result<()> {
+        sqlx::raw_sql("ANALYZE").execute(&self.pool).await.map(drop)
     }
 
     /// Drops every table.

@@ -1,10 +1,19 @@
 //! All SQL, a file to a subject. Callers own transactions.
 
+pub mod builders;
+pub mod builds;
+pub mod changes;
 mod database;
+pub mod failures;
+pub mod history;
+pub mod messages;
 pub mod read;
+pub mod rulings;
 pub mod settings;
 pub mod sources;
+pub mod stale;
 pub mod summaries;
+pub mod verdicts;
 
 pub use database::{Database, Location};
 
@@ -25,4 +34,10 @@ pub async fn take_turn(db: &mut sqlx::PgConnection, turn: Turn) -> sqlx::Result<
     .execute(db)
     .await?;
     Ok(())
+}
+
+/// Rows for `jsonb_populate_recordset`, which stores a batch in one statement.
+/// Fields are matched to the table's columns by name.
+fn rows<T: serde::Serialize>(rows: &[T]) -> sqlx::types::Json<&[T]> {
+    sqlx::types::Json(rows)
 }

@@ -40,6 +40,20 @@ pub async fn set(db: impl PgExecutor<'_>, setting: Setting, value: i64) -> sqlx:
     Ok(())
 }
 
+/// Records this release's rules in a database that is new, and so holds nothing made by others.
+pub(super) async fn set_defaults(db: impl PgExecutor<'_>) -> sqlx::Result<()> {
+    sqlx::query!(
+        "INSERT INTO settings VALUES ($1, $2), ($3, $4) ON CONFLICT DO NOTHING",
+        Setting::ParseRules.name(),
+        i64::from(botwatch_parse::RULES_VERSION),
+        Setting::VerdictRules.name(),
+        i64::from(botwatch_verdict::RULES_VERSION),
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
 /// Exact counts of the distinct things read.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Totals {

@@ -87,7 +87,6 @@ pub struct Commit {
 pub struct Change {
     pub id: ChangeId,
     pub title: String,
-    pub author: String,
     pub landed: Option<Time>,
     pub files: Vec<String>,
     /// When its files became known, if that may be after it was built.

@@ -24,7 +24,7 @@ const FLAKY_RUN: usize = 3;
 pub fn judge(
     history: &History,
     cause: u64,
-    sightings: &[&Sighting],
+    sightings: &[Sighting],
     span: RangeInclusive<Time>,
     now: Time,
 ) -> Vec<Grouped> {

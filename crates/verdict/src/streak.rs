@@ -82,8 +82,8 @@ impl<'a> Streak<'a> {
 }
 
 impl<'a> Trail<'a> {
-    pub fn new(history: &'a History, sightings: &[&'a Sighting]) -> Self {
-        let mut sightings = sightings.to_vec();
+    pub fn new(history: &'a History, sightings: &'a [Sighting]) -> Self {
+        let mut sightings: Vec<_> = sightings.iter().collect();
         sightings.sort_by_key(|sighting| {
             (
                 &history.builders[sighting.builder].name,

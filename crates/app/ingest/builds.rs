@@ -1,0 +1,91 @@
+//! Decides which build a report means, so that mail and the API describe one build once.
+
+use std::collections::HashMap;
+
+use chrono::TimeDelta;
+use sqlx::PgConnection;
+
+use crate::store::builds::{self, Build, Identity};
+
+/// A notification further than this from a build's end is of another build with that number.
+const SAME_BUILD: TimeDelta = TimeDelta::days(3);
+
+/// Stores the builds that are new, or that only mail had told of and a master now confirms.
+/// Gives each claim's build id, and whether the claim was stored. Ids and editions are set here.
+pub async fn identify(
+    db: &mut PgConnection,
+    claims: Vec<Build<'_>>,
+) -> sqlx::Result<Vec<(i64, bool)>> {
+    if claims.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (builders, numbers): (Vec<_>, Vec<_>) = claims
+        .iter()
+        .map(|claim| (claim.builder_id, claim.number))
+        .unzip();
+    let mut known: HashMap<_, Vec<Identity>> = HashMap::new();
+    for build in builds::numbered(db, &builders, &numbers).await? {
+        known
+            .entry((build.builder_id, build.number))
+            .or_default()
+            .push(build);
+    }
+    let mut free_ids = builds::reserve_ids(db, claims.len()).await?.into_iter();
+
+    let (mut outcomes, mut to_save) = (Vec::new(), Vec::new());
+    for mut claim in claims {
+        let editions = known.entry((claim.builder_id, claim.number)).or_default();
+        let distances = editions
+            .iter()
+            .enumerate()
+            .filter_map(|(at, build)| Some((distance(build, &claim)?, at)));
+        let same = distances.min().map(|(_, at)| editions.remove(at));
+        let is_news = same
+            .as_ref()
+            .is_none_or(|same| claim.confirmed && !same.confirmed);
+        (claim.id, claim.edition) = match &same {
+            Some(same) => (same.id, same.edition),
+            None => (
+                free_ids.next().expect("an id for each claim"),
+                (editions.len() as i16).saturating_add(1),
+            ),
+        };
+        outcomes.push((claim.id, is_news));
+        editions.push(
+            same.filter(|_| !is_news)
+                .unwrap_or_else(|| identity(&claim)),
+        );
+        to_save.extend(is_news.then_some(claim));
+    }
+    builds::save(db, &to_save).await?;
+    Ok(outcomes)
+}
+
+/// How far apart in time two reports are, if they can be of one build.
+fn distance(build: &Identity, claim: &Build) -> Option<TimeDelta> {
+    if build.confirmed && claim.confirmed {
+        return (build.started_at == claim.started_at).then_some(TimeDelta::zero());
+    }
+    match build.finished_at.zip(claim.finished_at) {
+        Some((a, b)) => Some((a - b).abs()).filter(|distance| *distance <= SAME_BUILD),
+        None => build
+            .worker
+            .as_deref()
+            .zip(claim.worker)
+            .is_none_or(|(a, b)| a == b)
+            .then_some(SAME_BUILD),
+    }
+}
+
+fn identity(build: &Build) -> Identity {
+    Identity {
+        id: build.id,
+        builder_id: build.builder_id,
+        number: build.number,
+        edition: build.edition,
+        confirmed: build.confirmed,
+        worker: build.worker.map(str::to_owned),
+        started_at: build.started_at,
+        finished_at: build.finished_at,
+    }
+}

@@ -1,0 +1,155 @@
+//! Stores pull requests and commits.
+
+use std::collections::BTreeMap;
+
+use botwatch_mail::{Content, Message, Notes, Ref};
+use sqlx::PgConnection;
+
+use super::plausible;
+use crate::store::changes::{self, Commit, Mention, Pull};
+use crate::store::stale;
+
+/// What a batch says of each pull request, merged as the store merges it with what it has.
+#[derive(Default)]
+pub struct Pulls(BTreeMap<(u32, String), Pull>);
+
+impl Pulls {
+    fn entry(&mut self, repo: &str, number: u32) -> &mut Pull {
+        let blank = || Pull {
+            repo: repo.to_owned(),
+            number: number as i32,
+            ..Pull::default()
+        };
+        self.0
+            .entry((number, repo.to_owned()))
+            .or_insert_with(blank)
+    }
+
+    /// Takes the message's title and files.
+    pub fn learn(&mut self, message: &mut Message) {
+        let Some(thread) = message.thread.as_mut().filter(|thread| thread.is_pull) else {
+            return;
+        };
+        let (pull, date) = (self.entry(&thread.repo, thread.number), message.date);
+        if thread.title.is_some() && (date, &thread.title) > (pull.title_at, &pull.title) {
+            (pull.title_at, pull.title) = (date, thread.title.take());
+        }
+        if let Content::Opened { .. } = message.content {
+            (pull.author, pull.opened_at) = (message.author.clone(), date);
+        }
+        if let Content::Opened { files, .. } | Content::Pushed { files } = &mut message.content
+            && !files.is_empty()
+            && (date, Some(&*files)) > (pull.files_at, pull.files.as_ref())
+        {
+            (pull.files_at, pull.files) = (date, Some(std::mem::take(files)));
+        }
+    }
+
+    pub async fn save(self, db: &mut PgConnection) -> sqlx::Result<()> {
+        let pulls: Vec<_> = self.0.into_values().collect();
+        if pulls.is_empty() {
+            return Ok(());
+        }
+        changes::save_pulls(db, &pulls).await?;
+        let with_files = pulls.iter().filter(|pull| pull.files.is_some());
+        stale::blamed_on(
+            db,
+            &with_files.map(|pull| pull.number).collect::<Vec<_>>(),
+            &[],
+        )
+        .await
+    }
+}
+
+pub fn row(commit: botwatch_mail::Commit, default_repo: &str, confirmed: bool) -> Commit {
+    Commit {
+        sha: commit.sha,
+        repo: commit.repo.unwrap_or_else(|| default_repo.to_owned()),
+        pr: None,
+        author: commit.author,
+        landed_at: plausible(commit.landed_at),
+        title: String::new(),
+        message: commit.message,
+        files: commit.files,
+        confirmed,
+    }
+}
+
+/// Stores commits. Gives the builds that were the first to have what these revert or fix.
+pub async fn save(db: &mut PgConnection, mut commits: Vec<Commit>) -> sqlx::Result<Vec<i64>> {
+    if commits.is_empty() {
+        return Ok(Vec::new());
+    }
+    commits.sort_by(|a, b| (&a.sha, a.landed_at).cmp(&(&b.sha, b.landed_at)));
+    commits.dedup_by(|a, b| a.sha == b.sha);
+    let notes = read_messages(&mut commits);
+    let mut changed = changes::save_commits(db, &commits).await?;
+    changed.sort_unstable();
+    let commits = commits
+        .iter()
+        .zip(notes)
+        .filter(|(commit, _)| changed.binary_search(&commit.sha).is_ok());
+    save_notes(db, commits.collect()).await
+}
+
+/// Reads stored commits' messages again.
+pub async fn reread(db: &mut PgConnection, mut commits: Vec<Commit>) -> sqlx::Result<()> {
+    let notes = read_messages(&mut commits);
+    changes::retitle(db, &commits).await?;
+    save_notes(db, commits.iter().zip(notes).collect())
+        .await
+        .map(drop)
+}
+
+fn read_messages(commits: &mut [Commit]) -> Vec<Notes> {
+    let read = |commit: &mut Commit| {
+        let notes = Notes::of(&commit.message);
+        (commit.pr, commit.title) = (notes.pr.map(|pr| pr as i32), notes.title.clone());
+        notes
+    };
+    commits.iter_mut().map(read).collect()
+}
+
+async fn save_notes(
+    db: &mut PgConnection,
+    commits: Vec<(&Commit, Notes)>,
+) -> sqlx::Result<Vec<i64>> {
+    let shas: Vec<_> = commits
+        .iter()
+        .map(|(commit, _)| commit.sha.clone())
+        .collect();
+    let prs: Vec<_> = commits.iter().filter_map(|(commit, _)| commit.pr).collect();
+    let (mut pulls, mut mentions) = (Pulls::default(), Vec::new());
+    for (commit, notes) in commits {
+        if let Some(pr) = notes.pr {
+            // Undated, so that any title from the pull request itself outranks it.
+            pulls.entry(&commit.repo, pr).title = Some(notes.title);
+        }
+        for (relation, targets) in [
+            ("reverts", notes.reverts),
+            ("relands", notes.relands),
+            ("fixes", notes.fixes),
+        ] {
+            mentions.extend(targets.into_iter().map(|target| {
+                let (target_pr, target_sha) = match target {
+                    Ref::Pr(pr) => (Some(pr), None),
+                    Ref::Sha(sha) => (None, Some(sha)),
+                };
+                Mention {
+                    sha: &commit.sha,
+                    relation,
+                    target_pr,
+                    target_sha,
+                }
+            }));
+        }
+    }
+    pulls.save(db).await?;
+    changes::save_mentions(db, &shas, &mentions).await?;
+    let mentioning: Vec<_> = mentions
+        .iter()
+        .map(|mention| mention.sha.to_owned())
+        .collect();
+    stale::blamed_on(db, &prs, &mentioning).await?;
+    stale::builds_of_mentioned(db, &mentioning).await
+}

@@ -1,0 +1,160 @@
+//! Works out a build's failures from what is stored of it, whatever order that came in.
+
+use botwatch_parse::{Failure, Findings, Kind, merge, scan_passages, scan_text};
+use botwatch_verdict::Stage;
+use sqlx::PgConnection;
+
+use super::Outcome;
+use super::failures::{self, Origin, Rules};
+use crate::store::builds::{self, Facts, Log};
+use crate::store::failures::Row;
+use crate::store::messages::{self, Notice};
+
+/// Logs are read this many builds at a time, which bounds memory.
+const CHUNK: usize = 250;
+
+pub async fn derive(db: &mut PgConnection, ids: &[i64], rules: Rules) -> sqlx::Result<()> {
+    for ids in ids.chunks(CHUNK) {
+        let stored = builds::facts(db, ids).await?;
+        let logs = builds::logs(db, ids).await?;
+        let notices = messages::notices(db, ids).await?;
+        let (mut changed, mut parsed, mut rows) = (Vec::new(), Vec::new(), Vec::new());
+        tokio::task::block_in_place(|| {
+            for before in stored {
+                let logs = of_build(&logs, before.id, |log| log.build_id);
+                let mut build = before.clone();
+                if let Some(failures) = read(
+                    &mut build,
+                    logs,
+                    of_build(&notices, before.id, |notice| notice.build_id),
+                ) {
+                    parsed.push(build.id);
+                    rows.extend(failures);
+                }
+                changed.extend((build != before).then_some(build));
+            }
+        });
+        builds::save_facts(db, &changed).await?;
+        failures::replace(db, &parsed, &[], rows, rules).await?;
+    }
+    Ok(())
+}
+
+/// The run of `rows`, which are in the order of their builds, that belongs to one.
+fn of_build<T>(rows: &[T], build: i64, id: impl Fn(&T) -> i64) -> &[T] {
+    let rows = &rows[rows.partition_point(|row| id(row) < build)..];
+    &rows[..rows.partition_point(|row| id(row) == build)]
+}
+
+/// Updates a build's facts and gives its failures, or `None` if its logs are pruned and they must stay.
+fn read(build: &mut Facts, logs: &[Log], notices: &[Notice]) -> Option<Vec<Row>> {
+    // Where mail and Buildbot disagree, Buildbot is right.
+    let is_true = |notice: &&Notice| {
+        !(build.confirmed && build.is_placed) || notice.pr.is_none() || notice.pr == build.head_pr
+    };
+    let notices: Vec<_> = notices.iter().filter(is_true).collect();
+    let has_log = logs.iter().any(|log| log.name.is_some());
+    let excerpt = notices
+        .first()
+        .filter(|_| !has_log)
+        .map(|notice| (*notice, scan_text(&notice.body)));
+    if let (
+        false,
+        Some((
+            notice,
+            Findings {
+                notification: Some(said),
+                ..
+            },
+        )),
+    ) = (build.confirmed, &excerpt)
+    {
+        build.outcome = Outcome::of(said).as_str().to_owned();
+        (build.worker, build.finished_at, build.revision) =
+            (said.worker.clone(), notice.sent_at, said.revision.clone());
+    }
+    let failed = build.outcome == Outcome::Failed.as_str() && !build.refuted;
+    build.pr = notices
+        .iter()
+        .find_map(|notice| notice.pr)
+        .filter(|_| failed);
+    if logs
+        .iter()
+        .any(|log| log.name.is_some() && log.passages.is_none())
+    {
+        return None;
+    }
+
+    let origin = Origin {
+        build: Some((build.id, build.builder_id)),
+        at: build.started_at.or(build.finished_at),
+        ..Origin::default()
+    };
+    let mut found = match excerpt {
+        _ if !failed => Vec::new(),
+        Some((notice, findings)) => {
+            let origin = Origin {
+                text_key: Some(notice.key),
+                ..origin
+            };
+            findings
+                .failures
+                .into_iter()
+                .map(|failure| (origin, failure))
+                .collect()
+        }
+        None => from_logs(origin, logs),
+    };
+    if failed && found.is_empty() {
+        let first = logs.first();
+        let origin = Origin {
+            log_ordinal: first.map(|log| log.ordinal),
+            step_number: first.map(|log| log.step_number),
+            ..origin
+        };
+        found.push((
+            origin,
+            Failure::unexplained(first.map_or("build", |log| &log.step_name)),
+        ));
+    }
+    let rows: Vec<_> = found
+        .into_iter()
+        .map(|(origin, failure)| failures::row(origin, failure))
+        .collect();
+
+    // An excerpt shows one failure of perhaps many, so it rules nothing out.
+    let stage = rows
+        .iter()
+        .map(|row| {
+            if has_log {
+                row.symptom.stage
+            } else {
+                Stage::Anywhere
+            }
+        })
+        .min();
+    build.stage = stage.map(|stage| stage as i16);
+    build.last_step = logs.iter().map(|log| log.step_number).max();
+    Some(rows)
+}
+
+fn from_logs(origin: Origin, logs: &[Log]) -> Vec<(Origin, Failure)> {
+    let found = logs.iter().flat_map(|log| {
+        let origin = Origin {
+            log_ordinal: Some(log.ordinal),
+            step_number: Some(log.step_number),
+            ..origin
+        };
+        let failures = log
+            .passages
+            .iter()
+            .flat_map(|passages| scan_passages(passages));
+        failures.map(move |failure| (origin, failure))
+    });
+    let mut found = merge(found.collect());
+    // A step that only wraps another fails with it, and shows no cause of its own.
+    if found.iter().any(|(_, failure)| failure.kind != Kind::Other) {
+        found.retain(|(_, failure)| failure.kind != Kind::Other);
+    }
+    found
+}

@@ -1,0 +1,110 @@
+//! Stores a batch's messages.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use botwatch_mail::{Content, Message, Via};
+use sqlx::PgConnection;
+
+use super::commits::{self, Pulls};
+use super::failures::Rules;
+use super::texts::{self, Reading, Role};
+use super::{Tally, Touched, plausible};
+use crate::config::Bot;
+use crate::store::changes::Commit;
+use crate::store::messages::{self, Seen};
+
+/// Messages, read as far as they can be without the database.
+#[derive(Default)]
+pub struct Mail {
+    count: u64,
+    seen: Vec<Seen>,
+    pulls: Pulls,
+    commits: Vec<Commit>,
+    readings: Vec<Reading>,
+}
+
+impl Mail {
+    pub fn read(mut messages: Vec<Message>, bot: &Bot, repo: &str) -> Self {
+        let mut mail = Self {
+            count: messages.len() as u64,
+            ..Self::default()
+        };
+        messages.sort_by_key(|message| (message.key, Reverse(message.edited), message.date));
+        messages.dedup_by_key(|message| message.key);
+        for mut message in messages {
+            (message.date, message.edited) = (plausible(message.date), plausible(message.edited));
+            let edited_at = message.edited;
+            mail.seen.push(Seen {
+                key: message.key as i64,
+                twin: message.twin.map(|twin| twin as i64),
+                by_api: message.via == Via::GitHub,
+                edited_at,
+            });
+            mail.pulls.learn(&mut message);
+            match message.content {
+                // A backport repeats its original's `(#N)`, and a revert there reverts nothing here.
+                Content::Commit(commit) if commit.branch.is_some() => {}
+                Content::Commit(commit) => mail.commits.push(commits::row(commit, repo, false)),
+                // An edit may have taken a failure out of a text that is kept.
+                _ => mail.readings.extend(
+                    Reading::of_message(message, bot)
+                        .filter(|reading| reading.is_worth_keeping() || edited_at.is_some()),
+                ),
+            }
+        }
+        mail
+    }
+
+    pub async fn store(
+        mut self,
+        db: &mut PgConnection,
+        repo: &str,
+        touched: &mut Touched,
+    ) -> sqlx::Result<Tally> {
+        let mut tally = Tally::default();
+        if self.seen.is_empty() {
+            return Ok(tally);
+        }
+        let fresh = messages::note(db, &self.seen).await?;
+        tally.messages = fresh
+            .iter()
+            .filter(|message| message.is_new && !message.echo)
+            .count() as u64;
+        tally.duplicates = self.count - tally.messages;
+        self.pulls.save(db).await?;
+        touched.moved.extend(commits::save(db, self.commits).await?);
+
+        let edited: Vec<_> = fresh
+            .iter()
+            .filter(|message| !message.is_new)
+            .map(|message| message.key)
+            .collect();
+        let kept: HashMap<_, _> = messages::kept(db, &edited).await?.into_iter().collect();
+        let fresh: HashMap<_, _> = fresh
+            .into_iter()
+            .map(|message| (message.key, message))
+            .collect();
+        self.readings.retain(|reading| {
+            let is_first = fresh
+                .get(&reading.text.key)
+                .is_some_and(|message| !message.echo);
+            is_first && (reading.is_worth_keeping() || kept.contains_key(&reading.text.key))
+        });
+        let count = |role| {
+            self.readings
+                .iter()
+                .filter(|reading| reading.role == role)
+                .count() as u64
+        };
+        (tally.notifications, tally.reports, tally.unrecognised) = (
+            count(Role::Notification),
+            count(Role::Report),
+            count(Role::Unrecognised),
+        );
+        touched
+            .reread
+            .extend(texts::file(db, self.readings, repo, Rules::Same).await?);
+        Ok(tally)
+    }
+}

@@ -1,0 +1,229 @@
+//! Decides what a message's text is, by who wrote it and what it shows, and files it.
+
+use botwatch_mail::{Content, Message, Via};
+use botwatch_parse::{Findings, Form, Notification, looks_like_notification, scan_text};
+use sqlx::PgConnection;
+
+use super::builders::Roster;
+use super::failures::{self, Origin, Rules};
+use super::{Outcome, builds};
+use crate::config::Bot;
+use crate::store::builds::Build;
+use crate::store::messages::{self, Filed, Text};
+
+/// Longer names are no builder's, and would not fit an index.
+const MAX_NAME_BYTES: usize = 255;
+
+const BOT: &str = "bot";
+const OPERATOR: &str = "operator";
+const ANYONE: &str = "anyone";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Notification,
+    Report,
+    Unrecognised,
+    Other,
+}
+
+pub struct Reading {
+    pub text: Text,
+    pub role: Role,
+    findings: Findings,
+}
+
+impl Reading {
+    /// `None` for a message with no words of its own. A pull request's description has none that
+    /// count: a crash that it shows is one that it fixes.
+    pub fn of_message(message: Message, bot: &Bot) -> Option<Self> {
+        let voice = voice(&message, bot).to_owned();
+        let (Content::Comment { text: body } | Content::Text { text: body }) = message.content
+        else {
+            return None;
+        };
+        Some(Self::of(Text {
+            key: message.key as i64,
+            voice,
+            subject: message.subject,
+            author: message.author.or(message.sender),
+            sent_at: message.date,
+            pr: message
+                .thread
+                .as_ref()
+                .filter(|thread| thread.is_pull)
+                .map(|thread| thread.number as i32),
+            repo: message.thread.map(|thread| thread.repo),
+            url: message.url,
+            body,
+        }))
+    }
+
+    pub fn of(text: Text) -> Self {
+        let mut findings = scan_text(&text.body);
+        let is_own_word = |notification: &Notification| match &*text.voice {
+            BOT => true,
+            // Buildbot mails no PR comments, so in a mail from someone one has been pasted.
+            OPERATOR => notification.form != Form::PrComment || text.author.is_none(),
+            _ => false,
+        };
+        let role = match &findings.notification {
+            Some(notification) if notification.quoted || !is_own_word(notification) => Role::Other,
+            Some(notification) if names_a_build(notification) => Role::Notification,
+            Some(_) => Role::Unrecognised,
+            None if text.voice == BOT
+                || text.voice == OPERATOR && looks_like_notification(&text.body) =>
+            {
+                Role::Unrecognised
+            }
+            None if findings.failures.is_empty() || looks_like_notification(&text.body) => {
+                Role::Other
+            }
+            // A log that the operator imports is a report whatever fails in it.
+            None if text.voice == OPERATOR => Role::Report,
+            None if findings
+                .failures
+                .iter()
+                .any(|failure| failure.crash.is_some()) =>
+            {
+                findings.failures.retain(|failure| failure.crash.is_some());
+                Role::Report
+            }
+            None => Role::Other,
+        };
+        Self {
+            text,
+            role,
+            findings,
+        }
+    }
+
+    pub fn is_worth_keeping(&self) -> bool {
+        self.role != Role::Other || !self.findings.failures.is_empty()
+    }
+
+    fn notification(&self) -> Option<&Notification> {
+        self.findings
+            .notification
+            .as_ref()
+            .filter(|_| self.role == Role::Notification)
+    }
+}
+
+fn voice(message: &Message, bot: &Bot) -> &'static str {
+    let is_bot = message
+        .author
+        .as_ref()
+        .is_some_and(|login| login.eq_ignore_ascii_case(&bot.login));
+    let verb = message.subject.split_once(':').map_or("", |(verb, _)| verb);
+    let is_reply = ["re", "fw", "fwd"]
+        .iter()
+        .any(|word| verb.eq_ignore_ascii_case(word));
+    match (message.via, &message.sender) {
+        (Via::GitHub, _) | (Via::File, None) if is_bot => BOT,
+        (_, Some(sender)) if is_bot && *sender == bot.sender => BOT,
+        (Via::Mailbox | Via::File, _) if message.author.is_none() && !is_reply => OPERATOR,
+        _ => ANYONE,
+    }
+}
+
+fn names_a_build(notification: &Notification) -> bool {
+    let names = [Some(&notification.builder), notification.master.as_ref()];
+    notification
+        .number
+        .is_some_and(|number| i32::try_from(number).is_ok())
+        && names
+            .into_iter()
+            .flatten()
+            .all(|name| name.len() <= MAX_NAME_BYTES)
+}
+
+/// Stores texts with their builds, and reports' failures. Gives the builds that they told or tell of.
+pub async fn file(
+    db: &mut PgConnection,
+    readings: Vec<Reading>,
+    default_repo: &str,
+    rules: Rules,
+) -> sqlx::Result<Vec<i64>> {
+    if readings.is_empty() {
+        return Ok(Vec::new());
+    }
+    let keys: Vec<_> = readings.iter().map(|reading| reading.text.key).collect();
+    let mut builds: Vec<_> = messages::kept(db, &keys)
+        .await?
+        .into_iter()
+        .filter_map(|(_, build)| build)
+        .collect();
+    let mut told = identify_builds(db, &readings, default_repo)
+        .await?
+        .into_iter();
+    let filed = readings.iter().map(|reading| Filed {
+        text: &reading.text,
+        role: match reading.role {
+            Role::Notification => "notification",
+            Role::Report => "report",
+            Role::Unrecognised => "unrecognised",
+            Role::Other => "other",
+        },
+        build_id: reading.notification().and_then(|_| told.next()),
+        reproducer: reading.findings.reproducer.as_ref(),
+    });
+    let filed: Vec<_> = filed.collect();
+    builds.extend(filed.iter().filter_map(|filed| filed.build_id));
+    messages::save_texts(db, &filed).await?;
+
+    let reports = readings
+        .into_iter()
+        .filter(|reading| reading.role == Role::Report);
+    let rows = reports.flat_map(|Reading { text, findings, .. }| {
+        let origin = Origin {
+            text_key: Some(text.key),
+            at: text.sent_at,
+            ..Origin::default()
+        };
+        findings
+            .failures
+            .into_iter()
+            .map(move |failure| failures::row(origin, failure))
+    });
+    failures::replace(db, &[], &keys, rows.collect(), rules).await?;
+    Ok(builds)
+}
+
+/// The build of each notification among the readings, in order.
+async fn identify_builds(
+    db: &mut PgConnection,
+    readings: &[Reading],
+    default_repo: &str,
+) -> sqlx::Result<Vec<i64>> {
+    let mut roster = Roster::load(db).await?;
+    let mut claims = Vec::new();
+    for reading in readings {
+        let Some(notification) = reading.notification() else {
+            continue;
+        };
+        let master = notification.master.as_deref().unwrap_or_default();
+        let repo = reading.text.repo.as_deref().unwrap_or(default_repo);
+        let upstream_id = notification.builder_id.and_then(|id| id.try_into().ok());
+        claims.push(Build {
+            id: 0,
+            builder_id: roster
+                .notified(db, master, repo, &notification.builder, upstream_id)
+                .await?,
+            number: notification.number.unwrap_or_default() as i64,
+            edition: 0,
+            outcome: Outcome::of(notification).as_str(),
+            confirmed: false,
+            worker: notification.worker.as_deref(),
+            started_at: None,
+            finished_at: reading.text.sent_at,
+            revision: None,
+            branch: None,
+            projects: &[],
+        });
+    }
+    Ok(builds::identify(db, claims)
+        .await?
+        .into_iter()
+        .map(|(id, _)| id)
+        .collect())
+}

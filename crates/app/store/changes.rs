@@ -1,0 +1,160 @@
+//! Pull requests, commits, and the order in which masters saw those.
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use sqlx::PgConnection;
+
+use super::rows;
+
+/// What some messages said of a pull request.
+#[derive(Default, Serialize)]
+pub struct Pull {
+    pub repo: String,
+    pub number: i32,
+    pub title: Option<String>,
+    pub title_at: Option<DateTime<Utc>>,
+    pub files: Option<Vec<String>>,
+    pub files_at: Option<DateTime<Utc>>,
+    pub author: Option<String>,
+    pub opened_at: Option<DateTime<Utc>>,
+}
+
+/// The newest title and files win, and of equally new ones the greatest, so order never matters.
+pub async fn save_pulls(db: &mut PgConnection, pulls: &[Pull]) -> sqlx::Result<()> {
+    sqlx::query!(
+        r#"WITH merged AS (
+               SELECT n.repo, n.number,
+                   CASE WHEN newer_title THEN n.title ELSE o.title END,
+                   CASE WHEN newer_title THEN n.title_at ELSE o.title_at END,
+                   CASE WHEN newer_files THEN n.files ELSE o.files END,
+                   CASE WHEN newer_files THEN n.files_at ELSE o.files_at END,
+                   least(n.author COLLATE "C", o.author), least(n.opened_at, o.opened_at)
+               FROM jsonb_populate_recordset(NULL::pulls, $1) AS n
+               LEFT JOIN LATERAL (SELECT * FROM pulls WHERE (number, repo) = (n.number, n.repo) LIMIT 1) AS o ON true,
+               LATERAL (SELECT
+                   o.title IS NULL OR n.title IS NOT NULL AND
+                       (coalesce(n.title_at, '-infinity'), n.title COLLATE "C") > (coalesce(o.title_at, '-infinity'), o.title),
+                   o.files IS NULL OR n.files IS NOT NULL AND
+                       (coalesce(n.files_at, '-infinity'), n.files COLLATE "C") > (coalesce(o.files_at, '-infinity'), o.files)
+               ) AS which (newer_title, newer_files))
+           INSERT INTO pulls SELECT * FROM merged
+           ON CONFLICT (number, repo) DO UPDATE SET (title, title_at, files, files_at, author, opened_at)
+               = (excluded.title, excluded.title_at, excluded.files, excluded.files_at, excluded.author, excluded.opened_at)"#,
+        rows(pulls) as _,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+#[derive(Serialize)]
+pub struct Commit {
+    pub sha: String,
+    pub repo: String,
+    pub pr: Option<i32>,
+    pub author: String,
+    pub landed_at: Option<DateTime<Utc>>,
+    pub title: String,
+    pub message: String,
+    pub files: Vec<String>,
+    pub confirmed: bool,
+}
+
+/// Stores commits with distinct SHAs, and gives the SHAs of those that changed anything.
+/// A master's word replaces mail's, and a second word of either kind only if it is older.
+pub async fn save_commits(db: &mut PgConnection, commits: &[Commit]) -> sqlx::Result<Vec<String>> {
+    sqlx::query_scalar!(
+        "INSERT INTO commits SELECT * FROM jsonb_populate_recordset(NULL::commits, $1)
+         ON CONFLICT (sha) DO UPDATE SET (repo, pr, author, landed_at, title, message, files, confirmed)
+             = (excluded.repo, excluded.pr, excluded.author, excluded.landed_at, excluded.title,
+                excluded.message, excluded.files, excluded.confirmed)
+         WHERE (NOT excluded.confirmed, excluded.landed_at) < (NOT commits.confirmed, commits.landed_at)
+         RETURNING sha",
+        rows(commits) as _,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// Stores what new rules read in stored commits' messages.
+pub async fn retitle(db: &mut PgConnection, commits: &[Commit]) -> sqlx::Result<()> {
+    sqlx::query!(
+        "UPDATE commits AS c SET (pr, title) = (n.pr, n.title)
+         FROM jsonb_populate_recordset(NULL::commits, $1) AS n
+         WHERE c.sha = n.sha AND (c.pr, c.title) IS DISTINCT FROM (n.pr, n.title)",
+        rows(commits) as _,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// A page of all commits, by SHA.
+pub async fn commits_after(
+    db: &mut PgConnection,
+    sha: &str,
+    limit: i64,
+) -> sqlx::Result<Vec<Commit>> {
+    let query = sqlx::query_as!(
+        Commit,
+        "SELECT * FROM commits WHERE sha > $1 ORDER BY sha LIMIT $2",
+        sha,
+        limit
+    );
+    query.fetch_all(db).await
+}
+
+#[derive(Serialize)]
+pub struct Mention<'a> {
+    pub sha: &'a str,
+    pub relation: &'static str,
+    pub target_pr: Option<u32>,
+    pub target_sha: Option<String>,
+}
+
+/// Replaces the mentions that the commits `shas` make.
+pub async fn save_mentions(
+    db: &mut PgConnection,
+    shas: &[String],
+    mentions: &[Mention<'_>],
+) -> sqlx::Result<()> {
+    sqlx::query!(
+        "WITH old AS (DELETE FROM mentions WHERE sha = ANY($1))
+         INSERT INTO mentions SELECT * FROM jsonb_populate_recordset(NULL::mentions, $2)",
+        shas,
+        rows(mentions) as _,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+#[derive(Serialize)]
+pub struct Change {
+    pub master_id: i32,
+    pub position: i64,
+    pub sha: String,
+    pub branch: String,
+    pub projects: Vec<String>,
+}
+
+/// Stores a master's changes, and gives the first and last position that were new.
+/// A commit that the master sees again on the same branch keeps the position that it has.
+pub async fn save_changes(
+    db: &mut PgConnection,
+    changes: &[Change],
+) -> sqlx::Result<Option<(i64, i64)>> {
+    let added = sqlx::query!(
+        "WITH added AS (
+             INSERT INTO changes
+             SELECT DISTINCT ON (sha, branch) * FROM jsonb_populate_recordset(NULL::changes, $1) AS n
+             WHERE (SELECT 1 FROM changes WHERE (sha, branch, master_id) = (n.sha, n.branch, n.master_id) LIMIT 1) IS NULL
+             ORDER BY sha, branch, position
+             ON CONFLICT DO NOTHING RETURNING position)
+         SELECT min(position), max(position) FROM added",
+        rows(changes) as _,
+    )
+    .fetch_one(db)
+    .await?;
+    Ok(added.min.zip(added.max))
+}

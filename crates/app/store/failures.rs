@@ -1,0 +1,168 @@
+//! Failures, and the groups of their crashes.
+
+use botwatch_parse::{Crash, Failure};
+use botwatch_verdict::Symptom;
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use sqlx::PgConnection;
+use sqlx::types::Json;
+
+use super::rows;
+
+#[derive(Serialize)]
+pub struct Row {
+    pub build_id: Option<i64>,
+    pub builder_id: Option<i32>,
+    pub log_ordinal: Option<i32>,
+    pub text_key: Option<i64>,
+    pub step_number: Option<i32>,
+    pub at: DateTime<Utc>,
+    pub signature: i64,
+    pub cause: i64,
+    pub kind: &'static str,
+    pub title: String,
+    pub test: Option<String>,
+    pub crash_variant: Option<i64>,
+    pub detail: Failure,
+    pub symptom: Symptom,
+}
+
+/// A stored failure, as far as is needed to recognise it under new rules.
+pub struct Stored {
+    pub id: i64,
+    /// Its build's id, or its report's key.
+    pub owner: i64,
+    pub signature: i64,
+    pub cause: i64,
+    pub kind: String,
+    pub test: Option<String>,
+    pub at: DateTime<Utc>,
+}
+
+/// The failures of some builds and reports.
+pub async fn of(
+    db: &mut PgConnection,
+    builds: &[i64],
+    reports: &[i64],
+) -> sqlx::Result<Vec<Stored>> {
+    sqlx::query_as!(
+        Stored,
+        r#"SELECT id, coalesce(build_id, text_key) AS "owner!", signature, cause, kind, test, at FROM failures
+           WHERE build_id = ANY($1) OR build_id IS NULL AND text_key = ANY($2)"#,
+        builds,
+        reports,
+    )
+    .fetch_all(db)
+    .await
+}
+
+#[derive(Serialize)]
+pub struct Kept<'a> {
+    pub id: i64,
+    #[serde(flatten)]
+    pub row: &'a Row,
+}
+
+/// A failure that stays keeps its id, and so its verdict until that is made again.
+pub async fn replace(
+    db: &mut PgConnection,
+    gone: &[i64],
+    kept: &[Kept<'_>],
+    new: &[&Row],
+) -> sqlx::Result<()> {
+    if !gone.is_empty() {
+        sqlx::query!("DELETE FROM failures WHERE id = ANY($1)", gone)
+            .execute(&mut *db)
+            .await?;
+    }
+    if !kept.is_empty() {
+        sqlx::query!(
+            "UPDATE failures AS f SET (log_ordinal, text_key, step_number, at, cause, kind, title, test, crash_variant, detail, symptom)
+                 = (n.log_ordinal, n.text_key, n.step_number, n.at, n.cause, n.kind, n.title, n.test, n.crash_variant, n.detail, n.symptom)
+             FROM jsonb_populate_recordset(NULL::failures, $1) AS n
+             WHERE f.id = n.id AND f.id = ANY($2) AND f IS DISTINCT FROM n",
+            rows(kept) as _,
+            &kept.iter().map(|kept| kept.id).collect::<Vec<_>>(),
+        )
+        .execute(&mut *db)
+        .await?;
+    }
+    if !new.is_empty() {
+        sqlx::query!(
+            "INSERT INTO failures (build_id, builder_id, log_ordinal, text_key, step_number, at, signature, cause,
+                                   kind, title, test, crash_variant, detail, symptom)
+             SELECT build_id, builder_id, log_ordinal, text_key, step_number, at, signature, cause,
+                    kind, title, test, crash_variant, detail, symptom
+             FROM jsonb_populate_recordset(NULL::failures, $1)",
+            rows(new) as _,
+        )
+        .execute(db)
+        .await?;
+    }
+    Ok(())
+}
+
+#[derive(Serialize)]
+pub struct Variant<'a> {
+    pub variant: i64,
+    pub family: i64,
+    pub detail: &'a Crash,
+}
+
+/// Adds distinct crashes, each in a group of its own, and gives the families that grew.
+pub async fn save_crashes(
+    db: &mut PgConnection,
+    crashes: &[Variant<'_>],
+) -> sqlx::Result<Vec<i64>> {
+    sqlx::query_scalar!(
+        "INSERT INTO crashes SELECT variant, family, variant, detail FROM jsonb_populate_recordset(NULL::crashes, $1)
+         ON CONFLICT (variant) DO UPDATE SET (family, detail) = (excluded.family, excluded.detail)
+         WHERE crashes.family <> excluded.family
+         RETURNING family",
+        rows(crashes) as _,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// Drops the crashes that no failure has any more, and gives every family that is left.
+pub async fn sweep_crashes(db: &mut PgConnection) -> sqlx::Result<Vec<i64>> {
+    sqlx::query!(
+        "DELETE FROM crashes WHERE NOT EXISTS (SELECT FROM failures WHERE crash_variant = variant)"
+    )
+    .execute(&mut *db)
+    .await?;
+    sqlx::query_scalar!("SELECT DISTINCT family FROM crashes")
+        .fetch_all(db)
+        .await
+}
+
+pub struct Member {
+    pub variant: i64,
+    pub detail: Json<Crash>,
+}
+
+pub async fn families(db: &mut PgConnection, families: &[i64]) -> sqlx::Result<Vec<Member>> {
+    let query = sqlx::query_as!(
+        Member,
+        r#"SELECT variant, detail AS "detail: Json<Crash>" FROM crashes WHERE family = ANY($1)"#,
+        families,
+    );
+    query.fetch_all(db).await
+}
+
+pub async fn save_groups(
+    db: &mut PgConnection,
+    variants: &[i64],
+    groups: &[i64],
+) -> sqlx::Result<()> {
+    sqlx::query!(
+        "UPDATE crashes AS c SET group_id = n.group_id FROM unnest($1::bigint[], $2::bigint[]) AS n (variant, group_id)
+         WHERE c.variant = n.variant AND c.variant = ANY($1) AND c.group_id <> n.group_id",
+        variants,
+        groups,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}

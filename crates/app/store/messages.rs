@@ -1,0 +1,159 @@
+//! Messages: the keys of all, and the text of those that show a failure.
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use sqlx::PgConnection;
+
+use super::rows;
+use crate::ingest::Unreadable;
+
+pub struct Seen {
+    pub key: i64,
+    pub twin: Option<i64>,
+    pub by_api: bool,
+    pub edited_at: Option<DateTime<Utc>>,
+}
+
+/// A message that is new, or a newer version of one.
+pub struct Fresh {
+    pub key: i64,
+    pub is_new: bool,
+    pub echo: bool,
+}
+
+/// Records messages with distinct keys, and gives those that were not known as they are.
+pub async fn note(db: &mut PgConnection, seen: &[Seen]) -> sqlx::Result<Vec<Fresh>> {
+    sqlx::query_as!(
+        Fresh,
+        r#"INSERT INTO messages (key, twin, by_api, edited_at, echo)
+           SELECT n.*, coalesce((SELECT true FROM messages WHERE twin = n.twin AND by_api <> n.by_api LIMIT 1), false)
+           FROM unnest($1::bigint[], $2::bigint[], $3::boolean[], $4::timestamptz[]) AS n (key, twin, by_api, edited_at)
+           ON CONFLICT (key) DO UPDATE SET edited_at = excluded.edited_at
+           WHERE excluded.edited_at > coalesce(messages.edited_at, '-infinity')
+           RETURNING key, xmax = 0 AS "is_new!", echo"#,
+        &column(seen, |message| message.key),
+        &column(seen, |message| message.twin) as _,
+        &column(seen, |message| message.by_api),
+        &column(seen, |message| message.edited_at) as _,
+    )
+    .fetch_all(db)
+    .await
+}
+
+fn column<'a, R, T>(rows: &'a [R], field: impl FnMut(&'a R) -> T) -> Vec<T> {
+    rows.iter().map(field).collect()
+}
+
+pub async fn note_unreadable(
+    db: &mut PgConnection,
+    key: i64,
+    unreadable: &Unreadable,
+) -> sqlx::Result<()> {
+    sqlx::query!(
+        "INSERT INTO unreadable (key, place, reason, raw) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
+        key,
+        unreadable.place.replace('\0', ""),
+        unreadable.reason.replace('\0', ""),
+        unreadable.raw,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// A message that is kept whole.
+#[derive(Clone, Debug, Serialize)]
+pub struct Text {
+    pub key: i64,
+    pub voice: String,
+    pub subject: String,
+    pub author: Option<String>,
+    pub sent_at: Option<DateTime<Utc>>,
+    pub repo: Option<String>,
+    pub pr: Option<i32>,
+    pub url: Option<String>,
+    /// Sent apart, because Postgres reads long text much faster outside JSON.
+    #[serde(skip)]
+    pub body: String,
+}
+
+/// A text, and what the parser made of it.
+#[derive(Serialize)]
+pub struct Filed<'a> {
+    #[serde(flatten)]
+    pub text: &'a Text,
+    pub role: &'static str,
+    pub build_id: Option<i64>,
+    pub reproducer: Option<&'a botwatch_parse::Reproducer>,
+}
+
+pub async fn save_texts(db: &mut PgConnection, texts: &[Filed<'_>]) -> sqlx::Result<()> {
+    sqlx::query!(
+        "INSERT INTO texts (key, role, voice, subject, author, sent_at, repo, pr, url, body, build_id, reproducer)
+         SELECT key, role, voice, subject, author, sent_at, repo, pr, url, b.body, build_id, reproducer
+         FROM jsonb_populate_recordset(NULL::texts, $1) WITH ORDINALITY AS t
+         JOIN unnest($2::text[]) WITH ORDINALITY AS b (body, ordinality) USING (ordinality)
+         ON CONFLICT (key) DO UPDATE SET
+             (role, subject, body, build_id, reproducer)
+             = (excluded.role, excluded.subject, excluded.body, excluded.build_id, excluded.reproducer)
+         WHERE (texts.role, texts.subject, texts.body, texts.build_id, texts.reproducer)
+             IS DISTINCT FROM (excluded.role, excluded.subject, excluded.body, excluded.build_id, excluded.reproducer)",
+        rows(texts) as _,
+        &column(texts, |filed| filed.text.body.as_str()) as _,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Of some keys, those that have a text, each with the build that it tells of.
+pub async fn kept(db: &mut PgConnection, keys: &[i64]) -> sqlx::Result<Vec<(i64, Option<i64>)>> {
+    let query = sqlx::query!("SELECT key, build_id FROM texts WHERE key = ANY($1)", keys);
+    query.map(|row| (row.key, row.build_id)).fetch_all(db).await
+}
+
+/// A page of all texts, by key.
+pub async fn texts_after(
+    db: &mut PgConnection,
+    key: Option<i64>,
+    limit: i64,
+) -> sqlx::Result<Vec<Text>> {
+    sqlx::query_as!(
+        Text,
+        "SELECT key, voice, subject, author, sent_at, repo, pr, url, body FROM texts
+         WHERE key > coalesce($1::bigint, -9223372036854775808) ORDER BY key LIMIT $2",
+        key,
+        limit,
+    )
+    .fetch_all(db)
+    .await
+}
+
+pub struct Notice {
+    pub build_id: i64,
+    pub key: i64,
+    pub sent_at: Option<DateTime<Utc>>,
+    pub pr: Option<i32>,
+    pub body: String,
+}
+
+/// The notifications of some builds, each build's oldest first.
+pub async fn notices(db: &mut PgConnection, builds: &[i64]) -> sqlx::Result<Vec<Notice>> {
+    sqlx::query_as!(
+        Notice,
+        r#"SELECT build_id AS "build_id!", key, sent_at, pr, body FROM texts
+           WHERE build_id = ANY($1) ORDER BY build_id, sent_at, key"#,
+        builds,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// Of some builds, those that a notification tells of.
+pub async fn notified(db: &mut PgConnection, builds: &[i64]) -> sqlx::Result<Vec<i64>> {
+    let query = sqlx::query_scalar!(
+        r#"SELECT build_id AS "id!" FROM texts WHERE build_id = ANY($1)"#,
+        builds
+    );
+    query.fetch_all(db).await
+}
