@@ -1,12 +1,19 @@
-//! The configuration file.
+//! The configuration file. `botwatch.example.toml` shows every key.
 
 use std::net::SocketAddr;
+use std::num::{NonZeroU16, NonZeroU32};
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
-use anyhow::Result;
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use chrono::NaiveDate;
+use serde::Deserialize;
 use url::Url;
 
-#[derive(Clone, Debug)]
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub database_url: Option<String>,
     pub data_dir: Option<PathBuf>,
@@ -15,17 +22,76 @@ pub struct Config {
     /// Log text older than this is pruned while serving. By default nothing is.
     pub prune_after_days: Option<u32>,
     /// The repository of `/pr/N`, and of anything that names none.
+    #[serde(deserialize_with = "repo_name")]
     pub repo: String,
     pub bot: Bot,
+
+    pub since: Option<Day>,
+    pub requests_per_second: Option<Rate>,
+    /// Between two polls of a source. By default each kind has its own.
+    pub interval_seconds: Option<NonZeroU32>,
+    /// How long a server may stay silent.
+    pub timeout_seconds: Option<NonZeroU32>,
+
+    pub llvm: bool,
+    pub buildbot: Vec<Buildbot>,
+    pub archive: Vec<Archive>,
+    pub github: Vec<GitHub>,
+    pub maildir: Vec<Maildir>,
+    pub imap: Vec<Imap>,
 }
 
 /// Who posts Buildbot's comments on pull requests.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Bot {
     /// Its GitHub login.
     pub login: String,
     /// The name in the `From` header of its comments on a list.
     pub sender: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Buildbot {
+    pub url: Address,
+    /// The address in its links and notifications, if that is not `url`.
+    pub public_url: Option<Address>,
+    pub repo: Option<Repo>,
+    pub username: Option<String>,
+    pub password: Option<Secret>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Archive {
+    pub url: Address,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GitHub {
+    pub repo: Repo,
+    pub api_url: Option<Address>,
+    pub token: Option<Secret>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Maildir {
+    pub path: PathBuf,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Imap {
+    pub host: String,
+    pub port: Option<NonZeroU16>,
+    pub username: String,
+    pub password: Secret,
+    pub folder: Option<String>,
+    /// Certificates to trust beside the system's.
+    pub ca_file: Option<PathBuf>,
 }
 
 impl Default for Config {
@@ -37,17 +103,285 @@ impl Default for Config {
             public_url: None,
             prune_after_days: None,
             repo: "llvm/llvm-project".into(),
-            bot: Bot {
-                login: "llvm-ci".into(),
-                sender: "LLVM Continuous Integration".into(),
-            },
+            bot: Bot::default(),
+            since: None,
+            requests_per_second: None,
+            interval_seconds: None,
+            timeout_seconds: None,
+            llvm: false,
+            buildbot: Vec::new(),
+            archive: Vec::new(),
+            github: Vec::new(),
+            maildir: Vec::new(),
+            imap: Vec::new(),
+        }
+    }
+}
+
+impl Default for Bot {
+    fn default() -> Self {
+        Self {
+            login: "llvm-ci".into(),
+            sender: "LLVM Continuous Integration".into(),
         }
     }
 }
 
 impl Config {
     pub fn load(path: Option<&Path>) -> Result<Self> {
-        anyhow::ensure!(path.is_none(), "config files are not read yet");
-        Ok(Self::default())
+        let Some(path) = path else {
+            return Ok(Self::default());
+        };
+        let text = read_text(path)
+            .with_context(|| format!("cannot read the config file {}", path.display()))?;
+        let mut config: Self =
+            toml::from_str(&text).map_err(|error| describe(path, &text, &error))?;
+        config.resolve_paths(path.parent().unwrap_or(path));
+        Ok(config)
+    }
+
+    /// Relative paths start at the config file, wherever botwatch is started.
+    fn resolve_paths(&mut self, base: &Path) {
+        let mut paths = Vec::from_iter(&mut self.data_dir);
+        paths.extend(self.maildir.iter_mut().map(|maildir| &mut maildir.path));
+        paths.extend(
+            self.buildbot
+                .iter_mut()
+                .filter_map(|master| master.password.as_mut()?.path()),
+        );
+        paths.extend(
+            self.github
+                .iter_mut()
+                .filter_map(|github| github.token.as_mut()?.path()),
+        );
+        for imap in &mut self.imap {
+            paths.extend(imap.password.path().into_iter().chain(&mut imap.ca_file));
+        }
+        for path in paths {
+            *path = base.join(&*path);
+        }
+    }
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    use std::io::Read;
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?
+        .take(MAX_FILE_BYTES + 1)
+        .read_to_end(&mut bytes)?;
+    ensure!(
+        bytes.len() as u64 <= MAX_FILE_BYTES,
+        "it is larger than the limit of 1 MiB"
+    );
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(
+        !malformed && !text.contains('\0'),
+        "it is neither UTF-8, nor UTF-16 with a byte-order mark"
+    );
+    Ok(text.into_owned())
+}
+
+/// Names the line and the key. The library's own form quotes the line, which may hold a password.
+fn describe(path: &Path, text: &str, error: &toml::de::Error) -> anyhow::Error {
+    let before = &text[..text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
+    let number = before.matches('\n').count() + 1;
+    let key = before
+        .rsplit('\n')
+        .next()
+        .and_then(|line| line.split_once('='));
+    let key = key
+        .map(|(key, _)| format!("`{}`: ", key.trim()))
+        .unwrap_or_default();
+    let message = error.message().replace(" field `", " key `");
+    anyhow!("{}, line {number}: {key}{message}", path.display())
+}
+
+/// An http(s) URL without credentials, query or fragment, so it is safe to show.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Address(Url);
+
+impl Address {
+    pub fn url(&self) -> &Url {
+        &self.0
+    }
+
+    /// Without a slash at the end.
+    pub fn as_str(&self) -> &str {
+        self.0.as_str().trim_end_matches('/')
+    }
+
+    /// The URL of `path` below this one.
+    pub fn join(&self, path: &str) -> Url {
+        let mut url = self.0.clone();
+        url.set_path(&format!("{}/{path}", self.0.path().trim_end_matches('/')));
+        url
+    }
+}
+
+impl FromStr for Address {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let url = Url::parse(text.trim())
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        let mut url = url.context("expected a URL that starts with http:// or https://")?;
+        ensure!(
+            url.username().is_empty() && url.password().is_none(),
+            "a source's URL is shown on pages, so it may hold no login; set `username` and `password` in the config file"
+        );
+        url.set_query(None);
+        url.set_fragment(None);
+        Ok(Self(url))
+    }
+}
+
+impl TryFrom<String> for Address {
+    type Error = anyhow::Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+/// `owner/name`, in lower case.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Repo(pub String);
+
+impl FromStr for Repo {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        ensure!(
+            botwatch_mail::is_repo(text),
+            "expected OWNER/NAME, such as llvm/llvm-project"
+        );
+        Ok(Self(text.to_ascii_lowercase()))
+    }
+}
+
+impl TryFrom<String> for Repo {
+    type Error = anyhow::Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+fn repo_name<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    Repo::deserialize(deserializer).map(|repo| repo.0)
+}
+
+/// A day in UTC. TOML may write it with or without quotes.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Day(pub NaiveDate);
+
+impl FromStr for Day {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let day = text
+            .parse()
+            .ok()
+            .filter(|_| text.len() == "YYYY-MM-DD".len());
+        day.map(Self).context("expected a date as YYYY-MM-DD")
+    }
+}
+
+impl TryFrom<toml::Value> for Day {
+    type Error = anyhow::Error;
+
+    fn try_from(value: toml::Value) -> Result<Self> {
+        match value {
+            toml::Value::Datetime(date) => date.to_string().parse(),
+            other => other.as_str().unwrap_or_default().parse(),
+        }
+    }
+}
+
+/// Requests a second.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Rate(pub f64);
+
+impl TryFrom<f64> for Rate {
+    type Error = anyhow::Error;
+
+    fn try_from(rate: f64) -> Result<Self> {
+        ensure!(
+            rate >= 0.01 && rate.is_finite(),
+            "expected a number of at least 0.01"
+        );
+        Ok(Self(rate))
+    }
+}
+
+impl FromStr for Rate {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        text.parse().unwrap_or(f64::NAN).try_into()
+    }
+}
+
+/// Where a password or a token is kept. The config file itself holds none.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub enum Secret {
+    Env(String),
+    File(PathBuf),
+}
+
+impl Secret {
+    pub fn read(&self) -> Result<String> {
+        let (text, place) = match self {
+            Self::Env(name) => (
+                std::env::var(name).unwrap_or_default(),
+                format!("the environment variable {name}"),
+            ),
+            Self::File(path) => {
+                let text =
+                    read_text(path).with_context(|| format!("cannot read {}", path.display()))?;
+                (text, path.display().to_string())
+            }
+        };
+        let secret = text.trim_matches(['\r', '\n']);
+        ensure!(
+            !secret.is_empty(),
+            "{place} should hold a secret, but is empty or not set"
+        );
+        ensure!(
+            !secret.contains(char::is_control),
+            "{place} should hold a secret on one line"
+        );
+        Ok(secret.to_owned())
+    }
+
+    fn path(&mut self) -> Option<&mut PathBuf> {
+        match self {
+            Self::Env(_) => None,
+            Self::File(path) => Some(path),
+        }
+    }
+}
+
+impl TryFrom<toml::Value> for Secret {
+    type Error = anyhow::Error;
+
+    fn try_from(value: toml::Value) -> Result<Self> {
+        let only_entry = value
+            .as_table()
+            .filter(|table| table.len() == 1)
+            .and_then(|table| table.iter().next());
+        match only_entry.map(|(key, value)| (key.as_str(), value.as_str())) {
+            Some(("env", Some(name))) => Ok(Self::Env(name.into())),
+            Some(("file", Some(path))) => Ok(Self::File(path.into())),
+            _ => bail!(
+                r#"a secret is not written here: use {{ env = "NAME" }} or {{ file = "PATH" }}"#
+            ),
+        }
     }
 }

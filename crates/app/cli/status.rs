@@ -1,11 +1,66 @@
 //! `botwatch status`
 
+use std::io::Write;
+
+use anyhow::Result;
+use indicatif::HumanCount;
+use serde::Serialize;
+
 use super::Context;
+use crate::store::settings::{self, Totals};
+use crate::store::sources::{self, Health};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
 
-pub async fn run(_args: Args, context: Context) -> anyhow::Result<()> {
-    let (_database, _ingest) = context.open().await?;
-    anyhow::bail!("not built yet")
+#[derive(Serialize)]
+struct Status {
+    #[serde(flatten)]
+    totals: Totals,
+    sources: Vec<Health>,
+}
+
+pub async fn run(args: Args, context: Context) -> Result<()> {
+    let (database, _) = context.open().await?;
+    let totals = settings::totals(&database.pool).await?;
+    let sources = sources::health(&database.pool).await?;
+
+    let mut out = std::io::stdout().lock();
+    if args.json {
+        return Ok(writeln!(
+            out,
+            "{}",
+            serde_json::to_string(&Status { totals, sources })?
+        )?);
+    }
+    let counts = [
+        ("Messages", totals.messages),
+        ("Builds", totals.builds),
+        ("Failed builds", totals.failed_builds),
+        ("Failures", totals.failures),
+    ];
+    for (what, count) in counts {
+        writeln!(
+            out,
+            "{what:<14}{:>11}",
+            HumanCount(count.unsigned_abs()).to_string()
+        )?;
+    }
+    if sources.is_empty() {
+        writeln!(out, "\nNo source has been polled.")?;
+    }
+    for source in sources {
+        writeln!(
+            out,
+            "\n{} ({})\n  {}",
+            source.name,
+            source.kind,
+            source.summary()
+        )?;
+    }
+    Ok(())
 }

@@ -6,7 +6,7 @@ use memchr::memmem::Finder;
 
 use crate::letter::Letter;
 use crate::text::{self, first_line, regex, trim_lines};
-use crate::{Commit, Content, Thread};
+use crate::{Commit, Content, Thread, commit};
 
 const HUNK_START: &str = "================";
 const HUNK_END: &str = "\n----------------\n";
@@ -36,6 +36,24 @@ pub fn read(letter: &Letter, in_thread: bool) -> Body {
     Body {
         author: author.map(str::to_owned),
         content,
+    }
+}
+
+/// A comment ends in its link, commit mail has a rule above its diff, and the archiver ends all with a blank line.
+pub fn looks_whole(body: &str, ends_in_blank_line: bool) -> bool {
+    let text = trim_lines(without_spilled_headers(body));
+    let (opening, last) = (
+        first_line(text).0,
+        text.rsplit('\n').next().unwrap_or_default(),
+    );
+    if opening.ends_with(" wrote:") && is_login(&opening[..opening.len() - " wrote:".len()])
+        || opening == HUNK_START
+    {
+        body.ends_with('\n') && Thread::from_url(last).is_some()
+    } else if opening.starts_with("Author: ") {
+        ends_in_blank_line && text.contains(commit::RULE)
+    } else {
+        ends_in_blank_line && !text.is_empty()
     }
 }
 

@@ -6,6 +6,9 @@ use crate::letter::Letter;
 use crate::text;
 use crate::thread::is_repo;
 
+/// Stands between the lists of files and the diff.
+pub const RULE: &str =
+    "################################################################################";
 const MAX_COMMIT_MESSAGE_BYTES: usize = 64 << 10;
 
 /// A commit that landed.
@@ -89,7 +92,7 @@ impl Commit {
             matches!(sha.len(), 40 | 64) && sha.bytes().all(|b| b.is_ascii_hexdigit())
         })?;
 
-        let diff = memchr::memmem::find(rest.as_bytes(), "#".repeat(80).as_bytes());
+        let diff = memchr::memmem::find(rest.as_bytes(), RULE.as_bytes());
         let rest = &rest[..diff.unwrap_or(rest.len())];
         let (message, lists) = rest.rsplit_once("\nAdded:").unwrap_or((rest, ""));
         let files = lists

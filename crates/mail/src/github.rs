@@ -34,7 +34,7 @@ pub struct GitHubItem<'a> {
 
 impl Message {
     pub fn from_github(item: GitHubItem) -> Self {
-        let title = item.title.map(text::subject);
+        let title = item.title.map(text::one_line);
         let thread = Thread::new(item.repo, item.number, item.is_pull).map(|thread| Thread {
             title: title.clone(),
             ..thread
@@ -53,7 +53,7 @@ impl Message {
             GitHubKind::IssueComment => b"issue comment",
             GitHubKind::ReviewComment => b"review comment",
         };
-        let url = text::subject(item.html_url);
+        let url = text::one_line(item.html_url);
         Self {
             key: identity::hash(&[
                 kind,

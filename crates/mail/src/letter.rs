@@ -48,7 +48,7 @@ impl<'a> Letter<'a> {
             date: date
                 .and_then(|date| DateTime::from_timestamp(date.to_timestamp(), 0))
                 .filter(|date| date.year() > 1970),
-            subject: text::subject(mail.header(HeaderName::Subject).unwrap_or_default()),
+            subject: text::one_line(mail.header(HeaderName::Subject).unwrap_or_default()),
             login: mail
                 .header(HeaderName::Other("X-GitHub-Sender".into()))
                 .map(text::name),
@@ -116,10 +116,15 @@ impl<'a> Letter<'a> {
                 break;
             }
         }
-        letter.subject = text::subject(subject.strip_prefix("Subject:").unwrap_or(subject));
+        letter.subject = text::one_line(subject.strip_prefix("Subject:").unwrap_or(subject));
         letter.body = body.to_owned().into();
         letter
     }
+}
+
+/// Whether a file that opens with `head` is a mail, and not just a text.
+pub fn is_mail(head: &[u8]) -> bool {
+    find_headers(head).is_some()
 }
 
 /// Where a mail's headers begin: on top, or below an envelope line or a short title.

@@ -29,10 +29,12 @@ mod thread;
 
 pub use commit::Commit;
 pub use github::{GitHubItem, GitHubKind};
+pub use letter::is_mail;
 pub use mbox::{Mbox, Piece};
 pub use message::{Content, Message, Via};
 pub use notes::{Notes, Ref};
-pub use thread::Thread;
+pub use text::one_line;
+pub use thread::{Thread, is_repo};
 
 /// The largest message that is read.
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
@@ -48,7 +50,9 @@ pub const MAX_FILES: usize = 3000;
 pub enum Error {
     #[error("the message is empty")]
     Empty,
-    #[error("this is binary data, not mail or text")]
+    #[error(
+        "this is no text: it is binary, packed by another tool than gzip, or UTF-16 without a byte-order mark"
+    )]
     Binary,
     #[error("the message is larger than the limit of {} MiB", MAX_MESSAGE_BYTES >> 20)]
     TooLarge,

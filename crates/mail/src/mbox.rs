@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 use regex::bytes::Regex;
 
-use crate::letter::{MAX_TITLE_LINES, header_name};
+use crate::body;
+use crate::letter::{Letter, MAX_TITLE_LINES, header_name};
 use crate::mime::lines;
 use crate::{Error, MAX_MESSAGE_BYTES, Message, Via};
 
@@ -27,6 +28,8 @@ pub struct Mbox<R> {
     /// Where in `buffer` the next piece starts.
     start: usize,
     at_end: bool,
+    /// Why the stream ended early. It is told after the whole messages before it.
+    error: Option<io::Error>,
     is_pipermail: bool,
 }
 
@@ -42,6 +45,22 @@ pub struct Piece<'a> {
 }
 
 impl Piece<'_> {
+    /// False for whatever stands above a stream's first message.
+    pub fn has_envelope(&self) -> bool {
+        self.bytes.map_or(true, is_envelope)
+    }
+
+    /// Whether it ends as a message of its kind does. A file that is being written may end anywhere.
+    pub fn looks_whole(&self) -> bool {
+        let Some(letter) = self.bytes.ok().and_then(|bytes| Letter::read(bytes).ok()) else {
+            return false;
+        };
+        let ends_in_blank_line = self
+            .bytes
+            .is_ok_and(|bytes| bytes.ends_with(b"\n\n") || bytes.ends_with(b"\n\r\n"));
+        body::looks_whole(&letter.body, ends_in_blank_line)
+    }
+
     pub fn parse(&self, via: Via) -> Result<Message, Error> {
         Message::parse(self.bytes?, if self.is_pipermail { Via::List } else { via })
     }
@@ -64,12 +83,18 @@ impl Mbox<()> {
 
 impl<R: Read> Mbox<R> {
     pub fn new(reader: R) -> Self {
+        Self::starting_at(reader, 0)
+    }
+
+    /// For a stream that begins at `offset` in its file.
+    pub fn starting_at(reader: R, offset: u64) -> Self {
         Self {
             reader,
             buffer: Vec::new(),
-            offset: 0,
+            offset,
             start: 0,
             at_end: false,
+            error: None,
             is_pipermail: false,
         }
     }
@@ -91,14 +116,16 @@ impl<R: Read> Mbox<R> {
                 .find(|&at| is_envelope(&self.buffer[at..]));
             match envelope {
                 Some(at) => break at,
-                None if self.at_end => break self.buffer.len(),
+                None if self.at_end => {
+                    break self.error.take().map_or(Ok(self.buffer.len()), Err)?;
+                }
                 None => searched = searched.max(sure),
             }
             if self.offset + searched as u64 - first > MAX_MESSAGE_BYTES as u64 {
                 self.start = searched;
             }
             searched -= self.start;
-            self.refill()?;
+            self.refill();
         };
         let bytes = &self.buffer[std::mem::replace(&mut self.start, end)..end];
         let range = first..self.offset + end as u64;
@@ -119,16 +146,16 @@ impl<R: Read> Mbox<R> {
     }
 
     /// Drops what lies before `start` and reads more.
-    fn refill(&mut self) -> io::Result<()> {
+    fn refill(&mut self) {
         self.buffer.drain(..self.start);
         self.offset += self.start as u64;
         self.start = 0;
         self.buffer.reserve(READ_BYTES);
         let read = (&mut self.reader)
             .take(READ_BYTES as u64)
-            .read_to_end(&mut self.buffer)?;
-        self.at_end = read == 0;
-        Ok(())
+            .read_to_end(&mut self.buffer);
+        self.at_end = !matches!(read, Ok(1..));
+        self.error = read.err();
     }
 }
 

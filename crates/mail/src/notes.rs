@@ -62,7 +62,7 @@ enum Verb {
 impl Notes {
     pub fn of(message: &str) -> Self {
         let (line, body) = text::first_line(message.trim_start());
-        let line = text::subject(line);
+        let line = text::one_line(line);
         let (title, pr) = split_off_pr(&line);
         let mut notes = Self {
             title: title.to_owned(),

@@ -30,14 +30,15 @@ pub fn clean(text: Cow<'_, str>) -> Cow<'_, str> {
 }
 
 pub fn name(text: &str) -> String {
-    one_line(text, MAX_NAME_CHARS)
+    squeezed(text, MAX_NAME_CHARS)
 }
 
-pub fn subject(text: &str) -> String {
-    one_line(text, MAX_SUBJECT_CHARS)
+/// A stranger's string as one line of at most 500 characters, without control characters.
+pub fn one_line(text: &str) -> String {
+    squeezed(text, MAX_SUBJECT_CHARS)
 }
 
-fn one_line(text: &str, max_chars: usize) -> String {
+fn squeezed(text: &str, max_chars: usize) -> String {
     text.split(|c: char| c.is_whitespace() || c.is_control())
         .filter(|word| !word.is_empty())
         .flat_map(|word| std::iter::once(' ').chain(word.chars()))

@@ -118,7 +118,8 @@ impl Thread {
     }
 }
 
-pub(crate) fn is_repo(text: &str) -> bool {
+/// Whether `text` is a repository's `owner/name`.
+pub fn is_repo(text: &str) -> bool {
     regex!(r"^[A-Za-z0-9][A-Za-z0-9_-]{0,38}/\.?[A-Za-z0-9_-][A-Za-z0-9._-]{0,99}$").is_match(text)
 }
 

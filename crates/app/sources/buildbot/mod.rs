@@ -1,0 +1,519 @@
+//! Follows a Buildbot master: every build and every change, with one cursor for each.
+
+mod api;
+mod logs;
+mod position;
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail, ensure};
+use botwatch_mail::{Commit, one_line};
+use chrono::{DateTime, Utc};
+use futures::{FutureExt, StreamExt, stream};
+use tokio::sync::Mutex;
+
+use self::api::{Api, Row};
+use self::position::{Fate, History, Position, gaps};
+use super::http::Hosts;
+use super::poller::{Backfill, LeftForLater, Source};
+use crate::config;
+use crate::ingest::{Batch, Build, Builder, Change, MasterNews, Outcome, Step};
+use crate::store::sources::Identity;
+
+type Journal = super::journal::Journal<Position>;
+
+const SUCCESS: i64 = 0;
+const WARNINGS: i64 = 1;
+const FAILURE: i64 = 2;
+const EXCEPTION: i64 = 4;
+
+const CHANGES_A_PAGE: usize = 200;
+/// Each id lengthens the URL.
+const IDS_A_REQUEST: usize = 50;
+/// After this many builds whose logs fail, the rest of a page is left for later.
+const MAX_TROUBLE: usize = 3;
+const BUILDERS_FRESH_FOR: Duration = Duration::from_secs(3600);
+const MAX_TAGS: usize = 100;
+
+pub struct Buildbot {
+    api: Api,
+    public_url: String,
+    repo: String,
+    since: i64,
+    /// Builders' names by id, and when they were listed.
+    builders: Mutex<Option<(HashMap<i64, String>, Instant)>>,
+}
+
+impl Source for Buildbot {
+    type Position = Position;
+
+    fn identity(&self) -> Identity {
+        Identity::public("buildbot", &self.public_url)
+    }
+
+    fn interval(&self) -> Duration {
+        Duration::from_secs(30)
+    }
+
+    async fn poll(&self, journal: &Journal) -> Result<()> {
+        // Changes come first, so that a build's commits are known when it is judged.
+        // But a master whose changes cannot be read still has its builds followed.
+        let changes = self.read_new_changes(journal).await;
+        if changes
+            .as_ref()
+            .is_err_and(|error| super::http::Refused::status_of(error) != Some(500))
+        {
+            return changes;
+        }
+        let waiting = journal.position().await.waiting.into_keys().collect();
+        self.read_new_builds(journal).await?;
+        self.read_waiting(journal, waiting).await?;
+        changes.map_err(|error| error.context(LeftForLater("commits are missing".into())))
+    }
+
+    async fn backfill(&self, journal: &Journal) -> Result<Backfill> {
+        let Position {
+            builds, changes, ..
+        } = journal.position().await;
+        match (builds.reaches(self.since), changes.reaches(self.since)) {
+            (true, true) => return Ok(Backfill::Done),
+            (done, false) if done || changes.back_to >= builds.back_to => {
+                self.read_old_changes(journal, changes).await?
+            }
+            _ => self.read_old_builds(journal, builds).await?,
+        }
+        let reached = journal.position().await.builds.back_to;
+        Ok(Backfill::Reached(time(
+            reached.max(self.since).min(Utc::now().timestamp()),
+        )))
+    }
+}
+
+impl Buildbot {
+    pub fn new(
+        master: config::Buildbot,
+        default_repo: &str,
+        since: DateTime<Utc>,
+        hosts: &mut Hosts,
+    ) -> Result<Self> {
+        let login = match (master.username, master.password) {
+            (Some(user), Some(password)) => Some((user, password.read()?)),
+            (None, None) => None,
+            _ => bail!(
+                "{} needs both `username` and `password`, or neither",
+                master.url.as_str()
+            ),
+        };
+        let without_api =
+            |url: &config::Address| url.as_str().trim_end_matches("/api/v2").to_owned();
+        Ok(Self {
+            public_url: without_api(master.public_url.as_ref().unwrap_or(&master.url)),
+            api: Api {
+                host: hosts.get(master.url.url())?,
+                base: without_api(&master.url).parse()?,
+                login,
+            },
+            repo: master
+                .repo
+                .map_or_else(|| default_repo.to_owned(), |repo| repo.0),
+            since: since.timestamp(),
+            builders: Mutex::default(),
+        })
+    }
+
+    /// A page is stored at once, so at a slow pace it is short, and the first builds show soon.
+    fn builds_a_page(&self) -> usize {
+        ((self.api.host.rate * 20.0) as usize).clamp(50, 500)
+    }
+
+    /// One build at a time, unless the operator has raised the pace.
+    fn builds_at_once(&self) -> usize {
+        ((self.api.host.rate / 10.0) as usize).clamp(1, 4)
+    }
+
+    /// The rows after the newest that was read. `None` if there is none yet, or the ids have started again.
+    async fn rows_after<R: Row>(&self, history: History, limit: usize) -> Result<Option<Vec<R>>> {
+        let Some((id, time)) = history.newest else {
+            return Ok(None);
+        };
+        let mut rows = self.api.from::<R>(id, limit + 1).await?.into_iter();
+        if rows
+            .next()
+            .is_none_or(|known| (known.id(), known.time()) != (id, time))
+        {
+            tracing::warn!(
+                source = self.public_url,
+                "the ids of its {} have started again",
+                R::PATH
+            );
+            return Ok(None);
+        }
+        let rows: Vec<R> = rows.collect();
+        ensure!(
+            rows.is_sorted_by_key(Row::id) && rows.iter().all(|row| row.id() > id),
+            "its {} are out of order",
+            R::PATH
+        );
+        Ok(Some(rows))
+    }
+
+    async fn rows_before<R: Row>(&self, history: History, limit: usize) -> Result<Vec<R>> {
+        let rows: Vec<R> = self.api.before(Some(history.oldest), limit).await?;
+        ensure!(
+            rows.iter().all(|row| row.id() < history.oldest),
+            "its {} are out of order",
+            R::PATH
+        );
+        Ok(rows)
+    }
+
+    async fn read_new_changes(&self, journal: &Journal) -> Result<()> {
+        loop {
+            let history = journal.position().await.changes;
+            let Some(rows) = self
+                .rows_after::<api::Change>(history, CHANGES_A_PAGE)
+                .await?
+            else {
+                let newest = self.api.before::<api::Change>(None, 1).await?;
+                return journal
+                    .note(|position| position.changes.start(newest.first()))
+                    .await;
+            };
+            let newest = rows
+                .last()
+                .map(|row| (row.id(), row.time()))
+                .or(history.newest);
+            let batch = self.batch(Vec::new(), changes(&rows, history), Vec::new());
+            journal
+                .commit(batch, |position| position.changes.newest = newest)
+                .await?;
+            if rows.len() < CHANGES_A_PAGE {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn read_old_changes(&self, journal: &Journal, history: History) -> Result<()> {
+        let rows = self
+            .rows_before::<api::Change>(history, CHANGES_A_PAGE)
+            .await?;
+        let oldest = rows.last().map_or(history.oldest, Row::id);
+        // Commits' dates are not in order, and the oldest builds need the commits before them.
+        // So backfill ends only with a page that is old throughout.
+        let latest = rows
+            .iter()
+            .map(Row::time)
+            .max()
+            .filter(|_| rows.len() >= CHANGES_A_PAGE);
+        let advance = |position: &mut Position| {
+            if position.changes.era == history.era {
+                (position.changes.oldest, position.changes.back_to) =
+                    (oldest, latest.unwrap_or(i64::MIN));
+            }
+        };
+        journal
+            .commit(
+                self.batch(Vec::new(), changes(&rows, history), Vec::new()),
+                advance,
+            )
+            .await
+    }
+
+    async fn read_new_builds(&self, journal: &Journal) -> Result<()> {
+        loop {
+            let history = journal.position().await.builds;
+            let page = self.builds_a_page();
+            let (Some(rows), Some((last, _))) = (
+                self.rows_after::<api::Build>(history, page).await?,
+                history.newest,
+            ) else {
+                let newest = self.api.before::<api::Build>(None, 1).await?;
+                if history.newest.is_some() {
+                    *self.builders.lock().await = None;
+                }
+                self.name_builders(journal, &[]).await?;
+                let restart = |position: &mut Position| {
+                    position.builds.start(newest.first());
+                    position.waiting.clear();
+                };
+                return journal.note(restart).await;
+            };
+            let newest = rows
+                .last()
+                .map(|row| (row.id(), row.time()))
+                .or(history.newest);
+            self.store(journal, history, &rows, gaps(last, &rows), |history| {
+                history.newest = newest
+            })
+            .await?;
+            if rows.len() < page {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn read_old_builds(&self, journal: &Journal, history: History) -> Result<()> {
+        let mut rows = self
+            .rows_before::<api::Build>(history, self.builds_a_page())
+            .await?;
+        let wanted = rows
+            .iter()
+            .rposition(|row| row.time() >= self.since)
+            .map_or(0, |last| last + 1);
+        let back_to = match rows.last() {
+            Some(_) if wanted < rows.len() => self.since - 1,
+            Some(last) if rows.len() >= self.builds_a_page() => last.time(),
+            _ => i64::MIN,
+        };
+        rows.truncate(wanted);
+        let oldest = rows.last().map_or(history.oldest, Row::id);
+        let advance = |history: &mut History| (history.oldest, history.back_to) = (oldest, back_to);
+        self.store(journal, history, &rows, Vec::new(), advance)
+            .await
+    }
+
+    /// Looks again at builds that were running, absent, or whose logs could not be read.
+    async fn read_waiting(&self, journal: &Journal, mut ids: Vec<i64>) -> Result<()> {
+        let Position {
+            builds: history,
+            waiting,
+            ..
+        } = journal.position().await;
+        ids.retain(|id| waiting.contains_key(id));
+        let Some(&first) = ids.first() else {
+            return Ok(());
+        };
+        let running = self.api.running_from(first).await?;
+        journal
+            .note(|position| position.forget_lost(&running, Utc::now().timestamp()))
+            .await?;
+        ids.retain(|id| !running.contains(id));
+        // One build whose logs always fail must not stand in the way of the others.
+        ids.sort_by_key(|id| waiting[id].failures);
+        for ids in ids.chunks(IDS_A_REQUEST) {
+            let mut rows = self.api.builds(ids).await?;
+            rows.sort_by_key(|row| ids.iter().position(|&id| id == row.id()));
+            let absent = ids
+                .iter()
+                .copied()
+                .filter(|&id| rows.iter().all(|row| row.id() != id));
+            self.store(journal, history, &rows, absent.collect(), |_| {})
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// Stores the finished builds among `rows` with their logs, and has the others wait.
+    async fn store(
+        &self,
+        journal: &Journal,
+        history: History,
+        rows: &[api::Build],
+        absent: Vec<i64>,
+        advance: impl FnOnce(&mut History),
+    ) -> Result<()> {
+        let names = self.name_builders(journal, rows).await?;
+        let (waiting, now) = (journal.position().await.waiting, Utc::now().timestamp());
+        let trouble = AtomicUsize::new(0);
+        let fetches: Vec<_> = rows
+            .iter()
+            .map(|row| self.steps_of(row, &trouble).boxed())
+            .collect();
+        let fetched: Vec<_> = stream::iter(fetches)
+            .buffered(self.builds_at_once())
+            .collect()
+            .await;
+
+        let mut fates: Vec<_> = absent.into_iter().map(|id| (id, Fate::Absent)).collect();
+        let (mut builds, mut first_error) = (Vec::new(), None);
+        for ((row, builder), steps) in rows.iter().zip(names).zip(fetched) {
+            let fate = match steps {
+                None => Fate::Later,
+                Some(Err(error))
+                    if !waiting
+                        .get(&row.id())
+                        .is_some_and(|waiting| waiting.is_hopeless(now)) =>
+                {
+                    let left = LeftForLater(format!(
+                        "build {} of {builder} waits for its logs",
+                        row.number
+                    ));
+                    first_error.get_or_insert(error.context(left));
+                    Fate::LogsFailed
+                }
+                Some(steps) => {
+                    builds.push(build(row, builder, steps.unwrap_or_default()));
+                    Fate::Stored
+                }
+            };
+            fates.push((row.id(), fate));
+        }
+        let advance = |position: &mut Position| {
+            if position.builds.era == history.era {
+                advance(&mut position.builds);
+                fates
+                    .into_iter()
+                    .for_each(|(id, fate)| position.record(id, fate, now));
+            }
+        };
+        journal
+            .commit(self.batch(Vec::new(), Vec::new(), builds), advance)
+            .await?;
+        first_error.map_or(Ok(()), Err)
+    }
+
+    /// A build's failed steps, or `None` if it has to wait.
+    async fn steps_of(&self, row: &api::Build, trouble: &AtomicUsize) -> Option<Result<Vec<Step>>> {
+        row.complete_at?;
+        if row.results != Some(FAILURE) {
+            return Some(Ok(Vec::new()));
+        }
+        if trouble.load(Ordering::Relaxed) >= MAX_TROUBLE {
+            return None;
+        }
+        let steps = logs::failed_steps(&self.api, row.id()).await;
+        trouble.fetch_add(steps.is_err().into(), Ordering::Relaxed);
+        Some(steps)
+    }
+
+    /// The name of each row's builder. Lists and stores the builders if one is unknown, and hourly for their tags.
+    async fn name_builders(&self, journal: &Journal, rows: &[api::Build]) -> Result<Vec<String>> {
+        let mut known = self.builders.lock().await;
+        let is_fresh = |(names, listed_at): &mut (HashMap<i64, String>, Instant)| {
+            listed_at.elapsed() < BUILDERS_FRESH_FOR
+                && rows.iter().all(|row| names.contains_key(&row.builderid))
+        };
+        known.take_if(|known| !is_fresh(known));
+        let (names, _) = match &mut *known {
+            Some(known) => known,
+            unknown => {
+                let builders: Vec<_> = self
+                    .api
+                    .builders()
+                    .await?
+                    .into_iter()
+                    .map(builder)
+                    .collect();
+                let names = builders
+                    .iter()
+                    .map(|builder| (builder.upstream_id, builder.name.clone()))
+                    .collect();
+                journal
+                    .commit(self.batch(builders, Vec::new(), Vec::new()), |_| {})
+                    .await?;
+                unknown.insert((names, Instant::now()))
+            }
+        };
+        // A build's own word holds even at the moment when ids start again.
+        let name = |row: &api::Build| {
+            row.property("buildername")
+                .or_else(|| names.get(&row.builderid).cloned())
+        };
+        Ok(rows
+            .iter()
+            .map(|row| name(row).unwrap_or_else(|| format!("builder-{}", row.builderid)))
+            .collect())
+    }
+
+    fn batch(&self, builders: Vec<Builder>, changes: Vec<Change>, builds: Vec<Build>) -> Batch {
+        let has_news = !(builders.is_empty() && changes.is_empty() && builds.is_empty());
+        let news = MasterNews {
+            url: self.public_url.clone(),
+            repo: self.repo.clone(),
+            builders,
+            changes,
+            builds,
+        };
+        Batch {
+            master: has_news.then_some(news),
+            ..Batch::default()
+        }
+    }
+}
+
+fn time(seconds: i64) -> DateTime<Utc> {
+    DateTime::from_timestamp(seconds, 0).unwrap_or_default()
+}
+
+fn builder(row: api::Builder) -> Builder {
+    let tags = row
+        .tags
+        .iter()
+        .flatten()
+        .take(MAX_TAGS)
+        .map(|tag| one_line(tag));
+    Builder {
+        name: one_line(&row.name),
+        upstream_id: row.builderid,
+        tags: tags.collect(),
+    }
+}
+
+fn build(row: &api::Build, builder: String, failed_steps: Vec<Step>) -> Build {
+    let branch = row.property("branch");
+    // LLVM names a scheduler after what it builds: `main:clang,lld,llvm`.
+    let scheduler = row.property("scheduler").unwrap_or_default();
+    let projects = scheduler.split_once(':').filter(|(name, _)| {
+        branch
+            .as_ref()
+            .is_some_and(|branch| branch.starts_with(name))
+    });
+    Build {
+        builder,
+        number: row.number.into(),
+        outcome: match row.results {
+            Some(SUCCESS | WARNINGS) => Outcome::Passed,
+            Some(FAILURE) => Outcome::Failed,
+            _ => Outcome::Void,
+        },
+        worker: row.property("workername"),
+        started_at: time(row.time()),
+        finished_at: time(row.complete_at.unwrap_or(row.started_at).into()),
+        revision: row
+            .property("revision")
+            .map(|revision| revision.to_ascii_lowercase()),
+        projects: comma_list(projects.map_or("", |(_, projects)| projects)),
+        branch,
+        failed_steps,
+    }
+}
+
+fn changes(rows: &[api::Change], history: History) -> Vec<Change> {
+    let change = |row: &api::Change| {
+        let sha = row
+            .revision
+            .as_deref()
+            .filter(|sha| !sha.trim().is_empty())?;
+        let (author, message) = (row.author.as_deref(), row.comments.as_deref());
+        let files = row.files.iter().map(String::as_str);
+        let commit = Commit {
+            repo: row.repository.as_deref().and_then(Commit::repo_of),
+            branch: row.branch.as_deref().map(one_line),
+            landed_at: u32::try_from(row.when_timestamp)
+                .ok()
+                .map(|seconds| time(seconds.into())),
+            ..Commit::new(
+                sha,
+                author.unwrap_or_default(),
+                message.unwrap_or_default(),
+                files,
+            )
+        };
+        let projects = comma_list(row.project.as_deref().unwrap_or_default());
+        Some(Change {
+            position: history.era << 32 | row.id(),
+            commit,
+            projects,
+        })
+    };
+    rows.iter().filter_map(change).collect()
+}
+
+fn comma_list(text: &str) -> Vec<String> {
+    text.split(',')
+        .map(one_line)
+        .filter(|name| !name.is_empty())
+        .collect()
+}

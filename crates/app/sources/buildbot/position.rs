@@ -1,0 +1,119 @@
+//! How far a master has been read.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::api::Row;
+
+/// A row can show up after one with a higher id, but not this much later.
+const GAP_SECONDS: i64 = 600;
+/// A wider gap is ids that were never used.
+const WIDEST_GAP: i64 = 40;
+/// A build that has run this long has been lost by its master.
+const RUNNING_SECONDS: i64 = 30 * 86_400;
+/// A build whose logs keep failing for this long, while the master answers, is stored without them.
+const LOGS_SECONDS: i64 = 6 * 3600;
+const LOGS_ATTEMPTS: u32 = 3;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Position {
+    pub builds: History,
+    pub changes: History,
+    /// Builds that the cursor has passed, but that are not stored yet.
+    pub waiting: BTreeMap<i64, Waiting>,
+}
+
+/// The span of ids that has been read.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct History {
+    /// Counts the times that the master's ids started again.
+    pub era: i64,
+    /// The id and time of the newest row. If that row is gone or differs, the ids have started again.
+    pub newest: Option<(i64, i64)>,
+    /// Backfill goes on below this id.
+    pub oldest: i64,
+    /// Every row after this time has been read.
+    pub back_to: i64,
+}
+
+impl History {
+    /// Starts at `newest`, which is left to backfill.
+    pub fn start(&mut self, newest: Option<&impl Row>) {
+        *self = Self {
+            era: self.era + i64::from(self.newest.is_some()),
+            newest: newest.map(|row| (row.id(), row.time())),
+            oldest: newest.map_or(0, |row| row.id() + 1),
+            back_to: i64::MAX,
+        };
+    }
+
+    pub fn reaches(&self, since: i64) -> bool {
+        self.newest.is_none() || self.back_to < since
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Waiting {
+    /// When the wait began, or when its logs first failed.
+    since: i64,
+    pub failures: u32,
+}
+
+impl Waiting {
+    pub fn is_hopeless(&self, now: i64) -> bool {
+        self.failures >= LOGS_ATTEMPTS && now - self.since > LOGS_SECONDS
+    }
+}
+
+/// What became of a build that was looked for.
+#[derive(Clone, Copy)]
+pub enum Fate {
+    Stored,
+    /// It is running, or its turn did not come.
+    Later,
+    LogsFailed,
+    Absent,
+}
+
+impl Position {
+    pub fn record(&mut self, id: i64, fate: Fate, now: i64) {
+        let waiting = self.waiting.entry(id).or_insert(Waiting {
+            since: now,
+            failures: 0,
+        });
+        let is_over = match fate {
+            Fate::Stored => true,
+            Fate::Later => false,
+            Fate::Absent => now - waiting.since > GAP_SECONDS,
+            Fate::LogsFailed => {
+                if waiting.failures == 0 {
+                    waiting.since = now;
+                }
+                waiting.failures += 1;
+                false
+            }
+        };
+        if is_over {
+            self.waiting.remove(&id);
+        }
+    }
+
+    pub fn forget_lost(&mut self, running: &[i64], now: i64) {
+        self.waiting
+            .retain(|id, waiting| now - waiting.since < RUNNING_SECONDS || !running.contains(id));
+    }
+}
+
+/// The ids that `rows` skip after `last`.
+pub fn gaps(last: i64, rows: &[impl Row]) -> Vec<i64> {
+    let ids = || rows.iter().map(Row::id);
+    let skipped = std::iter::once(last)
+        .chain(ids())
+        .zip(ids())
+        .map(|(before, after)| before + 1..after);
+    skipped
+        .filter(|gap| gap.end - gap.start <= WIDEST_GAP)
+        .flatten()
+        .collect()
+}

@@ -1,0 +1,269 @@
+//! A polite HTTP client: one pace for each host, timeouts, capped replies and Retry-After.
+
+use std::collections::HashMap;
+use std::io::{self, Read};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use chrono::{DateTime, Utc};
+use futures::TryStreamExt;
+use reqwest::header::{AsHeaderName, CONTENT_TYPE, RETRY_AFTER};
+use reqwest::{Client, RequestBuilder, Response, StatusCode};
+use serde::de::DeserializeOwned;
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep_until};
+use tokio_util::io::{StreamReader, SyncIoBridge};
+use url::{Host as HostName, Url};
+
+use super::poller::{LONGEST_WAIT, RetryAfter};
+
+const USER_AGENT: &str = concat!(
+    "botwatch/",
+    env!("CARGO_PKG_VERSION"),
+    " (a dashboard for Buildbot failures)"
+);
+/// For JSON and an archive's index.
+const MAX_REPLY_BYTES: usize = 64 << 20;
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(6 * 3600);
+/// A reply that keeps trickling may take this many timeouts in all, and a log or an archive more.
+const REPLY_TIMEOUTS: u32 = 4;
+const DOWNLOAD_TIMEOUTS: u32 = 60;
+
+/// Gives sources on one host the same [`Host`].
+pub struct Hosts {
+    rate: f64,
+    timeout: Duration,
+    known: HashMap<url::Origin, Arc<Host>>,
+}
+
+pub struct Host {
+    client: Client,
+    /// Requests a second.
+    pub rate: f64,
+    timeout: Duration,
+    /// When the next request may start. Its holder is first in line.
+    next_slot: Mutex<Instant>,
+    paused_until: std::sync::Mutex<Instant>,
+}
+
+/// A status that is neither a success nor "not modified".
+#[derive(Debug, thiserror::Error)]
+#[error("the server answered {0}")]
+pub struct Refused(pub StatusCode);
+
+impl Refused {
+    pub fn status_of(error: &anyhow::Error) -> Option<u16> {
+        error
+            .downcast_ref::<Self>()
+            .map(|refused| refused.0.as_u16())
+    }
+}
+
+impl Hosts {
+    pub fn new(rate: f64, timeout: Duration) -> Self {
+        Self {
+            rate,
+            timeout,
+            known: HashMap::new(),
+        }
+    }
+
+    pub fn get(&mut self, url: &Url) -> Result<Arc<Host>> {
+        if let Some(host) = self.known.get(&url.origin()) {
+            return Ok(Arc::clone(host));
+        }
+        // On a redirect to another host, reqwest drops the credentials.
+        let mut client = Client::builder()
+            .user_agent(USER_AGENT)
+            .referer(false)
+            .read_timeout(self.timeout);
+        if is_loopback(url) {
+            client = client.no_proxy();
+        }
+        let host = Arc::new(Host {
+            client: client
+                .connect_timeout(self.timeout)
+                .build()
+                .context("cannot set up an HTTP client")?,
+            rate: self.rate,
+            timeout: self.timeout,
+            next_slot: Mutex::new(Instant::now()),
+            paused_until: Instant::now().into(),
+        });
+        self.known.insert(url.origin(), Arc::clone(&host));
+        Ok(host)
+    }
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(HostName::Ipv4(address)) => address.is_loopback(),
+        Some(HostName::Ipv6(address)) => address.is_loopback(),
+        name => name == Some(HostName::Domain("localhost")),
+    }
+}
+
+impl Host {
+    pub fn get(&self, url: Url) -> RequestBuilder {
+        self.client.get(url).timeout(self.timeout * REPLY_TIMEOUTS)
+    }
+
+    /// Like [`Self::get`], with time for a large file.
+    pub fn download(&self, url: Url) -> RequestBuilder {
+        self.client
+            .get(url)
+            .timeout(self.timeout * DOWNLOAD_TIMEOUTS)
+    }
+
+    /// Sends a request when the pace allows. Any status but 2xx and 304 is a [`Refused`].
+    pub async fn send(&self, request: RequestBuilder) -> Result<Reply> {
+        self.take_turn().await?;
+        let reply = Reply(request.send().await.map_err(plain)?);
+        let wait = reply.asks_to_wait();
+        if let Some(wait) = wait {
+            let mut until = self.paused_until.lock().expect("no holder panics");
+            *until = (*until).max(Instant::now() + wait);
+        }
+        match (reply.status(), wait) {
+            (status, _) if status.is_success() || status == StatusCode::NOT_MODIFIED => Ok(reply),
+            (status, Some(wait)) => Err(anyhow!(Refused(status)).context(RetryAfter(wait))),
+            (status, None) => bail!(Refused(status)),
+        }
+    }
+
+    async fn take_turn(&self) -> Result<()> {
+        let mut slot = self.next_slot.lock().await;
+        loop {
+            let paused_until = *self.paused_until.lock().expect("no holder panics");
+            let now = Instant::now();
+            ensure!(
+                paused_until <= now + LONGEST_WAIT,
+                RetryAfter(paused_until - now)
+            );
+            match paused_until.max(*slot) {
+                start if start > now => sleep_until(start).await,
+                // Timers fire a millisecond late, which must not slow a fast pace.
+                _ => {
+                    let late = Duration::from_millis(2);
+                    *slot = (*slot).max(now - late) + Duration::from_secs_f64(1.0 / self.rate);
+                    return Ok(());
+                }
+            }
+        }
+    }
+}
+
+pub struct Reply(Response);
+
+impl Reply {
+    pub fn status(&self) -> StatusCode {
+        self.0.status()
+    }
+
+    pub fn is_unchanged(&self) -> bool {
+        self.status() == StatusCode::NOT_MODIFIED
+    }
+
+    pub fn header(&self, name: impl AsHeaderName) -> Option<&str> {
+        self.0.headers().get(name)?.to_str().ok()
+    }
+
+    /// How many requests are left, and for how long, where the server says so as GitHub does.
+    pub fn allowance(&self) -> Option<(u64, Duration)> {
+        let reset = DateTime::from_timestamp(self.header("x-ratelimit-reset")?.parse().ok()?, 0)?;
+        Some((
+            self.header("x-ratelimit-remaining")?.parse().ok()?,
+            time_until(reset) + Duration::from_secs(1),
+        ))
+    }
+
+    fn asks_to_wait(&self) -> Option<Duration> {
+        let retry_after = self.header(RETRY_AFTER).and_then(|value| {
+            let date = || {
+                DateTime::parse_from_rfc2822(value)
+                    .ok()
+                    .map(|date| time_until(date.to_utc()))
+            };
+            value.parse().ok().map(Duration::from_secs).or_else(date)
+        });
+        let used_up = || {
+            self.allowance()
+                .filter(|(left, _)| *left == 0)
+                .map(|(_, reset)| reset)
+        };
+        retry_after
+            .or_else(used_up)
+            .map(|wait| wait.min(MAX_RETRY_AFTER))
+    }
+
+    /// A proxy's login page or bot filter comes as a 200 too.
+    pub fn not_html(self) -> Result<Self> {
+        let is_html = self
+            .header(CONTENT_TYPE)
+            .is_some_and(|kind| kind.to_ascii_lowercase().contains("text/html"));
+        ensure!(
+            !is_html,
+            "the server answered with a web page instead of data"
+        );
+        Ok(self)
+    }
+
+    pub async fn chunk(&mut self) -> Result<Option<impl AsRef<[u8]> + use<>>> {
+        self.0.chunk().await.map_err(plain)
+    }
+
+    pub async fn bytes(mut self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        while let Some(chunk) = self.chunk().await? {
+            bytes.extend_from_slice(chunk.as_ref());
+            ensure!(
+                bytes.len() <= MAX_REPLY_BYTES,
+                "the reply is larger than the limit of {} MiB",
+                MAX_REPLY_BYTES >> 20
+            );
+        }
+        Ok(bytes)
+    }
+
+    pub async fn json<T: DeserializeOwned>(self) -> Result<T> {
+        // The parser's own message would put a stranger's words on the status page.
+        serde_json::from_slice(&self.not_html()?.bytes().await?).map_err(|error| {
+            match error.is_eof() {
+                true => anyhow!("the reply was cut short"),
+                false => anyhow!(
+                    "the reply is not the JSON expected (line {}, column {})",
+                    error.line(),
+                    error.column()
+                ),
+            }
+        })
+    }
+
+    /// The body, to read on a blocking thread.
+    pub fn into_reader(self) -> impl Read + Send + 'static {
+        let chunks = self
+            .0
+            .bytes_stream()
+            .map_err(|error| io::Error::other(plain(error)));
+        SyncIoBridge::new(StreamReader::new(chunks))
+    }
+}
+
+fn time_until(time: DateTime<Utc>) -> Duration {
+    (time - Utc::now()).to_std().unwrap_or_default()
+}
+
+/// The cause in plain words, without the library's layers or the URL.
+fn plain(error: reqwest::Error) -> anyhow::Error {
+    let what = if error.is_timeout() {
+        return anyhow!("the server did not answer in time");
+    } else if error.is_connect() {
+        "cannot connect"
+    } else if error.is_body() || error.is_decode() {
+        "the reply was cut short"
+    } else {
+        "the request failed"
+    };
+    anyhow!("{what}: {}", anyhow!(error.without_url()).root_cause())
+}

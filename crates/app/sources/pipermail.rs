@@ -1,0 +1,461 @@
+//! Follows a Mailman 2 archive: a text file for each week or month, which only ever grows.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use botwatch_mail::{Mbox, Via};
+use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
+use regex::Regex;
+use reqwest::StatusCode;
+use reqwest::header::{ACCEPT_ENCODING, CONTENT_RANGE, ETAG, IF_NONE_MATCH, RANGE};
+use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::batches::{self, Batches, Outbox};
+use super::gzip::Unpacked;
+use super::http::{Host, Refused, Reply};
+use super::poller::{Backfill, Source};
+use crate::config::Address;
+use crate::store::sources::Identity;
+
+type Journal = super::journal::Journal<BTreeMap<String, Progress>>;
+
+/// Late mail is added to the volume before the current one.
+const OPEN_VOLUMES: usize = 2;
+/// A last message that looks half written is taken as it is once it has not grown for this long.
+const SETTLED: TimeDelta = TimeDelta::minutes(10);
+/// Enough of a message to hold its envelope and date.
+const FINGERPRINT_BYTES: usize = 256;
+
+pub struct Pipermail {
+    host: Arc<Host>,
+    /// As the operator named it.
+    name: String,
+    folder: Address,
+    /// Set if the operator named one file and not the archive's index.
+    only: Option<Volume>,
+    since: DateTime<Utc>,
+    index: Mutex<Index>,
+}
+
+#[derive(Default)]
+struct Index {
+    etag: Option<String>,
+    /// Newest first.
+    volumes: Vec<Volume>,
+}
+
+#[derive(Clone)]
+struct Volume {
+    /// `Week-of-Mon-20261102.txt`
+    file: String,
+    start: Option<DateTime<Utc>>,
+}
+
+/// How far one volume has been read.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    last: Option<Mark>,
+    etag: Option<String>,
+    /// It came gzipped, so its offsets are not the server's.
+    packed: bool,
+    /// The file's length while its last message is held back, and since when.
+    held: Option<(u64, DateTime<Utc>)>,
+    /// It has been read to its end, so live polling may have it.
+    caught_up: bool,
+    /// It has been read to its end since it last could grow.
+    closed: bool,
+}
+
+/// The last message stored. Reading resumes at its start, to see that the file is still the same.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct Mark {
+    start: u64,
+    end: u64,
+    fingerprint: u64,
+}
+
+enum Ending {
+    Read {
+        packed: bool,
+        held: Option<(u64, DateTime<Utc>)>,
+    },
+    /// The list's owner has generated the archive anew.
+    Rebuilt,
+}
+
+impl Source for Pipermail {
+    type Position = BTreeMap<String, Progress>;
+
+    fn identity(&self) -> Identity {
+        Identity::public("archive", &self.name)
+    }
+
+    fn interval(&self) -> Duration {
+        Duration::from_secs(60)
+    }
+
+    async fn poll(&self, journal: &Journal) -> Result<()> {
+        self.read_index()
+            .await
+            .context("cannot read the archive's index")?;
+        let (open, _) = self.volumes().await;
+        for (age, volume) in open.iter().enumerate() {
+            if age == 0 || progress(journal, volume).await.caught_up {
+                self.read(journal, volume, false).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn backfill(&self, journal: &Journal) -> Result<Backfill> {
+        let (open, past) = self.volumes().await;
+        let mut end = open.first().and_then(|newest| newest.start);
+        for (index, volume) in open.iter().chain(&past).enumerate().skip(1) {
+            let (is_open, progress) = (
+                index < open.len(),
+                journal.position().await.remove(&volume.file),
+            );
+            // A volume's days are its server's, which may be behind UTC.
+            let in_range = end.is_none_or(|end| end + TimeDelta::days(1) > self.since);
+            let is_due = match progress {
+                Some(progress) => {
+                    !if is_open {
+                        progress.caught_up
+                    } else {
+                        progress.closed
+                    }
+                }
+                None => in_range,
+            };
+            if is_due {
+                self.read(journal, volume, !is_open).await?;
+                return Ok(Backfill::Reached(volume.start.unwrap_or(self.since)));
+            }
+            end = volume.start;
+        }
+        Ok(Backfill::Done)
+    }
+}
+
+impl Pipermail {
+    pub fn new(url: &Address, since: DateTime<Utc>, host: Arc<Host>) -> Result<Self> {
+        let (above, last) = url.url().path().rsplit_once('/').unwrap_or_default();
+        let is_volume = [".txt", ".gz", ".mbox"]
+            .iter()
+            .any(|suffix| last.ends_with(suffix));
+        let mut folder = url.url().clone();
+        if is_volume || last.ends_with(".html") {
+            folder.set_path(above);
+        }
+        let folder: Address = folder.as_str().parse()?;
+        Ok(Self {
+            host,
+            name: if is_volume { url } else { &folder }.as_str().to_owned(),
+            only: is_volume.then(|| Volume {
+                file: last.to_owned(),
+                start: None,
+            }),
+            folder,
+            since,
+            index: Mutex::default(),
+        })
+    }
+
+    async fn read_index(&self) -> Result<()> {
+        if self.only.is_some() {
+            return Ok(());
+        }
+        let mut request = self.host.get(self.folder.join(""));
+        if let Some(etag) = &self.index.lock().await.etag {
+            request = request.header(IF_NONE_MATCH, etag);
+        }
+        let reply = self.host.send(request).await?;
+        if !reply.is_unchanged() {
+            let etag = reply.header(ETAG).map(str::to_owned);
+            let volumes = volumes_in(&String::from_utf8_lossy(&reply.bytes().await?))?;
+            *self.index.lock().await = Index { etag, volumes };
+        }
+        Ok(())
+    }
+
+    /// The volumes that may still grow, with the current one first, and the others, newest first.
+    async fn volumes(&self) -> (Vec<Volume>, Vec<Volume>) {
+        let mut volumes = self.index.lock().await.volumes.clone();
+        volumes.extend(self.only.clone());
+        // A mail with a wrong date opens a volume in the future, which must not displace the current one.
+        let future = volumes
+            .iter()
+            .take_while(|volume| volume.start > Some(Utc::now()))
+            .count();
+        let past = volumes.split_off(volumes.len().min(future + OPEN_VOLUMES));
+        volumes.rotate_left(future);
+        (volumes, past)
+    }
+
+    /// Reads what a volume has gained. `closing` says that it will gain no more.
+    async fn read(&self, journal: &Journal, volume: &Volume, closing: bool) -> Result<()> {
+        let read = async {
+            if !self.read_on(journal, volume, closing).await? {
+                tracing::info!(
+                    source = self.name,
+                    "{} was rebuilt, and is read again",
+                    volume.file
+                );
+                update(journal, volume, |progress| *progress = Progress::default()).await?;
+                self.read_on(journal, volume, closing).await?;
+            }
+            update(journal, volume, |progress| {
+                (progress.caught_up, progress.closed) = (true, closing)
+            })
+            .await
+        };
+        read.await
+            .with_context(|| format!("cannot read {}", volume.file))
+    }
+
+    /// False if the file is not the one that was read before.
+    async fn read_on(&self, journal: &Journal, volume: &Volume, closing: bool) -> Result<bool> {
+        let before = progress(journal, volume).await;
+        let reply = match self.fetch(volume, &before).await {
+            Err(error) if Refused::status_of(&error) == Some(416) && before.last.is_some() => {
+                return Ok(false);
+            }
+            Ok(reply) if reply.is_unchanged() => return Ok(true),
+            reply => reply?.not_html()?,
+        };
+        let offset = match (reply.status(), before.last) {
+            (StatusCode::PARTIAL_CONTENT, last) => {
+                let start = last.map_or(0, |last| last.start);
+                let range = reply.header(CONTENT_RANGE).unwrap_or_default();
+                ensure!(
+                    range.starts_with(&format!("bytes {start}-")),
+                    "the server sent another range than was asked for"
+                );
+                start
+            }
+            _ => 0,
+        };
+        let etag = reply.header(ETAG).map(str::to_owned);
+        let (body, place) = (
+            reply.into_reader(),
+            self.folder.join(&volume.file).to_string(),
+        );
+        let mut batches = Batches::spawn(move |outbox| {
+            read_volume(body, offset, &before, closing, &place, outbox)
+        });
+        while let Some((batch, mark)) = batches.next().await {
+            journal
+                .commit(batch, |all| {
+                    all.entry(volume.file.clone()).or_default().last = Some(mark)
+                })
+                .await?;
+        }
+        let Ending::Read { packed, held } = batches.finish().await? else {
+            return Ok(false);
+        };
+        // While a message is held back, the file has to be looked at even if it has not changed.
+        let etag = etag.filter(|_| held.is_none());
+        update(journal, volume, |progress| {
+            (progress.etag, progress.packed, progress.held) = (etag, packed, held)
+        })
+        .await?;
+        Ok(true)
+    }
+
+    /// The index links the nightly `.txt.gz`, but only the `.txt` is live. Some servers keep just the first.
+    async fn fetch(&self, volume: &Volume, progress: &Progress) -> Result<Reply> {
+        let get = async |file: &str| {
+            let mut request = self
+                .host
+                .download(self.folder.join(file))
+                .header(ACCEPT_ENCODING, "identity");
+            if let Some(last) = progress
+                .last
+                .filter(|_| !progress.packed && !file.ends_with(".gz"))
+            {
+                request = request.header(RANGE, format!("bytes={}-", last.start));
+            }
+            if let Some(etag) = &progress.etag {
+                request = request.header(IF_NONE_MATCH, etag);
+            }
+            self.host.send(request).await
+        };
+        match get(&volume.file).await {
+            Err(error)
+                if matches!(Refused::status_of(&error), Some(403 | 404))
+                    && volume.file.ends_with(".txt") =>
+            {
+                get(&format!("{}.gz", volume.file)).await
+            }
+            reply => reply,
+        }
+    }
+}
+
+async fn progress(journal: &Journal, volume: &Volume) -> Progress {
+    journal
+        .position()
+        .await
+        .remove(&volume.file)
+        .unwrap_or_default()
+}
+
+async fn update(
+    journal: &Journal,
+    volume: &Volume,
+    change: impl FnOnce(&mut Progress),
+) -> Result<()> {
+    journal
+        .note(|all| change(all.entry(volume.file.clone()).or_default()))
+        .await
+}
+
+/// Reads the messages after `before.last` from a body that starts at `offset` in the file.
+fn read_volume(
+    body: impl Read,
+    offset: u64,
+    before: &Progress,
+    closing: bool,
+    place: &str,
+    outbox: &mut Outbox<Mark>,
+) -> Result<Ending> {
+    let mut text = Unpacked::new(body, |_| {})?;
+    let packed = text.was_packed();
+    let start = before.last.map_or(0, |last| last.start);
+    io::copy(&mut text.by_ref().take(start - offset), &mut io::sink())?;
+
+    let (mut mbox, mut known, mut held) = (Mbox::starting_at(text, start), before.last, None);
+    while let Some(piece) = mbox.next_piece()? {
+        let bytes = piece.bytes.unwrap_or_default();
+        let fingerprint = |length: u64| {
+            xxh3_64(&bytes[..bytes.len().min(FINGERPRINT_BYTES).min(length as usize)])
+        };
+        let (start, end) = (piece.range.start, piece.range.end);
+        let has_grown = match known.take() {
+            Some(last) if last.fingerprint != fingerprint(last.end - last.start) => {
+                return Ok(Ending::Rebuilt);
+            }
+            Some(last) if end <= last.end => continue,
+            last => last.is_some(),
+        };
+        if !piece.has_envelope() {
+            // Above the first message there may be a title, and a new file may end in half an envelope.
+            ensure!(
+                !piece.is_last || bytes.starts_with(b"From ") || b"From ".starts_with(bytes),
+                "it is not a mail archive"
+            );
+            continue;
+        }
+        if piece.is_last && !closing && !piece.looks_whole() {
+            let since = before
+                .held
+                .filter(|(length, _)| *length == end)
+                .map_or_else(Utc::now, |(_, since)| since);
+            if Utc::now() - since < SETTLED {
+                held = Some((end, since));
+                break;
+            }
+        }
+
+        let mut item = batches::parse_piece(&piece, Via::List, place);
+        if let (Ok(message), true) = (&mut item, has_grown) {
+            // It had looked whole, and was not: this version replaces that one.
+            message.edited = Some(Utc::now());
+        }
+        outbox.add(
+            item,
+            Mark {
+                start,
+                end,
+                fingerprint: fingerprint(end - start),
+            },
+        )?;
+    }
+    Ok(if known.is_some() {
+        Ending::Rebuilt
+    } else {
+        Ending::Read { packed, held }
+    })
+}
+
+/// The volumes that an index page links, newest first. Only plain file names are followed.
+fn volumes_in(page: &str) -> Result<Vec<Volume>> {
+    // <A href="Week-of-Mon-20261102.txt.gz">
+    static LINK: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?i-u)href\s*=\s*["']?(?:\./)?((\w[\w-]{0,60})\.txt)(?:\.gz)?["'\s>]"#)
+            .expect("a valid pattern")
+    });
+    let mut seen = std::collections::HashSet::new();
+    let mut volumes: Vec<_> = LINK
+        .captures_iter(page)
+        .filter(|link| seen.insert(link[1].to_owned()))
+        .map(|link| Volume {
+            file: link[1].to_owned(),
+            start: start_of(&link[2]),
+        })
+        .collect();
+    volumes.sort_by_key(|volume| std::cmp::Reverse(volume.start));
+    if volumes.is_empty() && !page.contains("there are no archives") {
+        bail!("the page links no text archives");
+    }
+    Ok(volumes)
+}
+
+/// Volumes are named `Week-of-Mon-20261102`, `20261102`, `2026-November`, `2026q4` or `2026`.
+fn start_of(name: &str) -> Option<DateTime<Utc>> {
+    let (year, quarter) = name.split_once('q').unwrap_or((name, "1"));
+    let by_quarter = || {
+        NaiveDate::from_ymd_opt(
+            year.parse().ok()?,
+            u32::from(quarter.parse::<u8>().ok()?.checked_sub(1)?) * 3 + 1,
+            1,
+        )
+    };
+    let day = match name.trim_start_matches("Week-of-Mon-") {
+        day if day.len() == 8 && !day.contains('-') => {
+            NaiveDate::parse_from_str(day, "%Y%m%d").ok()
+        }
+        _ => NaiveDate::parse_from_str(&format!("{name}-1"), "%Y-%B-%d")
+            .ok()
+            .or_else(by_quarter),
+    };
+    Some(day?.and_time(NaiveTime::MIN).and_utc())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_style_of_volume_name_has_a_start() {
+        let names = [
+            "Week-of-Mon-20261102",
+            "20261108",
+            "2026-May",
+            "2026-November",
+            "2026q4",
+            "2026",
+            "notes",
+        ];
+        let days = names.map(|name| {
+            super::start_of(name)
+                .map(|start| start.date_naive().to_string())
+                .unwrap_or_default()
+        });
+        assert_eq!(
+            days,
+            [
+                "2026-11-02",
+                "2026-11-08",
+                "2026-05-01",
+                "2026-11-01",
+                "2026-10-01",
+                "2026-01-01",
+                ""
+            ]
+        );
+    }
+}
