@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
+use futures::StreamExt;
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::Context;
@@ -36,7 +37,7 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
     let (_database, ingest) = context.open().await?;
 
     let (mut tally, mut unreadable) = (Tally::default(), 0);
-    while let Some((batch, ())) = batches.next().await {
+    let stores = batches.by_ref().map(|(batch, ())| {
         for bad in batch
             .unreadable
             .iter()
@@ -45,12 +46,18 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
             bar.suspend(|| eprintln!("botwatch: skipped {}: {}", bad.place, bad.reason));
         }
         unreadable += batch.unreadable.len();
-        tally += ingest.store(batch).await?;
+        ingest.store(batch)
+    });
+    // One batch is scanned for failures while the one before it is written.
+    let mut stores = stores.buffered(2);
+    while let Some(stored) = stores.next().await {
+        tally += stored?;
         bar.set_message(format!(
             "{} messages",
             HumanCount(tally.messages + tally.duplicates)
         ));
     }
+    drop(stores);
     errors.extend(batches.finish().await?);
     bar.set_message("judging");
     ingest.settle().await?;

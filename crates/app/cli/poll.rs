@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use indicatif::HumanCount;
 
 use super::Context;
@@ -34,7 +34,7 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
                     "{name} is up to date. New builds: {builds}, new messages: {messages}\n"
                 );
             }
-            Err(error) => errors.push(error.context(name)),
+            Err(error) => errors.push(anyhow!("{name}: {error:#}")),
         }
     }
     let printed = std::io::stdout().write_all(summary.as_bytes());

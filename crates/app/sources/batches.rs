@@ -1,7 +1,11 @@
 //! Reads mail on a thread of its own and hands it over in batches, so parsing and storing overlap.
 
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
 use anyhow::{Result, anyhow};
 use botwatch_mail::{Error, Message, Piece, Via};
+use futures::Stream;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
@@ -120,13 +124,17 @@ impl<Mark: Send + 'static, T: Send + 'static> Batches<Mark, T> {
         Self { receiver, reader }
     }
 
-    /// A batch, and the mark of its last message.
-    pub async fn next(&mut self) -> Option<(Batch, Mark)> {
-        self.receiver.recv().await
-    }
-
     /// How the reading ended.
     pub async fn finish(self) -> Result<T> {
         self.reader.await?
+    }
+}
+
+impl<Mark, T> Stream for Batches<Mark, T> {
+    /// A batch, and the mark of its last message.
+    type Item = (Batch, Mark);
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<Self::Item>> {
+        self.receiver.poll_recv(context)
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use botwatch_mail::{Mbox, Via};
 use chrono::{DateTime, Days, NaiveDate, NaiveTime, Utc};
+use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 use url::Url;
 

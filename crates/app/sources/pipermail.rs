@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use botwatch_mail::{Mbox, Via};
 use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
+use futures::StreamExt;
 use regex::Regex;
 use reqwest::StatusCode;
 use reqwest::header::{ACCEPT_ENCODING, CONTENT_RANGE, ETAG, IF_NONE_MATCH, RANGE};

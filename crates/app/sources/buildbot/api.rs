@@ -161,7 +161,9 @@ impl Api {
     pub async fn before<R: Row>(&self, id: Option<i64>, limit: usize) -> Result<Vec<R>> {
         let mut query = vec![pair("order", format!("-{}", R::ID))];
         query.extend(id.map(|id| pair(format!("{}__lt", R::ID), id)));
-        self.rows(query, limit).await
+        let mut rows = self.rows(query, limit).await?;
+        rows.reverse();
+        Ok(rows)
     }
 
     pub async fn builds(&self, ids: &[i64]) -> Result<Vec<Build>> {
@@ -221,9 +223,12 @@ impl Api {
         }
     }
 
+    /// In the order of their ids. A master picks its changes in the order asked for, but sends them reversed.
     async fn rows<R: Row>(&self, mut query: Query, limit: usize) -> Result<Vec<R>> {
         query.extend(R::PROPERTIES.iter().map(|name| pair("property", name)));
-        self.list(R::PATH, query, limit).await
+        let mut rows = self.list(R::PATH, query, limit).await?;
+        rows.sort_by_key(R::id);
+        Ok(rows)
     }
 
     async fn list<T: DeserializeOwned>(

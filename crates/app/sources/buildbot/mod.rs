@@ -150,20 +150,14 @@ impl Buildbot {
             );
             return Ok(None);
         }
-        let rows: Vec<R> = rows.collect();
-        ensure!(
-            rows.is_sorted_by_key(Row::id) && rows.iter().all(|row| row.id() > id),
-            "its {} are out of order",
-            R::PATH
-        );
-        Ok(Some(rows))
+        Ok(Some(rows.filter(|row| row.id() > id).collect()))
     }
 
     async fn rows_before<R: Row>(&self, history: History, limit: usize) -> Result<Vec<R>> {
         let rows: Vec<R> = self.api.before(Some(history.oldest), limit).await?;
         ensure!(
             rows.iter().all(|row| row.id() < history.oldest),
-            "its {} are out of order",
+            "it sent other {} than were asked for",
             R::PATH
         );
         Ok(rows)
