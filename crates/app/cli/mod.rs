@@ -229,6 +229,8 @@ fn stop_signal() -> impl Future<Output = ()> + Send + 'static {
 
 fn start_log(format: LogFormat) {
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "warn,botwatch=info".into());
+    // At its finest level this library logs the LOGIN line, password and all.
+    let filter = filter.add_directive("async_imap=off".parse().expect("a valid directive"));
     let log = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_writer(std::io::stderr);
