@@ -1,8 +1,30 @@
-//! Pages, feeds and the JSON API.
+//! Pages, feeds and the JSON API. Nothing here writes to the database or keeps state.
+//!
+//! A handler in [`pages`] reads rows through `store::read` and makes a view, which is both a
+//! template and the body of the same path under `/api/v1`. [`views`] are the parts that pages share.
 
+mod badges;
+mod feeds;
+mod http;
+mod links;
+mod markdown;
+mod openapi;
+mod pages;
+mod views;
+mod visit;
+mod words;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::routing::{get, post};
 use sqlx::PgPool;
 use tokio::net::TcpListener;
 use url::Url;
+
+use self::visit::App;
+
+const API: &str = "/api/v1";
 
 pub struct Site {
     /// The base of absolute links. It may have a path.
@@ -14,11 +36,69 @@ pub struct Site {
 /// Serves until `shutdown` completes.
 pub async fn serve(
     listener: TcpListener,
-    _pool: PgPool,
-    _site: Site,
+    pool: PgPool,
+    site: Site,
     shutdown: impl Future<Output = ()> + Send + 'static,
 ) -> anyhow::Result<()> {
-    let router = axum::Router::new().route("/healthz", axum::routing::get(async || "ok"));
-    let server = axum::serve(listener, router).with_graceful_shutdown(shutdown);
-    Ok(server.await?)
+    let app = Arc::new(App::new(&pool, &site));
+    http::serve(listener, routes(), Arc::clone(&app), shutdown).await;
+    app.close().await;
+    Ok(())
+}
+
+fn routes() -> Router<Arc<App>> {
+    use pages::*;
+
+    let views = Router::new()
+        .route("/builders", get(builders::show))
+        .route("/builders/{builder}", get(builder::show))
+        .route("/builders/{builder}/builds/{build}", get(build::show))
+        .route(
+            "/builders/{builder}/builds/{build}/logs/{log}",
+            get(log::show),
+        )
+        .route("/pr/{number}", get(change::pull))
+        .route("/{owner}/{name}/pull/{number}", get(change::pull))
+        .route("/commit/{sha}", get(change::commit))
+        .route("/incidents", get(incidents::show))
+        .route(
+            "/incidents/{builder}/{build}/{failure}",
+            get(incident::show),
+        )
+        .route("/failures/{builder}/{build}/{failure}", get(history::cause))
+        .route("/test", get(history::test))
+        .route("/flakes", get(flakes::show))
+        .route("/reports", get(reports::show))
+        .route("/messages/{key}", get(message::show))
+        .route("/search", get(search::show).merge(post(search::paste)))
+        .route("/status", get(status::show));
+    let api = Router::new()
+        .route("/tree", get(home::show))
+        .route("/openapi.json", get(openapi::show))
+        .merge(views.clone());
+
+    Router::new()
+        .route("/", get(home::show))
+        .merge(views)
+        .nest(API, api)
+        .route(
+            "/builders/{builder}/builds/{build}/logs/{log}/raw",
+            get(log::raw),
+        )
+        .route("/messages/{key}/raw", get(message::raw))
+        .route("/messages/{key}/reproducer", get(message::reproducer))
+        .route("/feeds", get(feeds::directory::show))
+        .route("/feeds.opml", get(feeds::directory::opml))
+        .route("/feed.xml", get(feeds::tree))
+        .route("/test/feed.xml", get(feeds::test))
+        .route("/builders/{builder}/feed.xml", get(feeds::builder))
+        .route("/pr/{number}/feed.xml", get(feeds::pull))
+        .route("/{owner}/{name}/pull/{number}/feed.xml", get(feeds::pull))
+        .route("/builders/{builder}/badge.svg", get(badges::builder))
+        .route("/pr/{number}/badge.svg", get(badges::pull))
+        .route("/{owner}/{name}/pull/{number}/badge.svg", get(badges::pull))
+        .route("/static/{file}", get(http::assets::show))
+        .route("/robots.txt", get(http::assets::robots))
+        .route("/healthz", get(http::probes::health))
+        .route("/metrics", get(http::probes::metrics))
 }

@@ -1,0 +1,202 @@
+//! Builders, and the causes that trouble them.
+
+use sqlx::PgConnection;
+use sqlx::types::Json;
+
+use super::Time;
+use crate::store::summaries::Overview;
+
+pub struct Builder {
+    pub id: i32,
+    pub slug: String,
+    pub tags: Vec<String>,
+    /// `passing`, `failing` or `unobserved`.
+    pub state: String,
+    pub strip: String,
+    pub last_at: Option<Time>,
+    pub red_build: Option<String>,
+    pub red_since: Option<Time>,
+    pub ever_passed: bool,
+    pub alarms: i32,
+    pub false_alarms: i32,
+    pub lag_seconds: Option<i32>,
+}
+
+/// The builder with a slug or, given none, every builder.
+pub async fn list(db: &mut PgConnection, slug: Option<&str>) -> sqlx::Result<Vec<Builder>> {
+    sqlx::query_as!(
+        Builder,
+        r#"SELECT b.id AS "id!", b.slug AS "slug!", b.tags AS "tags!", coalesce(s.state, 'unobserved') AS "state!",
+                  coalesce(s.strip, '') AS "strip!", s.last_at, s.red_build, s.red_since,
+                  coalesce(s.ever_passed, false) AS "ever_passed!", coalesce(s.alarms, 0) AS "alarms!",
+                  coalesce(s.false_alarms, 0) AS "false_alarms!", s.lag_seconds
+           FROM (SELECT * FROM builders WHERE slug = $1
+                 UNION ALL SELECT * FROM builders WHERE $1 IS NULL) b
+           LEFT JOIN builder_summaries s ON s.builder_id = b.id"#,
+        slug,
+    )
+    .fetch_all(db)
+    .await
+}
+
+pub struct Details {
+    pub master: String,
+    pub upstream_id: Option<i64>,
+    pub overview: Option<Json<Overview>>,
+    /// Commits for it that it has yet to build, counted up to [`BEHIND_LIMIT`].
+    pub behind: Option<i64>,
+    /// The gravest failure of its latest failed build.
+    pub latest_failure: Option<i64>,
+}
+
+pub const BEHIND_LIMIT: i64 = 500;
+
+pub async fn details(db: &mut PgConnection, id: i32) -> sqlx::Result<Details> {
+    sqlx::query_as!(
+        Details,
+        r#"SELECT m.url AS master, b.upstream_id, s.overview AS "overview?: _",
+                  CASE WHEN s.last_position IS NOT NULL THEN (
+                      SELECT count(*) FROM (
+                          SELECT * FROM changes WHERE master_id = b.master_id AND position > s.last_position
+                          ORDER BY position LIMIT $2) c
+                      WHERE c.branch = ANY(s.branches) AND (s.projects = '{}' OR s.projects && c.projects))
+                  END AS behind,
+                  gravest_failure((
+                      SELECT id FROM builds WHERE builder_id = b.id AND outcome = 'failed' AND NOT refuted
+                      ORDER BY sort_at DESC, number DESC LIMIT 1)) AS latest_failure
+           FROM builders b JOIN masters m ON m.id = b.master_id
+           LEFT JOIN builder_summaries s ON s.builder_id = b.id
+           WHERE b.id = $1"#,
+        id,
+        BEHIND_LIMIT,
+    )
+    .fetch_one(db)
+    .await
+}
+
+/// How many builders are in each state.
+pub struct Census {
+    pub passing: i64,
+    pub failing: i64,
+    pub unobserved: i64,
+}
+
+pub async fn census(db: &mut PgConnection) -> sqlx::Result<Census> {
+    sqlx::query_as!(
+        Census,
+        r#"SELECT count(*) FILTER (WHERE state = 'passing') AS "passing!",
+                  count(*) FILTER (WHERE state = 'failing') AS "failing!",
+                  count(*) FILTER (WHERE state = 'unobserved') AS "unobserved!"
+           FROM builder_summaries"#
+    )
+    .fetch_one(db)
+    .await
+}
+
+/// The slugs that hold `text`, in any letter case, or whose builder has it as a tag.
+pub async fn named_like(
+    db: &mut PgConnection,
+    text: &str,
+    limit: i64,
+) -> sqlx::Result<Vec<String>> {
+    sqlx::query_scalar!(
+        "SELECT slug FROM builders WHERE strpos(lower(slug), lower($1)) > 0 OR $1 = ANY(tags) ORDER BY slug LIMIT $2",
+        text,
+        limit,
+    )
+    .fetch_all(db)
+    .await
+}
+
+pub async fn tagged(db: &mut PgConnection, tag: &str) -> sqlx::Result<Vec<i32>> {
+    sqlx::query_scalar!("SELECT id FROM builders WHERE $1 = ANY(tags)", tag)
+        .fetch_all(db)
+        .await
+}
+
+/// A cause, over the windows of one builder or of all.
+pub struct Cause {
+    pub failure_id: i64,
+    /// Where it is of one builder: in how many of its builds.
+    pub builds: Option<i32>,
+    pub builders: i32,
+    pub flakes: i32,
+    pub blamed: i32,
+    pub runs: i32,
+    pub hits: i32,
+    pub first_at: Option<Time>,
+}
+
+/// A builder's latest causes, then its worst flakes. The flag tells the two apart.
+pub async fn causes(
+    db: &mut PgConnection,
+    id: i32,
+    latest: i64,
+    worst: i64,
+) -> sqlx::Result<Vec<(bool, Cause)>> {
+    let rows = sqlx::query!(
+        r#"SELECT c.worst AS "worst!", c.failure_id AS "failure_id!", c.builds, c.flakes AS "flakes!",
+                  cardinality(c.blamed) AS "blamed!", c.runs AS "runs!", c.hits AS "hits!",
+                  (SELECT builders FROM cause_summaries WHERE cause = c.cause)
+           FROM ((SELECT false AS worst, * FROM builder_causes WHERE builder_id = $1
+                  ORDER BY last_at DESC, cause LIMIT $2)
+                 UNION ALL
+                 (SELECT true, * FROM builder_causes WHERE builder_id = $1 AND flakes > 0
+                  ORDER BY cardinality(blamed) DESC, flakes DESC, cause LIMIT $3)) c"#,
+        id,
+        latest,
+        worst,
+    )
+    .fetch_all(db)
+    .await?;
+    let causes = rows.into_iter().map(|row| {
+        let cause = Cause {
+            failure_id: row.failure_id,
+            builds: row.builds,
+            builders: row.builders.unwrap_or(1),
+            flakes: row.flakes,
+            blamed: row.blamed,
+            runs: row.runs,
+            hits: row.hits,
+            first_at: None,
+        };
+        (row.worst, cause)
+    });
+    Ok(causes.collect())
+}
+
+/// Flakes seen in the last `days` of the data, by innocent pull requests blamed.
+pub async fn flakes(
+    db: &mut PgConnection,
+    days: i32,
+    skip: i64,
+    limit: i64,
+) -> sqlx::Result<Vec<Cause>> {
+    sqlx::query_as!(
+        Cause,
+        r#"SELECT failure_id, NULL::int AS builds, builders, flakes, blamed, runs, hits,
+                  (SELECT min(at) FROM failures WHERE cause = c.cause AND at > 'epoch') AS first_at
+           FROM (SELECT * FROM cause_summaries
+                 WHERE flakes > 0 AND last_at >= (
+                     SELECT coalesce(max(last_at) - make_interval(days => $1), 'epoch')
+                     FROM builder_summaries WHERE last_at <= now())
+                 ORDER BY blamed DESC, flakes DESC, cause OFFSET $2 LIMIT $3) c"#,
+        days,
+        skip,
+        limit,
+    )
+    .fetch_all(db)
+    .await
+}
+
+pub async fn cause(db: &mut PgConnection, cause: i64) -> sqlx::Result<Option<Cause>> {
+    sqlx::query_as!(
+        Cause,
+        r#"SELECT failure_id, NULL::int AS builds, builders, flakes, blamed, runs, hits,
+                  (SELECT min(at) FROM failures WHERE cause = $1 AND at > 'epoch') AS first_at
+           FROM cause_summaries WHERE cause = $1"#,
+        cause,
+    )
+    .fetch_optional(db)
+    .await
+}

@@ -1,0 +1,230 @@
+//! Builds and their logs.
+
+use botwatch_parse::Passage;
+use sqlx::PgConnection;
+use sqlx::types::Json;
+
+use super::{Cursor, Time};
+
+pub struct Build {
+    pub id: i64,
+    pub builder_id: i32,
+    pub builder: String,
+    pub number: i64,
+    /// Its number as its URL has it.
+    pub label: String,
+    pub outcome: String,
+    pub confirmed: bool,
+    pub refuted: bool,
+    pub worker: Option<String>,
+    pub started_at: Option<Time>,
+    pub finished_at: Option<Time>,
+    pub revision: Option<String>,
+    pub pr: Option<i32>,
+    pub repo: String,
+    pub master: String,
+    pub upstream_id: Option<i64>,
+}
+
+pub async fn by_ids(db: &mut PgConnection, ids: &[i64]) -> sqlx::Result<Vec<Build>> {
+    sqlx::query_as!(
+        Build,
+        r#"SELECT b.id, b.builder_id, r.slug AS builder, b.number, build_label(b.number, b.edition) AS "label!",
+                  b.outcome, b.confirmed, b.refuted, b.worker, b.started_at, b.finished_at, b.revision, b.pr,
+                  m.repo, m.url AS master, r.upstream_id
+           FROM builds b JOIN builders r ON r.id = b.builder_id JOIN masters m ON m.id = r.master_id
+           WHERE b.id = ANY($1) ORDER BY b.finished_at, r.slug, b.number, b.edition"#,
+        ids,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// The build that a URL names: `764`, or `764~2` for the second with that number.
+pub async fn find(db: &mut PgConnection, slug: &str, label: &str) -> sqlx::Result<Option<Build>> {
+    let (number, edition) = label.split_once('~').unwrap_or((label, "1"));
+    let (Ok(number), Ok(edition)) = (number.parse::<i64>(), edition.parse::<i16>()) else {
+        return Ok(None);
+    };
+    let id = sqlx::query_scalar!(
+        "SELECT id FROM builds
+         WHERE builder_id = (SELECT id FROM builders WHERE slug = $1) AND number = $2 AND edition = $3",
+        slug,
+        number,
+        edition,
+    )
+    .fetch_optional(&mut *db)
+    .await?;
+    Ok(by_ids(db, id.as_slice()).await?.pop())
+}
+
+/// The builds on either side of one, and the commits that it was the first on its builder to hold.
+pub struct Surroundings {
+    pub previous: Option<String>,
+    pub next: Option<String>,
+    /// Newest first. Empty where they are not known.
+    pub commits: Vec<String>,
+}
+
+pub async fn surroundings(
+    db: &mut PgConnection,
+    id: i64,
+    commits: i64,
+) -> sqlx::Result<Surroundings> {
+    sqlx::query_as!(
+        Surroundings,
+        r#"SELECT (SELECT build_label(number, edition) FROM builds
+                   WHERE builder_id = b.builder_id AND NOT refuted AND (sort_at, number) < (b.sort_at, b.number)
+                   ORDER BY sort_at DESC, number DESC LIMIT 1) AS previous,
+                  (SELECT build_label(number, edition) FROM builds
+                   WHERE builder_id = b.builder_id AND NOT refuted AND (sort_at, number) > (b.sort_at, b.number)
+                   ORDER BY sort_at, number LIMIT 1) AS next,
+                  ARRAY(SELECT sha FROM changes
+                        WHERE master_id = (SELECT master_id FROM builders WHERE id = b.builder_id)
+                          AND position <= b.position AND branch = b.branch
+                          AND (b.projects = '{}' OR projects && b.projects)
+                          AND position > (
+                              SELECT position FROM builds
+                              WHERE builder_id = b.builder_id AND (position, number) < (b.position, b.number)
+                                AND position IS NOT NULL AND branch = b.branch AND outcome <> 'void'
+                              ORDER BY position DESC LIMIT 1)
+                        ORDER BY position DESC LIMIT $2) AS "commits!"
+           FROM builds b WHERE id = $1"#,
+        id,
+        commits,
+    )
+    .fetch_one(db)
+    .await
+}
+
+pub struct Filter<'a> {
+    pub failed_only: bool,
+    /// Empty for any.
+    pub labels: Vec<&'a str>,
+    pub kind: Option<&'a str>,
+    pub worker: Option<&'a str>,
+    pub since: Time,
+}
+
+pub struct Listed {
+    pub label: String,
+    pub number: i64,
+    pub outcome: String,
+    pub confirmed: bool,
+    pub worker: Option<String>,
+    pub sort_at: Time,
+    pub finished_at: Option<Time>,
+    pub pr: Option<i32>,
+    pub revision: Option<String>,
+    pub repo: String,
+    /// The gravest of its failures that the filter admits.
+    pub failure_id: Option<i64>,
+    pub failures: i64,
+}
+
+/// One request looks no further back than this many builds, however few of them match.
+const SCAN: i64 = 1000;
+
+/// A builder's builds, newest first.
+pub async fn list(
+    db: &mut PgConnection,
+    builder: i32,
+    filter: &Filter<'_>,
+    from: Cursor,
+    limit: i64,
+) -> sqlx::Result<Vec<Listed>> {
+    sqlx::query_as!(
+        Listed,
+        r#"SELECT build_label(b.number, b.edition) AS "label!", b.number AS "number!", b.outcome AS "outcome!",
+                  b.confirmed AS "confirmed!", b.worker, b.sort_at AS "sort_at!", b.finished_at, b.revision,
+                  coalesce(b.pr, (SELECT pr FROM commits WHERE sha = b.revision)) AS pr,
+                  (SELECT repo FROM masters WHERE id = (SELECT master_id FROM builders WHERE id = $1)) AS "repo!",
+                  f.id AS "failure_id?", coalesce(f.count, 0) AS "failures!"
+           FROM (
+               (SELECT * FROM builds WHERE $2 AND builder_id = $1 AND outcome = 'failed' AND sort_at >= $3 AND sort_at < $4
+                ORDER BY sort_at DESC, number DESC LIMIT $10)
+               UNION ALL
+               (SELECT * FROM builds WHERE NOT $2 AND builder_id = $1 AND sort_at >= $3 AND sort_at < $4
+                ORDER BY sort_at DESC, number DESC LIMIT $10)) b
+           LEFT JOIN LATERAL (
+               SELECT id, count(*) OVER () FROM failures LEFT JOIN verdicts ON failure_id = id
+               WHERE build_id = b.id AND b.outcome = 'failed' AND ($6::text IS NULL OR kind = $6)
+                 AND ($5::text[] = '{}' OR coalesce(label, 'unknown') = ANY($5))
+               ORDER BY label_rank(label), signature LIMIT 1) f ON true
+           WHERE NOT b.refuted AND ($7::text IS NULL OR b.worker = $7)
+             AND (f.id IS NOT NULL OR ($5 = '{}' AND $6 IS NULL))
+           ORDER BY b.sort_at DESC, b.number DESC OFFSET $8 LIMIT $9"#,
+        builder,
+        filter.failed_only,
+        filter.since,
+        from.bound(),
+        &filter.labels as _,
+        filter.kind,
+        filter.worker,
+        from.skip(),
+        limit,
+        SCAN + from.skip(),
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// Where [`list`] stopped looking, if older builds remain.
+pub async fn end_of_scan(
+    db: &mut PgConnection,
+    builder: i32,
+    filter: &Filter<'_>,
+    from: Cursor,
+) -> sqlx::Result<Option<Cursor>> {
+    let time = sqlx::query_scalar!(
+        r#"(SELECT sort_at AS "at!" FROM builds WHERE $2 AND builder_id = $1 AND outcome = 'failed' AND sort_at >= $3 AND sort_at < $4
+            ORDER BY sort_at DESC OFFSET $5 LIMIT 1)
+           UNION ALL
+           (SELECT sort_at FROM builds WHERE NOT $2 AND builder_id = $1 AND sort_at >= $3 AND sort_at < $4
+            ORDER BY sort_at DESC OFFSET $5 LIMIT 1)"#,
+        builder,
+        filter.failed_only,
+        filter.since,
+        from.bound(),
+        SCAN + from.skip(),
+    )
+    .fetch_optional(db)
+    .await?;
+    Ok(time
+        .map(Cursor::at)
+        .filter(|next| next.bound() < from.bound()))
+}
+
+pub struct LogName {
+    pub ordinal: i32,
+    pub step_name: String,
+    /// `None` for a step whose logs had expired.
+    pub name: Option<String>,
+}
+
+pub async fn log_names(db: &mut PgConnection, build: i64) -> sqlx::Result<Vec<LogName>> {
+    sqlx::query_as!(
+        LogName,
+        "SELECT ordinal, step_name, name FROM logs WHERE build_id = $1 ORDER BY ordinal LIMIT 100",
+        build
+    )
+    .fetch_all(db)
+    .await
+}
+
+pub struct Log {
+    pub lines: i64,
+    /// `None` once pruned.
+    pub passages: Option<Json<Vec<Passage>>>,
+}
+
+pub async fn log(db: &mut PgConnection, build: i64, ordinal: i32) -> sqlx::Result<Option<Log>> {
+    sqlx::query_as!(
+        Log,
+        r#"SELECT lines, passages AS "passages: _" FROM logs WHERE build_id = $1 AND ordinal = $2"#,
+        build,
+        ordinal,
+    )
+    .fetch_optional(db)
+    .await
+}

@@ -1,0 +1,158 @@
+//! Pull requests and commits, and the builds that held them.
+
+use sqlx::PgConnection;
+
+use super::Time;
+
+pub struct Pull {
+    pub number: i32,
+    pub repo: String,
+    pub title: Option<String>,
+    pub author: Option<String>,
+}
+
+pub async fn pulls(db: &mut PgConnection, numbers: &[i32]) -> sqlx::Result<Vec<Pull>> {
+    if numbers.is_empty() {
+        return Ok(Vec::new());
+    }
+    sqlx::query_as!(Pull, "SELECT number, repo, title, author FROM pulls WHERE number = ANY($1) ORDER BY number, repo", numbers)
+        .fetch_all(db)
+        .await
+}
+
+pub struct Commit {
+    pub sha: String,
+    pub repo: String,
+    pub pr: Option<i32>,
+    pub author: String,
+    pub landed_at: Option<Time>,
+    pub title: String,
+}
+
+/// The commits whose SHAs start with one of `shas`, and those of a pull request. Oldest first.
+pub async fn commits(
+    db: &mut PgConnection,
+    shas: &[&str],
+    pull: Option<(&str, i32)>,
+) -> sqlx::Result<Vec<Commit>> {
+    if shas.is_empty() && pull.is_none() {
+        return Ok(Vec::new());
+    }
+    sqlx::query_as!(
+        Commit,
+        r#"SELECT sha AS "sha!", repo AS "repo!", pr, author AS "author!", landed_at, title AS "title!" FROM (
+               SELECT c.* FROM unnest($1::text[]) AS wanted (sha), LATERAL (
+                   SELECT * FROM commits WHERE sha >= wanted.sha AND sha < wanted.sha || '~' ORDER BY sha LIMIT 2) c
+               UNION ALL
+               (SELECT * FROM commits WHERE pr = $3 AND repo = $2 ORDER BY confirmed DESC, landed_at, sha LIMIT 4)) c
+           ORDER BY landed_at, sha"#,
+        shas as _,
+        pull.map(|(repo, _)| repo),
+        pull.map(|(_, number)| number),
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// A change that reverts, relands or fixes this one or, if not `inbound`, that this one does that to.
+pub struct Relative {
+    pub relation: String,
+    pub inbound: bool,
+    pub sha: Option<String>,
+    pub pr: Option<i32>,
+    pub title: Option<String>,
+    pub author: Option<String>,
+    pub landed_at: Option<Time>,
+}
+
+pub async fn relatives(
+    db: &mut PgConnection,
+    repo: &str,
+    pr: Option<i32>,
+    shas: &[&str],
+) -> sqlx::Result<Vec<Relative>> {
+    sqlx::query_as!(
+        Relative,
+        r#"SELECT relation AS "relation!", inbound AS "inbound!", sha, pr, title, author, landed_at FROM (
+               SELECT m.relation, true AS inbound, c.sha, c.pr, c.title, c.author, c.landed_at
+               FROM ((SELECT * FROM mentions WHERE target_pr = $2 LIMIT 50)
+                     UNION ALL
+                     (SELECT m.* FROM unnest($3::text[]) AS own (sha) JOIN mentions m
+                          ON left(m.target_sha, 7) = left(own.sha, 7) AND m.target_sha IS NOT NULL
+                         AND starts_with(own.sha, m.target_sha) LIMIT 50)) m
+               JOIN commits c ON c.sha = m.sha WHERE c.repo = $1 AND c.sha <> ALL($3)
+               UNION
+               SELECT m.relation, false, c.sha, coalesce(c.pr, m.target_pr), c.title, c.author, c.landed_at
+               FROM mentions m LEFT JOIN LATERAL (
+                   SELECT * FROM commits WHERE sha >= m.target_sha AND sha < m.target_sha || '~'
+                   UNION ALL SELECT * FROM commits WHERE pr = m.target_pr AND repo = $1 LIMIT 1) c ON true
+               WHERE m.sha = ANY($3) AND (c.sha IS NOT NULL OR m.target_pr IS NOT NULL)) relatives
+           ORDER BY inbound, landed_at, sha, pr, relation LIMIT 20"#,
+        repo,
+        pr,
+        shas as _,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// What one followed builder made of a commit.
+pub struct Coverage {
+    pub builder: String,
+    /// An earlier build is known, so the one here really is the first to hold the commit.
+    pub observed: bool,
+    pub build_id: Option<i64>,
+    pub build: Option<String>,
+    pub failed: Option<bool>,
+    pub finished_at: Option<Time>,
+}
+
+/// The first build to hold each commit, on every builder that builds it.
+///
+/// A builder that had been silent for a week when the commit landed, and still is, has been retired.
+pub async fn coverage(db: &mut PgConnection, shas: &[&str]) -> sqlx::Result<Vec<Coverage>> {
+    if shas.is_empty() {
+        return Ok(Vec::new());
+    }
+    sqlx::query_as!(
+        Coverage,
+        r#"SELECT r.slug AS builder, s.first_position < c.position AS "observed!", b.id AS "build_id?",
+                  build_label(b.number, b.edition) AS build, b.outcome = 'failed' AS failed, b.finished_at
+           FROM changes c
+           JOIN builder_summaries s ON c.branch = ANY(s.branches) AND s.first_position IS NOT NULL
+                AND (s.projects = '{}' OR c.projects = '{}' OR s.projects && c.projects)
+           JOIN builders r ON r.id = s.builder_id AND r.master_id = c.master_id AND r.followed
+           LEFT JOIN LATERAL (
+               SELECT id, number, edition, outcome, finished_at FROM builds
+               WHERE builder_id = s.builder_id AND position >= c.position AND branch = c.branch
+                 AND outcome <> 'void' AND NOT refuted
+               ORDER BY position, number LIMIT 1) b ON true
+           WHERE c.sha = ANY($1) AND (b.id IS NOT NULL
+               OR s.last_at > (SELECT landed_at - interval '7 days' FROM commits WHERE sha = c.sha))"#,
+        shas as _,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// Failed builds that the bot reported on a pull request, or that mail says were of these commits.
+pub async fn reported(
+    db: &mut PgConnection,
+    repo: &str,
+    pr: Option<i32>,
+    shas: &[&str],
+) -> sqlx::Result<Vec<i64>> {
+    sqlx::query_scalar!(
+        r#"SELECT b.id AS "id!" FROM (
+               SELECT * FROM builds WHERE pr = $2
+               UNION ALL SELECT * FROM builds WHERE revision = ANY($3) AND revision IS NOT NULL AND position IS NULL AND NOT confirmed) b
+           WHERE b.outcome = 'failed' AND NOT b.refuted
+             AND (SELECT repo FROM masters WHERE id = (SELECT master_id FROM builders WHERE id = b.builder_id)) = $1
+           ORDER BY b.confirmed DESC, b.sort_at, b.number LIMIT 500"#,
+        repo,
+        pr,
+        shas as _,
+    )
+    .fetch_all(db)
+    .await
+}

@@ -1,0 +1,168 @@
+//! Failures, and the builds and reports that showed them.
+
+use std::collections::HashMap;
+
+use botwatch_parse::Failure;
+use botwatch_verdict::Judgement;
+use sqlx::PgConnection;
+use sqlx::types::Json;
+
+use super::{Cursor, Time};
+
+/// A failure in a build or in a person's report.
+pub struct Sighting {
+    pub id: i64,
+    pub cause: i64,
+    pub title: String,
+    pub kind: String,
+    pub test: Option<String>,
+    pub label: Option<String>,
+    /// What lists are ordered by.
+    pub at: Time,
+    pub seen_at: Option<Time>,
+    pub builder: Option<String>,
+    pub build: Option<String>,
+    pub worker: Option<String>,
+    pub text_key: Option<i64>,
+    pub author: Option<String>,
+    pub repo: Option<String>,
+    pub pr: Option<i32>,
+    pub incident_id: Option<i64>,
+}
+
+/// In the order of `ids`.
+pub async fn sightings(db: &mut PgConnection, ids: &[i64]) -> sqlx::Result<Vec<Sighting>> {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    sqlx::query_as!(
+        Sighting,
+        r#"SELECT f.id, f.cause, f.title, f.kind, f.test, v.label AS "label?", f.at, coalesce(b.finished_at, t.sent_at) AS seen_at,
+                  r.slug AS "builder?", build_label(b.number, b.edition) AS build, b.worker, f.text_key, t.author,
+                  coalesce(t.repo, CASE WHEN b.pr IS NOT NULL THEN (SELECT repo FROM masters WHERE id = r.master_id) END) AS repo,
+                  coalesce(b.pr, t.pr) AS pr, v.incident_id
+           FROM unnest($1::bigint[]) WITH ORDINALITY AS wanted (id, place)
+           JOIN failures f ON f.id = wanted.id
+           LEFT JOIN verdicts v ON v.failure_id = f.id
+           LEFT JOIN builds b ON b.id = f.build_id
+           LEFT JOIN builders r ON r.id = f.builder_id
+           LEFT JOIN texts t ON t.key = CASE WHEN f.build_id IS NULL THEN f.text_key END
+           WHERE b.refuted IS NOT TRUE ORDER BY wanted.place"#,
+        ids,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// A failure of a build, with what was concluded about it.
+pub struct Judged {
+    pub id: i64,
+    pub build_id: i64,
+    pub cause: i64,
+    pub title: String,
+    pub test: Option<String>,
+    pub log_ordinal: Option<i32>,
+    pub text_key: Option<i64>,
+    pub incident_id: Option<i64>,
+    pub judgement: Option<Json<Judgement>>,
+    /// How many failures its build has, and how many of them have its cause.
+    pub in_build: i64,
+    pub of_cause: i64,
+}
+
+/// Up to `limit` failures of each build: one of each cause before a second of any, gravest first.
+pub async fn of_builds(
+    db: &mut PgConnection,
+    builds: &[i64],
+    limit: i64,
+) -> sqlx::Result<Vec<Judged>> {
+    sqlx::query_as!(
+        Judged,
+        r#"SELECT f.id, build.id AS "build_id!", f.cause, f.title, f.test, f.log_ordinal, f.text_key, f.incident_id,
+                  f.judgement AS "judgement?: _", f.in_build AS "in_build!", f.of_cause AS "of_cause!"
+           FROM unnest($1::bigint[]) AS build (id), LATERAL (
+               SELECT id, cause, title, test, log_ordinal, text_key, incident_id, judgement,
+                      count(*) OVER () AS in_build, count(*) OVER (PARTITION BY cause) AS of_cause
+               FROM failures LEFT JOIN verdicts ON failure_id = id WHERE build_id = build.id
+               ORDER BY row_number() OVER (PARTITION BY cause ORDER BY label_rank(label), title, signature),
+                        label_rank(label), title, signature
+               LIMIT $2) f"#,
+        builds,
+        limit,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// What a URL may call a failure.
+pub struct Named {
+    pub id: i64,
+    pub cause: i64,
+    pub title: String,
+    pub test: Option<String>,
+    pub incident_id: Option<i64>,
+}
+
+/// A build's failures, gravest first.
+pub async fn names(db: &mut PgConnection, build: i64) -> sqlx::Result<Vec<Named>> {
+    sqlx::query_as!(
+        Named,
+        "SELECT id, cause, title, test, incident_id FROM failures LEFT JOIN verdicts ON failure_id = id
+         WHERE build_id = $1 ORDER BY label_rank(label), signature LIMIT 5000",
+        build,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// What the parser found, by failure id.
+pub async fn details(db: &mut PgConnection, ids: &[i64]) -> sqlx::Result<HashMap<i64, Failure>> {
+    if ids.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let rows = sqlx::query!(
+        r#"SELECT id, detail AS "detail: Json<Failure>" FROM failures WHERE id = ANY($1)"#,
+        ids
+    )
+    .fetch_all(db)
+    .await?;
+    Ok(rows.into_iter().map(|row| (row.id, row.detail.0)).collect())
+}
+
+/// The failures of a cause, newest first.
+pub async fn of_cause(
+    db: &mut PgConnection,
+    cause: i64,
+    from: Cursor,
+    limit: i64,
+) -> sqlx::Result<Vec<i64>> {
+    sqlx::query_scalar!(
+        "SELECT id FROM failures WHERE cause = $1 AND at < $2
+         ORDER BY at DESC, (SELECT slug FROM builders WHERE id = builder_id), signature, text_key OFFSET $3 LIMIT $4",
+        cause,
+        from.bound(),
+        from.skip(),
+        limit,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// The failures of a test, newest first.
+pub async fn of_test(
+    db: &mut PgConnection,
+    test: &str,
+    from: Cursor,
+    limit: i64,
+) -> sqlx::Result<Vec<i64>> {
+    sqlx::query_scalar!(
+        "SELECT id FROM failures WHERE left(test, 300) = left($1, 300) AND test = $1 AND at < $2
+         ORDER BY at DESC, (SELECT slug FROM builders WHERE id = builder_id), signature, text_key OFFSET $3 LIMIT $4",
+        test,
+        from.bound(),
+        from.skip(),
+        limit,
+    )
+    .fetch_all(db)
+    .await
+}

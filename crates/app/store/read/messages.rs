@@ -1,0 +1,125 @@
+//! The messages that are kept whole: people's reports, and the bot's notifications.
+
+use botwatch_parse::{Failure, Reproducer};
+use botwatch_verdict::Judgement;
+use sqlx::PgConnection;
+use sqlx::types::Json;
+
+use super::{Cursor, Time};
+
+pub struct Message {
+    pub key: i64,
+    pub role: String,
+    pub subject: String,
+    pub author: Option<String>,
+    pub sent_at: Option<Time>,
+    pub repo: Option<String>,
+    pub pr: Option<i32>,
+    pub url: Option<String>,
+    pub build_id: Option<i64>,
+    pub reproducer: Option<Json<Reproducer>>,
+}
+
+/// In the order of `keys`.
+pub async fn by_keys(db: &mut PgConnection, keys: &[i64]) -> sqlx::Result<Vec<Message>> {
+    if keys.is_empty() {
+        return Ok(Vec::new());
+    }
+    sqlx::query_as!(
+        Message,
+        r#"SELECT t.key, role, subject, author, sent_at, repo, pr, url, build_id, reproducer AS "reproducer: _"
+           FROM unnest($1::bigint[]) WITH ORDINALITY AS wanted (key, place) JOIN texts t ON t.key = wanted.key
+           ORDER BY wanted.place"#,
+        keys,
+    )
+    .fetch_all(db)
+    .await
+}
+
+pub async fn body(db: &mut PgConnection, key: i64) -> sqlx::Result<Option<String>> {
+    sqlx::query_scalar!("SELECT body FROM texts WHERE key = $1", key)
+        .fetch_optional(db)
+        .await
+}
+
+/// A failure in a person's report.
+pub struct Reported {
+    pub key: i64,
+    pub cause: i64,
+    pub detail: Json<Failure>,
+    pub judgement: Option<Json<Judgement>>,
+}
+
+pub async fn failures(db: &mut PgConnection, keys: &[i64]) -> sqlx::Result<Vec<Reported>> {
+    if keys.is_empty() {
+        return Ok(Vec::new());
+    }
+    sqlx::query_as!(
+        Reported,
+        r#"SELECT wanted.key AS "key!", f.cause, f.detail AS "detail: _",
+                  (SELECT judgement FROM verdicts WHERE failure_id = f.id) AS "judgement: _"
+           FROM unnest($1::bigint[]) AS wanted (key), LATERAL (
+               SELECT * FROM failures WHERE text_key = wanted.key AND build_id IS NULL
+               ORDER BY crash_variant IS NULL, detail #> '{lines,first}', signature LIMIT 10) f"#,
+        keys,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// Reports, newest first.
+pub async fn reports(db: &mut PgConnection, from: Cursor, limit: i64) -> sqlx::Result<Vec<i64>> {
+    sqlx::query_scalar!(
+        "SELECT key FROM texts WHERE role = 'report' AND coalesce(sent_at, 'epoch') < $1
+         ORDER BY coalesce(sent_at, 'epoch') DESC, key DESC OFFSET $2 LIMIT $3",
+        from.bound(),
+        from.skip(),
+        limit,
+    )
+    .fetch_all(db)
+    .await
+}
+
+pub async fn reports_on(
+    db: &mut PgConnection,
+    repo: &str,
+    pr: Option<i32>,
+) -> sqlx::Result<Vec<i64>> {
+    sqlx::query_scalar!(
+        "SELECT key FROM texts WHERE role = 'report' AND pr = $2 AND repo = $1 ORDER BY sent_at, key LIMIT 20",
+        repo,
+        pr,
+    )
+    .fetch_all(db)
+    .await
+}
+
+pub async fn reports_of(db: &mut PgConnection, cause: i64) -> sqlx::Result<Vec<i64>> {
+    sqlx::query_scalar!(
+        r#"SELECT DISTINCT text_key AS "key!" FROM (
+               SELECT text_key FROM failures WHERE cause = $1 AND build_id IS NULL ORDER BY at DESC, text_key LIMIT 5) f
+           ORDER BY 1"#,
+        cause,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// The notifications of a build.
+pub async fn about(db: &mut PgConnection, build: i64) -> sqlx::Result<Vec<i64>> {
+    sqlx::query_scalar!(
+        "SELECT key FROM texts WHERE build_id = $1 ORDER BY sent_at, key LIMIT 10",
+        build
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// The latest messages of the bot's that were not understood.
+pub async fn unrecognised(db: &mut PgConnection) -> sqlx::Result<Vec<i64>> {
+    sqlx::query_scalar!(
+        "SELECT key FROM texts WHERE role = 'unrecognised' ORDER BY sent_at DESC, key LIMIT 10"
+    )
+    .fetch_all(db)
+    .await
+}

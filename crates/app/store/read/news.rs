@@ -1,0 +1,138 @@
+//! What feeds tell of: incidents, as some builders saw them.
+
+use botwatch_parse::Line;
+use botwatch_verdict::Incident;
+use sqlx::PgConnection;
+use sqlx::types::Json;
+
+use super::Time;
+
+/// A feed with a filter looks through no more incidents than this for each label or builder.
+const SCAN: i64 = 300;
+
+/// The latest incidents that have, or at first had, one of `labels`.
+pub async fn of_tree(db: &mut PgConnection, labels: &[&str], limit: i64) -> sqlx::Result<Vec<i64>> {
+    sqlx::query_scalar!(
+        "SELECT i.id FROM unnest('{real,unknown,flaky,infra}'::text[]) AS l (label), LATERAL (
+             SELECT * FROM (
+                 SELECT id, last_at, ended_at, cause FROM incidents WHERE label = l.label
+                 ORDER BY last_at DESC, cause DESC LIMIT $3) i
+             WHERE l.label = ANY($1) OR (SELECT first_label FROM verdicts WHERE failure_id = i.id) = ANY($1)
+             LIMIT $2) i
+         ORDER BY coalesce(i.ended_at, i.last_at) DESC, i.cause LIMIT $2",
+        labels as _,
+        limit,
+        SCAN,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// The same, of the incidents on some builders.
+pub async fn of_builders(
+    db: &mut PgConnection,
+    builders: &[i32],
+    labels: &[&str],
+    limit: i64,
+) -> sqlx::Result<Vec<i64>> {
+    // Many builders share the bound, so that a tag's feed costs little more than a builder's.
+    let scan = (4 * SCAN / builders.len().max(4) as i64).max(8);
+    sqlx::query_scalar!(
+        "SELECT s.id FROM unnest($1::int[]) AS builder (id), LATERAL (
+             SELECT i.id, i.cause, s.at FROM (
+                 SELECT incident_id, coalesce(ended_at, began_at, 'epoch') AS at FROM streaks WHERE builder_id = builder.id
+                 ORDER BY 2 DESC LIMIT $4) s
+             JOIN incidents i ON i.id = s.incident_id
+             WHERE i.label = ANY($2) OR (SELECT first_label FROM verdicts WHERE failure_id = i.id) = ANY($2)
+             ORDER BY s.at DESC, i.cause LIMIT $3) s
+         GROUP BY s.id, s.cause ORDER BY max(s.at) DESC, s.cause LIMIT $3",
+        builders,
+        labels as _,
+        limit,
+        scan,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// The latest incidents in which a test failed.
+pub async fn of_test(
+    db: &mut PgConnection,
+    test: &str,
+    labels: &[&str],
+    limit: i64,
+) -> sqlx::Result<Vec<i64>> {
+    sqlx::query_scalar!(
+        r#"SELECT incident_id AS "id!" FROM (
+               SELECT id, at, cause FROM failures WHERE left(test, 300) = left($1, 300) AND test = $1
+               ORDER BY at DESC LIMIT 1000) f
+           JOIN verdicts v ON failure_id = f.id
+           WHERE incident_id IS NOT NULL AND (v.label = ANY($3) OR v.first_label = ANY($3))
+           GROUP BY incident_id ORDER BY max(at) DESC, min(cause) LIMIT $2"#,
+        test,
+        limit,
+        labels as _,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// An incident, from the build that finished first with it to the last that recovered.
+pub struct Story {
+    pub detail: Json<Incident>,
+    pub builders: i32,
+    pub repo: String,
+    pub builder: String,
+    pub build: String,
+    pub pr: Option<i32>,
+    pub began_at: Option<Time>,
+    /// The history begins with the builder already red, so when it broke is not known.
+    pub at_edge: bool,
+    pub title: String,
+    pub test: Option<String>,
+    pub decisive: Json<Vec<Line>>,
+    pub first_label: Option<String>,
+    pub changed_at: Option<i64>,
+    /// The last recovery, if all of the builders have recovered.
+    pub recovered_builder: Option<String>,
+    pub recovered_build: Option<String>,
+    pub recovered_at: Option<Time>,
+}
+
+/// Incidents as `builders` saw them or, given none, as all did.
+///
+/// A story starts with the build that finished first, not the one that started first, because a
+/// slow builder reports later and must not change what a feed has said.
+pub async fn stories(
+    db: &mut PgConnection,
+    incidents: &[i64],
+    builders: &[i32],
+) -> sqlx::Result<Vec<Story>> {
+    sqlx::query_as!(
+        Story,
+        r#"SELECT i.detail AS "detail: _", i.builders, m.repo, r.slug AS builder, build_label(b.number, b.edition) AS "build!",
+                  b.pr, b.finished_at AS began_at,
+                  s.is_edge AND r.followed AND b.confirmed AND b.pr IS NULL AS "at_edge!",
+                  f.title, f.test, f.detail -> 'decisive' AS "decisive!: _", v.first_label AS "first_label?",
+                  jsonb_path_query_first(v.judgement, '$.cases[*].changed_at')::bigint AS changed_at,
+                  (SELECT slug FROM builders WHERE id = good.builder_id) AS recovered_builder,
+                  build_label(good.number, good.edition) AS recovered_build, good.finished_at AS recovered_at
+           FROM incidents i CROSS JOIN LATERAL (
+               SELECT (array_agg(first_build ORDER BY began_at, slug))[1] AS first_build,
+                      (array_agg(good_before IS NULL ORDER BY began_at, slug))[1] AS is_edge,
+                      (array_agg(good_after ORDER BY ended_at DESC, slug))[1] AS good_after
+               FROM (SELECT *, (SELECT slug FROM builders WHERE id = builder_id) FROM streaks
+                     WHERE incident_id = i.id AND ($2::int[] = '{}' OR builder_id = ANY($2)) OFFSET 0) s) s
+           JOIN builds b ON b.id = s.first_build JOIN builders r ON r.id = b.builder_id JOIN masters m ON m.id = r.master_id
+           CROSS JOIN LATERAL (
+               SELECT id, title, test, detail FROM (SELECT * FROM failures WHERE build_id = b.id OFFSET 0) f
+               WHERE cause = i.cause ORDER BY signature LIMIT 1) f
+           LEFT JOIN verdicts v ON v.failure_id = f.id
+           LEFT JOIN builds good ON good.id = s.good_after
+           WHERE i.id = ANY($1) ORDER BY i.cause, i.first_at"#,
+        incidents,
+        builders,
+    )
+    .fetch_all(db)
+    .await
+}

@@ -1,0 +1,45 @@
+//! Facts about the dashboard as a whole.
+
+use sqlx::PgConnection;
+
+use super::Time;
+
+/// What every page says about its data.
+#[derive(Default)]
+pub struct Provenance {
+    pub demo: bool,
+    /// When the newest build finished.
+    pub newest: Option<Time>,
+}
+
+pub async fn provenance(db: &mut PgConnection) -> sqlx::Result<Provenance> {
+    sqlx::query_as!(
+        Provenance,
+        r#"SELECT EXISTS (SELECT FROM settings WHERE name = 'demo') AS "demo!",
+                  (SELECT max(last_at) FROM builder_summaries WHERE last_at <= now()) AS newest"#
+    )
+    .fetch_one(db)
+    .await
+}
+
+/// What was read and could not be used, and what waits for the judge.
+pub struct Backlog {
+    pub unrecognised: i64,
+    pub unreadable: i64,
+    pub stale: i64,
+}
+
+/// Counts stop here, so that a flood of bad mail cannot slow the page that shows it.
+pub const BACKLOG_LIMIT: i64 = 10_000;
+
+pub async fn backlog(db: &mut PgConnection) -> sqlx::Result<Backlog> {
+    sqlx::query_as!(
+        Backlog,
+        r#"SELECT (SELECT count(*) FROM (SELECT FROM texts WHERE role = 'unrecognised' LIMIT $1) t) AS "unrecognised!",
+                  (SELECT count(*) FROM (SELECT FROM unreadable LIMIT $1) u) AS "unreadable!",
+                  (SELECT count(*) FROM (SELECT FROM stale LIMIT $1) s) AS "stale!""#,
+        BACKLOG_LIMIT,
+    )
+    .fetch_one(db)
+    .await
+}

@@ -1,0 +1,190 @@
+//! Each builder's summary, and the causes in its window.
+
+use std::collections::HashMap;
+
+use sqlx::PgConnection;
+use sqlx::types::Json;
+
+use super::window::{Build, Failure, Mark, WINDOW_BUILDS, WINDOW_DAYS, Window};
+
+/// Bounds the memory that a refresh of every builder takes.
+const BUILDERS_AT_ONCE: usize = 64;
+/// A build that fails in more ways than this is summed up by its gravest.
+const CAUSES_PER_BUILD: i64 = 25;
+
+pub async fn refresh(db: &mut PgConnection, builders: &[i32]) -> sqlx::Result<()> {
+    let mut builders = builders.to_vec();
+    builders.sort_unstable();
+    builders.dedup();
+    let mut causes = Vec::new();
+    for ids in builders.chunks(BUILDERS_AT_ONCE) {
+        let windows = windows(db, ids).await?;
+        causes.extend(forget(db, ids).await?);
+        save_summaries(db, &windows).await?;
+        causes.extend(save_causes(db, &windows).await?);
+    }
+    causes.sort_unstable();
+    causes.dedup();
+    sum_causes(db, &causes).await
+}
+
+async fn windows(db: &mut PgConnection, ids: &[i32]) -> sqlx::Result<Vec<Window>> {
+    let rows = sqlx::query!(
+        r#"SELECT b.id, b.builder_id, build_label(b.number, b.edition) AS "label!", b.outcome,
+                  b.confirmed, b.worker, b.sort_at, b.finished_at, b.pr, b.stage
+           FROM unnest($1::int[]) AS wanted (id), LATERAL (
+               SELECT * FROM builds
+               WHERE builder_id = wanted.id AND NOT refuted AND sort_at >= (
+                   SELECT sort_at - make_interval(hours => 24 * $3) FROM builds
+                   WHERE builder_id = wanted.id AND NOT refuted ORDER BY sort_at DESC LIMIT 1)
+               ORDER BY sort_at DESC, number DESC LIMIT $2) b
+           ORDER BY b.builder_id, b.sort_at, b.number, b.edition"#,
+        ids,
+        WINDOW_BUILDS,
+        WINDOW_DAYS,
+    )
+    .fetch_all(&mut *db)
+    .await?;
+    let failed: Vec<i64> = rows
+        .iter()
+        .filter(|row| row.outcome == "failed")
+        .map(|row| row.id)
+        .collect();
+    let mut failures = failures(db, &failed).await?;
+
+    let mut windows = Vec::<Window>::new();
+    for row in rows {
+        let failures = failures.remove(&row.id).unwrap_or_default();
+        let gravest = failures.iter().map(|failure| failure.mark).min();
+        let build = Build {
+            label: row.label,
+            mark: gravest.unwrap_or_else(|| Mark::of(&row.outcome, None)),
+            confirmed: row.confirmed,
+            worker: row.worker,
+            sort_at: row.sort_at,
+            finished_at: row.finished_at,
+            pr: row.pr,
+            stage: row.stage,
+            failures,
+        };
+        match windows.last_mut() {
+            Some(window) if window.builder_id == row.builder_id => window.builds.push(build),
+            _ => windows.push(Window {
+                builder_id: row.builder_id,
+                builds: vec![build],
+            }),
+        }
+    }
+    Ok(windows)
+}
+
+/// For each build, the gravest failure of each of its causes.
+async fn failures(
+    db: &mut PgConnection,
+    builds: &[i64],
+) -> sqlx::Result<HashMap<i64, Vec<Failure>>> {
+    let rows = sqlx::query!(
+        r#"SELECT build.id AS "build_id!", f.id, f.cause, f.label
+           FROM unnest($1::bigint[]) AS build (id), LATERAL (
+               SELECT * FROM (
+                   SELECT id, cause, signature, (SELECT label FROM verdicts WHERE failure_id = failures.id)
+                   FROM failures WHERE build_id = build.id OFFSET 0) judged
+               ORDER BY label_rank(label), signature LIMIT $2) f"#,
+        builds,
+        CAUSES_PER_BUILD,
+    )
+    .fetch_all(db)
+    .await?;
+    let mut by_build = HashMap::<i64, Vec<Failure>>::new();
+    for row in rows {
+        let failures = by_build.entry(row.build_id).or_default();
+        if failures.iter().all(|failure| failure.cause != row.cause) {
+            failures.push(Failure {
+                id: row.id,
+                cause: row.cause,
+                mark: Mark::failed(row.label.as_deref()),
+            });
+        }
+    }
+    Ok(by_build)
+}
+
+/// Deletes the builders' rows, and returns the causes that they had.
+async fn forget(db: &mut PgConnection, ids: &[i32]) -> sqlx::Result<Vec<i64>> {
+    sqlx::query_scalar!(
+        "WITH summaries AS (DELETE FROM builder_summaries WHERE builder_id = ANY($1))
+         DELETE FROM builder_causes WHERE builder_id = ANY($1) RETURNING cause",
+        ids,
+    )
+    .fetch_all(db)
+    .await
+}
+
+async fn save_summaries(db: &mut PgConnection, windows: &[Window]) -> sqlx::Result<()> {
+    let summaries: Vec<_> = windows.iter().map(Window::summary).collect();
+    sqlx::query!(
+        "INSERT INTO builder_summaries
+         SELECT s.builder_id, s.state, s.strip, s.last_at, red.label, red.finished_at, green.sort_at IS NOT NULL,
+                s.alarms, s.false_alarms, habits.lag, coalesce(habits.projects, '{}'), coalesce(habits.branches, '{}'),
+                (SELECT min(position) FROM builds WHERE builder_id = s.builder_id AND outcome <> 'void'),
+                (SELECT max(position) FROM builds WHERE builder_id = s.builder_id AND outcome <> 'void'),
+                s.overview
+         FROM jsonb_populate_recordset(NULL::builder_summaries, $1) s
+         LEFT JOIN LATERAL (
+             SELECT sort_at, number FROM builds WHERE builder_id = s.builder_id AND outcome = 'passed'
+             ORDER BY sort_at DESC, number DESC LIMIT 1) green ON true
+         LEFT JOIN LATERAL (
+             SELECT build_label(number, edition) AS label, finished_at FROM builds
+             WHERE s.state = 'failing' AND builder_id = s.builder_id AND outcome = 'failed' AND NOT refuted
+               AND (confirmed OR green.sort_at IS NOT NULL)
+               AND (sort_at, number) > (coalesce(green.sort_at, '-infinity'), coalesce(green.number, 0))
+             ORDER BY sort_at, number LIMIT 1) red ON true
+         -- A forced build may be of any commit and names no projects, so the usual is what counts.
+         CROSS JOIN LATERAL (
+             SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY lag) FILTER (WHERE lag BETWEEN 0 AND 1e9) AS lag,
+                    mode() WITHIN GROUP (ORDER BY projects) AS projects,
+                    array_agg(DISTINCT branch) FILTER (WHERE branch IS NOT NULL) AS branches
+             FROM (
+                 SELECT projects, branch,
+                        extract(epoch FROM finished_at - (SELECT landed_at FROM commits WHERE sha = revision)) AS lag
+                 FROM builds WHERE builder_id = s.builder_id AND position IS NOT NULL
+                 ORDER BY position DESC, number DESC LIMIT 15) latest) habits",
+        Json(summaries) as _,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Returns the causes that it saved.
+async fn save_causes(db: &mut PgConnection, windows: &[Window]) -> sqlx::Result<Vec<i64>> {
+    let causes: Vec<_> = windows.iter().flat_map(Window::causes).collect();
+    sqlx::query!(
+        "INSERT INTO builder_causes SELECT * FROM jsonb_populate_recordset(NULL::builder_causes, $1)",
+        Json(&causes) as _,
+    )
+    .execute(db)
+    .await?;
+    Ok(causes.iter().map(|cause| cause.cause).collect())
+}
+
+async fn sum_causes(db: &mut PgConnection, causes: &[i64]) -> sqlx::Result<()> {
+    sqlx::query!("DELETE FROM cause_summaries WHERE cause = ANY($1)", causes)
+        .execute(&mut *db)
+        .await?;
+    sqlx::query!(
+        "INSERT INTO cause_summaries
+         SELECT cause, (array_agg(failure_id ORDER BY flakes > 0 DESC, last_at DESC, slug))[1], max(last_at),
+                count(*), sum(flakes),
+                CASE WHEN sum(cardinality(blamed)) = 0 THEN 0 ELSE (
+                    SELECT count(DISTINCT pr) FROM builder_causes other, unnest(other.blamed) pr
+                    WHERE other.cause = c.cause) END,
+                sum(runs), sum(hits)
+         FROM builder_causes c JOIN builders ON builders.id = builder_id
+         WHERE cause = ANY($1) GROUP BY cause",
+        causes,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}

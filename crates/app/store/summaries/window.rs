@@ -1,0 +1,413 @@
+//! What a builder's latest builds add up to. Pure.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use botwatch_verdict::Label;
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// A window holds at most this many builds, from at most this many days before the latest.
+pub const WINDOW_BUILDS: i64 = 300;
+pub const WINDOW_DAYS: i32 = 30;
+
+pub const STRIP_BUILDS: usize = 30;
+const RECENT_BUILDS: usize = 48;
+const MAX_PERIODS: i64 = 36;
+const MAX_WORKERS: usize = 20;
+
+/// How a build ended and, if it failed, the sum of its verdicts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Mark {
+    Real,
+    Unknown,
+    Preexisting,
+    Flaky,
+    Infra,
+    Passed,
+    /// Skipped, retried, cancelled, or an exception.
+    Void,
+}
+
+impl Mark {
+    pub const ALL: [Self; 7] = [
+        Self::Real,
+        Self::Unknown,
+        Self::Preexisting,
+        Self::Flaky,
+        Self::Infra,
+        Self::Passed,
+        Self::Void,
+    ];
+
+    /// The mark of a stored outcome and label.
+    pub fn of(outcome: &str, label: Option<&str>) -> Self {
+        match outcome {
+            "passed" => Self::Passed,
+            "void" => Self::Void,
+            _ => Self::failed(label),
+        }
+    }
+
+    /// The mark of a failure with a stored label. One not yet judged is unknown.
+    pub fn failed(label: Option<&str>) -> Self {
+        label
+            .and_then(|label| label.parse::<Label>().ok())
+            .map_or(Self::Unknown, Self::from)
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Real => "real",
+            Self::Unknown => "unknown",
+            Self::Preexisting => "preexisting",
+            Self::Flaky => "flaky",
+            Self::Infra => "infra",
+            Self::Passed => "passed",
+            Self::Void => "void",
+        }
+    }
+
+    /// What stands for it in `builder_summaries.strip`.
+    fn letter(self) -> u8 {
+        b'0' + self as u8
+    }
+
+    pub fn from_letter(letter: u8) -> Option<Self> {
+        Self::ALL
+            .get(usize::from(letter.checked_sub(b'0')?))
+            .copied()
+    }
+
+    pub fn is_failure(self) -> bool {
+        self < Self::Passed
+    }
+
+    pub fn is_false_alarm(self) -> bool {
+        matches!(self, Self::Preexisting | Self::Flaky | Self::Infra)
+    }
+}
+
+impl From<Label> for Mark {
+    fn from(label: Label) -> Self {
+        match label {
+            Label::Real => Self::Real,
+            Label::Unknown => Self::Unknown,
+            Label::Preexisting => Self::Preexisting,
+            Label::Flaky => Self::Flaky,
+            Label::Infra => Self::Infra,
+        }
+    }
+}
+
+impl std::fmt::Display for Mark {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+pub struct Build {
+    pub label: String,
+    pub mark: Mark,
+    pub confirmed: bool,
+    pub worker: Option<String>,
+    pub sort_at: DateTime<Utc>,
+    pub finished_at: Option<DateTime<Utc>>,
+    pub pr: Option<i32>,
+    pub stage: Option<i16>,
+    /// One for each cause.
+    pub failures: Vec<Failure>,
+}
+
+pub struct Failure {
+    pub id: i64,
+    pub cause: i64,
+    pub mark: Mark,
+}
+
+/// A builder's latest builds, oldest first. Never empty.
+pub struct Window {
+    pub builder_id: i32,
+    pub builds: Vec<Build>,
+}
+
+/// The part of a row of `builder_summaries` that comes from the window.
+#[derive(Serialize)]
+pub struct Summary {
+    builder_id: i32,
+    state: &'static str,
+    strip: String,
+    last_at: Option<DateTime<Utc>>,
+    alarms: usize,
+    false_alarms: usize,
+    overview: Overview,
+}
+
+/// What only the builder's own page shows of its latest builds.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+pub struct Overview {
+    /// How many builds it covers.
+    pub builds: usize,
+    /// The numbers and marks of the very latest, oldest first.
+    pub recent: Vec<(String, Mark)>,
+    /// The share of the time for which the builder was red, where passes are known.
+    pub time_red: Option<f64>,
+    pub chart: Option<Chart>,
+    pub workers: Vec<Worker>,
+}
+
+/// Failed builds over time.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Chart {
+    pub start: DateTime<Utc>,
+    pub period_seconds: i64,
+    /// For each period: real, unknown, preexisting, flaky and infra.
+    pub periods: Vec<[u16; 5]>,
+}
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+pub struct Worker {
+    pub name: String,
+    pub passed: u16,
+    pub failed: u16,
+    /// The failed builds that were put down to the worker.
+    pub infra: u16,
+}
+
+/// A row of `builder_causes`.
+#[derive(Default, Serialize)]
+pub struct Cause {
+    builder_id: i32,
+    pub cause: i64,
+    failure_id: i64,
+    last_at: DateTime<Utc>,
+    builds: usize,
+    flakes: usize,
+    blamed: BTreeSet<i32>,
+    runs: usize,
+    hits: usize,
+    #[serde(skip)]
+    least_stage: Option<i16>,
+}
+
+impl Window {
+    pub fn summary(&self) -> Summary {
+        let state = match self.telling().next_back() {
+            _ if !self.builds.iter().any(|build| build.confirmed) => "unobserved",
+            Some(build) if build.mark == Mark::Passed => "passing",
+            Some(_) => "failing",
+            None => "unobserved",
+        };
+        let alarms = self.alarms();
+        let recent = self.latest(RECENT_BUILDS).iter();
+        Summary {
+            builder_id: self.builder_id,
+            state,
+            strip: self
+                .latest(STRIP_BUILDS)
+                .iter()
+                .map(|build| char::from(build.mark.letter()))
+                .collect(),
+            last_at: self
+                .builds
+                .iter()
+                .filter_map(|build| build.finished_at)
+                .max(),
+            alarms: alarms.len(),
+            false_alarms: alarms.iter().filter(|mark| mark.is_false_alarm()).count(),
+            overview: Overview {
+                builds: self.builds.len(),
+                recent: recent
+                    .map(|build| (build.label.clone(), build.mark))
+                    .collect(),
+                time_red: self.time_red(),
+                chart: self.chart(),
+                workers: self.workers(),
+            },
+        }
+    }
+
+    pub fn causes(&self) -> impl Iterator<Item = Cause> {
+        let mut causes = BTreeMap::<i64, Cause>::new();
+        for build in &self.builds {
+            for failure in &build.failures {
+                let cause = causes.entry(failure.cause).or_insert_with(|| Cause {
+                    builder_id: self.builder_id,
+                    cause: failure.cause,
+                    least_stage: build.stage,
+                    ..Cause::default()
+                });
+                cause.failure_id = failure.id;
+                cause.last_at = build.sort_at;
+                cause.builds += 1;
+                cause.least_stage = cause.least_stage.min(build.stage);
+                if failure.mark == Mark::Flaky {
+                    cause.flakes += 1;
+                    cause.blamed.extend(build.pr);
+                    cause.hits += usize::from(build.confirmed);
+                }
+            }
+        }
+        causes.into_values().map(|mut cause| {
+            // A build that failed to compile says nothing about a test.
+            let could_show =
+                |build: &&Build| build.mark == Mark::Passed || build.stage >= cause.least_stage;
+            if cause.hits > 0 {
+                cause.runs = self.observed().filter(could_show).count();
+            }
+            cause
+        })
+    }
+
+    fn latest(&self, count: usize) -> &[Build] {
+        &self.builds[self.builds.len().saturating_sub(count)..]
+    }
+
+    fn telling(&self) -> impl DoubleEndedIterator<Item = &Build> {
+        self.builds.iter().filter(|build| build.mark != Mark::Void)
+    }
+
+    /// Mail shows failures alone, so only what Buildbot gave may count towards a rate.
+    fn observed(&self) -> impl Iterator<Item = &Build> {
+        self.telling().filter(|build| build.confirmed)
+    }
+
+    /// The marks of the builds that turned the builder red. The bot reports only those.
+    fn alarms(&self) -> Vec<Mark> {
+        let mut was_green = false;
+        let turned_red = |build: &&Build| {
+            let was_green = std::mem::replace(&mut was_green, build.mark == Mark::Passed);
+            build.mark.is_failure() && (was_green || build.pr.is_some() || !build.confirmed)
+        };
+        self.telling()
+            .filter(turned_red)
+            .map(|build| build.mark)
+            .collect()
+    }
+
+    fn time_red(&self) -> Option<f64> {
+        let (mut red, mut total) = (0, 0);
+        for (build, next) in self.observed().zip(self.observed().skip(1)) {
+            let seconds = (next.finished_at? - build.finished_at?)
+                .num_seconds()
+                .max(0);
+            total += seconds;
+            red += if build.mark.is_failure() { seconds } else { 0 };
+        }
+        (total > 0).then(|| red as f64 / total as f64)
+    }
+
+    fn chart(&self) -> Option<Chart> {
+        let dated = || {
+            self.builds
+                .iter()
+                .filter(|build| build.finished_at.is_some())
+        };
+        let first = dated().next()?.sort_at.timestamp();
+        let last = dated().next_back()?.sort_at.timestamp();
+        let count = |period: i64| last.div_euclid(period) - first.div_euclid(period) + 1;
+        let mut choices = [1, 3, 6, 12, 24].into_iter().map(|hours| hours * 3600);
+        let period = choices.find(|&period| count(period) <= MAX_PERIODS)?;
+        let start = first.div_euclid(period) * period;
+        let mut periods = vec![[0; 5]; count(period) as usize];
+        for build in dated().filter(|build| build.mark.is_failure()) {
+            periods[((build.sort_at.timestamp() - start) / period) as usize]
+                [build.mark as usize] += 1;
+        }
+        Some(Chart {
+            start: DateTime::from_timestamp(start, 0)?,
+            period_seconds: period,
+            periods,
+        })
+    }
+
+    fn workers(&self) -> Vec<Worker> {
+        let mut workers = BTreeMap::<&str, Worker>::new();
+        for build in self.telling() {
+            let Some(name) = &build.worker else { continue };
+            let worker = workers.entry(name).or_insert_with(|| Worker {
+                name: name.clone(),
+                ..Worker::default()
+            });
+            worker.passed += u16::from(build.mark == Mark::Passed);
+            worker.failed += u16::from(build.mark.is_failure());
+            worker.infra += u16::from(build.mark == Mark::Infra);
+        }
+        let mut workers: Vec<_> = workers.into_values().collect();
+        workers.sort_by_key(|worker| std::cmp::Reverse(worker.failed));
+        workers.truncate(MAX_WORKERS);
+        workers
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// One build an hour. `c` fails to compile, `f` flakes in a test, `r` really fails it.
+    fn window(story: &str, confirmed: bool) -> Window {
+        let build = |(hour, letter): (usize, char)| {
+            let (mark, stage) = match letter {
+                '.' => (Mark::Passed, None),
+                '-' => (Mark::Void, None),
+                'c' => (Mark::Real, Some(1)),
+                'f' => (Mark::Flaky, Some(2)),
+                _ => (Mark::Real, Some(2)),
+            };
+            let at = DateTime::from_timestamp(3600 * (hour as i64 + 1), 0).unwrap();
+            let failure = stage.map(|stage| Failure {
+                id: hour as i64,
+                cause: stage.into(),
+                mark,
+            });
+            Build {
+                label: hour.to_string(),
+                mark,
+                confirmed,
+                worker: None,
+                sort_at: at,
+                finished_at: Some(at),
+                pr: None,
+                stage,
+                failures: failure.into_iter().collect(),
+            }
+        };
+        Window {
+            builder_id: 1,
+            builds: story.chars().enumerate().map(build).collect(),
+        }
+    }
+
+    #[test]
+    fn only_a_build_that_turns_the_builder_red_is_an_alarm() {
+        let summary = window(".f.-rrr.ff", true).summary();
+        assert_eq!(
+            (summary.alarms, summary.false_alarms, summary.state),
+            (3, 2, "failing")
+        );
+    }
+
+    #[test]
+    fn a_flakes_rate_leaves_out_builds_that_never_ran_the_test() {
+        let window = window("..cc-f.r", true);
+        let flake = window.causes().find(|cause| cause.flakes > 0).unwrap();
+        assert_eq!((flake.hits, flake.runs, flake.builds), (1, 5, 2));
+    }
+
+    #[test]
+    fn mail_alone_gives_no_rate_and_no_state() {
+        let window = window("ff", false);
+        let summary = window.summary();
+        assert_eq!(
+            (summary.state, summary.overview.time_red),
+            ("unobserved", None)
+        );
+        assert!(window.causes().all(|cause| cause.runs == 0));
+    }
+
+    #[test]
+    fn time_red_runs_from_a_failure_to_the_next_pass() {
+        assert_eq!(window(".rr..", true).summary().overview.time_red, Some(0.5));
+    }
+}

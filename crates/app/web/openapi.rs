@@ -1,0 +1,43 @@
+//! The API's description, made from the handlers and their views.
+
+use axum::Json;
+use utoipa::OpenApi;
+use utoipa::openapi::Server;
+
+use super::API;
+use super::pages::*;
+use super::visit::Visit;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(
+        title = "botwatch",
+        description = "What the dashboard's pages show. A list goes on at its `older_url` or `next_url`."
+    ),
+    paths(
+        home::show,
+        builders::show,
+        builder::show,
+        build::show,
+        log::show,
+        change::pull,
+        change::commit,
+        incidents::show,
+        incident::show,
+        history::cause,
+        history::test,
+        flakes::show,
+        reports::show,
+        message::show,
+        search::show,
+        search::paste,
+        status::show,
+    )
+)]
+struct Description;
+
+pub async fn show(visit: Visit) -> Json<utoipa::openapi::OpenApi> {
+    let mut description = Description::openapi();
+    description.servers = Some(vec![Server::new(visit.links.to(API))]);
+    Json(description)
+}

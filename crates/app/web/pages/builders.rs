@@ -1,0 +1,198 @@
+//! Every builder, with its latest builds.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use askama::Template;
+use axum::extract::Query;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::params::optional;
+use crate::store::read::builders;
+use crate::web::http::{Problem, Reply};
+use crate::web::links::Links;
+use crate::web::views::BuilderView;
+use crate::web::visit::{Head, Page, Visit};
+use crate::web::words;
+
+const PER_PAGE: usize = 400;
+const STATES: [&str; 3] = ["failing", "passing", "unobserved"];
+/// The columns, each with the value of `sort` that orders by it.
+const COLUMNS: [(&str, &str); 5] = [
+    ("name", "Builder"),
+    ("state", "State"),
+    ("latest", "Latest builds"),
+    ("alarms", "False alarms"),
+    ("lag", "Lag"),
+];
+
+#[derive(Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(default)]
+pub struct Filter {
+    /// Words that the name or a tag must hold.
+    #[serde(deserialize_with = "optional")]
+    q: Option<String>,
+    #[serde(deserialize_with = "optional")]
+    tag: Option<String>,
+    /// `failing`, `passing` or `unobserved`.
+    #[serde(deserialize_with = "optional")]
+    state: Option<String>,
+    /// `state` (the default), `name`, `latest`, `alarms` or `lag`.
+    #[serde(deserialize_with = "optional")]
+    sort: Option<String>,
+    page: Option<u16>,
+}
+
+#[derive(Serialize, ToSchema, Template)]
+#[template(path = "builders.html")]
+pub struct Builders {
+    #[serde(skip)]
+    links: Links,
+    #[serde(skip)]
+    filter: Filter,
+    /// Each column's heading, the address that sorts by it, and whether it is the one sorted by.
+    #[serde(skip)]
+    columns: Vec<(&'static str, String, bool)>,
+    /// How many builders there are, whatever the filter.
+    total: usize,
+    failing: usize,
+    tags: BTreeSet<String>,
+    builders: Vec<BuilderView>,
+    next_url: Option<String>,
+}
+
+/// Every builder, with its latest builds
+#[utoipa::path(get, path = "/builders", operation_id = "builders", params(Filter), responses((status = OK, body = Builders)))]
+pub async fn show(visit: Visit, Query(filter): Query<Filter>) -> Reply {
+    if filter
+        .state
+        .as_deref()
+        .is_some_and(|state| !STATES.contains(&state))
+    {
+        return Err(Problem::bad_request(
+            "`state` is one of failing, passing and unobserved.",
+        ));
+    }
+    let db = &mut *visit.db().await?;
+    let rows = builders::list(db, None).await?;
+    let (total, failing) = (
+        rows.len(),
+        rows.iter().filter(|row| row.state == "failing").count(),
+    );
+    let tags = rows
+        .iter()
+        .flat_map(|row| &row.tags)
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .cloned()
+        .collect();
+    let shown = rows.into_iter().filter(|row| filter.admits(row));
+    let mut builders: Vec<_> = shown
+        .map(|row| BuilderView::new(row, &visit.links))
+        .collect();
+    let order = filter.sort.as_deref().unwrap_or("state");
+    sort(&mut builders, order)?;
+
+    let page = usize::from(filter.page.unwrap_or(1).max(1));
+    let next_url = (builders.len() > page * PER_PAGE)
+        .then(|| visit.with("page", Some(&(page + 1).to_string())));
+    let builders = builders
+        .into_iter()
+        .skip((page - 1) * PER_PAGE)
+        .take(PER_PAGE)
+        .collect();
+    let columns = COLUMNS
+        .map(|(sort, heading)| (heading, visit.with("sort", Some(sort)), sort == order))
+        .into();
+    let links = visit.links.clone();
+    visit
+        .show(
+            db,
+            &Builders {
+                links,
+                filter,
+                columns,
+                total,
+                failing,
+                tags,
+                builders,
+                next_url,
+            },
+        )
+        .await
+}
+
+/// Each order puts first what most needs a look.
+fn sort(builders: &mut [BuilderView], order: &str) -> Reply<()> {
+    builders.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+    match order {
+        "name" => {}
+        "state" => builders.sort_by_key(|builder| {
+            (
+                STATES.iter().position(|state| *state == builder.state),
+                builder.red_since,
+            )
+        }),
+        "latest" => builders.sort_by_key(|builder| Reverse(builder.last_at)),
+        "alarms" => builders.sort_by_key(|builder| {
+            Reverse((
+                (1000 * builder.false_alarms).checked_div(builder.alarms),
+                builder.alarms,
+            ))
+        }),
+        "lag" => builders.sort_by_key(|builder| Reverse(builder.lag_seconds)),
+        _ => {
+            return Err(Problem::bad_request(
+                "`sort` is one of state, name, latest, alarms and lag.",
+            ));
+        }
+    }
+    Ok(())
+}
+
+impl Filter {
+    fn admits(&self, row: &builders::Builder) -> bool {
+        let has_words = |words: &String| {
+            let names = format!("{} {}", row.slug, row.tags.join(" ")).to_lowercase();
+            words
+                .to_lowercase()
+                .split_whitespace()
+                .all(|word| names.contains(word))
+        };
+        self.q.as_ref().is_none_or(has_words)
+            && self.tag.as_ref().is_none_or(|tag| row.tags.contains(tag))
+            && self.state.as_ref().is_none_or(|state| row.state == *state)
+    }
+}
+
+impl Builders {
+    fn tag_feed(&self) -> Option<String> {
+        let tag = self
+            .filter
+            .tag
+            .as_ref()
+            .filter(|tag| self.tags.contains(*tag))?;
+        Some(self.links.tag_feed(tag))
+    }
+
+    fn summary(&self) -> String {
+        format!(
+            "{}, {} failing.",
+            words::count(self.total, "builder"),
+            self.failing
+        )
+    }
+}
+
+impl Page for Builders {
+    fn head(&self) -> Head {
+        Head {
+            title: "Builders".to_owned(),
+            description: self.summary(),
+            section: "/builders",
+            feed: self.tag_feed(),
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! What the parser found of one failure.
+
+use botwatch_parse::Failure;
+use serde::Serialize;
+use sqlx::PgConnection;
+use utoipa::ToSchema;
+
+use super::log::shorten;
+use crate::store::read::failures;
+use crate::web::links::Links;
+
+#[derive(Clone, Serialize, ToSchema)]
+#[schema(as = Failure)]
+pub struct FailureView {
+    /// `test`, `compile`, `link`, `configure`, `crash`, `timeout`, `infra` or `other`.
+    pub kind: &'static str,
+    pub signature: String,
+    pub title: String,
+    pub test: Option<TestView>,
+    /// The source file of a compile error.
+    pub file: Option<String>,
+    pub crash: Option<CrashView>,
+    /// The few lines that say what went wrong.
+    pub decisive: Vec<DecisiveLine>,
+    /// The command that failed.
+    pub command: Option<String>,
+    pub exit_code: Option<i64>,
+}
+
+#[derive(Clone, Serialize, ToSchema)]
+#[schema(as = Test)]
+pub struct TestView {
+    pub name: String,
+    /// lit's code: `FAIL`, `TIMEOUT`, ...
+    pub status: String,
+    pub url: String,
+}
+
+#[derive(Clone, Serialize, ToSchema)]
+#[schema(as = Crash)]
+pub struct CrashView {
+    /// `assertion`, `unreachable`, `fatal_error`, `signal` or `sanitizer`.
+    pub kind: &'static str,
+    pub signature: String,
+    pub message: String,
+    pub file: Option<String>,
+    pub tool: Option<String>,
+    pub pass: Option<String>,
+    /// Innermost first, without the noise.
+    pub frames: Vec<String>,
+    /// The trace holds nothing but a sanitizer's runtime and libc.
+    pub runtime_only: bool,
+}
+
+#[derive(Clone, Serialize, ToSchema)]
+pub struct DecisiveLine {
+    pub number: u64,
+    pub text: String,
+    /// The line in its log or message.
+    pub url: Option<String>,
+}
+
+impl DecisiveLine {
+    pub fn short(&self) -> String {
+        shorten(&self.text)
+    }
+}
+
+impl FailureView {
+    /// `source` is the address of the log or message that the failure was found in.
+    pub fn new(failure: Failure, source: Option<&str>, links: &Links) -> Self {
+        let decisive = failure.decisive.into_iter().map(|line| DecisiveLine {
+            url: source.map(|source| format!("{source}?line={0}#L{0}", line.number)),
+            number: line.number,
+            text: line.text,
+        });
+        Self {
+            kind: failure.kind.as_str(),
+            signature: failure.signature.to_string(),
+            title: failure.title,
+            test: failure.test.map(|test| TestView {
+                url: links.test(&test.id),
+                name: test.name,
+                status: test.status,
+            }),
+            file: failure.file,
+            crash: failure.crash.map(|crash| CrashView {
+                kind: crash.kind.as_str(),
+                signature: crash.signature.to_string(),
+                message: crash.message,
+                file: crash.file,
+                tool: crash.tool,
+                pass: crash.pass,
+                frames: crash.frames,
+                runtime_only: crash.runtime_only,
+            }),
+            decisive: decisive.collect(),
+            command: failure.command,
+            exit_code: failure.exit_code,
+        }
+    }
+
+    pub async fn read(db: &mut PgConnection, id: i64, links: &Links) -> sqlx::Result<Option<Self>> {
+        Ok(failures::details(db, &[id])
+            .await?
+            .remove(&id)
+            .map(|failure| Self::new(failure, None, links)))
+    }
+
+    /// Why other failures count as the same as this one.
+    pub fn grouping(&self) -> &'static str {
+        match (&self.crash, self.kind) {
+            (Some(_), _) => {
+                "They have the same kind of crash, message and file, and their passes and stack frames agree \
+                 wherever both show them. Line numbers, addresses and the tool are left out."
+            }
+            (None, "test") => {
+                "The same test fails in the same way. The builder's platform, paths and line numbers are left out."
+            }
+            (None, "other") => {
+                "The same step fails, and its log shows no cause. They may be different faults."
+            }
+            (None, _) => {
+                "They give the same error, once directories, line numbers and addresses are left out."
+            }
+        }
+    }
+}

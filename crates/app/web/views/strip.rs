@@ -1,0 +1,103 @@
+//! A builder in a line, with the strip of its latest builds.
+
+use std::fmt::Write;
+
+use serde::{Serialize, Serializer};
+use utoipa::ToSchema;
+
+use crate::store::read::Time;
+use crate::store::read::builders::Builder;
+use crate::store::summaries::{Mark, STRIP_BUILDS};
+use crate::web::links::{Link, Links};
+
+/// The width of a build in a strip, gap included. The style sheet's dashes match it.
+const PITCH: usize = 7;
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = BuilderSummary)]
+pub struct BuilderView {
+    pub name: String,
+    pub url: String,
+    pub tags: Vec<String>,
+    /// `passing`, `failing`, or `unobserved` where only mail tells of it.
+    pub state: String,
+    /// Its latest builds, oldest first.
+    #[schema(value_type = Vec<Mark>)]
+    pub strip: Strip,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub last_at: Option<Time>,
+    /// The first failed build since the last that passed.
+    pub red_build: Option<Link>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub red_since: Option<Time>,
+    /// If not, it may have been red for longer than is known.
+    pub ever_passed: bool,
+    /// Of its latest builds, those that turned it red, and those of them that no change in them caused.
+    pub alarms: i32,
+    pub false_alarms: i32,
+    /// The median time from a commit to the end of its build.
+    pub lag_seconds: Option<i64>,
+}
+
+impl BuilderView {
+    pub fn new(row: Builder, links: &Links) -> Self {
+        let link = links.builder(&row.slug);
+        Self {
+            red_build: row.red_build.map(|build| links.build(&row.slug, &build)),
+            name: link.text,
+            url: link.url,
+            tags: row.tags,
+            state: row.state,
+            strip: Strip(row.strip.bytes().filter_map(Mark::from_letter).collect()),
+            last_at: row.last_at,
+            red_since: row.red_since,
+            ever_passed: row.ever_passed,
+            alarms: row.alarms,
+            false_alarms: row.false_alarms,
+            lag_seconds: row.lag_seconds.map(i64::from),
+        }
+    }
+
+    pub fn false_share(&self) -> Option<f64> {
+        (self.alarms > 0).then(|| f64::from(self.false_alarms) / f64::from(self.alarms))
+    }
+}
+
+pub struct Strip(Vec<Mark>);
+
+impl Strip {
+    pub const WIDTH: usize = STRIP_BUILDS * PITCH;
+
+    /// One SVG path for each mark, so that a page of hundreds of strips stays small. The newest build is at the right.
+    pub fn paths(&self) -> Vec<(Mark, String)> {
+        let mut paths = Mark::ALL.map(|mark| (mark, String::new()));
+        let mut x = Self::WIDTH.saturating_sub(self.0.len() * PITCH);
+        for run in self.0.chunk_by(|a, b| a == b) {
+            let width = run.len() * PITCH;
+            let _ = write!(paths[run[0] as usize].1, "M{x} 10h{width}");
+            x += width;
+        }
+        paths
+            .into_iter()
+            .filter(|(_, path)| !path.is_empty())
+            .collect()
+    }
+
+    pub fn width(&self) -> usize {
+        Self::WIDTH
+    }
+
+    pub fn failed(&self) -> usize {
+        self.0.iter().filter(|mark| mark.is_failure()).count()
+    }
+
+    pub fn builds(&self) -> usize {
+        self.0.len()
+    }
+}
+
+impl Serialize for Strip {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.serialize(serializer)
+    }
+}

@@ -1,0 +1,209 @@
+//! What a handler gets, and how its view becomes a page or JSON.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use askama::Template;
+use axum::Json;
+use axum::extract::{FromRequestParts, OriginalUri};
+use axum::http::Uri;
+use axum::http::request::Parts;
+use axum::response::{Html, IntoResponse, Redirect, Response};
+use chrono::{TimeDelta, Utc};
+use serde::Serialize;
+use sqlx::pool::PoolConnection;
+use sqlx::{PgConnection, PgPool, Postgres};
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::http::probes::Traffic;
+use super::http::{Problem, Reply};
+use super::links::{Links, segment};
+use super::{API, Site, words};
+use crate::store::read::site::{self, Provenance};
+use crate::store::read::{self, Time};
+
+/// Searches and pinned verdicts may use this many connections at once; the rest are for pages.
+const COSTLY_AT_ONCE: usize = 3;
+const PASTES_AT_ONCE: usize = 4;
+const WAIT_FOR_TURN: Duration = Duration::from_secs(5);
+const STALE_AFTER: TimeDelta = TimeDelta::hours(24);
+
+pub struct App {
+    pub pool: PgPool,
+    pub links: Links,
+    pub traffic: Traffic,
+    costly: Semaphore,
+    pastes: Semaphore,
+}
+
+impl App {
+    pub fn new(pool: &PgPool, site: &Site) -> Self {
+        Self {
+            pool: read::reader(pool),
+            links: Links::new(site),
+            traffic: Traffic::default(),
+            costly: Semaphore::new(COSTLY_AT_ONCE),
+            pastes: Semaphore::new(PASTES_AT_ONCE),
+        }
+    }
+
+    pub async fn close(&self) {
+        let _ = tokio::time::timeout(Duration::from_secs(1), self.pool.close()).await;
+    }
+}
+
+/// One request. It holds no connection, so a slow client costs the database nothing.
+pub struct Visit {
+    pub app: Arc<App>,
+    /// Absolute for the API, and from the site's root for a page.
+    pub links: Links,
+    pub is_api: bool,
+    uri: Uri,
+}
+
+impl FromRequestParts<Arc<App>> for Visit {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Infallible> {
+        let OriginalUri(uri) = OriginalUri::from_request_parts(parts, app).await?;
+        Ok(Self::new(Arc::clone(app), uri))
+    }
+}
+
+impl Visit {
+    pub fn new(app: Arc<App>, uri: Uri) -> Self {
+        let is_api = uri.path().starts_with(API);
+        let links = if is_api {
+            app.links.absolute()
+        } else {
+            app.links.clone()
+        };
+        Self {
+            app,
+            links,
+            is_api,
+            uri,
+        }
+    }
+
+    pub async fn db(&self) -> Reply<PoolConnection<Postgres>> {
+        Ok(self.app.pool.acquire().await?)
+    }
+
+    /// Waits for a turn at costly work. Take it before the connection.
+    pub async fn costly(&self) -> Reply<SemaphorePermit<'_>> {
+        turn(&self.app.costly).await
+    }
+
+    /// Waits for a turn at sending a pasted text, which bounds the memory that they take.
+    pub async fn pasting(&self) -> Reply<SemaphorePermit<'_>> {
+        turn(&self.app.pastes).await
+    }
+
+    /// The absolute address that was asked for.
+    pub fn address(&self) -> String {
+        self.links
+            .absolute()
+            .to(self.uri.path_and_query().map_or("/", |path| path.as_str()))
+    }
+
+    /// Leads to a build, for an address within it that no longer names anything.
+    pub fn redirect_to_build(&self, slug: &str, build: &str) -> Response {
+        let api = if self.is_api { API } else { "" };
+        let url = self.links.to(format_args!(
+            "{api}/builders/{}/builds/{}",
+            segment(slug),
+            segment(build)
+        ));
+        Redirect::temporary(&url).into_response()
+    }
+
+    /// This address with one query parameter set or, given `None`, taken out. It starts a list anew.
+    pub fn with(&self, name: &str, value: Option<&str>) -> String {
+        let pairs = url::form_urlencoded::parse(self.uri.query().unwrap_or_default().as_bytes());
+        let kept = pairs.filter(|(key, value)| {
+            key != name && key != "before" && key != "page" && !value.is_empty()
+        });
+        let mut query = url::form_urlencoded::Serializer::new(String::new());
+        query
+            .extend_pairs(kept)
+            .extend_pairs(value.map(|value| (name, value)));
+        match query.finish() {
+            query if query.is_empty() => self.links.to(self.uri.path()),
+            query => self.links.to(format_args!("{}?{query}", self.uri.path())),
+        }
+    }
+
+    /// The address of the next page of a list, if it has one.
+    pub fn older(&self, cursor: Option<read::Cursor>) -> Option<String> {
+        cursor.map(|cursor| self.with("before", Some(&cursor.to_string())))
+    }
+
+    pub async fn show(&self, db: &mut PgConnection, view: &(impl Page + Serialize)) -> Reply {
+        self.show_with(site::provenance(db).await?, view)
+    }
+
+    pub fn show_with(&self, provenance: Provenance, view: &(impl Page + Serialize)) -> Reply {
+        if self.is_api {
+            return Ok(Json(view).into_response());
+        }
+        self.page(provenance, view)
+    }
+
+    pub fn page(&self, provenance: Provenance, view: &impl Page) -> Reply {
+        let layout = Layout {
+            head: view.head(),
+            content: view.render()?,
+            links: &self.links,
+            address: self.address(),
+            demo: provenance.demo,
+            stale_since: provenance
+                .newest
+                .filter(|&newest| Utc::now() - newest > STALE_AFTER),
+        };
+        Ok(Html(layout.render()?).into_response())
+    }
+}
+
+async fn turn(turns: &Semaphore) -> Reply<SemaphorePermit<'_>> {
+    let waited = tokio::time::timeout(WAIT_FOR_TURN, turns.acquire()).await;
+    waited.ok().and_then(Result::ok).ok_or_else(Problem::busy)
+}
+
+/// A template for what goes inside the layout.
+pub trait Page: Template {
+    fn head(&self) -> Head;
+}
+
+#[derive(Default)]
+pub struct Head {
+    pub title: String,
+    /// What a link to the page unfolds to in a chat or a review.
+    pub description: String,
+    /// The path of its entry in the navigation.
+    pub section: &'static str,
+    /// Its own feed.
+    pub feed: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "layout.html")]
+struct Layout<'a> {
+    head: Head,
+    content: String,
+    links: &'a Links,
+    address: String,
+    demo: bool,
+    stale_since: Option<Time>,
+}
+
+impl Layout<'_> {
+    const SECTIONS: [(&'static str, &'static str); 5] = [
+        ("/", "Now"),
+        ("/builders", "Builders"),
+        ("/incidents", "Incidents"),
+        ("/flakes", "Flakes"),
+        ("/reports", "Reports"),
+    ];
+}

@@ -1,0 +1,63 @@
+//! Numbers and times as people read them.
+
+use std::fmt::Display;
+
+use crate::store::read::Time;
+
+/// `1 build`, `1,204 builds`.
+pub fn count(number: impl Display, noun: &str) -> String {
+    let number = grouped(number);
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}
+
+pub fn grouped(number: impl Display) -> String {
+    let mut digits = number.to_string();
+    for at in (1..digits.len()).rev().skip(2).step_by(3) {
+        digits.insert(at, ',');
+    }
+    digits
+}
+
+pub fn percent(share: &f64) -> String {
+    match share * 100.0 {
+        value if value > 0.0 && value < 9.95 => format!("{value:.1}%"),
+        value => format!("{value:.0}%"),
+    }
+}
+
+pub fn span(seconds: &i64) -> String {
+    match *seconds {
+        seconds @ ..60 => format!("{} s", seconds.max(0)),
+        seconds @ ..5400 => format!("{} min", seconds / 60),
+        seconds @ ..172_800 => format!("{} h", (seconds + 1800) / 3600),
+        seconds => format!("{} days", (seconds + 43_200) / 86_400),
+    }
+}
+
+pub fn moment(time: &Time) -> impl Display + use<> {
+    time.format("%-d %b %Y, %H:%M")
+}
+
+/// RFC 3339.
+pub fn stamp(time: &Time) -> String {
+    time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
+}
+
+/// The text on one line, cut to `chars` characters.
+pub fn brief(text: &str, chars: usize) -> String {
+    let mut line: String = text
+        .chars()
+        .take(chars)
+        .map(|c| if c.is_control() { ' ' } else { c })
+        .collect();
+    if text.chars().nth(chars).is_some() {
+        line.push('…');
+    }
+    line
+}
+
+/// The text without the characters that XML cannot hold.
+pub fn xml_safe(mut text: String) -> String {
+    text.retain(|c| !matches!(c, '\0'..='\x08' | '\x0b' | '\x0c' | '\x0e'..='\x1f' | '\u{fffe}' | '\u{ffff}'));
+    text
+}
