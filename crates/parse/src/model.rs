@@ -9,6 +9,8 @@ use crate::Signature;
 pub struct Findings {
     /// The first Buildbot notification in the text, quoted or not.
     pub notification: Option<Notification>,
+    /// What a pasted piece of a notification says, when the builder's name is cut off.
+    pub fragment: Option<Fragment>,
     /// Each distinct failure, in order of appearance.
     pub failures: Vec<Failure>,
     /// How to repeat a crash, where a person's report says so.
@@ -24,6 +26,8 @@ pub struct Scanned {
     pub passages: Vec<Passage>,
     /// The number of lines in the log.
     pub lines: u64,
+    /// The passages reached their limit of 16 MiB, so later failures are missing.
+    pub truncated: bool,
 }
 
 /// Consecutive lines of a log: valid UTF-8, without NUL or colour, each ending in a newline.
@@ -186,13 +190,23 @@ pub struct Crash {
     pub frame_files: Vec<String>,
     /// The trace holds nothing but a sanitizer's runtime and libc, which points away from the change.
     pub runtime_only: bool,
+    /// What else grouping looks at.
+    pub clues: Clues,
 }
 
-impl Crash {
-    /// A hash of everything that grouping looks at.
-    pub fn variant(&self) -> Signature {
-        self.signature
-    }
+/// What tells crashes of one family apart, beside their passes and frames.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Clues {
+    /// The template types in a catch-all assertion, or the opcode that a verifier rejects.
+    pub detail: Option<String>,
+    /// The function that an assertion names.
+    pub function: Option<String>,
+    /// The message alone does not identify the bug.
+    pub catch_all: bool,
+    /// How many of the first frames are inlined or in headers, so that other builds may lack them.
+    pub inlined: usize,
+    /// The innermost of the program's frames has no name, so the first named one may be a caller.
+    pub nameless_top: bool,
 }
 
 /// How a program died.
@@ -251,6 +265,19 @@ pub struct Notification {
     pub projects: Vec<String>,
     /// The build succeeded, which only stock mail reports.
     pub passed: bool,
+}
+
+/// A piece of a notification, too short to name a build.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Fragment {
+    /// The worker's name.
+    pub worker: Option<String>,
+    /// The build's number on its builder.
+    pub number: Option<u64>,
+    /// The failed step's name.
+    pub step: Option<String>,
+    /// The build's page.
+    pub url: Option<String>,
 }
 
 /// The templates of notifications.

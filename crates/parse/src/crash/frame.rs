@@ -1,0 +1,209 @@
+//! One frame of a stack trace, in each of the ways that LLVM, sanitizers and debuggers print it.
+
+use crate::pattern::{capture, contains_any, named, regex};
+use crate::symbol;
+use crate::text::{Row, following, unwrapped};
+
+/// A symbol this far before the address is merely the nearest one that is exported.
+const FARTHEST: u64 = 0x40000;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Frame {
+    pub index: Option<u64>,
+    pub address: Option<u64>,
+    /// The qualified name, or nothing.
+    pub name: String,
+    /// For a thunk, the function whose lambda it calls.
+    pub lambda_owner: Option<String>,
+    /// It is in a part that the compiler split off as unlikely to run.
+    pub is_cold: bool,
+    pub file: Option<String>,
+    pub module: Option<String>,
+    pub row: usize,
+}
+
+/// The frame at a row, and the row after it, which is further on if the frame was wrapped.
+pub(super) fn read(rows: &[Row], at: usize) -> Option<(Frame, usize)> {
+    let frame = parse(rows[at].text, at)?;
+    let is_rest = |(index, row): &(usize, &Row)| {
+        !is_numbered(row.text)
+            && (frame.index.is_some() || parse(row.text, *index).is_none())
+            && contains_any(row.text, &[":", "(", ")", "/"])
+            && !contains_any(
+                row.text,
+                &[": ", "Stack dump", "Sanitizer", "Aborted", "fault"],
+            )
+    };
+    if frame.file.is_some() || frame.module.is_some() {
+        return Some((frame, at + 1));
+    }
+    let rest = following(rows, at).take(6).take_while(is_rest);
+    let mut joined =
+        rest.filter_map(|(last, _)| Some((parse(&unwrapped(&rows[at..=last]), at)?, last + 1)));
+    let whole = joined.find(|(frame, _)| frame.file.is_some() || frame.module.is_some());
+    Some(whole.unwrap_or((frame, at + 1)))
+}
+
+fn is_numbered(text: &str) -> bool {
+    numbered(text).is_some()
+}
+
+/// The number and the rest of `#3 rest`, `frame #3: rest`, or GitHub's `owner/repo#3 rest`.
+fn numbered(text: &str) -> Option<(u64, &str)> {
+    let (before, rest) = text.split_once('#')?;
+    let is_link =
+        !before.contains(' ') && (before.contains('/') || before == "[" || before == "\\");
+    (before.is_empty() || before.ends_with("frame ") || is_link).then_some(())?;
+    let (number, rest) = rest.split_once(' ')?;
+    let digits = number.split([':', ']']).next()?;
+    Some((digits.parse().ok()?, rest.trim_start()))
+}
+
+pub(super) fn parse(text: &str, row: usize) -> Option<Frame> {
+    let mut frame = Frame {
+        row,
+        ..Frame::default()
+    };
+    let rest = if let Some((index, rest)) = numbered(text) {
+        frame.index = Some(index);
+        let (address, rest) = split_address(rest);
+        frame.address = address;
+        // Without an address only a place tells a frame from "#1 is fixed".
+        (address.is_some() || contains_any(rest, &["+0x", ".c", ".h"])).then_some(())?;
+        rest.strip_prefix("in ")
+            .unwrap_or(if rest == "in" { "" } else { rest })
+    } else if !text.contains("0x") {
+        // Before 2014 LLVM printed no numbers:  abort /src/stdlib/abort.c:89:0
+        let is_frame = text.ends_with(|c: char| c.is_ascii_digit()) && text.contains(':');
+        (is_frame && regex!(r"^[\w:~]+(?:[(<].*)? \S*[/.]\w+:\d+:\d+$").is_match(text))
+            .then_some(text)?
+    } else if let Some(found) = columns(text) {
+        frame.index = named(&found, "index").and_then(|index| index.parse().ok());
+        frame.module = named(&found, "module")
+            .or(named(&found, "library"))
+            .map(str::to_owned);
+        let offset = named(&found, "offset").and_then(|offset| offset.parse().ok());
+        let offset =
+            offset.or(named(&found, "hex").and_then(|hex| u64::from_str_radix(hex, 16).ok()));
+        let symbol = named(&found, "symbol")
+            .or(named(&found, "mangled"))
+            .unwrap_or_default();
+        frame.name_after(if offset.is_some_and(|offset| offset > FARTHEST) {
+            ""
+        } else {
+            symbol
+        });
+        return Some(frame);
+    } else if text.starts_with("0x") {
+        return old_windows(text, frame);
+    } else {
+        (text.ends_with(')') && text.contains("+0x") && !text.contains(": ")).then_some(text)?
+    };
+    let symbol = frame.take_place(rest);
+    frame.name_after(symbol);
+    Some(frame)
+}
+
+fn split_address(text: &str) -> (Option<u64>, &str) {
+    let (word, rest) = text.split_once(' ').unwrap_or((text, ""));
+    match word
+        .strip_prefix("0x")
+        .and_then(|hex| u64::from_str_radix(hex, 16).ok())
+    {
+        Some(address) => (Some(address), rest.trim_start()),
+        None => (None, text),
+    }
+}
+
+/// Frames as `backtrace_symbols` and LLVM without a symbolizer print them.
+fn columns(text: &str) -> Option<regex::Captures<'_>> {
+    if text.starts_with(char::is_numeric) && !text.starts_with("0x") {
+        // 7  opt    0x0000000102a3e6e8 llvm::f(int) + 480
+        regex!(r"^(?<index>\d+) +(?<module>\S+) +0x[[:xdigit:]]+(?: +(?<symbol>.*?))??(?: \+ (?<offset>\d+))?$").captures(text)
+    } else if text.ends_with(']') {
+        // /lib64/libLLVM.so(_ZN4llvm1fEi+0x64)[0x3ff113e646c]
+        regex!(r"^(?<library>[^\s(\[]+)(?:\((?<mangled>[^+]*)(?:\+0x(?<hex>[[:xdigit:]]+))?\))? ?\[0x[[:xdigit:]]+\]$").captures(text)
+    } else {
+        None
+    }
+}
+
+/// 0x00007FF6 (0x1 0x2 0x3 0x4), llvm::f() + 0x12 bytes(s), C:\a.cpp, line 7
+fn old_windows(text: &str, mut frame: Frame) -> Option<Frame> {
+    contains_any(text, &[" byte", "<unknown module>"]).then_some(())?;
+    frame.module = capture(regex!(r", (\S[^,]*?\.\w{3})\(0x"), text).map(str::to_owned);
+    frame.file = capture(regex!(r", ([^,]+), line \d+"), text).map(str::to_owned);
+    frame.name_after(capture(regex!(r"\), ([^,].*?)\(\) \+ 0x"), text).unwrap_or_default());
+    Some(frame)
+}
+
+/// The frame in `SUMMARY: MemorySanitizer: kind a.cpp:7:1 in llvm::f(int)`.
+pub(super) fn of_summary(text: &str, row: usize) -> Option<Frame> {
+    let (before, symbol) = text
+        .split_once(" in ")
+        .filter(|_| !text.contains("leaked"))?;
+    let mut frame = Frame {
+        row,
+        ..Frame::default()
+    };
+    frame.take_place(before);
+    frame.name_after(symbol);
+    Some(frame)
+}
+
+impl Frame {
+    /// Takes the module and the source file off the end, and leaves the symbol.
+    fn take_place<'a>(&mut self, text: &'a str) -> &'a str {
+        let mut text = text.split(" (BuildId: ").next().unwrap_or(text);
+        // lldb: opt`llvm::f(x=1) at a.cpp:7:1
+        if let Some((module, rest)) = text
+            .split_once('`')
+            .filter(|(m, _)| !m.is_empty() && !m.contains([' ', ':', '<']))
+        {
+            (self.module, text) = (Some(module.to_owned()), rest);
+        }
+        // (/bin/clang+++0x2c34)    (lldb-dap:arm64+0x1000)    (C:\Program Files (x86)\a.exe+0x1)
+        if let Some((rest, _)) = text.rsplit_once("+0x").filter(|_| text.ends_with(')')) {
+            let open = rest.replace("(x86)", "[x86]").rfind('(').unwrap_or(0);
+            let module = rest[open..].trim_start_matches('(');
+            let architecture = module.rfind(':').filter(|colon| *colon > 1);
+            self.module = Some(module[..architecture.unwrap_or(module.len())].to_owned());
+            text = rest[..open].trim_end();
+        } else if let Some((rest, library)) = text
+            .rsplit_once(" from ")
+            .filter(|(_, l)| l.starts_with('/'))
+        {
+            (self.module, text) = (Some(library.to_owned()), rest);
+        }
+        let placeless = text.trim_end_matches(|c: char| c.is_ascii_digit() || c == ':');
+        let drive = placeless
+            .rfind(":\\")
+            .filter(|colon| *colon > 0)
+            .map(|colon| colon - 1);
+        let start = drive.filter(|at| placeless.is_char_boundary(*at));
+        let start = start
+            .or(placeless.rfind(' ').map(|space| space + 1))
+            .unwrap_or(0);
+        let file = &placeless[start..];
+        let has_line = text[placeless.len()..].starts_with(':') && !text.ends_with(':');
+        let is_source = crate::pattern::ends_with_any(file, &[".cpp", ".cc", ".c", ".h", ".inc"]);
+        if (has_line && !file.contains("::")) || is_source {
+            self.file = Some(file.to_owned()).filter(|file| !file.starts_with(['<', '?']));
+            text = placeless[..start].trim_end();
+        }
+        text.strip_suffix(" at").unwrap_or(text)
+    }
+
+    fn name_after(&mut self, symbol: &str) {
+        // A path that was wrapped or cut is no part of the name, and lldb adds an offset.
+        let symbol = symbol.split(" /").next().unwrap_or(symbol);
+        let symbol = symbol.split(" + ").next().unwrap_or(symbol);
+        let symbol = symbol::demangled(symbol);
+        self.is_cold = symbol.contains(".cold");
+        self.lambda_owner = symbol::lambda_owner(&symbol);
+        self.name = symbol::function_name(&symbol);
+        if self.name.starts_with(['?', '/']) {
+            self.name.clear();
+        }
+    }
+}

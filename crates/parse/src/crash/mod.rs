@@ -1,0 +1,251 @@
+//! Programs that died: what they said, where they were, and which reports show one bug.
+
+mod assertion;
+mod fatal;
+mod frame;
+mod group;
+mod noise;
+mod sanitizer;
+mod signal;
+mod tool;
+mod trace;
+mod verifier;
+
+pub use group::group_crashes;
+pub(crate) use tool::{command_line, tool_name};
+
+use crate::draft::{Draft, Strength};
+use crate::formats::{Format, Found};
+use crate::pattern::contains_any;
+use crate::text::{Row, clip};
+use crate::{Clues, Crash, CrashKind, Kind, Signature, path, symbol};
+use noise::Blame;
+use trace::Trace;
+
+pub(crate) const FORMAT: Format = Format {
+    markers: &[
+        "ror:",
+        "ROR:",
+        "ror :",
+        "ssertion",
+        "' failed",
+        "UNREACHABLE",
+        "zer:",
+        "zer CHECK",
+        "Bad machine",
+        "not dominate",
+        "terminat",
+        "ure virtual",
+        "PLEASE sub",
+        "Stack dump",
+        "Running pass",
+        "Exception Code",
+        "egmentation f",
+        "Abort",
+        "core dumped",
+        "Illegal inst",
+        " signal",
+        " 0x0",
+        "PrintStackTrace",
+    ],
+    read,
+};
+
+/// What a program said as it died, before any stack trace.
+struct Headline {
+    kind: CrashKind,
+    message: String,
+    /// The message without what varies. Crashes of one bug share it on every platform.
+    gist: String,
+    file: Option<String>,
+    tool: Option<String>,
+    clues: Clues,
+    /// The rows that it was read from.
+    rows: std::ops::Range<usize>,
+}
+
+impl Headline {
+    fn new(kind: CrashKind, message: &str, gist: String, at: usize) -> Self {
+        Self {
+            kind,
+            message: message.trim().to_owned(),
+            gist,
+            file: None,
+            tool: None,
+            clues: Clues::default(),
+            rows: at..at + 1,
+        }
+    }
+}
+
+/// Any headline but a bare signal's, which has no words of its own.
+fn headline(rows: &[Row], at: usize) -> Option<Headline> {
+    [
+        sanitizer::read,
+        assertion::read,
+        verifier::read,
+        fatal::read,
+    ]
+    .iter()
+    .find_map(|read| read(rows, at))
+}
+
+fn read(rows: &[Row], at: usize) -> Option<Found> {
+    let headline = headline(rows, at).or_else(|| signal::read(rows, at))?;
+    Some(complete(rows, at, headline))
+}
+
+/// In FileCheck's input only an assertion counts: tests provoke the other reports on purpose.
+pub(crate) fn read_echoed(rows: &[Row], at: usize) -> Option<Found> {
+    let headline = match rows[at].text {
+        text if text.contains("ssertion") => assertion::read(rows, at),
+        text if text.contains("UNREACHABLE") => fatal::read(rows, at),
+        text if text.contains("CHECK failed") => sanitizer::read(rows, at),
+        _ => None,
+    };
+    Some(complete(rows, at, headline?))
+}
+
+/// Whether the row is sure to belong to a crash, so that no other format should swallow it.
+pub(crate) fn is_announced(row: &Row) -> bool {
+    contains_any(
+        row.text,
+        &[
+            "PLEASE submit",
+            "Stack dump",
+            "Assertion `",
+            "UNREACHABLE",
+            "LLVM ERROR",
+        ],
+    )
+}
+
+/// Whether the text before a marker makes it a person's mention rather than a program's output.
+fn is_mention(before: &str) -> bool {
+    let is_prose = before.split(' ').count() > 3 && !contains_any(before, &[":", "/", "\\", "="]);
+    before.ends_with(['`', '"', '\'']) || is_prose
+}
+
+fn complete(rows: &[Row], at: usize, mut headline: Headline) -> Found {
+    let trace = Trace::read(rows, &headline);
+    let blame = Blame::of(&trace.frames, headline.clues.function.as_deref());
+    if headline.kind == CrashKind::Signal {
+        signal::refine(&mut headline, &trace, &blame);
+    }
+    let tool = (trace.tool.clone().or(headline.tool.take()))
+        .or_else(|| tool::of_frames(&trace.frames))
+        .or_else(|| tool::of_command_before(rows, headline.rows.start))
+        .or(trace.hinted_tool.clone());
+    let is_bare = headline.kind == CrashKind::Signal && trace.frames.is_empty() && !trace.has_dump;
+    let shown = headline.rows.clone().take(6).chain(trace.pass_row);
+    let shown: Vec<_> = shown
+        .chain(blame.frames.iter().take(3).map(|frame| frame.row))
+        .collect();
+
+    let crash = crash(headline, &blame, tool, trace.pass);
+    let strength = match crash.weak {
+        true if is_bare => Strength::Symptom,
+        true => Strength::Weak,
+        false => Strength::Strong,
+    };
+    let mut draft = Draft::new(
+        Kind::Crash,
+        &rows[at],
+        crash.signature.to_string(),
+        &title(&crash),
+    )
+    .with_strength(strength)
+    .showing(
+        shown
+            .into_iter()
+            .map(|index| &rows[index])
+            .filter(|row| !row.is_blank()),
+    )
+    .covering(&rows[trace.end - 1]);
+    draft.command = trace.command;
+    draft.crash = Some(crash);
+    Found {
+        drafts: vec![draft],
+        end: trace.end,
+    }
+}
+
+fn crash(headline: Headline, blame: &Blame, tool: Option<String>, pass: Option<String>) -> Crash {
+    let Headline {
+        kind,
+        message,
+        gist,
+        file,
+        mut clues,
+        ..
+    } = headline;
+    clues.inlined = blame.inlined;
+    clues.nameless_top = blame.nameless_top;
+    let name = file.as_deref().map(path::base_name).unwrap_or_default();
+    let family = Signature::of(&[kind.as_str(), &gist, name]);
+
+    // Where the message is a catch-all, the first thing shown that narrows it down.
+    let frame = blame.frames.get(blame.inlined).or(blame.frames.first());
+    let frame = frame.map(|frame| symbol::tail(&frame.name, 2));
+    let narrowing = clues
+        .detail
+        .as_deref()
+        .or(frame.filter(|_| clues.catch_all));
+    let last_resort = pass.as_deref().filter(|_| clues.catch_all);
+    let signature = match narrowing.or(last_resort) {
+        Some(detail) => Signature::of(&[&family.to_string(), detail]),
+        None => family,
+    };
+    let mut frame_files: Vec<String> = Vec::new();
+    for file in blame
+        .frames
+        .iter()
+        .filter_map(|frame| frame.file.as_deref())
+    {
+        let file = path::in_repository(file);
+        if !frame_files.contains(&file) {
+            frame_files.push(file);
+        }
+    }
+    Crash {
+        kind,
+        signature,
+        family,
+        weak: clues.catch_all && narrowing.is_none(),
+        message: clip(&message, 1000),
+        file: file.as_deref().map(path::in_repository),
+        tool,
+        pass,
+        frames: blame
+            .frames
+            .iter()
+            .map(|frame| frame.name.clone())
+            .collect(),
+        frame_files,
+        runtime_only: blame.runtime_frame.is_some(),
+        clues,
+    }
+}
+
+fn title(crash: &Crash) -> String {
+    let file = crash.file.as_deref().map(path::base_name);
+    let frame = crash
+        .frames
+        .first()
+        .map(|frame| frame.strip_prefix("llvm::").unwrap_or(frame));
+    let place = if crash.clues.catch_all {
+        frame.or(crash.pass.as_deref()).or(file)
+    } else {
+        file
+    };
+    let place = place
+        .map(|place| format!(" in {place}"))
+        .unwrap_or_default();
+    let message = &crash.message;
+    match crash.kind {
+        CrashKind::Assertion => format!("Assertion failed{place}: {message}"),
+        CrashKind::Unreachable => format!("UNREACHABLE{place}: {message}"),
+        CrashKind::FatalError => format!("Fatal error{place}: {message}"),
+        CrashKind::Signal | CrashKind::Sanitizer => format!("{message}{place}"),
+    }
+}

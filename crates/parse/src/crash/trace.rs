@@ -1,0 +1,266 @@
+//! What follows a crash's message: the banner, the stack dump, the frames and the last remarks.
+
+use super::frame::{self, Frame};
+use super::{Headline, sanitizer, signal, tool, verifier};
+use crate::CrashKind;
+use crate::formats::ends_output;
+use crate::pattern::{capture, contains_any, regex, starts_with_any};
+use crate::text::{Role, Row, following, unwrapped};
+
+#[derive(Default)]
+pub(super) struct Trace {
+    pub frames: Vec<Frame>,
+    /// LLVM's own handler spoke.
+    pub has_dump: bool,
+    pub command: Option<String>,
+    /// The tool in the dump's `Program arguments`.
+    pub tool: Option<String>,
+    /// The tool that some other line suggests.
+    pub hinted_tool: Option<String>,
+    pub pass: Option<String>,
+    pub pass_row: Option<usize>,
+    pub signal: Option<String>,
+    /// The first row that is not part of it.
+    pub end: usize,
+    /// The first stack has ended. A sanitizer goes on to print others.
+    stack_is_over: bool,
+}
+
+impl Trace {
+    pub fn read(rows: &[Row], headline: &Headline) -> Self {
+        let mut trace = Self {
+            end: headline.rows.end,
+            ..Self::default()
+        };
+        let is_report = headline.kind == CrashKind::Sanitizer;
+        let mut strangers = 0;
+        let mut at = trace.end;
+        while let Some(row) = rows.get(at) {
+            let is_stars = row.text.starts_with("*****") && is_in_driver_note(rows, at);
+            if row.role == Role::Routine
+                || (ends_output(row) && !is_stars)
+                || row.text.starts_with("# RUN")
+            {
+                break;
+            }
+            let next = match trace.take(rows, at, headline) {
+                _ if row.is_blank() => at + 1,
+                Step::Took(next) => {
+                    (trace.end, strangers) = (next, 0);
+                    next
+                }
+                Step::Last => {
+                    trace.end = at + 1;
+                    break;
+                }
+                Step::Other => break,
+                Step::Stranger => {
+                    strangers += 1;
+                    // A person may write a few lines between the message and its trace.
+                    let patience = if is_report || trace.frames.is_empty() {
+                        12
+                    } else {
+                        4
+                    };
+                    if strangers > patience {
+                        break;
+                    }
+                    at + 1
+                }
+            };
+            at = next;
+        }
+        trace.end = trace
+            .end
+            .max(headline.rows.end.max(headline.rows.start + 1));
+        trace
+    }
+
+    fn take(&mut self, rows: &[Row], at: usize, headline: &Headline) -> Step {
+        let text = rows[at].text;
+        if text.is_empty() || rows[at].role == Role::Source {
+            return Step::Stranger;
+        }
+        if let Some((frame, next)) = frame::read(rows, at) {
+            return self.take_frame(frame, next, headline.kind);
+        }
+        if let Some((entry, next)) = dump_entry(rows, at) {
+            self.take_entry(&entry, at);
+            return Step::Took(next);
+        }
+        if text.starts_with("SUMMARY: ") && text.contains("Sanitizer") {
+            // It names the top frame, which may have been cut off.
+            if self
+                .frames
+                .first()
+                .is_none_or(|frame| frame.index.is_some_and(|index| index > 0))
+            {
+                self.frames.splice(..0, frame::of_summary(text, at));
+            }
+            return Step::Last;
+        }
+        if contains_any(text, &["PLEASE submit", "Stack dump"]) {
+            let is_second = !self.frames.is_empty() && !text.contains("note: ");
+            if is_second && headline.kind != CrashKind::Sanitizer {
+                return Step::Other;
+            }
+            self.has_dump = true;
+            return Step::Took(at + 1);
+        }
+        if let Some(remark) = signal::remark(text) {
+            self.signal = self
+                .signal
+                .take()
+                .or(Some(remark.signal).filter(|s| !s.is_empty()));
+            self.hinted_tool = self
+                .hinted_tool
+                .take()
+                .or(remark.tool)
+                .or_else(|| driver(text));
+            return Step::Took(at + 1);
+        }
+        if let Some(driver) = driver(text) {
+            self.hinted_tool.get_or_insert(driver);
+            return Step::Took(at + 1);
+        }
+        if !contains_any(text, super::FORMAT.markers) {
+            return Step::Stranger;
+        }
+        match super::headline(rows, at) {
+            // Threads repeat an assertion, and a verifier has many complaints and a conclusion.
+            Some(other) if other.gist == headline.gist && self.frames.is_empty() => {
+                Step::Took(other.rows.end.max(at + 1))
+            }
+            Some(other) if sanitizer::is_preface(&other) => Step::Took(at + 1),
+            Some(_)
+                if headline.kind == CrashKind::FatalError
+                    && self.frames.is_empty()
+                    && is_verifier(text) =>
+            {
+                Step::Took(at + 1)
+            }
+            Some(_) => Step::Other,
+            None if is_aside(text) => Step::Stranger,
+            None => Step::Other,
+        }
+    }
+
+    fn take_frame(&mut self, frame: Frame, next: usize, kind: CrashKind) -> Step {
+        let previous = self.frames.last().and_then(|last| last.index);
+        let restarts = frame
+            .index
+            .zip(previous)
+            .is_some_and(|(index, previous)| index < previous);
+        self.stack_is_over |= restarts;
+        if restarts && kind != CrashKind::Sanitizer {
+            return Step::Other;
+        }
+        if !self.stack_is_over && self.frames.len() < 256 {
+            self.frames.push(frame);
+        }
+        Step::Took(next)
+    }
+
+    fn take_entry(&mut self, entry: &str, at: usize) {
+        self.has_dump = true;
+        if let Some(command) = entry.strip_prefix("Program arguments:") {
+            self.command
+                .get_or_insert_with(|| command.trim().to_owned());
+            self.tool = self
+                .tool
+                .take()
+                .or_else(|| tool::of_command(command.trim()));
+        } else if let Some(pass) = capture(
+            regex!(r#"^Running pass ?(?:'(.+?)'(?: ?on|\.?$)|"([^"]+)")"#),
+            entry,
+        ) {
+            self.pass = Some(without_options(pass));
+            self.pass_row = Some(at);
+        } else if contains_any(entry, &["parser at end of file", "current parser token"]) {
+            self.hinted_tool.get_or_insert_with(|| "clang".into());
+        }
+    }
+}
+
+enum Step {
+    /// The row is part of the trace, which goes on at this index.
+    Took(usize),
+    /// The row closes the trace.
+    Last,
+    /// The row says nothing, and the trace may go on after it.
+    Stranger,
+    /// The row starts another failure.
+    Other,
+}
+
+/// `2.  Running pass 'X' on function '@f'`, with any rows that it was wrapped onto.
+fn dump_entry(rows: &[Row], at: usize) -> Option<(String, usize)> {
+    fn entry<'a>(row: &Row<'a>) -> Option<&'a str> {
+        let rest = row.text.trim_start_matches(|c: char| c.is_ascii_digit());
+        let is_numbered = rest.len() < row.text.len() && starts_with_any(rest, &[". ", ".\t"]);
+        let is_known = starts_with_any(row.text, &["Program arguments:", "Running pass"]);
+        if is_numbered {
+            Some(rest[1..].trim_start())
+        } else {
+            is_known.then_some(row.text)
+        }
+    }
+    let text = entry(&rows[at])?;
+    let is_open = text.ends_with("arguments:")
+        || (text.starts_with("Running pass") && !contains_any(text, &["' on", "\" on"]));
+    let rest = following(rows, at).next().filter(|(index, row)| {
+        is_open
+            && entry(row).is_none()
+            && !row.is_fence()
+            && frame::parse(row.text, *index).is_none()
+    });
+    let last = rest.map_or(at, |(index, _)| index);
+    let joined = unwrapped(&rows[at..=last]);
+    Some((
+        joined[rows[at].text.len() - text.len()..].to_owned(),
+        last + 1,
+    ))
+}
+
+/// `instcombine` for `function(instcombine<max-iterations=1>)`.
+fn without_options(pass: &str) -> String {
+    if pass.contains(' ') {
+        return pass.to_owned();
+    }
+    let plain = regex!(r"<[^<>]*>").replace_all(pass, "");
+    let innermost = plain.rsplit('(').next().filter(|_| !plain.contains(','));
+    innermost
+        .map_or(&*plain, |name| name.trim_end_matches(')'))
+        .to_owned()
+}
+
+/// The driver that reports its frontend's death: `clang++: error: clang frontend command failed`.
+fn driver(text: &str) -> Option<String> {
+    let reports = [
+        "frontend command failed",
+        "command failed due to signal",
+        "note: diagnostic msg",
+    ];
+    let name = text
+        .split(':')
+        .next()
+        .filter(|_| contains_any(text, &reports))?;
+    Some(tool::tool_name(name.trim()))
+}
+
+/// clang's driver frames its request for files in as many stars as end a lit test.
+fn is_in_driver_note(rows: &[Row], at: usize) -> bool {
+    rows[at.saturating_sub(2)..at]
+        .iter()
+        .any(|row| row.text.ends_with("diagnostic msg:"))
+}
+
+fn is_verifier(text: &str) -> bool {
+    verifier::is_conclusion(text) || contains_any(text, &["Bad machine code", "not dominate"])
+}
+
+/// A marked row that starts no failure of another kind.
+fn is_aside(text: &str) -> bool {
+    !contains_any(text, &["rror:", "rror :"])
+        || contains_any(text, &["llvm-symbolizer", "FileCheck error"])
+}

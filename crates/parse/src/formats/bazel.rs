@@ -1,0 +1,44 @@
+//! Bazel's own errors. The compilers' and linkers' follow them in their usual forms.
+
+use super::{Format, Found};
+use crate::draft::{Draft, Strength};
+use crate::pattern::{capture, contains_any, regex};
+use crate::text::Row;
+use crate::{Kind, Test, fingerprint, path};
+
+pub(super) const FORMAT: Format = Format {
+    markers: &["ROR:", "FAIL"],
+    read,
+};
+
+fn read(rows: &[Row], at: usize) -> Option<Found> {
+    let row = &rows[at];
+    if row.text.contains(" FAILED in ") {
+        // @llvm-project//llvm/unittests:ir_tests    FAILED in 1.2s
+        let target = capture(regex!(r"^(\S*//\S+) +FAILED in "), row.text)?;
+        let mut draft = Draft::new(Kind::Test, row, String::new(), "failed");
+        draft.test = Some(Test::new(target, "FAIL"));
+        return Found::one(draft.with_strength(Strength::Weak), at + 1);
+    }
+    row.text.starts_with("ERROR: ").then_some(())?;
+    // ERROR: /w/llvm/BUILD.bazel:481:8: Compiling llvm/lib/IR/Use.cpp failed: (Exit 1)
+    let placed = regex!(r"^ERROR: \S*(?:BUILD|WORKSPACE|\.bazel|\.bzl):\d+:\d+: (.+)");
+    let message = capture(placed, row.text)?;
+    let action = message.split_once(" failed").map(|(action, _)| action);
+    let kind = match action {
+        Some(action) if action.starts_with("Linking") => Kind::Link,
+        Some(_) if !contains_any(message, &["Analysis of", "no such "]) => Kind::Compile,
+        _ => Kind::Configure,
+    };
+    // Otherwise the tool's own error follows.
+    let is_cause = kind == Kind::Configure || message.contains("undeclared inclusion");
+    let identity = fingerprint::message(action.unwrap_or(message));
+    let mut draft = Draft::new(kind, row, identity, message).with_strength(if is_cause {
+        Strength::Strong
+    } else {
+        Strength::Symptom
+    });
+    let compiled = action.and_then(|action| action.strip_prefix("Compiling ")?.split(' ').next());
+    draft.file = compiled.map(path::in_repository);
+    Found::one(draft, at + 1)
+}

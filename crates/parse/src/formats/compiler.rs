@@ -1,0 +1,161 @@
+//! Errors in the style of clang, GCC and MSVC. TableGen, flang and the assemblers follow the first.
+
+use super::{Format, Found, ends_output};
+use crate::draft::Draft;
+use crate::pattern::{capture, contains_any, ends_with_any, named, regex};
+use crate::text::{Role, Row, following, preceding, unwrapped};
+use crate::{Kind, crash, fingerprint, path};
+
+pub(super) const FORMAT: Format = Format {
+    markers: &["ror:", "ror :", "ror C", "ror D8"],
+    read,
+};
+
+struct Diagnostic {
+    file: Option<String>,
+    message: String,
+}
+
+fn read(rows: &[Row], at: usize) -> Option<Found> {
+    let Diagnostic { file, message } = diagnostic(rows, at)?;
+    let name = file.as_deref().map(path::base_name);
+    let identity = format!("{} {}", name.unwrap_or_default(), essence(&message));
+    let summary = name.map_or_else(|| message.clone(), |name| format!("{name}: {message}"));
+
+    // The source line, if a caret below it shows that this is one.
+    let quote: Vec<_> = following(rows, at).take(2).map(|(_, row)| row).collect();
+    let has_caret = quote.get(1).is_some_and(|row| row.text.contains('^'));
+    let mut draft = Draft::new(Kind::Compile, &rows[at], identity, &summary)
+        .showing(quote.into_iter().filter(|_| has_caret));
+
+    // Later errors in one file follow from the first, and differ from compiler to compiler.
+    let mut end = at + 1;
+    for (next, row) in (at + 1..).zip(&rows[at + 1..]) {
+        if row.role == Role::Routine || ends_output(row) || row.text.ends_with(" generated.") {
+            break;
+        }
+        if row.role == Role::Output && contains_any(row.text, FORMAT.markers) {
+            match diagnostic(rows, next) {
+                Some(later) if later.file == file && file.is_some() => end = next + 1,
+                _ => break,
+            }
+        } else if crash::is_announced(row) {
+            break;
+        }
+    }
+    draft.file = file;
+    Found::one(draft.covering(&rows[end - 1]), end)
+}
+
+fn diagnostic(rows: &[Row], at: usize) -> Option<Diagnostic> {
+    // Mail may wrap the line after its place, and MSVC's messages may start on the next.
+    let is_placeless =
+        rows[at].text.starts_with("error") || rows[at].text.starts_with("fatal error");
+    let above = preceding(rows, at)
+        .next()
+        .filter(|(_, row)| is_placeless && row.text.ends_with(':'));
+    let below = following(rows, at)
+        .next()
+        .filter(|_| rows[at].text.ends_with(':'));
+    let text = unwrapped(&rows[above.map_or(at, |(n, _)| n)..=below.map_or(at, |(n, _)| n)]);
+
+    let severity =
+        regex!(r" ?: (?:fatal |Command line |internal compiler )?[eE]rror(?: [A-Z]\d{4})? ?: *");
+    let found = severity.find(&text)?;
+    let (place, message) = (&text[..found.start()], &text[found.end()..]);
+    // a.cpp:1:2        C:\Program Files\a.h(1,2)        a.cpp        <inline asm>:1:2
+    let located = regex!(
+        r"(?<file>(?:\b[A-Za-z]:[\\/][^:]*?|<[\w -]+>|[^\s:(`]+))",
+        r"(?<line>(?::\d+){1,2}|\(\d+(?:,\d+)*\))?$",
+    );
+    let place = located.captures(place)?;
+    let file = named(&place, "file")?;
+    let tool = crash::tool_name(file);
+    let is_driver = ["clang", "flang", "cl", "cc", "cc1", "cc1plus", "nvcc"].contains(&&*tool)
+        || ends_with_any(&tool, &["gcc", "g++", "c++", "tblgen"]);
+    let is_source = named(&place, "line").is_some() || found.as_str().contains("error C");
+    let is_consequence = contains_any(message, &["command failed", "errors emitted"]);
+    ((is_source || is_driver) && !is_consequence).then(|| Diagnostic {
+        file: (is_source && !file.starts_with('<')).then(|| path::in_repository(file)),
+        message: message.to_owned(),
+    })
+}
+
+/// What different compilers say alike about one fault: a class of error and the name at fault.
+fn essence(message: &str) -> String {
+    // GCC's curly quotes become `?` in pipermail.
+    let message = message.replace(['‘', '’', '?', '`'], "'");
+    let quoted = |n: usize| message.split('\'').nth(2 * n + 1);
+    let has = |phrases: &[&str]| contains_any(&message, phrases);
+    let (class, subject) = if has(&["has no member named"]) {
+        (
+            "undeclared",
+            message
+                .split("named '")
+                .nth(1)
+                .and_then(|rest| rest.split('\'').next()),
+        )
+    } else if has(&[
+        "undeclared",
+        "was not declared",
+        "has not been declared",
+        "identifier not found",
+        "no member named",
+        "no type named",
+        "no template named",
+        "is not a member of",
+        "unknown type name",
+        "does not name a type",
+    ]) {
+        ("undeclared", quoted(0))
+    } else if has(&[
+        "file not found",
+        "No such file or directory",
+        "Cannot open include file",
+    ]) {
+        ("no file", quoted(0).or(message.split(':').next()))
+    } else if has(&[
+        "no matching",
+        "overloaded function",
+        "function does not take",
+        "too few arg",
+        "too many arg",
+    ]) {
+        ("bad call", quoted(0))
+    } else if has(&["incomplete type", "undefined type"]) {
+        (
+            "incomplete",
+            message
+                .rsplit("type '")
+                .next()
+                .and_then(|rest| rest.split('\'').next()),
+        )
+    } else if has(&["redefinition", "redeclaration"]) {
+        ("redefined", quoted(0))
+    } else if has(&["static assertion failed", "static_assert failed"]) {
+        (
+            "static_assert",
+            Some(
+                message
+                    .rsplit([':', '\''])
+                    .find(|s| !s.trim().is_empty())
+                    .unwrap_or_default(),
+            ),
+        )
+    } else if message.ends_with(']')
+        // [-Werror,-Wunused-variable]        [-Werror=unused-variable]
+        && let Some(warning) = capture(regex!(r"\[-Werror(?:=|,-W)([\w+-]+)=?\]$"), &message)
+    {
+        (warning, Some(quoted(0).unwrap_or_default()))
+    } else {
+        ("", None)
+    };
+    match subject {
+        Some(subject) => {
+            let name = subject.split(['(', '<']).next().unwrap_or(subject);
+            let name = name.rsplit("::").next().unwrap_or(name);
+            format!("{class} {}", fingerprint::literal(name))
+        }
+        None => fingerprint::message(message.split("; did you mean").next().unwrap_or(&message)),
+    }
+}

@@ -1,0 +1,172 @@
+//! Trouble with the worker, whichever tool reports it.
+
+use super::{Format, Found};
+use crate::draft::Draft;
+use crate::pattern::{contains_any, starts_with_any};
+use crate::text::Row;
+use crate::{Kind, crash};
+
+pub(super) const FORMAT: Format = Format {
+    markers: &[
+        "ror:",
+        "ROR:",
+        "ror C",
+        "ror LNK",
+        "fatal: ",
+        "space left",
+        "enough space",
+        "quota exc",
+        "Killed",
+        " memory",
+        "Connection",
+        "resolve host",
+        "svn: E",
+        "remoteFailed",
+    ],
+    read,
+};
+
+const MEMORY: &str = "The worker ran out of memory";
+
+/// Each kind of trouble has one signature, since which file or host it struck is chance.
+const TROUBLES: &[(&str, &[&str])] = &[
+    (
+        "The worker's disk is full",
+        &[
+            "No space left on device",
+            "no space left on device",
+            "not enough space on the disk",
+            "Disk quota exceeded",
+            "LNK1180",
+        ],
+    ),
+    (
+        MEMORY,
+        &[
+            "Killed signal terminated program",
+            "compiler error: Killed",
+            "execute command: Killed",
+            "terminated with signal 9",
+            "virtual memory exhausted",
+            "out of memory",
+            "Out of memory",
+            "Cannot allocate memory",
+            "memory exhausted",
+            "out of heap space",
+            "paging file is too small",
+            "Failed to create virtual memory",
+        ],
+    ),
+    (
+        "The connection to the worker was lost",
+        &[
+            "error.ConnectionLost",
+            "error.ConnectionDone",
+            "Connection to the other side was lost",
+            "remoteFailed",
+            "DeadReferenceError",
+        ],
+    ),
+    (
+        "The network failed",
+        &[
+            "Could not resolve host",
+            "fatal: unable to access",
+            "RPC failed",
+            "fatal: early EOF",
+            "remote end hung up",
+            "failure in name resolution",
+            "unable to connect to",
+            "fatal: read error",
+            "Could not read from remote repository",
+            "Unable to connect to a repository",
+            "urlopen error",
+            "The requested URL returned error: 5",
+        ],
+    ),
+    (
+        "The checkout failed",
+        &[
+            "index.lock': File exists",
+            "fatal: reference is not a tree",
+            "fatal: Could not parse object",
+            "fatal: bad object",
+            "fatal: Could not reset index",
+            "fatal: index file",
+            "fatal: loose object",
+            "fatal: destination path",
+            "fatal: couldn't find remote ref",
+            "cannot lock ref",
+            "unable to unlink old",
+            "fatal: unable to write",
+            "detected dubious ownership",
+            "svn: E",
+        ],
+    ),
+    (
+        "The worker's files are damaged or locked",
+        &[
+            "Input/output error",
+            "Read-only file system",
+            "Stale file handle",
+            "error C1051",
+            "error C1041",
+            "error C1033",
+            "LNK1201",
+            "LNK1318",
+            "being used by another process",
+        ],
+    ),
+    ("The compiler cache failed", &["ccache: error: "]),
+    (
+        "The test device is unreachable",
+        &["no devices/emulators found", "error: device offline"],
+    ),
+];
+
+fn read(rows: &[Row], at: usize) -> Option<Found> {
+    let row = &rows[at];
+    let is_said = |phrase: &&str| {
+        row.text
+            .find(*phrase)
+            .is_some_and(|at| is_report(&row.text[..at], phrase))
+    };
+    let (trouble, _) = TROUBLES
+        .iter()
+        .find(|(_, phrases)| phrases.iter().any(is_said))?;
+    if contains_any(row.text, &["warning: ", "note: ", "Assertion", "Sanitizer"]) {
+        return None;
+    }
+    let mut draft = draft(row, trouble);
+    // LLVM's tools follow such an error with a stack trace, which blames nobody.
+    let crash = (crash::FORMAT.read)(rows, at);
+    let end = crash.as_ref().map_or(at + 1, |found| found.end);
+    let crash = crash.and_then(|found| found.drafts.into_iter().next()?.crash);
+    draft.crash = crash.filter(|crash| *trouble == MEMORY && crash.tool.is_some() && end > at + 2);
+    Found::one(draft.covering(&rows[end - 1]), end)
+}
+
+/// A tool puts its name or a file's before the phrase; a person's sentence just runs into it.
+fn is_report(before: &str, phrase: &str) -> bool {
+    before.is_empty()
+        || starts_with_any(
+            phrase,
+            &[
+                "fatal: ",
+                "error",
+                "LNK",
+                "compiler error",
+                "execute command",
+            ],
+        ) && !before.ends_with(['`', '"'])
+        || (contains_any(before, &[": ", "] ", "' "]) && !before.ends_with('`'))
+}
+
+fn draft(row: &Row, trouble: &str) -> Draft {
+    Draft::new(Kind::Infra, row, trouble.to_owned(), trouble)
+}
+
+/// For a job that the kernel killed.
+pub(super) fn out_of_memory(row: &Row) -> Draft {
+    draft(row, MEMORY)
+}

@@ -1,0 +1,234 @@
+//! lit's result lines, the blocks of output behind its banners, and its closing summary.
+
+use super::{Format, Found, end_of_output, test_output};
+use crate::draft::{Draft, Strength};
+use crate::pattern::{capture, contains_any, regex, starts_with_any};
+use crate::text::{Role, Row, following, preceding};
+use crate::{Kind, Test};
+
+pub(super) const FORMAT: Format = Format {
+    markers: &[
+        "FAIL",
+        "TIMEOUT",
+        "UNRESOLVED",
+        "XPASS",
+        "NOEXE",
+        STARS,
+        "sts (",
+        "Exit Code",
+    ],
+    read,
+};
+
+/// Closes a test's output, opens a summary, and starts a banner.
+const STARS: &str = "********************";
+
+/// Each failing code with the headings of its summary.
+const CODES: &[(&str, &[&str])] = &[
+    ("FAIL", &["Failed", "Failing"]),
+    ("TIMEOUT", &["Timed Out"]),
+    ("UNRESOLVED", &["Unresolved"]),
+    ("XPASS", &["Unexpectedly Passed", "Unexpected Passing"]),
+    ("NOEXE", &["Executable Missing"]),
+];
+
+fn read(rows: &[Row], at: usize) -> Option<Found> {
+    if rows[at].piped {
+        return None;
+    }
+    summary(rows, at)
+        .or_else(|| block(rows, at))
+        .or_else(|| headless_block(rows, at))
+}
+
+/// Whether lit itself wrote this line, to start or end a test's output.
+pub(super) fn is_landmark(text: &str) -> bool {
+    let is_other_result = || text.ends_with(')') && text.contains(" :: ") && text.contains(" of ");
+    text == STARS
+        || (text.starts_with(STARS) && text[STARS.len()..].starts_with([' ', 'T']))
+        || banner(text).is_some()
+        || result(text).is_some()
+        || summary_heading(text).is_some()
+        || is_other_result()
+}
+
+/// The code that a line such as `Timed Out Tests (2):` gives its tests.
+pub(super) fn summary_heading(text: &str) -> Option<&'static str> {
+    let heading = text
+        .trim_start_matches(['*', ' '])
+        .split_once(" Tests (")?
+        .0;
+    CODES
+        .iter()
+        .find(|(_, headings)| headings.contains(&heading))
+        .map(|(code, _)| *code)
+}
+
+/// The name in `**** TEST 'LLVM :: a.ll' FAILED ****`.
+fn banner(text: &str) -> Option<&str> {
+    let rest = text.trim_start_matches(['*', ' ']).strip_prefix("TEST '")?;
+    Some(rest.rsplit_once("' FAILED")?.0)
+}
+
+/// The code and name in `FAIL: LLVM :: a.ll (2 of 3)`, which may follow lit's progress bar.
+fn result(text: &str) -> Option<(&'static str, &str)> {
+    let (before, rest) = match text.strip_prefix("Testing: ") {
+        Some(progress) => progress.split_once(": ")?,
+        None => text.split_once(": ")?,
+    };
+    let before = before.trim_start_matches(|c: char| c.is_ascii_digit() || " .-*`".contains(c));
+    let code = CODES
+        .iter()
+        .map(|(code, _)| *code)
+        .find(|code| *code == before)?;
+    // lldb's test driver prints results of its own in this shape.
+    let rest = Some(rest.trim_start()).filter(|rest| !rest.starts_with("LLDB ("))?;
+    let path = rest.rfind(" :: ")? + " :: ".len();
+    let count = rest[path..]
+        .rfind(" (")
+        .filter(|at| rest[path + at..].contains(" of "));
+    let length = count
+        .or_else(|| rest[path..].find([' ', '`']))
+        .unwrap_or(rest.len() - path);
+    Some((code, &rest[..path + length]))
+}
+
+/// Parses the row, or else the row joined to the next two, since mail wraps these lines.
+fn across_wraps<T>(rows: &[Row], at: usize, parse: fn(&str) -> Option<T>) -> Option<(T, usize)> {
+    let mut text = rows[at].text.to_owned();
+    let mut end = at + 1;
+    let mut more = following(rows, at)
+        .take(2)
+        .take_while(|(_, row)| !is_landmark(row.text));
+    loop {
+        if let Some(parsed) = parse(&text) {
+            return Some((parsed, end));
+        }
+        let (next, row) = more.next().filter(|(_, row)| row.role == Role::Output)?;
+        text = format!("{text} {}", row.text);
+        end = next + 1;
+    }
+}
+
+fn banner_at(rows: &[Row], at: usize) -> Option<(String, usize)> {
+    rows[at].text.contains("TEST").then_some(())?;
+    across_wraps(rows, at, |text| banner(text).map(str::to_owned))
+}
+
+fn result_at(rows: &[Row], at: usize) -> Option<(Test, usize)> {
+    // Python's unittest also says `FAIL: `, and then names a class in parentheses.
+    (rows[at].text.contains("::") || !rows[at].text.contains('(')).then_some(())?;
+    across_wraps(rows, at, |text| {
+        result(text).map(|(code, name)| Test::new(name, code))
+    })
+}
+
+/// A result line, a banner or both, and the output that follows.
+fn block(rows: &[Row], at: usize) -> Option<Found> {
+    let (test, from, has_banner) = match result_at(rows, at) {
+        Some((test, after)) => {
+            let is_count = |row: &Row| row.text.len() < 24 && row.text.ends_with(')');
+            let next = following(rows, after - 1).find(|(_, row)| !is_count(row));
+            match next.and_then(|(next, _)| banner_at(rows, next)) {
+                Some((name, from)) if name.starts_with(&test.name) => {
+                    (Test::new(&name, &test.status), from, true)
+                }
+                _ => (test, after, false),
+            }
+        }
+        None => banner_at(rows, at).map(|(name, from)| (Test::new(&name, "FAIL"), from, true))?,
+    };
+    let ends_bare_result = |row: &Row| !has_banner && (row.after_gap || row.role == Role::Routine);
+    let end = end_of_output(rows, from, ends_bare_result);
+    let drafts = test_output::explain(&rows[at], Some(test), &rows[from..end]);
+    let block = &rows[at..end + usize::from(rows.get(end).is_some_and(|row| row.text == STARS))];
+    // Without `-v`, what follows a result line is not the test's.
+    let has_output = has_banner || drafts[0].strength == Strength::Strong;
+    let spanned = |draft: Draft| {
+        if has_output {
+            draft.spanning(block)
+        } else {
+            draft
+        }
+    };
+    Some(Found {
+        drafts: drafts.into_iter().map(spanned).collect(),
+        end,
+    })
+}
+
+/// Output without a banner: a passing test's under `-a`, or a failing one's that was cut.
+fn headless_block(rows: &[Row], at: usize) -> Option<Found> {
+    let code = rows[at].text.strip_prefix("Exit Code: ")?;
+    let end = end_of_output(rows, at + 1, |_| false);
+    let passed = preceding(rows, at)
+        .find(|(_, row)| row.role == Role::Routine || is_landmark(row.text))
+        .is_some_and(|(_, row)| row.role == Role::Routine && row.text.contains(" :: "));
+    if passed || code == "0" {
+        return Some(Found {
+            drafts: Vec::new(),
+            end,
+        });
+    }
+    let block = &rows[at..end];
+    let is_lit = |row: &Row| contains_any(row.text, &["Command Output (", "RUN: at line"]);
+    block.iter().any(is_lit).then_some(())?;
+    let drafts = test_output::explain(&rows[at], None, block);
+    Some(Found {
+        drafts: drafts
+            .into_iter()
+            .map(|draft| draft.spanning(block))
+            .collect(),
+        end,
+    })
+}
+
+/// `Failed Tests (2):` and its list.
+fn summary(rows: &[Row], at: usize) -> Option<Found> {
+    let code = summary_heading(rows[at].text)?;
+    let (count, inline) = rows[at].text.split_once(" Tests (")?.1.split_once("):")?;
+    let count = count.parse().unwrap_or(usize::MAX);
+    let listed = |row: &Row, name: &str| {
+        let mut draft = Draft::new(Kind::Test, row, String::new(), "");
+        draft.decisive.clear();
+        test_output::with_test(draft.with_strength(Strength::Weak), Test::new(name, code))
+    };
+    let mut drafts: Vec<_> = entry(inline)
+        .map(|name| listed(&rows[at], &name))
+        .into_iter()
+        .collect();
+    let mut end = at + 1;
+    while drafts.len() < count
+        && let Some((next, row)) = following(rows, end - 1).next()
+        && !is_landmark(row.text)
+    {
+        let wraps = row.text.ends_with(" ::");
+        let found = if wraps {
+            across_wraps(rows, next, entry)
+        } else {
+            entry(row.text).zip(Some(next + 1))
+        };
+        match found {
+            Some((name, after)) => {
+                drafts.push(listed(row, &name));
+                end = after;
+            }
+            None if starts_with_any(row.text, &["...", "[...]", "```"]) => end = next + 1,
+            None => break,
+        }
+    }
+    Some(Found { drafts, end })
+}
+
+fn entry(text: &str) -> Option<String> {
+    let text = text.trim_start_matches([' ', '*', '-']).trim_matches('`');
+    let is_name = text
+        .split_once(" :: ")
+        .is_some_and(|(suite, _)| !suite.contains(':'));
+    // Newer versions of lit follow a name with its number of attempts.
+    let cut = text
+        .ends_with("attempts)")
+        .then(|| capture(regex!(r"^(.*) \("), text))
+        .flatten();
+    is_name.then(|| cut.unwrap_or(text).to_owned())
+}

@@ -1,0 +1,134 @@
+//! A failed job of ninja or make, which holds a compiler's, linker's or test's output.
+
+use super::{Format, Found, end_of_output, first_complaint, read_output, sphinx, test_output};
+use crate::draft::{Draft, Strength};
+use crate::pattern::{capture, contains_any, ends_with_any, regex, starts_with_any};
+use crate::text::{Role, Row};
+use crate::{Kind, Test, fingerprint, path};
+
+pub(super) const FORMAT: Format = Format {
+    markers: &["FAIL", "] Error"],
+    read,
+};
+
+fn read(rows: &[Row], at: usize) -> Option<Found> {
+    let row = &rows[at];
+    let Some(targets) = row.text.strip_prefix("FAILED: ") else {
+        // make[2]: *** [dir/build.make:76: dir/a.cpp.o] Error 1
+        let made = regex!(r"^g?make(?:\[\d+\])?: \*\*\* \[(?:\S+:\d+: )?([^\]]+)\] Error \d+$");
+        return Found::one(by_target(row, capture(made, row.text)?), at + 1);
+    };
+    // Since version 1.13 ninja writes `FAILED: [code=1] a.o`.
+    let coded = targets
+        .strip_prefix("[code=")
+        .and_then(|rest| rest.split_once("] "));
+    let (code, targets) = coded.unwrap_or(("", targets));
+    let target = targets.split(' ').next().unwrap_or(targets);
+
+    let end = end_of_output(rows, at + 1, |row| row.role == Role::Routine);
+    let job = &rows[at + 1..end];
+    let command = job.first().filter(|row| is_command(row.text));
+    let output = &job[usize::from(command.is_some())..];
+    let mut drafts = match libc_test(target) {
+        Some(name) => test_output::explain(row, Some(Test::new(name, "FAIL")), output),
+        None => explain(row, target, output, code),
+    };
+    for draft in &mut drafts {
+        draft.lines.first = row.number;
+        draft.command = command.map(|row| row.text.to_owned());
+        draft.exit_code = code.parse().ok();
+    }
+    Some(Found {
+        drafts: drafts
+            .into_iter()
+            .map(|draft| draft.spanning(job))
+            .collect(),
+        end,
+    })
+}
+
+/// The command follows `FAILED:`, unless whoever pasted it left that out.
+fn is_command(text: &str) -> bool {
+    starts_with_any(text, &[": && ", "cd ", "cmd.exe "])
+        || (contains_any(text, &[" -o ", " -c ", " /Fo", " && ", " -D", " -I"])
+            && !contains_any(text, &["error: ", "Program arguments:"]))
+}
+
+/// libc's tests are targets, named like `libc.test.src.string.strlen_test.__unit__`.
+fn libc_test(target: &str) -> Option<&str> {
+    let name = path::base_name(target);
+    let is_test = starts_with_any(name, &["libc.test.", "libc_"]) && name.contains("test");
+    (is_test && !ends_with_any(name, &[".__build__", ".o", ".a"])).then_some(name)
+}
+
+/// One job has one cause: the worker's trouble, else a crash, else the first error.
+fn explain(head: &Row, target: &str, output: &[Row], code: &str) -> Vec<Draft> {
+    let mut found = read_output(output);
+    found.extend(sphinx::first_warning(output));
+    if code == "137" || output.iter().any(|row| row.text == "Killed") {
+        found.push(super::infra::out_of_memory(head));
+    }
+    if found.iter().any(|draft| draft.test.is_some()) {
+        return found;
+    }
+    let rank = |draft: &Draft| match (draft.kind, draft.strength) {
+        (Kind::Infra, _) => 0,
+        (Kind::Crash, Strength::Strong | Strength::Weak) => 1,
+        (_, Strength::Strong) => 2,
+        (Kind::Crash, _) => 3,
+        _ => 4,
+    };
+    let best = found.into_iter().min_by_key(rank);
+    let unknown = first_complaint(output).filter(|_| best.as_ref().is_none_or(|d| rank(d) > 3));
+    let mut draft = best.unwrap_or_else(|| by_target(head, target));
+    if let Some(row) = unknown.filter(|row| !row.text.contains("command failed")) {
+        let identity = format!("{} {}", draft.identity, fingerprint::message(row.text));
+        let strength = if draft.kind == Kind::Other {
+            Strength::Weak
+        } else {
+            Strength::Strong
+        };
+        draft = Draft::new(draft.kind, row, identity, row.text).with_strength(strength);
+    }
+    vec![draft]
+}
+
+/// What a target's name alone says.
+pub(super) fn by_target(row: &Row, target: &str) -> Draft {
+    let name = path::base_name(target).trim_end_matches(':');
+    let is_program = target.replace('\\', "/").rsplit('/').nth(1) == Some("bin");
+    let kind = if ends_with_any(name, &[".o", ".obj", ".inc", ".pch", ".bc", ".mod", ".cpp"])
+        || name.starts_with("docs-")
+    {
+        Kind::Compile
+    } else if is_program
+        || name.contains(".so.")
+        || ends_with_any(
+            name,
+            &[
+                ".so",
+                ".a",
+                ".dll",
+                ".lib",
+                ".dylib",
+                ".exe",
+                "Tests",
+                ".__build__",
+            ],
+        )
+    {
+        Kind::Link
+    } else if name == "build.ninja" || name.ends_with("-configure") {
+        Kind::Configure
+    } else {
+        Kind::Other
+    };
+    let stem = name.split('.').next().unwrap_or(name);
+    let draft = Draft::new(
+        kind,
+        row,
+        fingerprint::literal(stem),
+        &format!("Building {name} failed"),
+    );
+    draft.with_strength(Strength::Symptom)
+}

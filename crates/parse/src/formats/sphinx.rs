@@ -1,0 +1,55 @@
+//! Sphinx, whose warnings fail the documentation's build.
+
+use super::{Format, Found};
+use crate::draft::Draft;
+use crate::pattern::{named, regex};
+use crate::text::{Row, following, preceding};
+use crate::{Kind, fingerprint, path};
+
+pub(super) const FORMAT: Format = Format {
+    markers: &["ror:", "ROR:", "as error"],
+    read,
+};
+
+fn read(rows: &[Row], at: usize) -> Option<Found> {
+    let text = rows[at].text;
+    if text.ends_with("treated as error:") {
+        let (next, row) = following(rows, at).next()?;
+        let unplaced = || Draft::new(Kind::Compile, row, fingerprint::message(row.text), row.text);
+        return Found::one(
+            message(row).unwrap_or_else(unplaced).showing([&rows[at]]),
+            next + 1,
+        );
+    }
+    if text.starts_with("build finished with problems") {
+        let warnings = preceding(rows, at).filter_map(|(_, row)| warning(row));
+        return Found::one(warnings.last()?, at + 1);
+    }
+    text.contains(": ERROR: ").then_some(())?;
+    Found::one(message(&rows[at])?, at + 1)
+}
+
+/// Since version 8 Sphinx fails without saying which warning did it.
+pub(super) fn first_warning(output: &[Row]) -> Option<Draft> {
+    output.iter().find_map(warning)
+}
+
+fn warning(row: &Row) -> Option<Draft> {
+    row.text.contains(": WARNING: ").then(|| message(row))?
+}
+
+fn message(row: &Row) -> Option<Draft> {
+    // docs/A.rst:19:Title underline too short.        docs/A.md:: WARNING: undefined label
+    let placed = regex!(
+        r"(?<file>\S+\.(?:rst|md|txt|td|py|inc)):(?:\d*:)? ?",
+        r"(?:(?:WARNING|ERROR|CRITICAL): )?(?<text>.+)",
+    );
+    let found = placed.captures(row.text)?;
+    let (file, text) = (named(&found, "file")?, named(&found, "text")?);
+    let name = path::base_name(file);
+    // Only newer versions end with the warning's category.
+    let identity = format!("{name} {}", fingerprint::message(text.split(" [").next()?));
+    let mut draft = Draft::new(Kind::Compile, row, identity, &format!("{name}: {text}"));
+    draft.file = Some(path::in_repository(file));
+    Some(draft)
+}

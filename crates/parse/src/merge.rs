@@ -1,0 +1,171 @@
+//! One failure is often shown several times: in its block, in a summary, under two steps.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::draft::{Draft, Strength};
+use crate::test_name::shard_program;
+use crate::{Failure, Kind, Signature};
+
+/// Keeps the fullest of each failure that several logs of one build show, in order of first
+/// appearance. `T` says where a failure came from, and stays with the copy that is kept.
+///
+/// One test on two platforms of one build stays two failures, with one signature.
+pub fn merge<T>(failures: Vec<(T, Failure)>) -> Vec<(T, Failure)> {
+    #[derive(PartialEq, Eq, Hash)]
+    enum Key {
+        Test(String),
+        Other(Signature),
+    }
+    let is_explained = failures
+        .iter()
+        .any(|(_, failure)| failure.kind != Kind::Other);
+    let programs = programs_with_named_cases(&failures);
+    let mut merged: Vec<(T, Failure)> = Vec::new();
+    let mut places: HashMap<Key, Vec<usize>> = HashMap::new();
+    for (origin, mut failure) in failures {
+        let key = match &failure.test {
+            None if failure.kind == Kind::Other && is_explained => continue,
+            None => Key::Other(failure.signature),
+            Some(test) => {
+                let is_only_listed = failure.lines.first == failure.lines.last;
+                if is_only_listed && shard_program(&test.name).is_some_and(|p| programs.contains(p))
+                {
+                    continue;
+                }
+                Key::Test(test.name.replace(" at ", "@"))
+            }
+        };
+        let places = places.entry(key).or_default();
+        let Some(&place) = places
+            .iter()
+            .find(|&&at| !is_distinct(&merged[at].1, &failure))
+        else {
+            places.push(merged.len());
+            merged.push((origin, failure));
+            continue;
+        };
+        let kept = &mut merged[place];
+        if fullness(&failure) > fullness(&kept.1) {
+            std::mem::swap(&mut kept.1, &mut failure);
+            kept.0 = origin;
+        }
+        // A banner says FAILED whatever the code, so any other status knows better.
+        if let (Some(kept), Some(dropped)) = (&mut kept.1.test, failure.test)
+            && kept.status == "FAIL"
+        {
+            kept.status = dropped.status;
+        }
+    }
+    merged
+}
+
+/// Every start of a test's name that could be a googletest program.
+fn programs_with_named_cases<T>(failures: &[(T, Failure)]) -> HashSet<String> {
+    let names = || {
+        failures
+            .iter()
+            .filter_map(|(_, failure)| Some(&failure.test.as_ref()?.name))
+    };
+    let sharded: HashSet<&str> = names().filter_map(|name| shard_program(name)).collect();
+    names()
+        .filter(|name| !sharded.is_empty() && shard_program(name).is_none())
+        .flat_map(|name| name.match_indices('/').map(|(at, _)| &name[..at]))
+        .filter(|program| sharded.contains(program))
+        .map(str::to_owned)
+        .collect()
+}
+
+fn status(failure: &Failure) -> &str {
+    failure.test.as_ref().map_or("", |test| &test.status)
+}
+
+/// One test can fail in one stage of a build and time out in the next.
+fn is_distinct(a: &Failure, b: &Failure) -> bool {
+    !a.weak && !b.weak && a.signature != b.signature && status(a) != status(b)
+}
+
+fn fullness(failure: &Failure) -> impl Ord {
+    let frames = failure.crash.as_ref().map(|crash| crash.frames.len());
+    let has_output = failure.lines.first < failure.lines.last;
+    (
+        !failure.weak,
+        frames,
+        failure.decisive.len(),
+        failure.command.is_some(),
+        has_output,
+    )
+}
+
+/// Turns everything that the formats read in one text into its distinct failures.
+pub(crate) fn conclude(mut drafts: Vec<Draft>) -> Vec<Failure> {
+    drop_explained_symptoms(&mut drafts);
+    name_headless_output(&mut drafts);
+    let failures = drafts
+        .into_iter()
+        .map(|draft| ((), draft.into_failure()))
+        .collect();
+    merge(failures)
+        .into_iter()
+        .map(|((), failure)| failure)
+        .collect()
+}
+
+/// Drops the likes of `FAILED: a.o` and `Aborted` where the text also shows why.
+pub(crate) fn drop_explained_symptoms(drafts: &mut Vec<Draft>) {
+    let causes: HashSet<Kind> = drafts
+        .iter()
+        .filter(|draft| draft.strength > Strength::Symptom)
+        .flat_map(|draft| [Some(draft.kind), draft.crash.as_ref().map(|_| Kind::Crash)])
+        .flatten()
+        .collect();
+    drafts.retain(|draft| {
+        let explanations: &[Kind] = match draft.kind {
+            _ if draft.strength > Strength::Symptom => &[],
+            Kind::Crash => &[Kind::Crash, Kind::Infra, Kind::Timeout],
+            Kind::Test => &[Kind::Test, Kind::Crash],
+            kind => &[kind, Kind::Crash, Kind::Infra, Kind::Timeout],
+        };
+        !explanations.iter().any(|kind| causes.contains(kind))
+    });
+}
+
+/// An excerpt that starts inside a test's output may still name the test in lit's summary.
+fn name_headless_output(drafts: &mut Vec<Draft>) {
+    /// An excerpt holds few failures, and pairing them all is quadratic.
+    const MOST: usize = 8;
+    let is_from_lit = |draft: &Draft| draft.test.as_ref().is_some_and(|t| t.name.contains(" :: "));
+    let Some(headless) = drafts
+        .iter()
+        .position(is_from_lit)
+        .filter(|count| *count <= MOST)
+    else {
+        return;
+    };
+    for at in (0..headless).rev() {
+        let output = &drafts[at];
+        let is_named = |draft: &Draft| {
+            let path = draft.test.as_ref().map_or("", |test| test.path());
+            let case = output.test.as_ref().map(|case| case.name.replace('.', "/"));
+            case.is_some_and(|case| path.replace('.', "/").ends_with(&case))
+                || output
+                    .test_file
+                    .as_ref()
+                    .is_some_and(|file| file.ends_with(path))
+        };
+        let is_only_listed =
+            |draft: &Draft| is_from_lit(draft) && draft.lines.first == draft.lines.last;
+        let is_sole = drafts.len() == 2 && output.test_file.is_none();
+        let owner = drafts
+            .iter()
+            .position(|d| is_only_listed(d) && (is_sole || is_named(d)));
+        if let (Some(owner), Kind::Test | Kind::Crash) = (owner, output.kind) {
+            let listed = drafts.remove(owner);
+            let output = &mut drafts[at];
+            output.kind = Kind::Test;
+            output.test = listed.test;
+            if listed.strength == Strength::Strong {
+                (output.identity, output.summary) = (listed.identity, listed.summary);
+            }
+        }
+    }
+}

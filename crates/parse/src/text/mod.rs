@@ -1,0 +1,147 @@
+//! Turns a message or a log into rows: lines without the marks of how they travelled.
+
+pub(crate) mod prefix;
+mod role;
+pub(crate) mod transport;
+
+use crate::Line;
+use crate::pattern::{ends_with_any, starts_with_any};
+pub(crate) use role::{Role, is_routine};
+
+/// One line, without quote marks, timestamps or lit's `# | `.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Row<'a> {
+    pub number: u64,
+    /// With its indentation.
+    pub full: &'a str,
+    /// Without it.
+    pub text: &'a str,
+    pub role: Role,
+    /// It stood behind a mail's `>`.
+    pub quoted: bool,
+    /// It stood behind lit's `# | `, so a test's command printed it.
+    pub piped: bool,
+    /// The lines before it were not kept.
+    pub after_gap: bool,
+}
+
+impl Row<'_> {
+    pub fn is_blank(&self) -> bool {
+        self.text.is_empty()
+    }
+
+    pub fn is_fence(&self) -> bool {
+        starts_with_any(self.text, &["```", "~~~"]) && !self.text.starts_with("~~~~")
+    }
+
+    pub fn line(&self) -> Line {
+        Line {
+            number: self.number,
+            text: clip(self.full, 1000),
+        }
+    }
+}
+
+/// Splits runs of lines, each given with the number of its first, into rows.
+pub(crate) fn rows<'a>(runs: impl IntoIterator<Item = (u64, &'a str)>) -> Vec<Row<'a>> {
+    let mut rows: Vec<Row> = Vec::new();
+    let mut roles = role::Roles::default();
+    for (first, text) in runs {
+        for (number, line) in (0..).map(|n| first.saturating_add(n)).zip(text.lines()) {
+            let stripped = prefix::strip(line);
+            let after_gap = rows
+                .last()
+                .is_some_and(|last| last.number != number.wrapping_sub(1));
+            let (role, full) = roles.next(stripped.text.trim_end(), after_gap);
+            rows.push(Row {
+                number,
+                full,
+                text: without_code_span(full.trim_start()),
+                role,
+                quoted: stripped.quoted,
+                piped: stripped.piped,
+                after_gap,
+            });
+        }
+    }
+    rows
+}
+
+/// People put a one-line message between backticks.
+fn without_code_span(text: &str) -> &str {
+    let inner = text.trim_matches('`');
+    let is_span = text.starts_with('`') && text.ends_with('`') && !inner.is_empty();
+    if is_span { inner } else { text }
+}
+
+/// The rows after `at` that are not blank, up to the next gap, with their indices.
+pub(crate) fn following<'r, 'a>(
+    rows: &'r [Row<'a>],
+    at: usize,
+) -> impl Iterator<Item = (usize, &'r Row<'a>)> {
+    (at + 1..)
+        .zip(&rows[at + 1..])
+        .take_while(|(_, row)| !row.after_gap)
+        .filter(|(_, row)| !row.is_blank())
+}
+
+/// How far back a format may look. The scanner keeps as many lines before each marker.
+pub(crate) const LOOK_BACK: usize = 12;
+
+/// The rows before `at` that are not blank, nearest first, back to the last gap.
+pub(crate) fn preceding<'r, 'a>(
+    rows: &'r [Row<'a>],
+    at: usize,
+) -> impl Iterator<Item = (usize, &'r Row<'a>)> {
+    (at.saturating_sub(LOOK_BACK)..at)
+        .rev()
+        .take_while(|&index| !rows[index + 1].after_gap)
+        .map(|index| (index, &rows[index]))
+        .filter(|(_, row)| !row.is_blank())
+}
+
+/// Joins rows that were one line. Mail wraps at a space before column 80; a terminal wraps later,
+/// anywhere.
+pub(crate) fn unwrapped(rows: &[Row]) -> String {
+    const WHOLE_WORDS: &[&str] = &[
+        ",",
+        ";",
+        "=",
+        "&&",
+        "||",
+        " void",
+        " bool",
+        " int",
+        " auto",
+        " const",
+        " static",
+        " virtual",
+        " unsigned",
+        " in",
+        " at",
+        " on",
+        " file",
+        " function",
+        " line",
+        "Assertion",
+    ];
+    let mut joined = String::new();
+    let mut mid_word = true;
+    for row in rows.iter().filter(|row| !row.is_blank()) {
+        if !mid_word || (row.full.starts_with(' ') && !joined.is_empty()) {
+            joined.push(' ');
+        }
+        joined.push_str(row.text);
+        let ends_label = row.text.ends_with(':') && !row.text.ends_with("::");
+        mid_word = row.full.len() >= 80 && !ends_label && !ends_with_any(row.text, WHOLE_WORDS);
+    }
+    joined
+}
+
+/// At most `limit` bytes of the text, with an ellipsis if that is not all.
+pub(crate) fn clip(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(limit)])
+}

@@ -1,0 +1,67 @@
+//! What mail, CI systems and lit put in front of a line. These stack in any order.
+
+use crate::pattern::{regex, starts_with_any};
+
+pub(crate) struct Stripped<'a> {
+    pub text: &'a str,
+    pub quoted: bool,
+    pub piped: bool,
+}
+
+pub(crate) fn strip(line: &str) -> Stripped<'_> {
+    let mut line = Stripped {
+        text: line,
+        quoted: false,
+        piped: false,
+    };
+    loop {
+        let text = line.text.trim_start_matches([' ', '\t']);
+        let rest = if let Some(rest) = text.strip_prefix("# |") {
+            line.piped = true;
+            rest
+        } else if is_quote(text) {
+            line.quoted = true;
+            &text[1..]
+        } else if let Some(length) = stamp(text) {
+            &text[length..]
+        } else {
+            return line;
+        };
+        line.text = rest.strip_prefix(' ').unwrap_or(rest);
+    }
+}
+
+fn is_quote(text: &str) -> bool {
+    const LLD: &[&str] = &[
+        ">>> referenced ",
+        ">>> defined ",
+        ">>> did you mean",
+        ">>>      ",
+    ];
+    text.starts_with('>') && text.trim_end() != ">>>>>>" && !starts_with_any(text, LLD)
+}
+
+/// The length of a timestamp or job label at the start of the text.
+fn stamp(text: &str) -> Option<usize> {
+    // Nearly every line of a log fails this test, and so costs no search.
+    let head = &text.as_bytes()[..text.len().min(8)];
+    let may_be_stamped = match head {
+        [b'0'..=b'9', ..] => head.iter().any(|b| b":->".contains(b)),
+        [b'[', b' ' | b't' | b'0'..=b'9', ..] => !head.contains(&b'/'),
+        [b'#', b'0'..=b'9', ..] => !text.contains(" 0x"),
+        [b':', b'i' | b'd', ..] | [b'#', b'#', b'[', ..] | [b'I', b'N', b'F', b'O', ..] => true,
+        _ => false,
+    };
+    if !may_be_stamped {
+        return None;
+    }
+    let stamps = regex!(
+        // 2026-01-02T03:04:05.678Z    [task 2026-01-02T03:04:05Z]    [03:04:05]    241:52.19
+        r"^(?:\[?(?:task )?(?:\d{4}-\d\d-\d\d[T ])?\d+:\d\d[:.]\d\d(?:[.,]\d+)?Z?\]?(?: |$)",
+        // 3>    [  812s]    #12 34.56    :info:build    ##[error]    INFO -
+        r"|\d{1,3}>|\[ *\d+s\]|#\d+ \d+\.\d+ |:(?:info|debug):\w+ |##\[\w+\]|INFO - )",
+    );
+    stamps
+        .find(text)
+        .map(|stamp| stamp.as_str().trim_end().len())
+}
