@@ -1,0 +1,124 @@
+//! What a subscriber is told, and how often.
+
+use std::collections::BTreeSet;
+
+use botwatch_sim::Event;
+
+use super::*;
+
+/// Each item's id and title.
+async fn items(server: &Server, path: &str) -> Vec<(String, String)> {
+    let channel: rss::Channel = server.text(path).await.parse().unwrap();
+    let item = |item: rss::Item| {
+        (
+            item.guid.unwrap().value.replace("botwatch:", ""),
+            item.title.unwrap(),
+        )
+    };
+    channel.items.into_iter().map(item).collect()
+}
+
+async fn ids(server: &Server, path: &str) -> Vec<String> {
+    items(server, path)
+        .await
+        .into_iter()
+        .map(|(id, _)| id)
+        .collect()
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_incident_is_one_item_and_its_recovery_another() {
+    let (server, sandbox) = serve(&until_the_break(), &[]).await;
+    let feed = "/builders/win/feed.xml";
+    let broken = items(&server, feed).await;
+    assert_eq!(
+        broken.len(),
+        1,
+        "two red builds and three tests: {broken:?}"
+    );
+    assert!(broken[0].1.starts_with("Real break on win and 1 other: "));
+    assert!(server.text(feed).await.contains("Uses.empty()"));
+
+    sandbox.store(whole_story().lab()).await;
+    let real = ids(&server, "/builders/win/feed.xml?verdict=real").await;
+    assert!(real[0].starts_with("win/16/failed"), "{real:?}");
+    assert_eq!(real[1..], ["win/14/recovered", "win/12/failed"]);
+    assert_eq!(
+        ids(&server, "/feed.xml?tag=windows").await,
+        ids(&server, feed).await
+    );
+    assert_eq!(ids(&server, "/feed.xml?verdict=real").await.len(), 3);
+    assert_eq!(
+        ids(&server, "/test/feed.xml?name=LLVM+::+IR/b.ll")
+            .await
+            .len(),
+        2
+    );
+    let pull = ids(&server, "/pr/112/feed.xml").await;
+    assert!(
+        pull.iter().any(|id| id.starts_with("report/")) && pull[0].ends_with("/recovered"),
+        "{pull:?}"
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_changed_verdict_is_a_new_item() {
+    let (server, _sandbox) = serve(&until_the_break(), &[]).await;
+    let all = items(&server, "/builders/linux/feed.xml").await;
+    let changed = all
+        .iter()
+        .find(|(id, _)| id == "linux/4/failed/flaky")
+        .unwrap();
+    assert!(changed.1.starts_with("Now flaky, at first unknown"));
+    // Whoever heard that it was unknown hears how it ended. Whoever wants flakes hears of it once.
+    let of_build = async |verdict: &str| {
+        let ids = ids(
+            &server,
+            &format!("/builders/linux/feed.xml?verdict={verdict}"),
+        )
+        .await;
+        ids.into_iter()
+            .filter(|id| id.starts_with("linux/4/"))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        of_build("unknown").await,
+        ["linux/4/failed/flaky", "linux/4/failed"]
+    );
+    assert_eq!(of_build("flaky").await, ["linux/4/failed/flaky"]);
+    assert!(of_build("real").await.is_empty());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_backfill_does_not_announce_one_incident_again_at_each_step() {
+    let mut story = until_the_break();
+    story.land_harmless(120..126);
+    let is_build = |event: &Event| matches!(event, Event::Build(_));
+    let (builds, rest): (Vec<_>, Vec<_>) = story
+        .lab()
+        .filter(|event| !matches!(event, Event::Mail(_)))
+        .partition(is_build);
+    let sandbox = Sandbox::new();
+    sandbox.store(rest.into_iter()).await;
+    let server = sandbox.serve(&[]).await;
+
+    let mut seen = BTreeSet::new();
+    for step in builds.rchunks(4).map(<[Event]>::to_vec) {
+        sandbox.store(step.into_iter()).await;
+        seen.extend(ids(&server, "/builders/win/feed.xml").await);
+    }
+    assert_eq!(Vec::from_iter(seen), ["win/12/failed"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_reader_that_is_up_to_date_gets_304() {
+    let (server, sandbox) = serve(&until_the_break(), &[]).await;
+    let feed = "/builders/win/feed.xml";
+    let first = server.get(feed).await;
+    let known = [("if-none-match", first.headers["etag"].to_str().unwrap())];
+    let again = server.get_with(feed, &known).await;
+    assert_eq!((again.status, again.body.as_str()), (304, ""));
+
+    sandbox.store(whole_story().lab()).await;
+    assert_eq!(server.get_with(feed, &known).await.status, 200);
+}
