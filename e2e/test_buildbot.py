@@ -38,8 +38,8 @@ class Lab:
             )
         shutil.copy(HERE / "buildbot_master.py", home / "master/master.cfg")
         for program, name in (("buildbot", "master"), ("buildbot-worker", "worker")):
-            command = [program, "start", "--nodaemon", name]
-            process = Process(command, home / f"{name}.log", env)
+            start = [program, "start", "--nodaemon", name]
+            process = Process(start, home / f"{name}.log", env)
             cleanup.callback(process.stop)
             process.wait_for_port(web_port)
             process.wait_for_port(worker_port)

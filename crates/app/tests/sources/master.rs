@@ -1,0 +1,196 @@
+//! A mock of Buildbot's REST API, with the quirks of the real one.
+
+use axum::response::{IntoResponse, Response};
+use chrono::{DateTime, Utc};
+use serde_json::{Value, json};
+
+use super::mock::{self, Mock, Request};
+
+pub const PASSED: Option<u8> = Some(0);
+pub const FAILED: Option<u8> = Some(2);
+pub const RUNNING: Option<u8> = None;
+
+/// 2026-06-01, from which builds start an hour apart.
+const EPOCH: i64 = 1_780_272_000;
+
+pub fn finish_of(build: u32) -> DateTime<Utc> {
+    DateTime::from_timestamp(EPOCH + i64::from(build) * 3600 + 600, 0).unwrap()
+}
+
+#[derive(Clone)]
+pub struct Build {
+    pub id: u32,
+    pub builder: u32,
+    pub number: u32,
+    pub result: Option<u8>,
+    /// Sets its time and its commit. It goes on counting when ids start again.
+    pub hour: u32,
+    /// Its row is not committed yet.
+    pub hidden: bool,
+    pub log_expired: bool,
+}
+
+#[derive(Default)]
+pub struct Master {
+    pub builds: Vec<Build>,
+    hour: u32,
+}
+
+impl Master {
+    pub async fn start(results: impl IntoIterator<Item = Option<u8>>) -> Mock<Self> {
+        let mut master = Self::default();
+        results
+            .into_iter()
+            .for_each(|result| _ = master.push(1, result));
+        Mock::start(master, Self::answer).await
+    }
+
+    /// Lands a commit and builds it. Builder 1 is `linux`.
+    pub fn push(&mut self, builder: u32, result: Option<u8>) -> &mut Build {
+        self.hour += 1;
+        let number = self
+            .builds
+            .iter()
+            .filter(|build| build.builder == builder)
+            .count() as u32
+            + 1;
+        let id = self.builds.len() as u32 + 1;
+        self.builds.push(Build {
+            id,
+            builder,
+            number,
+            result,
+            hour: self.hour,
+            hidden: false,
+            log_expired: false,
+        });
+        self.builds.last_mut().unwrap()
+    }
+
+    fn answer(&mut self, request: &Request) -> Response {
+        let path: Vec<_> = request
+            .uri
+            .path()
+            .trim_start_matches("/api/v2/")
+            .split('/')
+            .collect();
+        let build = |id: &str| &self.builds[id.parse::<usize>().unwrap() - 1];
+        let (plural, rows) = match path[..] {
+            ["builders"] => {
+                let ids = 1..=self
+                    .builds
+                    .iter()
+                    .map(|build| build.builder)
+                    .max()
+                    .unwrap_or(1);
+                (
+                    "builders",
+                    ids.map(|id| json!({"builderid": id, "name": name(id), "tags": ["arm"]}))
+                        .collect(),
+                )
+            }
+            ["builds"] => (
+                "builds",
+                self.select("buildid", request)
+                    .into_iter()
+                    .map(build_row)
+                    .collect(),
+            ),
+            ["changes"] => (
+                "changes",
+                self.select("changeid", request)
+                    .into_iter()
+                    .rev()
+                    .map(change_row)
+                    .collect(),
+            ),
+            ["builds", id, "steps"] => {
+                let id = build(id).id;
+                let step = |id, number, name, results| json!({"stepid": id, "number": number, "name": name, "results": results});
+                (
+                    "steps",
+                    vec![step(0, 5, "build", 0), step(id, 6, "check", 2)],
+                )
+            }
+            ["steps", id, "logs"] => {
+                let id = build(id).id;
+                let copy =
+                    json!({"logid": 0, "name": format!("FAIL: Demo::a{id}.test"), "type": "t"});
+                let mut logs = vec![json!({"logid": id, "name": "stdio", "type": "s"})];
+                logs.extend(Some(copy).filter(|_| !self.builds[id as usize - 1].log_expired));
+                ("logs", logs)
+            }
+            ["logs", id, "raw"] if id != "0" && !build(id).log_expired => {
+                return log(build(id).id).into_response();
+            }
+            _ => return mock::not_found(),
+        };
+        mock::json(json!({plural: Value::from(rows), "meta": {}}))
+    }
+
+    fn select(&self, key: &str, request: &Request) -> Vec<&Build> {
+        let (from, below) = (
+            request.value(&format!("{key}__ge")),
+            request.value(&format!("{key}__lt")),
+        );
+        let ids = request.values(key);
+        let wanted = |build: &&Build| {
+            (from.unwrap_or(0)..below.unwrap_or(u32::MAX)).contains(&build.id)
+                && (ids.is_empty() || ids.contains(&build.id.to_string()))
+                && (request.value("complete") != Some(false) || build.result.is_none())
+                && !(build.hidden && key == "buildid")
+        };
+        let mut rows: Vec<_> = self.builds.iter().filter(wanted).collect();
+        if request.values("order")[0].starts_with('-') {
+            rows.reverse();
+        }
+        rows.truncate(
+            request
+                .value("limit")
+                .expect("every list is asked for with a limit"),
+        );
+        rows
+    }
+}
+
+fn name(builder: u32) -> String {
+    if builder == 1 {
+        "linux".into()
+    } else {
+        format!("bot{builder}")
+    }
+}
+
+fn sha(build: &Build) -> String {
+    format!("{:08x}", build.hour.wrapping_mul(0x9e37_79b9)).repeat(5)
+}
+
+fn build_row(build: &Build) -> Value {
+    let end = finish_of(build.hour).timestamp();
+    json!({
+        "buildid": build.id, "builderid": build.builder, "number": build.number,
+        "started_at": end - 600, "complete_at": build.result.map(|_| end), "results": build.result,
+        "properties": {"revision": [sha(build), "Build"], "branch": ["main", "Build"], "workername": ["box\0", "Worker"], "scheduler": [7, "odd"]},
+    })
+}
+
+fn change_row(build: &Build) -> Value {
+    json!({
+        "changeid": build.id, "revision": sha(build), "author": "dev1 <dev1@example.org>",
+        "comments": format!("Change (#{})", build.hour), "files": ["a.c"], "branch": "main", "project": "",
+        "when_timestamp": finish_of(build.hour).timestamp() - 700,
+    })
+}
+
+/// Two failures, one in each half, so that a cut log shows.
+fn log(id: u32) -> String {
+    let stars = "*".repeat(20);
+    let failure = |test: String| {
+        format!(
+            "FAIL: Demo :: {test} (1 of 9)\n{stars} TEST 'Demo :: {test}' FAILED {stars}\nExit Code: 1\n\n--\n\n{stars}\n"
+        )
+    };
+    failure(format!("a{id}.test"))
+        + &"PASS: Demo :: fine.test (2 of 9)\n".repeat(50)
+        + &failure("b.test".into())
+}
