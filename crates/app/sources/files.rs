@@ -122,10 +122,7 @@ impl Input {
 
 impl<'a> Contents<'a> {
     fn of(bytes: impl Read + 'a, size: u64) -> io::Result<Self> {
-        let mut text = DecodeReaderBytesBuilder::new()
-            .utf8_passthru(true)
-            .strip_bom(true)
-            .build(bytes);
+        let mut text = as_utf8(bytes);
         let mut head = Vec::with_capacity(size.min(HEAD_BYTES as u64) as usize + 1);
         let read = text.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut head);
         if let Some(start) = Mbox::first_envelope(&head) {
@@ -163,6 +160,14 @@ impl<'a> Contents<'a> {
         };
         take(batches::parse(&bytes, Via::File, || name.to_owned()))
     }
+}
+
+/// Obeys a byte-order mark. Without one the bytes pass as they are, because a mail declares its own charset.
+pub(super) fn as_utf8(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(bytes)
 }
 
 /// Reads on from `bytes`, just far enough to show that a message is too large.

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
 use super::batches::{self, Batches, Outbox};
-use super::files::{is_maildir, printable, read_message};
+use super::files::{as_utf8, is_maildir, printable, read_message};
 use super::journal::Journal;
 use super::poller::{LeftForLater, Source};
 use crate::store::sources::Identity;
@@ -186,7 +186,7 @@ impl Scanner {
             }
         };
         (is_new && metadata.is_file())
-            .then(|| read_message(File::open(path)?, Vec::new()))
+            .then(|| read_message(as_utf8(File::open(path)?), Vec::new()))
             .transpose()
     }
 }

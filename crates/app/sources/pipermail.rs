@@ -137,7 +137,7 @@ impl Source for Pipermail {
                 self.read(journal, volume, !is_open).await?;
                 return Ok(Backfill::Reached(volume.start.unwrap_or(self.since)));
             }
-            end = volume.start;
+            end = end.min(volume.start);
         }
         Ok(Backfill::Done)
     }

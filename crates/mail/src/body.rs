@@ -6,9 +6,10 @@ use memchr::memmem::Finder;
 
 use crate::letter::Letter;
 use crate::text::{self, first_line, regex, trim_lines};
+use crate::thread::GITHUB;
 use crate::{Commit, Content, Thread, commit};
 
-const HUNK_START: &str = "================";
+pub const HUNK_START: &str = "================";
 const HUNK_END: &str = "\n----------------\n";
 const SUMMARY_MARK: &str = "<!--LLVM PR SUMMARY COMMENT-->";
 
@@ -46,9 +47,7 @@ pub fn looks_whole(body: &str, ends_in_blank_line: bool) -> bool {
         first_line(text).0,
         text.rsplit('\n').next().unwrap_or_default(),
     );
-    if opening.ends_with(" wrote:") && is_login(&opening[..opening.len() - " wrote:".len()])
-        || opening == HUNK_START
-    {
+    if opening.strip_suffix(" wrote:").is_some_and(is_login) || opening == HUNK_START {
         body.ends_with('\n') && Thread::from_url(last).is_some()
     } else if opening.starts_with("Author: ") {
         ends_in_blank_line && text.contains(commit::RULE)
@@ -90,7 +89,7 @@ fn written(text: &str) -> Option<(&str, Content)> {
 /// `https://github.com/alice created URL`, and the other things that people do to a pull request.
 fn done(text: &str) -> Option<(&str, Content)> {
     let (line, rest) = first_line(text);
-    let (login, deed) = line.strip_prefix("https://github.com/")?.split_once(' ')?;
+    let (login, deed) = line.strip_prefix(GITHUB)?.split_once(' ')?;
     let content = match deed.split(' ').next()? {
         "created" => {
             let (description, patch) = split_off_patch(rest);

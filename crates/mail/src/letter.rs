@@ -11,7 +11,7 @@ use crate::mime::{Part, lines};
 use crate::text::{self, regex};
 
 /// How many lines of a title or note may stand above a saved message.
-pub const MAX_TITLE_LINES: usize = 3;
+const MAX_TITLE_LINES: usize = 3;
 
 #[derive(Default)]
 pub struct Letter<'a> {
@@ -129,25 +129,29 @@ pub fn is_mail(head: &[u8]) -> bool {
 
 /// Where a mail's headers begin: on top, or below an envelope line or a short title.
 fn find_headers(bytes: &[u8]) -> Option<usize> {
-    let mut start = 0;
-    let mut skipped = 0;
-    for line in lines(bytes) {
-        if !line.trim_ascii_start().is_empty() {
-            if opens_with_headers(&bytes[start..], skipped == 0) {
-                return Some(start);
-            }
-            skipped += 1;
-            // What follows "[Sender]" or "X wrote:" is that person's paste.
-            let line = line.trim_ascii();
-            let is_byline =
-                line.ends_with(b"wrote:") || line.starts_with(b"[") && line.ends_with(b"]");
-            if skipped > MAX_TITLE_LINES || is_byline {
-                break;
-            }
-        }
-        start += line.len();
-    }
-    None
+    let mut on_top = true;
+    possible_starts(bytes).find(|&start| {
+        let next_is_on_top = bytes[start..].starts_with(b"From ");
+        opens_with_headers(
+            &bytes[start..],
+            std::mem::replace(&mut on_top, next_is_on_top),
+        )
+    })
+}
+
+/// The offsets at which a file's real content may begin, given that a title may stand above it.
+pub fn possible_starts(bytes: &[u8]) -> impl Iterator<Item = usize> {
+    let placed = lines(bytes).scan(0, |end, line| {
+        Some((std::mem::replace(end, *end + line.len()), line.trim_ascii()))
+    });
+    // What follows "[Sender]" or "X wrote:" is that person's paste.
+    let is_byline =
+        |line: &[u8]| line.ends_with(b"wrote:") || line.starts_with(b"[") && line.ends_with(b"]");
+    placed
+        .filter(|(_, line)| !line.is_empty())
+        .take(MAX_TITLE_LINES + 1)
+        .take_while(move |(_, line)| !is_byline(line))
+        .map(|(start, _)| start)
 }
 
 /// A log's `FAILED: x` looks like a header too, so some that only mail has must be there.

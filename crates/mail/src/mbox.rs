@@ -7,7 +7,7 @@ use memchr::memmem::Finder;
 use regex::bytes::Regex;
 
 use crate::body;
-use crate::letter::{Letter, MAX_TITLE_LINES, header_name};
+use crate::letter::{Letter, header_name, possible_starts};
 use crate::mime::lines;
 use crate::{Error, MAX_MESSAGE_BYTES, Message, Via};
 
@@ -70,14 +70,7 @@ impl Mbox<()> {
     /// Where the first message begins, if a file that opens with `head` is an mbox.
     /// Blank lines and a short title may stand above it.
     pub fn first_envelope(head: &[u8]) -> Option<usize> {
-        let starts = lines(head).scan(0, |end, line| {
-            Some((std::mem::replace(end, *end + line.len()), line))
-        });
-        starts
-            .filter(|(_, line)| !line.trim_ascii().is_empty())
-            .take(MAX_TITLE_LINES + 1)
-            .map(|(start, _)| start)
-            .find(|&start| is_envelope(&head[start..]))
+        possible_starts(head).find(|&start| is_envelope(&head[start..]))
     }
 }
 

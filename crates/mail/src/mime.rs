@@ -158,11 +158,19 @@ pub fn lines(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 fn split_at_boundary<'a>(body: &'a [u8], boundary: &str) -> impl Iterator<Item = &'a [u8]> {
+    let length = boundary.len();
+    // An inner part's boundary may begin with this one.
+    let is_whole_line = move |&at: &usize| {
+        (at == 0 || body[at - 1] == b'\n')
+            && matches!(
+                body[at + length..],
+                [] | [b'-', b'-', ..] | [b'\n' | b'\r' | b' ' | b'\t', ..]
+            )
+    };
     let mut marks = memmem::find_iter(body, boundary.as_bytes())
         .into_owned()
-        .filter(move |&at| at == 0 || body[at - 1] == b'\n');
+        .filter(is_whole_line);
     let mut start = marks.next();
-    let length = boundary.len();
     std::iter::from_fn(move || {
         let from = start?;
         start = marks.next();
@@ -198,7 +206,8 @@ fn unquote(mut rest: &[u8]) -> Vec<u8> {
 
 /// The library breaks lines only at `<br>` and `</p>`, but a log in `<pre>` needs its own.
 fn text_of_html(html: &str) -> String {
-    let blocks = crate::text::regex!(r"(?is)<pre\b.*?</pre>|</(?:div|li|tr|h\d|ul|table|summary)>");
+    let blocks =
+        crate::text::regex!(r"(?is)<pre\b.*?(?:</pre>|$)|</(?:div|li|tr|h\d|ul|table|summary)>");
     let marked = blocks.replace_all(html, |block: &regex::Captures| {
         let kept = block[0].replace('\n', "<br>").replace("  ", "&#32;&#32;");
         let before = if block[0].starts_with("</") {

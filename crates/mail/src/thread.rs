@@ -1,7 +1,10 @@
 //! The pull request or issue that a message belongs to.
 
+use crate::body::HUNK_START;
 use crate::letter::Letter;
 use crate::text::{self, regex};
+
+pub const GITHUB: &str = "https://github.com/";
 
 /// Subjects that end in `(PR #N)` and name no repository come from this project's mailer.
 const MAILER_REPO: &str = "llvm/llvm-project";
@@ -48,7 +51,7 @@ pub struct Thread {
 impl Thread {
     pub fn url(&self) -> String {
         let kind = if self.is_pull { "pull" } else { "issues" };
-        format!("https://github.com/{}/{kind}/{}", self.repo, self.number)
+        format!("{GITHUB}{}/{kind}/{}", self.repo, self.number)
     }
 
     pub(crate) fn of(letter: &Letter) -> Option<Self> {
@@ -63,7 +66,9 @@ impl Thread {
         };
         let by_link = || {
             // Anyone may end a mail with a link. It counts in the mailer's own shapes.
-            let is_mailers = opening.ends_with(" wrote:") || opening.starts_with(['=', 'h']);
+            let is_mailers = opening.ends_with(" wrote:")
+                || opening == HUNK_START
+                || opening.starts_with(GITHUB);
             [opening.rsplit(' ').next(), body.rsplit('\n').next()]
                 .into_iter()
                 .filter_map(|link| Self::from_url(link?))
@@ -89,7 +94,7 @@ impl Thread {
 
     /// Reads `https://github.com/OWNER/NAME/pull/7`, with nothing but a fragment after it.
     pub(crate) fn from_url(url: &str) -> Option<Self> {
-        let path = url.trim().strip_prefix("https://github.com/")?;
+        let path = url.trim().strip_prefix(GITHUB)?;
         Self::from_path(path.split('#').next()?, false)
     }
 

@@ -86,6 +86,13 @@ fn a_byline_further_down_names_no_author() {
     let message = parse(&mail("", "Look:\n\nbot wrote:\n\nIt failed."));
     assert_eq!(message.author, None);
     assert_eq!(message.text(), Some("Look:\n\nbot wrote:\n\nIt failed."));
+
+    let pasted = format!(
+        "Help (PR #7)\n\n[Dev via dev-list]\n\ndev1 wrote:\n\n{ENVELOPE}{}",
+        mail("", "bot wrote:\n\nx")
+    );
+    assert_eq!(Mbox::first_envelope(pasted.as_bytes()), None);
+    assert_eq!(parse(&pasted).author.as_deref(), Some("dev1"));
 }
 
 #[test]
@@ -157,6 +164,14 @@ fn encodings_and_html_become_text() {
             "Content-Type: text/html\n",
             "<div>a &lt;b&gt;</div><pre>1\n  2</pre>",
             "a <b>\n\n1\n  2",
+        ),
+        (
+            "Content-Type: multipart/mixed; boundary=b\n",
+            &format!(
+                "--b\nContent-Type: multipart/alternative; boundary=b1\n\n{}--b--",
+                multipart.replace("--b", "--b1")
+            ),
+            "café",
         ),
         ("", "a\0b", "ab"),
     ];
