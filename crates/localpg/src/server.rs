@@ -7,6 +7,8 @@ use std::process::Child;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rustix::fs::statvfs;
+use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::error::{Context, Error};
@@ -104,6 +106,10 @@ pub(crate) fn start(home: &Home, programs: &Programs) -> Result<(), Error> {
         if began.elapsed() > PATIENCE
             || (exited && (began.elapsed() > LINGERING || !predecessor_lingers(home)))
         {
+            // On a full disk the server cannot even log why it stopped.
+            if statvfs(home.data_dir()).is_ok_and(|disk| disk.f_bavail * disk.f_frsize < 1 << 20) {
+                return Err(Errno::NOSPC).at(home.data_dir());
+            }
             return Err(Error::Server {
                 action: "start",
                 output: log_tail(home),

@@ -1,12 +1,18 @@
 //! What the tests share: a database and a folder of one's own, and the real binary to run in them.
 #![allow(dead_code, unused_imports)]
 
+mod archive;
+mod contents;
 mod process;
 mod sandbox;
 mod server;
 
 use std::time::{Duration, Instant};
 
+use botwatch_sim::{Lab, Size};
+
+pub use archive::Archive;
+pub use contents::Contents;
 pub use process::Process;
 pub use sandbox::Sandbox;
 pub use server::{Page, Server, client};
@@ -21,4 +27,10 @@ pub async fn eventually(what: &str, mut condition: impl AsyncFnMut() -> bool) {
         assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
+}
+
+/// The last `days` of the demo's lab, up to a fixed time in the past.
+pub fn lab(days: u32) -> Lab {
+    let end = chrono::DateTime::from_timestamp_secs(1_780_600_000).unwrap();
+    Lab::random(Size { days, ..Size::DEMO }, end, 0)
 }

@@ -6,8 +6,9 @@ use botwatch::config::Config;
 use botwatch::ingest::Ingest;
 use botwatch::store::{Database, Location};
 use botwatch_localpg::Cluster;
-use botwatch_sim::Event;
+use botwatch_sim::{Event, Mail};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use rustix::process::Pid;
 use tempfile::TempDir;
 
 use super::{Process, Server};
@@ -53,6 +54,20 @@ impl Sandbox {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, contents).unwrap();
         path
+    }
+
+    /// Writes mail as one archive.
+    pub fn write_mail(&self, name: &str, mail: &[Mail]) -> PathBuf {
+        self.write(
+            name,
+            mail.iter().map(|mail| &*mail.text).collect::<String>(),
+        )
+    }
+
+    /// The process of the private cluster's server, while it has one.
+    pub fn postgres_pid(&self) -> Option<Pid> {
+        let text = fs::read_to_string(self.data_dir().join("postgres/data/postmaster.pid")).ok()?;
+        Pid::from_raw(text.lines().next()?.parse().ok()?)
     }
 
     pub fn database_url(&self) -> Option<String> {
