@@ -1,0 +1,162 @@
+//! `botwatch parse`
+
+mod json;
+mod terminal;
+
+use std::io::{self, BufWriter, ErrorKind, Read};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use botwatch_mail::{Message, Thread, is_mail};
+use botwatch_parse::{Findings, Scanner, scan_text};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::sources::files::{self, Contents, Input};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Print one JSON object for each message or log
+    #[arg(long)]
+    json: bool,
+    /// Exit with an error if any failure is found
+    #[arg(long)]
+    check: bool,
+    /// Logs, saved messages, mailboxes or folders of them; - is standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+/// What one message or log shows.
+#[derive(Default)]
+struct Parsed {
+    source: String,
+    subject: Option<String>,
+    author: Option<String>,
+    pr: Option<Thread>,
+    findings: Findings,
+    /// The log shows more failures than the parser keeps.
+    truncated: bool,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let (inputs, mut errors) = files::list(&args.paths);
+    let mut all = Vec::new();
+    for input in &inputs {
+        if let Err(error) = read(input, &mut all, &mut errors) {
+            errors.push(error);
+        }
+    }
+    if args.json {
+        json::print(&all, &mut BufWriter::new(io::stdout().lock()))?;
+    } else if !all.is_empty() || errors.is_empty() {
+        let mut text = Vec::new();
+        terminal::print(&all, &mut text)?;
+        io::Write::write_all(&mut anstream::stdout(), &text)?;
+    }
+    if let Some(last) = errors.pop() {
+        for error in errors {
+            eprintln!("botwatch: {error:#}");
+        }
+        return Err(last);
+    }
+    if args.check
+        && all
+            .iter()
+            .any(|parsed| !parsed.findings.failures.is_empty())
+    {
+        bail!("the input shows failures");
+    }
+    Ok(())
+}
+
+fn read(input: &Input, all: &mut Vec<Parsed>, errors: &mut Vec<anyhow::Error>) -> Result<()> {
+    let name = input.name();
+    let source = || input.path.to_string_lossy().into_owned();
+    let progress = progress(input);
+    let contents = input.open(|bytes| progress.inc(bytes))?;
+    let whole = match contents {
+        Contents::Log(reader) => {
+            let parsed = read_log(reader).with_context(|| format!("cannot read all of {name}"))?;
+            all.push(Parsed {
+                source: source(),
+                ..parsed
+            });
+            return Ok(());
+        }
+        // All of a text is read, so that line numbers are the file's.
+        Contents::Message(ref bytes) if !is_mail(bytes) => {
+            Some(scan_text(&String::from_utf8_lossy(bytes)))
+        }
+        _ => None,
+    };
+    contents.for_each(&name, |item| {
+        match item {
+            Ok(message) => all.push(Parsed {
+                source: source(),
+                ..read_message(message, whole.clone())
+            }),
+            Err(bad) => errors.push(anyhow::anyhow!("cannot read {}: {}", bad.place, bad.reason)),
+        }
+        Ok(())
+    })
+}
+
+fn read_log(mut reader: impl Read) -> io::Result<Parsed> {
+    let mut scanner = Scanner::new();
+    let mut buffer = vec![0; 256 << 10];
+    loop {
+        match reader.read(&mut buffer) {
+            Ok(0) => break,
+            Ok(length) => scanner.feed(&buffer[..length]),
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    let scanned = scanner.finish();
+    let findings = Findings {
+        failures: scanned.failures,
+        ..Findings::default()
+    };
+    Ok(Parsed {
+        findings,
+        truncated: scanned.truncated,
+        ..Parsed::default()
+    })
+}
+
+/// `whole` is what the file shows, if it is a text rather than a mail.
+fn read_message(message: Message, whole: Option<Findings>) -> Parsed {
+    let has_envelope = whole.is_none() || message.sender.is_some() || message.thread.is_some();
+    let findings = whole.unwrap_or_else(|| {
+        let mut findings = scan_text(message.text().unwrap_or_default());
+        // A mail that was cut short may name its builder only in the subject.
+        if findings.notification.is_none() && message.subject.contains("uildbot") {
+            let text = format!(
+                "{}\n{}",
+                message.subject,
+                message.text().unwrap_or_default()
+            );
+            findings.notification = scan_text(&text).notification;
+        }
+        findings
+    });
+    Parsed {
+        subject: Some(message.subject).filter(|subject| has_envelope && !subject.is_empty()),
+        author: message.author.or(message.sender),
+        pr: message.thread.filter(|thread| thread.is_pull),
+        findings,
+        ..Parsed::default()
+    }
+}
+
+/// A build that is piped in can take an hour. Nothing is drawn unless standard error is a terminal.
+fn progress(input: &Input) -> ProgressBar {
+    if input.size > 0 && input.size < 256 << 20 {
+        return ProgressBar::hidden();
+    }
+    let style = ProgressStyle::with_template("{spinner} {elapsed} {bytes} {wide_msg}");
+    let progress = ProgressBar::new_spinner().with_style(style.expect("a valid template"));
+    progress.enable_steady_tick(Duration::from_millis(200));
+    progress
+}
