@@ -84,6 +84,7 @@ CREATE INDEX ON builds (builder_id, outcome, sort_at, number);
 CREATE INDEX ON failures (cause, signature, at);
 -- A B-tree entry holds only so much, and names come from strangers.
 CREATE INDEX ON failures (left(test, 300), at) WHERE test IS NOT NULL;
+CREATE INDEX ON failures (cause, at, coalesce(build_id, text_key), signature);
 CREATE INDEX ON failures (cause, at) WHERE build_id IS NULL;
 CREATE INDEX ON incidents (label, last_at, cause);
 CREATE INDEX ON incidents (state, label, last_at) WHERE state <> 'over';

@@ -56,6 +56,24 @@ pub fn brief(text: &str, chars: usize) -> String {
     line
 }
 
+/// `LLVM :: a.ll: timed out` as `LLVM :: a.ll` and `: timed out`.
+pub fn split_title(title: &str) -> (&str, &str) {
+    let colon = title
+        .match_indices(": ")
+        .find(|&(at, _)| !title[..at].ends_with(':'));
+    title.split_at(colon.map_or(title.len(), |(at, _)| at))
+}
+
+/// The title of a cause that fails several tests, given that of one of them.
+pub fn title_of_many(title: &str, tests: i64) -> String {
+    match split_title(title) {
+        (test, how) if tests > 1 && test.contains(" :: ") && !how.is_empty() => {
+            count(tests, "test") + how
+        }
+        _ => title.to_owned(),
+    }
+}
+
 /// The text without the characters that XML cannot hold.
 pub fn xml_safe(mut text: String) -> String {
     text.retain(|c| !matches!(c, '\0'..='\x08' | '\x0b' | '\x0c' | '\x0e'..='\x1f' | '\u{fffe}' | '\u{ffff}'));

@@ -129,16 +129,27 @@ pub async fn details(db: &mut PgConnection, ids: &[i64]) -> sqlx::Result<HashMap
     Ok(rows.into_iter().map(|row| (row.id, row.detail.0)).collect())
 }
 
-/// The failures of a cause, newest first.
+/// One failure of a cause from each build or report that shows it, newest first.
 pub async fn of_cause(
     db: &mut PgConnection,
     cause: i64,
     from: Cursor,
     limit: i64,
 ) -> sqlx::Result<Vec<i64>> {
+    // Steps from build to build, because one crash may fail thousands of tests in each. It reads
+    // on to the end of a second, so that the order within it can be by name.
     sqlx::query_scalar!(
-        "SELECT id FROM failures WHERE cause = $1 AND at < $2
-         ORDER BY at DESC, (SELECT slug FROM builders WHERE id = builder_id), signature, text_key OFFSET $3 LIMIT $4",
+        r#"WITH RECURSIVE steps AS (
+               (SELECT 1::bigint AS nth, id, at, builder_id, text_key, coalesce(build_id, text_key) AS owner FROM failures
+                WHERE cause = $1 AND at < $2 ORDER BY at DESC, owner DESC, signature DESC LIMIT 1)
+               UNION ALL
+               SELECT nth + 1, next.* FROM steps, LATERAL (
+                   SELECT id, at, builder_id, text_key, coalesce(build_id, text_key) AS owner FROM failures
+                   WHERE cause = $1 AND (at, coalesce(build_id, text_key)) < (steps.at, steps.owner)
+                   ORDER BY at DESC, owner DESC, signature DESC LIMIT 1) next
+               WHERE nth < $3::bigint + $4::bigint OR (next.at = steps.at AND nth < $3 + $4 + 500))
+           SELECT id AS "id!" FROM steps
+           ORDER BY at DESC, (SELECT slug FROM builders WHERE id = builder_id), text_key OFFSET $3 LIMIT $4"#,
         cause,
         from.bound(),
         from.skip(),

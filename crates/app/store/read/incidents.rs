@@ -13,6 +13,8 @@ pub struct Incident {
     pub test: Option<String>,
     pub builder: String,
     pub build: String,
+    /// How many failures of that build share its crash.
+    pub alike: i64,
     pub cause: i64,
     pub repo: String,
     pub began_at: Option<Time>,
@@ -31,7 +33,10 @@ pub async fn by_ids(db: &mut PgConnection, ids: &[i64]) -> sqlx::Result<Vec<Inci
     sqlx::query_as!(
         Incident,
         r#"SELECT i.id, f.title, f.test, r.slug AS builder, build_label(b.number, b.edition) AS "build!", i.cause,
-                  m.repo, b.finished_at AS began_at, i.last_at, i.ended_at, i.builders, i.builds, i.detail AS "detail: _"
+                  m.repo, b.finished_at AS began_at, i.last_at, i.ended_at, i.builders, i.builds, i.detail AS "detail: _",
+                  CASE WHEN f.crash_variant IS NULL THEN 1 ELSE (
+                      SELECT count(*) FROM failures WHERE cause = f.cause AND at = f.at AND coalesce(build_id, text_key) = b.id)
+                  END AS "alike!"
            FROM unnest($1::bigint[]) WITH ORDINALITY AS wanted (id, place)
            JOIN incidents i ON i.id = wanted.id JOIN failures f ON f.id = i.id JOIN builds b ON b.id = f.build_id
            JOIN builders r ON r.id = b.builder_id JOIN masters m ON m.id = r.master_id

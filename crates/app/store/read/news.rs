@@ -90,6 +90,8 @@ pub struct Story {
     pub at_edge: bool,
     pub title: String,
     pub test: Option<String>,
+    /// How many failures of the build share the cause.
+    pub alike: i64,
     pub decisive: Json<Vec<Line>>,
     pub first_label: Option<String>,
     pub changed_at: Option<i64>,
@@ -113,7 +115,7 @@ pub async fn stories(
         r#"SELECT i.detail AS "detail: _", i.builders, m.repo, r.slug AS builder, build_label(b.number, b.edition) AS "build!",
                   b.pr, b.finished_at AS began_at,
                   s.is_edge AND r.followed AND b.confirmed AND b.pr IS NULL AS "at_edge!",
-                  f.title, f.test, f.detail -> 'decisive' AS "decisive!: _", v.first_label AS "first_label?",
+                  f.title, f.test, f.alike AS "alike!", f.detail -> 'decisive' AS "decisive!: _", v.first_label AS "first_label?",
                   jsonb_path_query_first(v.judgement, '$.cases[*].changed_at')::bigint AS changed_at,
                   (SELECT slug FROM builders WHERE id = good.builder_id) AS recovered_builder,
                   build_label(good.number, good.edition) AS recovered_build, good.finished_at AS recovered_at
@@ -125,8 +127,8 @@ pub async fn stories(
                      WHERE incident_id = i.id AND ($2::int[] = '{}' OR builder_id = ANY($2)) OFFSET 0) s) s
            JOIN builds b ON b.id = s.first_build JOIN builders r ON r.id = b.builder_id JOIN masters m ON m.id = r.master_id
            CROSS JOIN LATERAL (
-               SELECT id, title, test, detail FROM (SELECT * FROM failures WHERE build_id = b.id OFFSET 0) f
-               WHERE cause = i.cause ORDER BY signature LIMIT 1) f
+               SELECT id, title, test, detail, count(*) OVER () AS alike FROM failures
+               WHERE cause = i.cause AND at = b.sort_at AND coalesce(build_id, text_key) = b.id ORDER BY signature LIMIT 1) f
            LEFT JOIN verdicts v ON v.failure_id = f.id
            LEFT JOIN builds good ON good.id = s.good_after
            WHERE i.id = ANY($1) ORDER BY i.cause, i.first_at"#,

@@ -84,6 +84,15 @@ impl Mark {
         self < Self::Passed
     }
 
+    /// The mark of the cause itself: what is preexisting in one build is a real break.
+    pub fn of_cause(self) -> Self {
+        if self == Self::Preexisting {
+            Self::Real
+        } else {
+            self
+        }
+    }
+
     pub fn is_false_alarm(self) -> bool {
         matches!(self, Self::Preexisting | Self::Flaky | Self::Infra)
     }

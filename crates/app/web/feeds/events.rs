@@ -111,7 +111,7 @@ fn of_story(story: &Story, whole: bool, wanted: &Verdicts, links: &Links) -> Vec
         at: story.began_at,
         label: now.into(),
         headline: format!("{} on {place}", name(now.into())),
-        title: story.title.clone(),
+        title: words::title_of_many(&story.title, story.alike),
         url: links.incident(
             &story.builder,
             &story.build,

@@ -1,6 +1,6 @@
 //! One build: the lines that decide, then the log.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
 use askama::Template;
@@ -26,7 +26,7 @@ use crate::web::visit::{Head, Page, Visit};
 use crate::web::{markdown, words};
 
 const FAILURES: i64 = 100;
-/// How many of them the page shows in full.
+/// How many causes the page shows in full.
 const IN_FULL: usize = 5;
 const CHANGES: usize = 30;
 
@@ -69,6 +69,9 @@ pub struct Build {
     /// Failed steps whose logs had expired before they were read.
     expired_steps: Vec<String>,
     notifications: Vec<MessageView>,
+    /// How many of the failures the page shows in full: the first of each of the gravest causes.
+    #[serde(skip)]
+    in_full: usize,
     /// The page of the log that holds the first failure.
     #[serde(skip)]
     log: Option<LogView>,
@@ -258,6 +261,12 @@ impl Build {
             first_verdict,
             failures: failures.collect(),
             failure_count,
+            in_full: judged
+                .iter()
+                .map(|failure| failure.cause)
+                .collect::<HashSet<_>>()
+                .len()
+                .min(IN_FULL),
             logs: logs
                 .iter()
                 .filter_map(|name| log::link(row, name, links))
@@ -307,13 +316,17 @@ impl Build {
         Ok(())
     }
 
+    fn not_in_full(&self) -> i64 {
+        self.failure_count - self.in_full as i64
+    }
+
     fn took(&self) -> Option<i64> {
         Some((self.finished_at? - self.started_at?).num_seconds())
     }
 
     fn reply(&self) -> String {
         let mut reply = format!("**{}**\n\n", markdown::text(&self.summary));
-        for failure in self.failures.iter().take(3) {
+        for failure in self.failures.iter().take(self.in_full.min(3)) {
             let _ = writeln!(
                 reply,
                 "- {}: {}",

@@ -21,8 +21,8 @@ use crate::web::views::{BuilderView, CauseView, IncidentView, SightingView};
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::words;
 
-const CAUSES: i64 = 6;
-const FLAKES: i64 = 4;
+const CAUSES: i64 = 5;
+const FLAKES: i64 = 3;
 const KINDS: [&str; 8] = [
     "test",
     "compile",

@@ -290,7 +290,7 @@ fn sum_up(sightings: &[SightingView], is_part: bool) -> (Mark, String) {
     let count = |mark| {
         in_builds
             .iter()
-            .filter(|sighting| sighting.label == mark)
+            .filter(|sighting| sighting.label.of_cause() == mark)
             .count()
     };
     let counts: Vec<_> = Mark::ALL
@@ -305,19 +305,23 @@ fn sum_up(sightings: &[SightingView], is_part: bool) -> (Mark, String) {
         .map_or(Mark::Unknown, |&(mark, _)| mark);
     let verdicts: Vec<_> = counts
         .iter()
-        .map(|(mark, count)| format!("{count} {mark}"))
+        .map(|&(mark, count)| match count {
+            1 if in_builds.len() == 1 => mark.to_string(),
+            _ if count == in_builds.len() => format!("all {mark}"),
+            _ => format!("{count} {mark}"),
+        })
         .collect();
     let (times, builders) = (
-        words::count(in_builds.len(), "failure"),
+        words::count(in_builds.len(), "time"),
         words::count(builders, "builder"),
     );
     let summary = match in_builds.len() {
         0 => "No builder has shown it.".to_owned(),
         _ if is_part => format!(
-            "Of {times} from here back, on {builders}: {}.",
+            "Seen at least {times}, on {builders}: {}.",
             verdicts.join(", ")
         ),
-        _ => format!("{times} on {builders}: {}.", verdicts.join(", ")),
+        _ => format!("Seen {times}, on {builders}: {}.", verdicts.join(", ")),
     };
     (label, summary)
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use sqlx::PgConnection;
 use utoipa::ToSchema;
 
-use super::log::shorten;
+use super::log::{is_frame, shorten};
 use crate::store::read::failures;
 use crate::web::links::Links;
 
@@ -105,6 +105,19 @@ impl FailureView {
             .await?
             .remove(&id)
             .map(|failure| Self::new(failure, None, links)))
+    }
+
+    /// The decisive lines, less the frames if the stack is shown as well.
+    pub fn lines(&self, with_stack: bool) -> Vec<&DecisiveLine> {
+        let has_stack = with_stack
+            && self
+                .crash
+                .as_ref()
+                .is_some_and(|crash| !crash.frames.is_empty());
+        self.decisive
+            .iter()
+            .filter(|line| !(has_stack && is_frame(&line.text)))
+            .collect()
     }
 
     /// Why other failures count as the same as this one.

@@ -10,6 +10,7 @@ use crate::store::read::Time;
 use crate::store::read::incidents::{self, Incident};
 use crate::store::summaries::Mark;
 use crate::web::links::{Link, Links};
+use crate::web::words;
 
 /// How many suspects a list shows of each incident.
 const LISTED_SUSPECTS: usize = 3;
@@ -104,7 +105,7 @@ impl IncidentView {
             });
         Self {
             id: row.id,
-            title: row.title.clone(),
+            title: words::title_of_many(&row.title, row.alike),
             url: links.incident(&row.builder, &row.build, row.test.as_deref(), &row.title),
             label: detail.verdict.label.into(),
             state: detail.state.as_str(),

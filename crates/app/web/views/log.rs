@@ -143,9 +143,25 @@ static LONG_PATH: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a valid pattern")
 });
 
-/// A line with the worker's own directories cut from its paths.
+//  #6 0x000055b66d076501 llvm::Value::doRAUW() (/b/w/build/bin/opt+0x805501)
+static FRAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"^((?:# \|)? *#[0-9]+) 0x[0-9a-f]+ (?:in )?([^( ].*?)(?: \([^ ()]+\+0x[0-9a-f]+\))?$",
+    )
+    .expect("a valid pattern")
+});
+
+pub fn is_frame(line: &str) -> bool {
+    FRAME.is_match(line)
+}
+
+/// A line without the worker's own directories, or the addresses of a frame that has a name.
 pub fn shorten(line: &str) -> String {
     let line = words::brief(&line.replace('\t', "    "), LINE_CHARS);
+    let line = match line.contains(" 0x") {
+        true => FRAME.replace(&line, "$1 $2"),
+        false => line.as_str().into(),
+    };
     let cut = |found: &Captures| {
         let path = &found[2];
         let in_sources = ["llvm-project", "llvm.src"]
@@ -173,6 +189,18 @@ mod tests {
         assert_eq!(
             shorten(line),
             "…/bin/opt -I…/llvm/lib/IR https://a.example/b/c/d/e"
+        );
+    }
+
+    #[test]
+    fn a_frame_loses_its_addresses_only_if_it_has_a_name() {
+        assert_eq!(
+            shorten(" #6 0x55b6 llvm::f(int) (/b/opt+0x8055)"),
+            " #6 llvm::f(int)"
+        );
+        assert_eq!(
+            shorten(" #3 0x7e0a (/lib/libc.so.6+0x4533)"),
+            " #3 0x7e0a (/lib/libc.so.6+0x4533)"
         );
     }
 

@@ -41,19 +41,17 @@ pub struct ReasonView {
 
 impl VerdictView {
     pub fn new(verdict: &Verdict, repo: &str, links: &Links) -> Self {
-        let link = |link: &verdict::Link| match link {
+        let link = |link: &verdict::Link, by_pull: bool| match link {
             verdict::Link::Build {
                 builder,
                 number,
                 pr: Some(pr),
-            } => Some(Link {
+            } if by_pull => Some(Link {
                 text: format!("{number} (#{pr})"),
                 ..links.build(builder, number)
             }),
             verdict::Link::Build {
-                builder,
-                number,
-                pr: None,
+                builder, number, ..
             } => Some(links.named_build(builder, number)),
             verdict::Link::Change(change) => links.change(repo, change),
             verdict::Link::Url(url) => links::outside(url).map(|url| Link {
@@ -62,7 +60,12 @@ impl VerdictView {
             }),
         };
         let reason = |reason: &Reason| {
-            let links: Vec<Link> = reason.links.iter().filter_map(link).collect();
+            let by_pull = is_of_one_builder(reason);
+            let links: Vec<Link> = reason
+                .links
+                .iter()
+                .filter_map(|each| link(each, by_pull))
+                .collect();
             ReasonView {
                 kind: reason.kind.clone(),
                 supports: reason.supports.into(),
@@ -78,6 +81,17 @@ impl VerdictView {
             reasons: verdict.reasons.iter().map(reason).collect(),
         }
     }
+}
+
+/// Whether it cites several builds of one builder, which their pull requests then tell apart.
+fn is_of_one_builder(reason: &Reason) -> bool {
+    let mut builders = reason.links.iter().filter_map(|link| match link {
+        verdict::Link::Build { builder, pr, .. } => Some((builder, pr)),
+        _ => None,
+    });
+    let first = builders.next();
+    builders.clone().next().is_some()
+        && builders.all(|(builder, pr)| Some(builder) == first.map(|first| first.0) && pr.is_some())
 }
 
 /// How a failure stands, for one change or for all of its build's.

@@ -20,6 +20,7 @@ use crate::web::links::{Link, Links};
 use crate::web::pages::build::{self, JudgedFailure};
 use crate::web::pages::log::Source;
 use crate::web::views::{CaseView, FailureView, IncidentView, Standing, Titles};
+use crate::web::words;
 
 /// The builds of a change share this many failures among them.
 const FAILURES: i64 = 1000;
@@ -300,7 +301,7 @@ impl Evidence {
                 .map(|same| same[0].build)
         };
         let cause = Cause {
-            title: failure.title.clone(),
+            title: words::title_of_many(&failure.title, failure.of_cause),
             case: standing.view(&build.repo, links),
             builds: in_builds()
                 .map(|build| links.named_build(&build.builder, &build.label))
@@ -341,12 +342,12 @@ struct Lead {
 
 fn later_cause(incident: &Incident, links: &Links) -> (Cause, Lead) {
     let cause = Cause {
-        title: incident.title.clone(),
+        title: words::title_of_many(&incident.title, incident.alike),
         case: Standing::unchanged(&incident.detail.verdict).view(&incident.repo, links),
         builds: vec![links.named_build(&incident.builder, &incident.build)],
         began_at: incident.began_at,
         builders: incident.builders.unsigned_abs() as usize,
-        failures: 1,
+        failures: incident.alike,
         history_url: links.history(
             &incident.builder,
             &incident.build,
