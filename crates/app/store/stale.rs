@@ -44,26 +44,27 @@ pub async fn matching(
 
 /// Marks the failures whose streaks these builds may begin, continue or end: those on the same
 /// builder, out to a pass on either side. Builds finish out of order, so that is not the nearest.
+/// A build known only from the bot's comment bears on the one before it, and no further.
 pub async fn around(db: &mut PgConnection, builds: &[i64]) -> sqlx::Result<()> {
     sqlx::query!(
         "WITH spans AS (
              SELECT builder_id, min(sort_at) AS since, max(sort_at) AS until, min(finished_at) AS known,
-                    bool_or(confirmed OR pr IS NULL) AS has_neighbours
+                    CASE WHEN bool_or(confirmed OR pr IS NULL) THEN $2::bigint ELSE 0 END AS reach
              FROM builds WHERE id = ANY($1) GROUP BY builder_id, date_trunc('week', sort_at)),
          builders AS (INSERT INTO stale_builders (builder_id) SELECT DISTINCT builder_id FROM spans),
          wide AS MATERIALIZED (
              SELECT builder_id,
                  coalesce(
                      (SELECT sort_at FROM (SELECT * FROM builds WHERE builder_id = s.builder_id AND sort_at < since
-                                           ORDER BY sort_at DESC LIMIT $2) AS b WHERE outcome = 'passed' AND finished_at <= known LIMIT 1),
-                     (SELECT sort_at FROM builds WHERE builder_id = s.builder_id AND sort_at < since ORDER BY sort_at DESC OFFSET $2 LIMIT 1),
+                                           ORDER BY sort_at DESC LIMIT reach) AS b WHERE outcome = 'passed' AND finished_at <= known LIMIT 1),
+                     (SELECT sort_at FROM builds WHERE builder_id = s.builder_id AND sort_at < since ORDER BY sort_at DESC OFFSET reach LIMIT 1),
                      '-infinity') AS since,
                  coalesce(
                      (SELECT sort_at FROM (SELECT * FROM builds WHERE builder_id = s.builder_id AND sort_at > until
-                                           ORDER BY sort_at LIMIT $2) AS b WHERE outcome = 'passed' OFFSET 3 LIMIT 1),
-                     (SELECT sort_at FROM builds WHERE builder_id = s.builder_id AND sort_at > until ORDER BY sort_at OFFSET $2 LIMIT 1),
+                                           ORDER BY sort_at LIMIT reach) AS b WHERE outcome = 'passed' OFFSET 3 LIMIT 1),
+                     (SELECT sort_at FROM builds WHERE builder_id = s.builder_id AND sort_at > until ORDER BY sort_at OFFSET reach LIMIT 1),
                      'infinity') AS until
-             FROM spans AS s WHERE has_neighbours)
+             FROM spans AS s)
          INSERT INTO stale (cause, since, until)
          SELECT cause, min(at), max(at) FROM wide,
          LATERAL (SELECT cause, at FROM failures WHERE builder_id = wide.builder_id AND at BETWEEN since AND until OFFSET 0) AS f

@@ -47,6 +47,11 @@ pub enum Evidence<'a> {
         good: &'a Build,
         near_change: bool,
     },
+    /// Mail shows that the builder was green again before this later build, and no revert or fix.
+    GreenAgain {
+        streak: &'a Streak<'a>,
+        later: &'a Build,
+    },
     /// The same code failed and passed.
     SameRevision {
         streak: &'a Streak<'a>,
@@ -190,6 +195,15 @@ impl Evidence<'_> {
                     }
                 ),
                 vec![history.link(streak.builder, good)],
+            ),
+            Self::GreenAgain { streak, later } => (
+                "green_again",
+                format!(
+                    "{} was green again before build {}, and no revert or fix is known.",
+                    name(streak.builder),
+                    later.label()
+                ),
+                vec![history.link(streak.builder, later)],
             ),
             Self::SameRevision { streak, good } => (
                 "same_revision",

@@ -17,8 +17,8 @@ pub struct Picture<'a> {
     pub trail: &'a Trail<'a>,
     pub time: Time,
     pub episodes: Vec<Episode<'a>>,
-    /// For each episode, whether it looks like a real break even without the others.
-    is_break: Vec<bool>,
+    /// For each episode that looks like a real break even without the others, how much so.
+    as_break: Vec<Option<Confidence>>,
     /// For each hit known at the time, its episode and its streak in that.
     places: Vec<Option<(usize, usize)>>,
 }
@@ -39,13 +39,15 @@ impl<'a> Picture<'a> {
             trail,
             time,
             episodes,
-            is_break: Vec::new(),
+            as_break: Vec::new(),
             places,
         };
         let looks_real = |episode| {
-            weigh(&picture.own_evidence(episode), picture.is_weak(episode)).0 == Label::Real
+            let (label, confidence) =
+                weigh(&picture.own_evidence(episode), picture.is_weak(episode));
+            (label == Label::Real).then_some(confidence)
         };
-        picture.is_break = picture.episodes.iter().map(looks_real).collect();
+        picture.as_break = picture.episodes.iter().map(looks_real).collect();
         picture
     }
 
@@ -124,13 +126,12 @@ impl<'a> Picture<'a> {
                 .filter(|&(other, episode)| other != index && in_window(episode))
         };
         let breaks: Vec<_> = others()
-            .filter(|&(other, _)| self.is_break[other])
+            .filter(|&(other, _)| self.as_break[other] > Some(Confidence::Low))
             .map(|(_, episode)| episode)
             .collect();
         // A builder that was late to notice a break is no sign of a flake.
-        let is_alarm = |other: usize| {
-            !self.is_break[other] && (breaks.is_empty() || self.earlier_break(other).is_none())
-        };
+        let is_alarm =
+            |other: usize| self.as_break[other].is_none() && self.earlier_break(other).is_none();
         let alarms: Vec<_> = others()
             .filter(|&(other, _)| is_alarm(other))
             .map(|(_, episode)| episode)
@@ -202,6 +203,19 @@ impl<'a> Picture<'a> {
             self.same_revision(episode)
                 .or_else(|| self.recovered_alone(episode).filter(|_| !is_cured)),
         );
+        // Every builder turns green in the end. That tells something only if nothing else does.
+        if let [
+            streak @ Streak {
+                green_before: Some(later),
+                ..
+            },
+        ] = &episode.streaks[..]
+            && evidence
+                .iter()
+                .all(|evidence| points(evidence, false).0 != Label::Real)
+        {
+            evidence.push(Evidence::GreenAgain { streak, later });
+        }
         evidence
     }
 
@@ -241,7 +255,7 @@ impl<'a> Picture<'a> {
         let began = episode.opening().bad_from;
         let earlier = self.episodes[..index].iter().enumerate().rev();
         let (other, earlier) = earlier.take(16).find(|&(other, earlier)| {
-            self.is_break[other] && earlier.opening().first.finished.is_some()
+            self.as_break[other].is_some() && earlier.opening().first.finished.is_some()
         })?;
 
         let is_older = |streak: &&Streak| streak.bad_from < began || streak.suspects.is_none();

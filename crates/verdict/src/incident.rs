@@ -183,7 +183,15 @@ fn state(history: &History, streaks: &[&Streak], remedy: Option<&Remedy>) -> (St
                 .max()
                 .or(remedied),
         ),
-        (None, None) => (State::Unobserved, None),
+        (None, None) => {
+            let green: Option<Vec<_>> = streaks
+                .iter()
+                .map(|streak| streak.green_before?.finished)
+                .collect();
+            green.map_or((State::Unobserved, None), |times| {
+                (State::Over, times.into_iter().max())
+            })
+        }
     }
 }
 

@@ -153,6 +153,8 @@ fn events(picture: &Picture) -> Vec<Time> {
         .iter()
         .flat_map(Episode::recoveries)
         .map(|(_, good)| good.finished);
+    let streaks = picture.episodes.iter().flat_map(|episode| &episode.streaks);
+    let recoveries = recoveries.chain(streaks.map(|streak| streak.green_before?.finished));
     let suspects = picture.episodes.iter().flat_map(Episode::suspects);
     let remedies = suspects
         .flat_map(|suspect| &history.changes[suspect.change].remedies)

@@ -65,6 +65,9 @@ pub struct Streak<'a> {
     pub last: &'a Build,
     pub good_before: Option<&'a Build>,
     pub after: Next<'a>,
+    /// Where passes are not known: a later build that the bot reported, which it does only for
+    /// a builder that was green.
+    pub green_before: Option<&'a Build>,
     /// The changes that could have started it. `None` if they are not known.
     pub suspects: Option<Vec<usize>>,
     /// The dates of the oldest and newest code seen failing.
@@ -157,6 +160,7 @@ impl<'a> Trail<'a> {
                         last: hit.build,
                         good_before,
                         after: Next::Unobserved,
+                        green_before: None,
                         suspects: range.or(hit.build.blamed.map(|change| vec![change])),
                         bad_from: code_time,
                         bad_until: code_time,
@@ -165,7 +169,11 @@ impl<'a> Trail<'a> {
             }
         }
         for streak in &mut streaks {
-            streak.after = self.after(streak.hits[streak.hits.len() - 1], time);
+            let last = streak.hits[streak.hits.len() - 1];
+            streak.after = self.after(last, time);
+            streak.green_before = self
+                .next_reported(last, time)
+                .filter(|_| matches!(streak.after, Next::Unobserved));
         }
         streaks
     }
@@ -187,6 +195,16 @@ impl<'a> Trail<'a> {
             Next::NotYet if !hit.build.confirmed => Next::Unobserved,
             next => next,
         }
+    }
+
+    fn next_reported(&self, index: usize, time: Time) -> Option<&'a Build> {
+        let hit = &self.hits[index];
+        let later = &self.history.builders[hit.builder].builds[hit.index + 1..];
+        let next = later.iter().find(|build| build.is_known_at(time))?;
+        (hit.build.finished.is_some()
+            && next.blamed.is_some()
+            && next.number > hit.build.number + 1)
+            .then_some(next)
     }
 
     /// Steps through `builds`, whose numbers go in `direction`, to the first that tells anything.

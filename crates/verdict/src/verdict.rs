@@ -252,7 +252,7 @@ pub enum State {
     CatchingUp,
     /// Every builder has recovered or, where passes are not known, a revert or fix has landed.
     Over,
-    /// Known from mail alone, which never shows a recovery.
+    /// Known from mail alone, which shows no recovery yet.
     Unobserved,
 }
 

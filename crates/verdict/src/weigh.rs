@@ -16,15 +16,14 @@ pub fn points(evidence: &Evidence, weak: bool) -> (Label, i32) {
         Evidence::Sign(Sign::Machine) => (Infra, 100),
         Evidence::Sign(Sign::BuildError) => (Real, 4),
         Evidence::Sign(Sign::StepTimeout) => (Infra, 3),
-        Evidence::Sign(Sign::TestTimeout | Sign::SanitizerRuntime) => (Flaky, 1),
+        Evidence::Sign(Sign::TestTimeout | Sign::SanitizerRuntime) => (Flaky, 2),
         Evidence::SeveralBuilders(streaks) => (Real, (3 * streaks.len() as i32).min(15)),
         // A flake can fail three times running.
         Evidence::Persisted(streak) => (Real, (2 * streak.hits.len() as i32 - 4).clamp(0, 12)),
         Evidence::Touches(_, Touch::File(_), _) => (Real, 6),
         Evidence::Touches(_, Touch::Component(_), 1) => (Real, 3),
         Evidence::Touches(_, Touch::Component(_), _) => (Real, 1),
-        Evidence::Touches(_, Touch::Apart, _) => (Flaky, 0),
-        Evidence::Touches(_, Touch::OtherProject, _) => (Flaky, 1),
+        Evidence::Touches(_, Touch::Apart | Touch::OtherProject, _) => (Flaky, 1),
         // A change can be reverted for a reason that no bot saw.
         Evidence::Remedied(_, _, None) => (Real, 5),
         Evidence::Remedied(_, _, Some(_)) => (Real, 9),
@@ -41,6 +40,7 @@ pub fn points(evidence: &Evidence, weak: bool) -> (Label, i32) {
         Evidence::RecoveredAlone {
             near_change: false, ..
         } => (Flaky, 5),
+        Evidence::GreenAgain { .. } => (Flaky, 2),
         Evidence::SameRevision { .. } => (Flaky, 10),
         Evidence::OneWorker(..) => (Infra, 6),
     };
