@@ -16,7 +16,7 @@ check = util.BuildFactory(
 )
 # Runs until the test lets it go, so that builds finish out of order.
 wait = util.BuildFactory(
-    [steps.ShellCommand(command=f"until [ -e {HOME}/go ]; do sleep 0.1; done")]
+    [steps.ShellCommand(command=f"while [ -e {HOME}/hold ]; do sleep 0.2; done")]
 )
 
 BuildmasterConfig = {

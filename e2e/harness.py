@@ -18,7 +18,7 @@ TOOLS = Path(os.environ["E2E_TOOLS"])
 AXE_SCRIPT = TOOLS / "node_modules/axe-core/axe.min.js"
 
 # Long enough for a busy machine. Only a failing test waits it out.
-PATIENCE_SECONDS = 180
+PATIENCE_SECONDS = 120
 
 T = TypeVar("T")
 
@@ -87,7 +87,10 @@ class Process:
 
     def stop(self, how: signal.Signals = signal.SIGTERM) -> None:
         self.child.send_signal(how)
-        self.child.wait(PATIENCE_SECONDS)
+        try:
+            self.child.wait(PATIENCE_SECONDS)
+        finally:
+            self.child.kill()
 
 
 class Dashboard:

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import urllib.parse
 from pathlib import Path
@@ -17,6 +18,7 @@ HERE = Path(__file__).parent
 class Lab:
     def __init__(self, venv, home, cleanup):
         self.home = home
+        (home / "hold").touch()
         self.project = home / "project"
         shutil.copytree(HERE / "project", self.project)
         self.git("init", "--initial-branch=main")
@@ -40,10 +42,10 @@ class Lab:
         for program, name in (("buildbot", "master"), ("buildbot-worker", "worker")):
             start = [program, "start", "--nodaemon", name]
             process = Process(start, home / f"{name}.log", env)
-            cleanup.callback(process.stop)
+            # Asked nicely, a master waits for its builds.
+            cleanup.callback(process.stop, signal.SIGKILL)
             process.wait_for_port(web_port)
             process.wait_for_port(worker_port)
-        cleanup.callback((home / "go").touch)
 
     def git(self, *args):
         command = ["git", "-c", "user.name=dev1", "-c", "user.email=dev1@example.org"]
@@ -69,7 +71,7 @@ class Lab:
             "repository": str(self.project),
         }
         form = urllib.parse.urlencode(change).encode()
-        assert fetch(f"{self.url}/change_hook/base", form)[0] == 202
+        assert fetch(f"{self.url}/change_hook/base", form)[0] == 200
 
     def requests_by_botwatch(self):
         lines = (self.home / "master/http.log").read_text().splitlines()
@@ -130,6 +132,6 @@ def test_a_break_and_its_fix_show_on_the_page_and_in_the_feed(lab, botwatch):
     assert 0 < len(lab.requests_by_botwatch()) - before <= 5
 
     # That build ends long after later ones. The two commits behind it make one more.
-    (lab.home / "go").touch()
+    (lab.home / "hold").unlink()
     botwatch.serve("--config", config)
     eventually("the slow builds are seen", lambda: counts() == (5, 1))
