@@ -17,6 +17,7 @@ pub struct Incident {
     pub alike: i64,
     pub cause: i64,
     pub repo: String,
+    pub confirmed: bool,
     pub began_at: Option<Time>,
     pub last_at: Time,
     pub ended_at: Option<Time>,
@@ -33,7 +34,7 @@ pub async fn by_ids(db: &mut PgConnection, ids: &[i64]) -> sqlx::Result<Vec<Inci
     sqlx::query_as!(
         Incident,
         r#"SELECT i.id, f.title, f.test, r.slug AS builder, build_label(b.number, b.edition) AS "build!", i.cause,
-                  m.repo, b.finished_at AS began_at, i.last_at, i.ended_at, i.builders, i.builds, i.detail AS "detail: _",
+                  m.repo, b.confirmed, b.finished_at AS began_at, i.last_at, i.ended_at, i.builders, i.builds, i.detail AS "detail: _",
                   CASE WHEN f.crash_variant IS NULL THEN 1 ELSE (
                       SELECT count(*) FROM failures WHERE cause = f.cause AND at = f.at AND coalesce(build_id, text_key) = b.id)
                   END AS "alike!"
@@ -53,31 +54,44 @@ pub struct Tree {
     pub broken: Vec<i64>,
     /// Flakes and worker trouble that hold a builder red.
     pub noise: Vec<i64>,
-    /// Known from mail alone, newest first.
+    /// The same two of the last fortnight, newest first, where mail alone tells of them.
     pub unobserved: Vec<i64>,
+    pub unobserved_noise: Vec<i64>,
     pub fixed: Vec<i64>,
 }
 
-pub async fn tree(db: &mut PgConnection, broken: i64, others: i64) -> sqlx::Result<Tree> {
+/// `newest` is when the newest build finished.
+pub async fn tree(
+    db: &mut PgConnection,
+    broken: i64,
+    others: i64,
+    newest: Option<Time>,
+) -> sqlx::Result<Tree> {
     sqlx::query_as!(
         Tree,
         r#"WITH open AS (
                SELECT i.* FROM unnest('{open,catching_up}'::text[]) AS s (state),
                    unnest('{real,unknown,flaky,infra}'::text[]) AS l (label), LATERAL (
                    SELECT id, label, state, builders, first_at, cause FROM incidents
-                   WHERE state = s.state AND state <> 'over' AND label = l.label ORDER BY last_at DESC LIMIT 500) i)
+                   WHERE state = s.state AND state <> 'over' AND label = l.label ORDER BY last_at DESC LIMIT 500) i),
+           mailed AS (
+               SELECT i.* FROM unnest('{real,unknown,flaky,infra}'::text[]) AS l (label), LATERAL (
+                   SELECT id, label, last_at, cause FROM incidents WHERE state = 'unobserved' AND label = l.label
+                   ORDER BY last_at DESC, cause LIMIT $2) i
+               WHERE last_at = 'epoch' OR last_at > coalesce($3::timestamptz, 'epoch') - interval '14 days')
            SELECT ARRAY(SELECT id FROM open WHERE label IN ('real', 'unknown')
                         ORDER BY state = 'catching_up', builders DESC, label, first_at, cause LIMIT $1) AS "broken!",
                   ARRAY(SELECT id FROM open WHERE label IN ('flaky', 'infra')
                         ORDER BY builders DESC, first_at, cause LIMIT $2) AS "noise!",
-                  ARRAY(SELECT i.id FROM unnest('{real,unknown,flaky,infra}'::text[]) AS l (label), LATERAL (
-                            SELECT * FROM incidents WHERE state = 'unobserved' AND label = l.label
-                            ORDER BY last_at DESC, cause LIMIT $2) i
-                        ORDER BY i.last_at DESC, i.cause LIMIT $2) AS "unobserved!",
+                  ARRAY(SELECT id FROM mailed WHERE label IN ('real', 'unknown')
+                        ORDER BY last_at DESC, cause LIMIT $2) AS "unobserved!",
+                  ARRAY(SELECT id FROM mailed WHERE label IN ('flaky', 'infra')
+                        ORDER BY last_at DESC, cause LIMIT $2) AS "unobserved_noise!",
                   ARRAY(SELECT id FROM (SELECT * FROM incidents WHERE label = 'real' ORDER BY last_at DESC, cause DESC LIMIT 100) i
                         WHERE state = 'over' ORDER BY ended_at DESC NULLS LAST, cause LIMIT $2) AS "fixed!""#,
         broken,
         others,
+        newest,
     )
     .fetch_one(db)
     .await

@@ -282,7 +282,7 @@ impl Window {
         self.telling().filter(|build| build.confirmed)
     }
 
-    /// The marks of the builds that turned the builder red. The bot reports only those.
+    /// The verdicts, where decided, on the builds that turned it red. The bot reports only those.
     fn alarms(&self) -> Vec<Mark> {
         let mut was_green = false;
         let turned_red = |build: &&Build| {
@@ -292,6 +292,7 @@ impl Window {
         self.telling()
             .filter(turned_red)
             .map(|build| build.mark)
+            .filter(|&mark| mark != Mark::Unknown)
             .collect()
     }
 

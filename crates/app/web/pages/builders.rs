@@ -58,6 +58,7 @@ pub struct Builders {
     /// How many builders there are, whatever the filter.
     total: usize,
     failing: usize,
+    passing: usize,
     tags: BTreeSet<String>,
     builders: Vec<BuilderView>,
     next_url: Option<String>,
@@ -77,10 +78,8 @@ pub async fn show(visit: Visit, Query(filter): Query<Filter>) -> Reply {
     }
     let db = &mut *visit.db().await?;
     let rows = builders::list(db, None).await?;
-    let (total, failing) = (
-        rows.len(),
-        rows.iter().filter(|row| row.state == "failing").count(),
-    );
+    let count = |state: &str| rows.iter().filter(|row| row.state == state).count();
+    let (total, failing, passing) = (rows.len(), count("failing"), count("passing"));
     let tags = rows
         .iter()
         .flat_map(|row| &row.tags)
@@ -116,6 +115,7 @@ pub async fn show(visit: Visit, Query(filter): Query<Filter>) -> Reply {
                 columns,
                 total,
                 failing,
+                passing,
                 tags,
                 builders,
                 next_url,
@@ -178,10 +178,19 @@ impl Builders {
     }
 
     fn summary(&self) -> String {
+        let counts = [
+            (self.failing, "failing"),
+            (self.passing, "passing"),
+            (self.total - self.failing - self.passing, "not observed"),
+        ];
+        let counts = counts
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, state)| format!(", {count} {state}"));
         format!(
-            "{}, {} failing.",
+            "{}{}.",
             words::count(self.total, "builder"),
-            self.failing
+            counts.collect::<String>()
         )
     }
 }

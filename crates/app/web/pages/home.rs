@@ -36,8 +36,9 @@ pub struct Tree {
     broken: Vec<IncidentView>,
     /// Flakes and worker trouble that hold a builder red.
     noise: Vec<IncidentView>,
-    /// The latest incidents known from mail alone, which never shows a recovery.
+    /// The latest of those two sorts that are known from mail alone, which never shows a recovery.
     unobserved: Vec<IncidentView>,
+    unobserved_noise: Vec<IncidentView>,
     fixed: Vec<IncidentView>,
     reports: Vec<MessageView>,
 }
@@ -46,8 +47,16 @@ pub struct Tree {
 #[utoipa::path(get, path = "/tree", operation_id = "tree", responses((status = OK, body = Tree)))]
 pub async fn show(visit: Visit) -> Reply {
     let (db, links) = (&mut *visit.db().await?, &visit.links);
-    let ids = incidents::tree(db, BROKEN, OTHERS).await?;
-    let all = [&ids.broken[..], &ids.noise, &ids.unobserved, &ids.fixed].concat();
+    let provenance = site::provenance(db).await?;
+    let ids = incidents::tree(db, BROKEN, OTHERS, provenance.newest).await?;
+    let all = [
+        &ids.broken[..],
+        &ids.noise,
+        &ids.unobserved,
+        &ids.unobserved_noise,
+        &ids.fixed,
+    ]
+    .concat();
     let mut all = IncidentView::list(db, &all, links).await?;
     let mut take = |ids: &[i64]| {
         all.extract_if(.., |incident| ids.contains(&incident.id))
@@ -55,7 +64,6 @@ pub async fn show(visit: Visit) -> Reply {
     };
     let census = builders::census(db).await?;
     let reports = messages::reports(db, Cursor::default(), REPORTS).await?;
-    let provenance = site::provenance(db).await?;
     let mut tree = Tree {
         links: links.clone(),
         summary: String::new(),
@@ -67,6 +75,7 @@ pub async fn show(visit: Visit) -> Reply {
         broken: take(&ids.broken),
         noise: take(&ids.noise),
         unobserved: take(&ids.unobserved),
+        unobserved_noise: take(&ids.unobserved_noise),
         fixed: take(&ids.fixed),
         reports: MessageView::list(db, &reports, links).await?,
     };

@@ -32,7 +32,8 @@ pub struct BuilderView {
     pub red_since: Option<Time>,
     /// If not, it may have been red for longer than is known.
     pub ever_passed: bool,
-    /// Of its latest builds, those that turned it red, and those of them that no change in them caused.
+    /// Of its latest builds, those that turned it red for a known reason, and those of them that
+    /// no change in them caused.
     pub alarms: i32,
     pub false_alarms: i32,
     /// The median time from a commit to the end of its build.

@@ -39,6 +39,26 @@ pub struct ReasonView {
     pub links: Vec<Link>,
 }
 
+impl ReasonView {
+    /// As many links as fit in about a line.
+    pub fn first_links(&self) -> &[Link] {
+        let mut chars = 0;
+        let fits = |link: &&Link| {
+            let before = chars;
+            chars += link.text.len();
+            before < 70
+        };
+        match self.links.iter().take_while(fits).count() {
+            count if count + 1 < self.links.len() => &self.links[..count],
+            _ => &self.links,
+        }
+    }
+
+    pub fn other_links(&self) -> &[Link] {
+        &self.links[self.first_links().len()..]
+    }
+}
+
 impl VerdictView {
     pub fn new(verdict: &Verdict, repo: &str, links: &Links) -> Self {
         let link = |link: &verdict::Link, by_pull: bool| match link {
@@ -47,7 +67,7 @@ impl VerdictView {
                 number,
                 pr: Some(pr),
             } if by_pull => Some(Link {
-                text: format!("{number} (#{pr})"),
+                text: format!("#{pr}"),
                 ..links.build(builder, number)
             }),
             verdict::Link::Build {

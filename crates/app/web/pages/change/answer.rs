@@ -37,7 +37,7 @@ pub fn answer(change: &Change) -> (String, String) {
     match verdict.label {
         Mark::Real if causes.is_empty() => {
             let who = change.reports.first().map_or("Someone", |report| report.who());
-            let advice = remedy(change, &causes).unwrap_or_else(|| "That is their word; no builder shows it. Try their reproducer.".to_owned());
+            let advice = remedy(change, &causes).unwrap_or_else(|| "That is their word, and no builder shows it. Try to repeat it from their report.".to_owned());
             (format!("{who} reports that this change causes a crash."), advice)
         }
         Mark::Real => (broke(verdict, &causes), remedy(change, &causes).unwrap_or_else(|| "Fix it forward or revert it. The evidence is below.".to_owned())),

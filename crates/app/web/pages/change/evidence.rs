@@ -49,6 +49,8 @@ pub struct Cause {
     #[schema(value_type = Option<String>, format = DateTime)]
     pub began_at: Option<Time>,
     pub builders: usize,
+    /// Buildbot confirmed one of the builds. Otherwise they are known from mail, which anyone can send.
+    pub confirmed: bool,
     /// The most failures that it caused in one build.
     pub failures: i64,
     /// Every sighting of it.
@@ -306,6 +308,7 @@ impl Evidence {
             builds: in_builds()
                 .map(|build| links.named_build(&build.builder, &build.label))
                 .collect(),
+            confirmed: in_builds().any(|build| build.confirmed),
             began_at: charges[0].build.finished_at,
             builders: in_builds()
                 .map(|build| build.builder_id)
@@ -345,6 +348,7 @@ fn later_cause(incident: &Incident, links: &Links) -> (Cause, Lead) {
         title: words::title_of_many(&incident.title, incident.alike),
         case: Standing::unchanged(&incident.detail.verdict).view(&incident.repo, links),
         builds: vec![links.named_build(&incident.builder, &incident.build)],
+        confirmed: incident.confirmed,
         began_at: incident.began_at,
         builders: incident.builders.unsigned_abs() as usize,
         failures: incident.alike,
