@@ -192,7 +192,10 @@ fn describe(path: &Path, text: &str, error: &toml::de::Error) -> anyhow::Error {
     let key = key
         .map(|(key, _)| format!("`{}`: ", key.trim()))
         .unwrap_or_default();
-    let message = error.message().replace(" field `", " key `");
+    let message = error
+        .message()
+        .replace(" field `", " key `")
+        .replace("expected f64", "expected a number");
     anyhow!("{}, line {number}: {key}{message}", path.display())
 }
 

@@ -121,6 +121,11 @@ impl Input {
 }
 
 impl<'a> Contents<'a> {
+    /// For a caller that wants to see the bytes go by.
+    pub fn from_reader(source: impl Read + 'a) -> io::Result<Self> {
+        Self::of(Unpacked::new(source, |_| {})?, 0)
+    }
+
     fn of(bytes: impl Read + 'a, size: u64) -> io::Result<Self> {
         let mut text = as_utf8(bytes);
         let mut head = Vec::with_capacity(size.min(HEAD_BYTES as u64) as usize + 1);

@@ -10,7 +10,7 @@ use crate::thread::GITHUB;
 use crate::{Commit, Content, Thread, commit};
 
 pub const HUNK_START: &str = "================";
-const HUNK_END: &str = "\n----------------\n";
+
 const SUMMARY_MARK: &str = "<!--LLVM PR SUMMARY COMMENT-->";
 
 pub struct Body {
@@ -44,7 +44,7 @@ pub fn read(letter: &Letter, in_thread: bool) -> Body {
 pub fn looks_whole(body: &str, ends_in_blank_line: bool) -> bool {
     let text = trim_lines(without_spilled_headers(body));
     let (opening, last) = (
-        first_line(text).0,
+        first_line(text).0.trim_end(),
         text.rsplit('\n').next().unwrap_or_default(),
     );
     if opening.strip_suffix(" wrote:").is_some_and(is_login) || opening == HUNK_START {
@@ -82,8 +82,9 @@ fn written(text: &str) -> Option<(&str, Content)> {
         return byline(text);
     }
     // A hunk's own lines all have a prefix, so none of them can pass for the byline.
-    text.match_indices(HUNK_END)
-        .find_map(|(at, _)| byline(&text[at + HUNK_END.len()..]))
+    regex!(r"(?m)^-{16} *\n")
+        .find_iter(text)
+        .find_map(|hunk_end| byline(&text[hunk_end.end()..]))
 }
 
 /// `https://github.com/alice created URL`, and the other things that people do to a pull request.

@@ -24,10 +24,10 @@ pub fn key(letter: &Letter, content: &Content) -> u64 {
         (_, Some(id)) => hash(&[b"id", id.as_bytes()]),
         (_, None) => {
             let date = letter.date.map_or(0, |date| date.timestamp());
-            let words = |text: &str| -> Vec<u8> {
-                text.bytes()
-                    .filter(|byte| !byte.is_ascii_whitespace() && *byte != b'>')
-                    .collect()
+            // An mbox puts `>` before some lines.
+            let words = |text: &str| {
+                text.replace(|c: char| c.is_whitespace() || c == '>', "")
+                    .into_bytes()
             };
             hash(&[
                 b"content",

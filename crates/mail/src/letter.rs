@@ -29,8 +29,15 @@ pub struct Letter<'a> {
 impl<'a> Letter<'a> {
     pub fn read(bytes: &'a [u8]) -> Result<Self, Error> {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        if bytes.trim_ascii_start().is_empty() {
+        let content = bytes.trim_ascii();
+        if content.is_empty() {
             return Err(Error::Empty);
+        }
+        if memchr::memchr(b'\n', content).is_none()
+            && content.contains(&b'\r')
+            && !is_binary(content)
+        {
+            return Err(Error::OnlyCarriageReturns);
         }
         match find_headers(bytes) {
             Some(start) => Self::from_mail(&Part::new(&bytes[start..])?),

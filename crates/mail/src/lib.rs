@@ -54,6 +54,8 @@ pub enum Error {
         "this is no text: it is binary, packed by another tool than gzip, or UTF-16 without a byte-order mark"
     )]
     Binary,
+    #[error("its lines end in CR alone; save it with LF or CRLF")]
+    OnlyCarriageReturns,
     #[error("the message is larger than the limit of {} MiB", MAX_MESSAGE_BYTES >> 20)]
     TooLarge,
     #[error("the message's headers are larger than the limit of {} KiB", MAX_HEADER_BYTES >> 10)]

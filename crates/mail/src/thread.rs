@@ -57,7 +57,7 @@ impl Thread {
     pub(crate) fn of(letter: &Letter) -> Option<Self> {
         let subject = Subject::read(&letter.subject);
         let body = text::trim_lines(&letter.body);
-        let opening = text::first_line(body).0;
+        let opening = text::first_line(body).0.trim_end();
         let by_id = || {
             [&letter.in_reply_to, &letter.id]
                 .into_iter()

@@ -57,7 +57,7 @@ fn each_kind_of_pull_request_mail_is_told_apart() {
     let cases = [
         (format!("dev1 wrote:\n\n>From here\n\n{LINK}"), comment("From here")),
         (format!("dev1 wrote:\n\n> bot wrote:\n> x\n\n{LINK}"), comment("> bot wrote:\n> x")),
-        (format!("================\n@@ -1 +1 @@\n----------------\n+x\n----------------\ndev1 wrote:\n\nWhy?\n\n{LINK}"), comment("Why?")),
+        (format!("================\n@@ -1 +1 @@\n----------------\n+x\n----------------  \ndev1 wrote:\n\nWhy?\n\n{LINK}"), comment("Why?")),
         (format!("=?utf-8?q?D=C3=A9v?= <d at example.org>\nMessage-ID:\nIn-Reply-To: <x>\n\n\ndev1 wrote:\n\nHi\n\n{LINK}"), comment("Hi")),
         (format!("dev1 wrote:\n\nHi\n\n{LINK}\n{}\ndev mailing list\ndev at example.org", "_".repeat(47)), comment("Hi")),
         (format!("{by} commented:\n\nFine\n\n{LINK}"), comment("Fine")),
@@ -132,6 +132,7 @@ fn saved_forms_give_the_same_message() {
             format!("\n\n{clean}\n\n"),
             format!("Saved on Monday\n\n{clean}"),
             clean.trim_end().to_owned(),
+            clean.replace("wrote:", "wrote:\u{a0} "),
         ];
         for form in forms {
             assert_eq!(parse(&form), parse(&clean), "{form}");
@@ -191,6 +192,10 @@ fn what_is_past_a_limit_is_refused() {
     );
     assert_eq!(refusal(&"\0\x01ELF".repeat(99)), Error::Binary);
     assert_eq!(refusal(" \r\n"), Error::Empty);
+    assert_eq!(
+        refusal(&mail("", "x").replace('\n', "\r")),
+        Error::OnlyCarriageReturns
+    );
 }
 
 #[test]
