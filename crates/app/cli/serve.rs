@@ -1,6 +1,7 @@
 //! `botwatch serve` and `botwatch demo`
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::pin::Pin;
 
 use anyhow::{Context as _, Result, ensure};
 use tokio::net::TcpListener;
@@ -66,7 +67,7 @@ pub async fn demo(address: Address, mut context: Context) -> Result<()> {
         public_url: context.config.public_url,
         ..Config::default()
     };
-    let server = Server::bind(address, &context.config).await?;
+    let mut server = Server::bind(address, &context.config).await?;
     let scratch = Database::connect(&context.location).await?;
     scratch.erase().await?;
     let (database, ingest) = context.open().await?;
@@ -74,7 +75,7 @@ pub async fn demo(address: Address, mut context: Context) -> Result<()> {
     tracing::info!("making up a lab");
     tokio::select! {
         filled = crate::demo::fill(&ingest) => filled?,
-        () = stop_signal() => return Ok(()),
+        () = &mut server.stop => return Ok(()),
     }
     server.run(&database, std::future::pending()).await
 }
@@ -82,6 +83,8 @@ pub async fn demo(address: Address, mut context: Context) -> Result<()> {
 struct Server {
     listener: TcpListener,
     site: Site,
+    /// Listening since before the database was opened, so that no signal can leave that running.
+    stop: Pin<Box<dyn Future<Output = ()> + Send>>,
 }
 
 impl Server {
@@ -103,15 +106,15 @@ impl Server {
         Ok(Self {
             listener,
             site: Site { public_url, repo },
+            stop: Box::pin(stop_signal()),
         })
     }
 
     /// Serves until told to stop. `work` should never end; if it does, so does the process.
     async fn run(self, database: &Database, work: impl Future<Output = ()>) -> Result<()> {
-        let stop = stop_signal();
         println!("Serving on {}", local_url(self.listener.local_addr()?)?);
         tokio::select! {
-            served = web::serve(self.listener, database.pool.clone(), self.site, stop) => served,
+            served = web::serve(self.listener, database.pool.clone(), self.site, self.stop) => served,
             () = work => anyhow::bail!("polling or judging stopped unexpectedly"),
             () = database.keep_running() => Ok(()),
         }

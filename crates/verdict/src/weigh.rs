@@ -19,7 +19,7 @@ pub fn points(evidence: &Evidence, weak: bool) -> (Label, i32) {
         Evidence::Sign(Sign::TestTimeout | Sign::SanitizerRuntime) => (Flaky, 2),
         Evidence::SeveralBuilders(streaks) => (Real, (3 * streaks.len() as i32).min(15)),
         // A flake can fail three times running.
-        Evidence::Persisted(streak) => (Real, (2 * streak.hits.len() as i32 - 4).clamp(0, 12)),
+        Evidence::Persisted(streak) => (Real, (2 * streak.hits.len() as i32 - 4).clamp(0, 24)),
         Evidence::Touches(_, Touch::File(_), _) => (Real, 6),
         Evidence::Touches(_, Touch::Component(_), 1) => (Real, 3),
         Evidence::Touches(_, Touch::Component(_), _) => (Real, 1),

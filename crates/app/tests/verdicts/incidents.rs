@@ -50,7 +50,7 @@ async fn a_slow_builder_is_catching_up_not_still_broken() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn mail_alone_never_shows_a_recovery() {
+async fn silence_in_the_mail_is_no_recovery() {
     let bad = breaking(2, NEAR);
     let mut story = story(&["a"]);
     story

@@ -170,7 +170,7 @@ async fn backtest_compares_first_sight_with_hindsight() {
     flake_on(
         &mut story,
         "a",
-        &Symptom::timeout("LLVM :: Other/slow.ll"),
+        &Symptom::mismatch("LLVM :: Other/race.ll"),
         &[10, 20, 30],
     );
     story.land(breaking(40, NEAR)).land_harmless([41]);

@@ -26,11 +26,29 @@ async fn a_failure_that_starts_on_several_builders_is_real() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_failure_that_came_and_went_is_flaky_from_mail_alone() {
     let mut story = story(&["a"]);
-    flake_on(&mut story, "a", &Symptom::timeout(TEST), &[10, 20, 30, 40]);
+    flake_on(&mut story, "a", &Symptom::mismatch(TEST), &[10, 20, 30, 40]);
     let dashboard = Dashboard::from_mail(&story).await;
     assert_eq!(dashboard.then_and_now(10, "a").await, ["unknown", "flaky"]);
     assert_eq!(dashboard.then_and_now(40, "a").await, ["flaky", "flaky"]);
     assert!(dashboard.reasons(40).await.contains("3 unrelated changes"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_later_comment_shows_that_the_builder_recovered_by_itself() {
+    let mut story = story(&["a"]);
+    flake_on(&mut story, "a", &Symptom::mismatch(TEST), &[10]);
+    flake_on(
+        &mut story,
+        "a",
+        &Symptom::timeout("LLVM :: Other/slow.ll"),
+        &[20],
+    );
+    let dashboard = Dashboard::from_mail(&story).await;
+    assert_eq!(dashboard.then_and_now(10, "a").await, ["unknown", "flaky"]);
+    assert_eq!(
+        dashboard.incidents(),
+        "flaky|over|1|1|\nflaky|unobserved|1|1|"
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -198,7 +216,7 @@ async fn a_test_that_fails_on_one_worker_alone_is_infra() {
     let mut story = Story::new([Builder::new("a").workers(3)]);
     story
         .land_harmless(1..4)
-        .trouble("a-1", Symptom::exit(TEST, "no such device"), 99)
+        .trouble("a-1", Symptom::mismatch(TEST), 99)
         .land_harmless(4..50);
     let dashboard = Dashboard::of(&story).await;
     assert_eq!(
