@@ -1,9 +1,12 @@
 //! Running botwatch: starting, stopping, upgrading, backing up, pruning and scaling out.
 
+use std::collections::HashSet;
 use std::fs;
+use std::mem::discriminant;
 
 use botwatch_mail::Content;
-use botwatch_sim::Event;
+use botwatch_parse::{Kind, scan_text};
+use botwatch_sim::{Event, Outcome, Symptom};
 use rustix::process::Signal;
 
 use crate::support::{Archive, Contents, Sandbox, Server, eventually, lab};
@@ -50,6 +53,41 @@ fn every_made_up_mail_is_understood() {
         );
         assert!(message.date.is_some(), "{message:?}");
     }
+}
+
+#[test]
+fn every_made_up_log_shows_its_faults_and_no_others() {
+    let mut seen = HashSet::new();
+    for build in lab(60)
+        .builds()
+        .filter(|build| build.outcome == Outcome::Failed)
+    {
+        let symptom = &*build.faults[0].symptom;
+        if !seen.insert((discriminant(symptom), build.faults.len(), build.builder.id)) {
+            continue;
+        }
+        let kind = match symptom {
+            Symptom::Compile { .. } => Kind::Compile,
+            Symptom::Link { .. } => Kind::Link,
+            Symptom::Configure { .. } => Kind::Configure,
+            Symptom::Hang => Kind::Timeout,
+            Symptom::DiskFull | Symptom::OutOfMemory | Symptom::Checkout => Kind::Infra,
+            _ => Kind::Test,
+        };
+        let count = build
+            .faults
+            .iter()
+            .map(|fault| fault.symptom.tests().len().max(1))
+            .sum();
+        let log = &build.failed_steps[0].log;
+        let found: Vec<_> = scan_text(log)
+            .failures
+            .iter()
+            .map(|failure| failure.kind)
+            .collect();
+        assert_eq!(found, vec![kind; count], "{log}");
+    }
+    assert!(seen.len() > 200);
 }
 
 #[tokio::test(flavor = "multi_thread")]

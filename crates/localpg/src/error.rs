@@ -25,9 +25,7 @@ pub enum Error {
         installed: u32,
     },
 
-    #[error(
-        "the database in {0} belongs to another user. Run as that user, or choose another data directory."
-    )]
+    #[error("{0} belongs to another user. Run as that user, or choose another data directory.")]
     OtherUser(PathBuf),
 
     #[error(

@@ -46,11 +46,16 @@ impl Drop for Turn {
 
 impl Home {
     pub fn create(data_dir: &Path) -> Result<Self, Error> {
-        DirBuilder::new()
+        match DirBuilder::new()
             .recursive(true)
             .mode(0o700)
             .create(data_dir.join(SERVER_DIR))
-            .at(data_dir)?;
+        {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied && data_dir.exists() => {
+                return Err(Error::OtherUser(data_dir.to_owned()));
+            }
+            result => result.at(data_dir)?,
+        }
         let home = Self::open(data_dir)?;
         // PostgreSQL refuses to run as root.
         if home.owner()?.0 == 0 {
