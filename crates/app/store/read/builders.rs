@@ -138,7 +138,7 @@ pub async fn causes(
         r#"SELECT c.worst AS "worst!", c.failure_id AS "failure_id!", c.builds, c.flakes AS "flakes!",
                   cardinality(c.blamed) AS "blamed!", c.runs AS "runs!", c.hits AS "hits!",
                   (SELECT builders FROM cause_summaries WHERE cause = c.cause)
-           FROM ((SELECT false AS worst, * FROM builder_causes WHERE builder_id = $1
+           FROM ((SELECT false AS worst, * FROM builder_causes WHERE builder_id = $1 AND builds > 0
                   ORDER BY last_at DESC, cause LIMIT $2)
                  UNION ALL
                  (SELECT true, * FROM builder_causes WHERE builder_id = $1 AND flakes > 0

@@ -48,52 +48,57 @@ pub async fn by_ids(db: &mut PgConnection, ids: &[i64]) -> sqlx::Result<Vec<Inci
     .await
 }
 
-/// The incidents of each part of the home page.
-pub struct Tree {
-    /// Real or undecided and not over, widest first and then oldest first.
-    pub broken: Vec<i64>,
-    /// Flakes and worker trouble that hold a builder red.
-    pub noise: Vec<i64>,
-    /// The same two of the last fortnight, newest first, where mail alone tells of them.
-    pub unobserved: Vec<i64>,
-    pub unobserved_noise: Vec<i64>,
-    pub fixed: Vec<i64>,
+/// An incident on the home page.
+pub struct Listed {
+    /// `broken` (real or undecided, and not over), `noise` (a flake or a worker holds a builder red),
+    /// the same two as `mailed` and `mailed_noise` where mail alone tells of them, or `fixed`.
+    pub part: String,
+    pub id: i64,
+    /// How many more it stands for, which share its culprit or else its first build.
+    pub others: i64,
 }
 
-/// `newest` is when the newest build finished.
+/// Open incidents widest and then oldest first, and the rest newest first. Mail shows no recovery,
+/// so its incidents leave a fortnight before `newest`, the end of the newest build.
 pub async fn tree(
     db: &mut PgConnection,
     broken: i64,
     others: i64,
     newest: Option<Time>,
-) -> sqlx::Result<Tree> {
+) -> sqlx::Result<Vec<Listed>> {
     sqlx::query_as!(
-        Tree,
-        r#"WITH open AS (
-               SELECT i.* FROM unnest('{open,catching_up}'::text[]) AS s (state),
-                   unnest('{real,unknown,flaky,infra}'::text[]) AS l (label), LATERAL (
-                   SELECT id, label, state, builders, first_at, cause FROM incidents
-                   WHERE state = s.state AND state <> 'over' AND label = l.label ORDER BY last_at DESC LIMIT 500) i),
-           mailed AS (
-               SELECT i.* FROM unnest('{real,unknown,flaky,infra}'::text[]) AS l (label), LATERAL (
-                   SELECT id, label, last_at, cause FROM incidents WHERE state = 'unobserved' AND label = l.label
-                   ORDER BY last_at DESC, cause LIMIT $2) i
-               WHERE last_at = 'epoch' OR last_at > coalesce($3::timestamptz, 'epoch') - interval '14 days')
-           SELECT ARRAY(SELECT id FROM open WHERE label IN ('real', 'unknown')
-                        ORDER BY state = 'catching_up', builders DESC, label, first_at, cause LIMIT $1) AS "broken!",
-                  ARRAY(SELECT id FROM open WHERE label IN ('flaky', 'infra')
-                        ORDER BY builders DESC, first_at, cause LIMIT $2) AS "noise!",
-                  ARRAY(SELECT id FROM mailed WHERE label IN ('real', 'unknown')
-                        ORDER BY last_at DESC, cause LIMIT $2) AS "unobserved!",
-                  ARRAY(SELECT id FROM mailed WHERE label IN ('flaky', 'infra')
-                        ORDER BY last_at DESC, cause LIMIT $2) AS "unobserved_noise!",
-                  ARRAY(SELECT id FROM (SELECT * FROM incidents WHERE label = 'real' ORDER BY last_at DESC, cause DESC LIMIT 100) i
-                        WHERE state = 'over' ORDER BY ended_at DESC NULLS LAST, cause LIMIT $2) AS "fixed!""#,
+        Listed,
+        r#"WITH recent AS (
+               SELECT CASE WHEN s.state = 'unobserved' THEN 'mailed' || l.suffix WHEN l.suffix = '' THEN 'broken' ELSE 'noise' END AS part, i.*
+               FROM unnest('{open,catching_up,unobserved}'::text[]) AS s (state),
+                    unnest('{real,unknown,flaky,infra}'::text[], '{"","",_noise,_noise}'::text[]) AS l (label, suffix),
+                    LATERAL (
+                        SELECT id, label, state, builders, first_at, last_at, ended_at, cause, culprit_sha FROM incidents
+                        WHERE state = s.state AND state <> 'over' AND label = l.label
+                        ORDER BY last_at DESC, cause LIMIT CASE s.state WHEN 'unobserved' THEN 3 * $2::bigint ELSE 1000 END) i
+               WHERE s.state <> 'unobserved' OR last_at = 'epoch' OR last_at > coalesce($3::timestamptz, 'epoch') - interval '14 days'
+               UNION ALL
+               SELECT 'fixed', * FROM (
+                   SELECT id, label, state, builders, first_at, last_at, ended_at, cause, culprit_sha FROM incidents
+                   WHERE label = 'real' ORDER BY last_at DESC, cause DESC LIMIT 100) i
+               WHERE state = 'over'),
+           folded AS (
+               SELECT *, row_number() OVER (alike ORDER BY builders DESC, first_at, cause) AS nth, count(*) OVER alike - 1 AS others
+               FROM recent
+               WINDOW alike AS (PARTITION BY part, label, state,
+                   coalesce(culprit_sha, (SELECT build_id::text FROM failures WHERE id = recent.id)))),
+           placed AS (
+               SELECT part, id, others, row_number() OVER (PARTITION BY part ORDER BY
+                   state = 'catching_up', CASE WHEN part IN ('broken', 'noise') THEN builders END DESC,
+                   CASE WHEN part IN ('broken', 'noise') THEN first_at END, coalesce(ended_at, last_at) DESC, cause) AS place
+               FROM folded WHERE nth = 1)
+           SELECT part AS "part!", id AS "id!", others AS "others!" FROM placed
+           WHERE place <= CASE part WHEN 'broken' THEN $1::bigint ELSE $2 END ORDER BY part, place"#,
         broken,
         others,
         newest,
     )
-    .fetch_one(db)
+    .fetch_all(db)
     .await
 }
 

@@ -1,6 +1,6 @@
 //! Each builder's summary, and the causes in its window.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use sqlx::PgConnection;
 use sqlx::types::Json;
@@ -30,14 +30,24 @@ pub async fn refresh(db: &mut PgConnection, builders: &[i32]) -> sqlx::Result<()
 
 async fn windows(db: &mut PgConnection, ids: &[i32]) -> sqlx::Result<Vec<Window>> {
     let rows = sqlx::query!(
-        r#"SELECT b.id, b.builder_id, build_label(b.number, b.edition) AS "label!", b.outcome,
-                  b.confirmed, b.worker, b.sort_at, b.finished_at, b.pr, b.stage
-           FROM unnest($1::int[]) AS wanted (id), LATERAL (
-               SELECT * FROM builds
-               WHERE builder_id = wanted.id AND NOT refuted AND sort_at >= (
-                   SELECT sort_at - make_interval(hours => 24 * $3) FROM builds
-                   WHERE builder_id = wanted.id AND NOT refuted ORDER BY sort_at DESC LIMIT 1)
-               ORDER BY sort_at DESC, number DESC LIMIT $2) b
+        r#"SELECT b.id AS "id!", b.builder_id AS "builder_id!", build_label(b.number, b.edition) AS "label!",
+                  b.outcome AS "outcome!", b.confirmed AS "confirmed!", b.worker, b.sort_at AS "sort_at!",
+                  b.finished_at, b.pr, b.stage, b.earlier AS "earlier!"
+           FROM unnest($1::int[]) AS wanted (id),
+           LATERAL (
+               SELECT sort_at - make_interval(hours => 24 * $3) AS since FROM builds
+               WHERE builder_id = wanted.id AND NOT refuted ORDER BY sort_at DESC LIMIT 1) span,
+           LATERAL (
+               WITH latest AS (
+                   SELECT id, builder_id, number, edition, outcome, confirmed, worker, sort_at, finished_at, pr, stage
+                   FROM builds WHERE builder_id = wanted.id AND NOT refuted AND sort_at >= span.since
+                   ORDER BY sort_at DESC, number DESC LIMIT $2)
+               SELECT *, false AS earlier FROM latest
+               UNION ALL
+               (SELECT id, builder_id, number, edition, outcome, confirmed, worker, sort_at, finished_at, pr, stage, true
+                FROM builds WHERE builder_id = wanted.id AND NOT refuted AND outcome = 'failed' AND pr IS NOT NULL
+                  AND sort_at >= span.since AND sort_at < (SELECT min(sort_at) FROM latest)
+                ORDER BY sort_at DESC, number DESC LIMIT $2)) b
            ORDER BY b.builder_id, b.sort_at, b.number, b.edition"#,
         ids,
         WINDOW_BUILDS,
@@ -52,7 +62,7 @@ async fn windows(db: &mut PgConnection, ids: &[i32]) -> sqlx::Result<Vec<Window>
         .collect();
     let mut failures = failures(db, &failed).await?;
 
-    let mut windows = Vec::<Window>::new();
+    let mut windows = BTreeMap::<i32, Window>::new();
     for row in rows {
         let failures = failures.remove(&row.id).unwrap_or_default();
         let gravest = failures.iter().map(|failure| failure.mark).min();
@@ -67,15 +77,18 @@ async fn windows(db: &mut PgConnection, ids: &[i32]) -> sqlx::Result<Vec<Window>
             stage: row.stage,
             failures,
         };
-        match windows.last_mut() {
-            Some(window) if window.builder_id == row.builder_id => window.builds.push(build),
-            _ => windows.push(Window {
-                builder_id: row.builder_id,
-                builds: vec![build],
-            }),
+        let window = windows.entry(row.builder_id).or_insert_with(|| Window {
+            builder_id: row.builder_id,
+            ..Window::default()
+        });
+        if row.earlier {
+            &mut window.earlier
+        } else {
+            &mut window.builds
         }
+        .push(build);
     }
-    Ok(windows)
+    Ok(windows.into_values().collect())
 }
 
 /// For each build, the gravest failure of each of its causes.

@@ -135,10 +135,14 @@ pub struct Failure {
     pub mark: Mark,
 }
 
-/// A builder's latest builds, oldest first. Never empty.
+#[derive(Default)]
 pub struct Window {
     pub builder_id: i32,
+    /// Its latest builds, oldest first.
     pub builds: Vec<Build>,
+    /// The builds before those, within the days, that the bot reported. Without them a quick
+    /// builder's flakes would seem to blame fewer pull requests than a slow one's.
+    pub earlier: Vec<Build>,
 }
 
 /// The part of a row of `builder_summaries` that comes from the window.
@@ -239,8 +243,13 @@ impl Window {
 
     pub fn causes(&self) -> impl Iterator<Item = Cause> {
         let mut causes = BTreeMap::<i64, Cause>::new();
-        for build in &self.builds {
-            for failure in &build.failures {
+        for (nth, build) in self.earlier.iter().chain(&self.builds).enumerate() {
+            let is_recent = nth >= self.earlier.len();
+            for failure in build
+                .failures
+                .iter()
+                .filter(|failure| is_recent || failure.mark == Mark::Flaky)
+            {
                 let cause = causes.entry(failure.cause).or_insert_with(|| Cause {
                     builder_id: self.builder_id,
                     cause: failure.cause,
@@ -249,12 +258,12 @@ impl Window {
                 });
                 cause.failure_id = failure.id;
                 cause.last_at = build.sort_at;
-                cause.builds += 1;
+                cause.builds += usize::from(is_recent);
                 cause.least_stage = cause.least_stage.min(build.stage);
                 if failure.mark == Mark::Flaky {
                     cause.flakes += 1;
                     cause.blamed.extend(build.pr);
-                    cause.hits += usize::from(build.confirmed);
+                    cause.hits += usize::from(is_recent && build.confirmed);
                 }
             }
         }
@@ -262,7 +271,7 @@ impl Window {
             // A build that failed to compile says nothing about a test.
             let could_show =
                 |build: &&Build| build.mark == Mark::Passed || build.stage >= cause.least_stage;
-            if cause.hits > 0 {
+            if cause.flakes > 0 {
                 cause.runs = self.observed().filter(could_show).count();
             }
             cause
@@ -386,6 +395,7 @@ mod tests {
         Window {
             builder_id: 1,
             builds: story.chars().enumerate().map(build).collect(),
+            earlier: Vec::new(),
         }
     }
 
@@ -403,6 +413,20 @@ mod tests {
         let window = window("..cc-f.r", true);
         let flake = window.causes().find(|cause| cause.flakes > 0).unwrap();
         assert_eq!((flake.hits, flake.runs, flake.builds), (1, 5, 2));
+    }
+
+    #[test]
+    fn an_earlier_flake_counts_for_blame_and_not_for_the_rate() {
+        let mut earlier = window("f", true).builds;
+        earlier[0].pr = Some(7);
+        let flake = Window {
+            earlier,
+            ..window("..f.", true)
+        }
+        .causes()
+        .next()
+        .unwrap();
+        assert_eq!((flake.blamed.len(), flake.hits, flake.runs), (1, 1, 4));
     }
 
     #[test]

@@ -48,6 +48,7 @@ async fn markup_in_every_field_stays_text() {
     // The crawl also fails on any link that is not a path, http or https.
     let search = "/search?q=%3Cevil%3E%22%27onx%3D";
     let pages = crawl(&server, &server.url, &["/", search]).await;
+    let code = Regex::new(r"(?s)```.*?```|``.*?``|`[^`]*`").unwrap();
     let mut kinds = BTreeMap::<&str, usize>::new();
     for (path, page) in &pages {
         let kind = page.headers["content-type"]
@@ -84,9 +85,7 @@ async fn markup_in_every_field_stays_text() {
             );
         }
         for markdown in all(r"(?s)readonly>(.*?)</textarea>", &page.body) {
-            let prose = Regex::new(r"(?s)```.*?```|``.*?``|`[^`]*`")
-                .unwrap()
-                .replace_all(&markdown, "");
+            let prose = code.replace_all(&markdown, "");
             assert!(!prose.contains("[a](javascript"), "{path}: {markdown}");
         }
     }

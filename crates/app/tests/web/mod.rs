@@ -31,7 +31,7 @@ fn until_the_break() -> Story {
     ]);
     story.land_harmless(101..=103);
     for number in [104, 107, 110] {
-        story.flake("linux", Symptom::timeout(FLAKY_TEST));
+        story.flake("linux", Symptom::mismatch(FLAKY_TEST));
         story.land_harmless(number..(number + 3).min(112));
     }
     let file = "llvm/lib/IR/UseList.cpp";

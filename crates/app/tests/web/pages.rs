@@ -176,6 +176,43 @@ async fn the_tree_shows_what_is_open_and_what_was_fixed() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn one_change_that_fails_in_two_ways_takes_one_row() {
+    let mut story = Story::new([Builder::new("linux"), Builder::new("win")]);
+    let bad = Change::new(2, "llvm/lib/IR/Value.cpp").breaks(Symptom::mismatch("LLVM :: IR/a.ll"));
+    story.land_harmless([1]).land(bad).land_harmless(3..6);
+    let second_test = |mut event: Event| {
+        if let Event::Build(build) = &mut event {
+            for step in &mut build.failed_steps {
+                step.log += &step.log.replace("IR/a.ll", "IR/b.ll");
+            }
+        }
+        event
+    };
+    let sandbox = Sandbox::new();
+    sandbox.store(story.lab().map(second_test)).await;
+    let server = sandbox.serve(&[]).await;
+    assert_eq!(
+        each(
+            &server.json("/api/v1/incidents").await["incidents"],
+            "/builders"
+        ),
+        [2, 2]
+    );
+    assert_eq!(
+        each(&server.json("/api/v1/tree").await["broken"], "/others"),
+        [1]
+    );
+    assert_eq!(
+        server
+            .text("/feed.xml?verdict=real")
+            .await
+            .matches("<item>")
+            .count(),
+        1
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_builder_shows_since_when_and_whose_trouble_it_is() {
     let (server, _sandbox) = serve(&whole_story(), &[]).await;
     let win = server.json("/api/v1/builders/win").await;

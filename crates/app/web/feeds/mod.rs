@@ -28,6 +28,8 @@ use crate::store::settings::{self, Setting};
 
 /// A feed tells of this many incidents, so that a backfill, which adds older ones, cannot flood a reader.
 const INCIDENTS: i64 = 20;
+/// Many builders have more to tell between two visits of a reader.
+const INCIDENTS_OF_MANY: i64 = 40;
 /// An item that tells of more incidents than this only counts the rest.
 const IN_ITEM: usize = 5;
 
@@ -51,7 +53,7 @@ pub async fn tree(
 ) -> Reply {
     let (db, links) = (&mut *visit.db().await?, &visit.links.absolute());
     let Some(tag) = tag else {
-        let ids = news::of_tree(db, &verdicts.of_incidents(), INCIDENTS).await?;
+        let ids = news::of_tree(db, &verdicts.of_incidents(), INCIDENTS_OF_MANY).await?;
         let events = events::of_incidents(db, &ids, &[], &verdicts, links).await?;
         return Feed {
             title: "All builders".to_owned(),
@@ -102,7 +104,12 @@ async fn of_builders(
     verdicts: &Verdicts,
     links: &Links,
 ) -> Reply<Vec<Event>> {
-    let ids = news::of_builders(db, builders, &verdicts.of_incidents(), INCIDENTS).await?;
+    let limit = if builders.len() > 1 {
+        INCIDENTS_OF_MANY
+    } else {
+        INCIDENTS
+    };
+    let ids = news::of_builders(db, builders, &verdicts.of_incidents(), limit).await?;
     events::of_incidents(db, &ids, builders, verdicts, links).await
 }
 

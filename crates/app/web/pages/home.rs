@@ -48,19 +48,26 @@ pub struct Tree {
 pub async fn show(visit: Visit) -> Reply {
     let (db, links) = (&mut *visit.db().await?, &visit.links);
     let provenance = site::provenance(db).await?;
-    let ids = incidents::tree(db, BROKEN, OTHERS, provenance.newest).await?;
-    let all = [
-        &ids.broken[..],
-        &ids.noise,
-        &ids.unobserved,
-        &ids.unobserved_noise,
-        &ids.fixed,
-    ]
-    .concat();
-    let mut all = IncidentView::list(db, &all, links).await?;
-    let mut take = |ids: &[i64]| {
-        all.extract_if(.., |incident| ids.contains(&incident.id))
-            .collect::<Vec<_>>()
+    let listed = incidents::tree(db, BROKEN, OTHERS, provenance.newest).await?;
+    let mut all = IncidentView::list(
+        db,
+        &listed.iter().map(|row| row.id).collect::<Vec<_>>(),
+        links,
+    )
+    .await?;
+    let mut take = |part: &str| {
+        let view = |row: &incidents::Listed| {
+            let view = all.swap_remove(all.iter().position(|incident| incident.id == row.id)?);
+            Some(IncidentView {
+                others: row.others,
+                ..view
+            })
+        };
+        listed
+            .iter()
+            .filter(|row| row.part == part)
+            .filter_map(view)
+            .collect()
     };
     let census = builders::census(db).await?;
     let reports = messages::reports(db, Cursor::default(), REPORTS).await?;
@@ -72,11 +79,11 @@ pub async fn show(visit: Visit) -> Reply {
         passing: census.passing,
         failing: census.failing,
         unobserved_builders: census.unobserved,
-        broken: take(&ids.broken),
-        noise: take(&ids.noise),
-        unobserved: take(&ids.unobserved),
-        unobserved_noise: take(&ids.unobserved_noise),
-        fixed: take(&ids.fixed),
+        broken: take("broken"),
+        noise: take("noise"),
+        unobserved: take("mailed"),
+        unobserved_noise: take("mailed_noise"),
+        fixed: take("fixed"),
         reports: MessageView::list(db, &reports, links).await?,
     };
     tree.summary = tree.sum_up();

@@ -32,6 +32,8 @@ pub struct IncidentView {
     pub ended_at: Option<Time>,
     pub builders: i32,
     pub builds: i32,
+    /// On the home page: how many more incidents it stands for, which share its culprit or first build.
+    pub others: i64,
     pub first_builder: Link,
     pub culprit: Option<ChangeView>,
     /// Likeliest first. Empty once there is a culprit, or where no change is to blame.
@@ -113,6 +115,7 @@ impl IncidentView {
             ended_at: row.ended_at,
             builders: row.builders,
             builds: row.builds,
+            others: 0,
             first_builder: links.builder(&row.builder),
             culprit: detail.culprit.as_ref().and_then(change),
             suspects: suspects.collect(),

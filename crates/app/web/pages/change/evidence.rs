@@ -17,13 +17,13 @@ use crate::store::read::incidents::{self, Incident};
 use crate::store::summaries::Mark;
 use crate::web::http::Reply;
 use crate::web::links::{Link, Links};
-use crate::web::pages::build::{self, JudgedFailure};
+use crate::web::pages::build;
 use crate::web::pages::log::Source;
 use crate::web::views::{CaseView, FailureView, IncidentView, Standing, Titles};
 use crate::web::words;
 
 /// The builds of a change share this many failures among them.
-const FAILURES: i64 = 1000;
+const FAILURES: i64 = 200;
 const MAX_CAUSES: usize = 50;
 
 pub struct Evidence {
@@ -73,8 +73,16 @@ pub struct FailedBuild {
     #[serde(flatten)]
     case: CaseView,
     /// Gravest first. Where there are very many, some of `failure_count`.
-    failures: Vec<JudgedFailure>,
+    failures: Vec<LabelledFailure>,
     failure_count: i64,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct LabelledFailure {
+    #[serde(flatten)]
+    failure: FailureView,
+    /// Did this change cause it? The reasons are with its cause.
+    label: Mark,
 }
 
 /// A failure, as it bears on the change.
@@ -126,7 +134,7 @@ impl Evidence {
             failures: Vec::new(),
             caused,
         };
-        let each = (FAILURES / evidence.builds.len().max(1) as i64).clamp(5, 100);
+        let each = (FAILURES / evidence.builds.len().max(1) as i64).clamp(4, 100);
         evidence.failures = failures::of_builds(db, &evidence.build_ids(), each).await?;
         Ok(evidence)
     }
@@ -193,13 +201,13 @@ impl Evidence {
                 |Charge {
                      failure, standing, ..
                  }| {
-                    Some(JudgedFailure::new(
-                        build,
+                    let source = Source::of(failure).map(|source| source.url(build, links));
+                    let failure =
+                        FailureView::new(details.remove(&failure.id)?, source.as_deref(), links);
+                    Some(LabelledFailure {
                         failure,
-                        details.remove(&failure.id)?,
-                        standing,
-                        links,
-                    ))
+                        label: standing.current.label.into(),
+                    })
                 },
             );
             FailedBuild {
