@@ -12,6 +12,12 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use crate::config::Address;
 use crate::sources::http::{Host, Refused, Reply};
 
+// The results of builds and steps. The others are skipped, retry and cancelled.
+pub const SUCCESS: i64 = 0;
+pub const WARNINGS: i64 = 1;
+pub const FAILURE: i64 = 2;
+pub const EXCEPTION: i64 = 4;
+
 /// Asked for by name, because `*` can bring megabytes. `got_revision` is not the commit that was built.
 const PROPERTIES: [&str; 5] = [
     "revision",

@@ -4,8 +4,7 @@ use anyhow::{Context, Result};
 use botwatch_mail::one_line;
 use botwatch_parse::{Failure, Scanned, Scanner};
 
-use super::api::Api;
-use super::{EXCEPTION, FAILURE};
+use super::api::{Api, EXCEPTION, FAILURE};
 use crate::ingest::{Log, Step};
 
 /// The rest of a longer log is not read.

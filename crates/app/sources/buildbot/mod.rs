@@ -1,6 +1,7 @@
 //! Follows a Buildbot master: every build and every change, with one cursor for each.
 
 mod api;
+mod convert;
 mod logs;
 mod position;
 
@@ -9,25 +10,20 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
-use botwatch_mail::{Commit, one_line};
 use chrono::{DateTime, Utc};
 use futures::{FutureExt, StreamExt, stream};
 use tokio::sync::Mutex;
 
-use self::api::{Api, Row};
+use self::api::{Api, FAILURE, Row};
+use self::convert::{build, builder, changes, time};
 use self::position::{Fate, History, Position, gaps};
-use super::http::Hosts;
+use super::http::{Hosts, Refused};
 use super::poller::{Backfill, LeftForLater, Source};
 use crate::config;
-use crate::ingest::{Batch, Build, Builder, Change, MasterNews, Outcome, Step};
+use crate::ingest::{Batch, Build, Builder, Change, MasterNews, Step};
 use crate::store::sources::Identity;
 
 type Journal = super::journal::Journal<Position>;
-
-const SUCCESS: i64 = 0;
-const WARNINGS: i64 = 1;
-const FAILURE: i64 = 2;
-const EXCEPTION: i64 = 4;
 
 const CHANGES_A_PAGE: usize = 200;
 /// Each id lengthens the URL.
@@ -35,7 +31,6 @@ const IDS_A_REQUEST: usize = 50;
 /// After this many builds whose logs fail, the rest of a page is left for later.
 const MAX_TROUBLE: usize = 3;
 const BUILDERS_FRESH_FOR: Duration = Duration::from_secs(3600);
-const MAX_TAGS: usize = 100;
 
 pub struct Buildbot {
     api: Api,
@@ -63,7 +58,7 @@ impl Source for Buildbot {
         let changes = self.read_new_changes(journal).await;
         if changes
             .as_ref()
-            .is_err_and(|error| super::http::Refused::status_of(error) != Some(500))
+            .is_err_and(|error| Refused::status_of(error) != Some(500))
         {
             return changes;
         }
@@ -425,89 +420,4 @@ impl Buildbot {
             ..Batch::default()
         }
     }
-}
-
-fn time(seconds: i64) -> DateTime<Utc> {
-    DateTime::from_timestamp(seconds, 0).unwrap_or_default()
-}
-
-fn builder(row: api::Builder) -> Builder {
-    let tags = row
-        .tags
-        .iter()
-        .flatten()
-        .take(MAX_TAGS)
-        .map(|tag| one_line(tag));
-    Builder {
-        name: one_line(&row.name),
-        upstream_id: row.builderid,
-        tags: tags.collect(),
-    }
-}
-
-fn build(row: &api::Build, builder: String, failed_steps: Vec<Step>) -> Build {
-    let branch = row.property("branch");
-    // LLVM names a scheduler after what it builds: `main:clang,lld,llvm`.
-    let scheduler = row.property("scheduler").unwrap_or_default();
-    let projects = scheduler.split_once(':').filter(|(name, _)| {
-        branch
-            .as_ref()
-            .is_some_and(|branch| branch.starts_with(name))
-    });
-    Build {
-        builder,
-        number: row.number.into(),
-        outcome: match row.results {
-            Some(SUCCESS | WARNINGS) => Outcome::Passed,
-            Some(FAILURE) => Outcome::Failed,
-            _ => Outcome::Void,
-        },
-        worker: row.property("workername"),
-        started_at: time(row.time()),
-        finished_at: time(row.complete_at.unwrap_or(row.started_at).into()),
-        revision: row
-            .property("revision")
-            .map(|revision| revision.to_ascii_lowercase()),
-        projects: comma_list(projects.map_or("", |(_, projects)| projects)),
-        branch,
-        failed_steps,
-    }
-}
-
-fn changes(rows: &[api::Change], history: History) -> Vec<Change> {
-    let change = |row: &api::Change| {
-        let sha = row
-            .revision
-            .as_deref()
-            .filter(|sha| !sha.trim().is_empty())?;
-        let (author, message) = (row.author.as_deref(), row.comments.as_deref());
-        let files = row.files.iter().map(String::as_str);
-        let commit = Commit {
-            repo: row.repository.as_deref().and_then(Commit::repo_of),
-            branch: row.branch.as_deref().map(one_line),
-            landed_at: u32::try_from(row.when_timestamp)
-                .ok()
-                .map(|seconds| time(seconds.into())),
-            ..Commit::new(
-                sha,
-                author.unwrap_or_default(),
-                message.unwrap_or_default(),
-                files,
-            )
-        };
-        let projects = comma_list(row.project.as_deref().unwrap_or_default());
-        Some(Change {
-            position: history.era << 32 | row.id(),
-            commit,
-            projects,
-        })
-    };
-    rows.iter().filter_map(change).collect()
-}
-
-fn comma_list(text: &str) -> Vec<String> {
-    text.split(',')
-        .map(one_line)
-        .filter(|name| !name.is_empty())
-        .collect()
 }
