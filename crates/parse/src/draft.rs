@@ -25,7 +25,7 @@ pub(crate) struct Draft {
     /// A test's source file, which finds the test again when its name is cut off.
     pub test_file: Option<String>,
     pub file: Option<String>,
-    pub crash: Option<Crash>,
+    pub crash: Option<Box<Crash>>,
     pub lines: Lines,
     pub decisive: Vec<Line>,
     pub command: Option<String>,
@@ -116,7 +116,7 @@ impl Draft {
             },
             test: self.test,
             file: self.file,
-            crash: self.crash,
+            crash: self.crash.map(|crash| *crash),
             lines: self.lines,
             decisive: self.decisive,
             command: self.command.map(|command| clip(&command, 4000)),

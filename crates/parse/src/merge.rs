@@ -4,27 +4,35 @@ use std::collections::{HashMap, HashSet};
 
 use crate::draft::{Draft, Strength};
 use crate::test_name::shard_program;
-use crate::{Failure, Kind, Signature};
+use crate::{Failure, Kind, Signature, Test};
 
 /// Keeps the fullest of each failure that several logs of one build show, in order of first
 /// appearance. `T` says where a failure came from, and stays with the copy that is kept.
 ///
 /// One test on two platforms of one build stays two failures, with one signature.
 pub fn merge<T>(failures: Vec<(T, Failure)>) -> Vec<(T, Failure)> {
+    let programs = programs_with_named_cases(
+        failures
+            .iter()
+            .filter_map(|(_, failure)| failure.test.as_ref()),
+    );
+    merge_each(failures, &programs)
+}
+
+/// Takes the failures one by one, since a log can have a hundred thousand, and half are repeats.
+fn merge_each<T>(
+    failures: impl IntoIterator<Item = (T, Failure)>,
+    programs: &HashSet<String>,
+) -> Vec<(T, Failure)> {
     #[derive(PartialEq, Eq, Hash)]
     enum Key {
         Test(String),
         Other(Signature),
     }
-    let is_explained = failures
-        .iter()
-        .any(|(_, failure)| failure.kind != Kind::Other);
-    let programs = programs_with_named_cases(&failures);
     let mut merged: Vec<(T, Failure)> = Vec::new();
     let mut places: HashMap<Key, Vec<usize>> = HashMap::new();
     for (origin, mut failure) in failures {
         let key = match &failure.test {
-            None if failure.kind == Kind::Other && is_explained => continue,
             None => Key::Other(failure.signature),
             Some(test) => {
                 let is_only_listed = failure.lines.first == failure.lines.last;
@@ -56,16 +64,18 @@ pub fn merge<T>(failures: Vec<(T, Failure)>) -> Vec<(T, Failure)> {
             kept.status = dropped.status;
         }
     }
+    if merged
+        .iter()
+        .any(|(_, failure)| failure.kind != Kind::Other)
+    {
+        merged.retain(|(_, failure)| failure.kind != Kind::Other);
+    }
     merged
 }
 
-/// Every start of a test's name that could be a googletest program.
-fn programs_with_named_cases<T>(failures: &[(T, Failure)]) -> HashSet<String> {
-    let names = || {
-        failures
-            .iter()
-            .filter_map(|(_, failure)| Some(&failure.test.as_ref()?.name))
-    };
+/// The googletest programs of which both a shard and a case are named.
+fn programs_with_named_cases<'a>(tests: impl Iterator<Item = &'a Test> + Clone) -> HashSet<String> {
+    let names = || tests.clone().map(|test| &test.name);
     let sharded: HashSet<&str> = names().filter_map(|name| shard_program(name)).collect();
     names()
         .filter(|name| !sharded.is_empty() && shard_program(name).is_none())
@@ -100,18 +110,16 @@ fn fullness(failure: &Failure) -> impl Ord {
 pub(crate) fn conclude(mut drafts: Vec<Draft>) -> Vec<Failure> {
     drop_explained_symptoms(&mut drafts);
     name_headless_output(&mut drafts);
-    let failures = drafts
-        .into_iter()
-        .map(|draft| ((), draft.into_failure()))
-        .collect();
-    merge(failures)
+    let programs = programs_with_named_cases(drafts.iter().filter_map(|draft| draft.test.as_ref()));
+    let failures = drafts.into_iter().map(|draft| ((), draft.into_failure()));
+    merge_each(failures, &programs)
         .into_iter()
         .map(|((), failure)| failure)
         .collect()
 }
 
 /// Drops the likes of `FAILED: a.o` and `Aborted` where the text also shows why.
-pub(crate) fn drop_explained_symptoms(drafts: &mut Vec<Draft>) {
+fn drop_explained_symptoms(drafts: &mut Vec<Draft>) {
     let causes: HashSet<Kind> = drafts
         .iter()
         .filter(|draft| draft.strength > Strength::Symptom)

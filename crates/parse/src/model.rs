@@ -26,7 +26,7 @@ pub struct Scanned {
     pub passages: Vec<Passage>,
     /// The number of lines in the log.
     pub lines: u64,
-    /// The passages reached their limit of 16 MiB, so later failures are missing.
+    /// The log shows thousands of failures. Of the later ones only tests are known, and only by name.
     pub truncated: bool,
 }
 

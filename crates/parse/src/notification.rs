@@ -136,8 +136,9 @@ fn header(sentence: &str) -> Option<Notification> {
         // The Buildbot has detected a new failure of B on P.
         // A passing build has been detected on builder B <URL> while building P.
         r"(?:(?:(?<llvm>LLVM )?Buildbot has detected an? (?<what>[a-z ]+?)|An? (?<stock>[a-z ]+?) has been detected)",
-        r" (?:on builder (?<builder>.+?)(?: <http\S*>)?(?: running on (?<worker>\S+))?",
-        r"(?: while(?: building (?<projects>[^ ]+))?|\.? Full details|\.?$)|of (?<old>\S+) on ))",
+        r" (?:on builder (?<builder>`[^`]+`|.+?)(?: <http\S*>)?",
+        r"(?: running on (?<worker>\S+)| while| Full details|\. |\.?$)",
+        r"(?:(?: while)? building (?<projects>\S+))?|of (?<old>.+?) on ))",
         r#"(?: at step \d+ ["“?](?<step>.+?)["”?](?:\.|$| ))?"#,
     );
     let found = header.captures(sentence)?;
@@ -181,13 +182,16 @@ fn subject(line: &str) -> Option<Notification> {
 }
 
 fn fragment(text: &str) -> Fragment {
-    let worker = regex!(r"(?m)^(?:(?:Worker|Buildslave) for this Build|Worker):\s+(\S+)");
+    let worker =
+        regex!(r"(?m)^(?:(?:Worker|Buildslave) for this Build|Worker|Worker used):\s+(\S+)");
     let steps = [
         regex!(r"(?m)^Step \d+ \((.+?)\) (?:failure|exception)"),
         // Stock mail lists every step.
         regex!(r"(?m)^\s*(?:- )?\d+: (.+?) \( (?:failure|exception) \)"),
         // Before version 0.9 the state was the names of the failed steps.
-        regex!(r"(?m)^BUILD FAILED: (?:failed|exception) ([A-Za-z][\w.-]*)[\w .-]*$"),
+        regex!(
+            r"(?m)^BUILD FAILED: (?:failed|exception) (?:([a-z ]+ \d)|([A-Za-z][\w.-]*)[\w .-]*)$"
+        ),
     ];
     let link = link(text);
     Fragment {

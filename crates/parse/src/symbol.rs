@@ -49,7 +49,7 @@ pub(crate) fn function_name(symbol: &str) -> String {
         }
     }
     // MSVC names a lambda `f::<lambda_1>::operator()`, and a symbol may end `@plt` or `.cold`.
-    let end = [name.find("::::"), name.find(['@', '.'])]
+    let end = [name.find("::::"), name.find("::$_"), name.find(['@', '.'])]
         .into_iter()
         .flatten()
         .min();

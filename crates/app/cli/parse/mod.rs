@@ -35,7 +35,7 @@ struct Parsed {
     author: Option<String>,
     pr: Option<Thread>,
     findings: Findings,
-    /// The log shows more failures than the parser keeps.
+    /// The log shows more failures than the parser reads in full.
     truncated: bool,
 }
 

@@ -3,8 +3,8 @@
 use regex::Regex;
 
 use super::{Headline, is_mention, noise, tool};
-use crate::pattern::{capture, contains_any, named, regex};
-use crate::text::{Role, Row, following, preceding, unwrapped};
+use crate::pattern::{capture, contains_any, named, regex, starts_with_any};
+use crate::text::{Row, following, preceding, unwrapped};
 use crate::{CrashKind, fingerprint, symbol};
 
 /// Mail can wrap the assertion of a template over this many rows.
@@ -46,7 +46,8 @@ fn completed(rows: &[Row], first: usize, at: usize, complete: &Regex) -> Option<
 fn glibc(rows: &[Row], at: usize) -> Option<Headline> {
     let place = regex!(r"(?:(?<tool>[^\s:]+): )?(?<file>(?:\b[A-Za-z]:)?[^\s:]+):\d+:(?: |$)");
     let is_own = |row: &Row| {
-        row.role != Role::Source && !contains_any(row.text, &["rror: ", "warning: ", "note: "])
+        !starts_with_any(row.text, &["+ ", "# "])
+            && !contains_any(row.text, &["rror: ", "warning: ", "note: "])
     };
     let above = preceding(rows, at)
         .take(MOST_ROWS)
@@ -193,7 +194,8 @@ fn assertion(
     let catch_all = file.is_some_and(noise::is_library_file) || condition.contains("cast<Ty>()");
     // A library rewords its conditions from release to release, but keeps their messages.
     let quoted = condition.split('"').nth(1).filter(|_| catch_all);
-    let gist = fingerprint::literal(quoted.unwrap_or(condition));
+    // GitHub takes `<Ty>` for a tag, and hides it.
+    let gist = fingerprint::literal(&quoted.unwrap_or(condition).replace("<Ty>", ""));
     let mut headline = Headline::new(CrashKind::Assertion, condition, gist, rows.start);
     headline.rows = rows;
     headline.file = file.map(str::to_owned);

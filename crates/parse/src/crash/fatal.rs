@@ -8,6 +8,7 @@ use crate::{CrashKind, fingerprint};
 pub(super) fn read(rows: &[Row], at: usize) -> Option<Headline> {
     unreachable(rows, at)
         .or_else(|| fatal_error(rows, at))
+        .or_else(|| unhandled_error(rows, at))
         .or_else(|| exception(rows, at))
 }
 
@@ -51,24 +52,43 @@ fn unreachable(rows: &[Row], at: usize) -> Option<Headline> {
 
 /// The message of `LLVM ERROR: `, as any tool words it, and what stands before that.
 pub(super) fn reported(text: &str) -> Option<(&str, &str)> {
-    const LEADS: &[&str] = &["LLVM ERROR:", "error in backend:", "fatal internal error:"];
+    const LEADS: &[&str] = &[
+        "LLVM ERROR:",
+        "LLVM FATAL ERROR:",
+        "error in backend:",
+        "fatal internal error:",
+    ];
     let (before, message) = LEADS.iter().find_map(|lead| text.split_once(lead))?;
     (!is_mention(before)).then(|| (before, message.trim().trim_end_matches(';')))
 }
 
 fn fatal_error(rows: &[Row], at: usize) -> Option<Headline> {
     let (before, message) = reported(rows[at].text)?;
-    // Mail wrapped the message if the banner comes one row late.
+    // Flang names what it cannot lower, and then gives up without a reason.
+    let reason = preceding(rows, at).next().filter(|_| message == "aborting");
+    if let Some((first, reason)) = reason
+        .and_then(|(first, row)| Some((first, &row.text[row.text.find("not yet implemented")?..])))
+    {
+        let mut headline = Headline::new(CrashKind::FatalError, reason, gist(reason), at);
+        headline.rows.start = first;
+        return Some(headline);
+    }
+    // Mail wrapped the message if it stops short, or fills its row and the banner comes one late.
     let below: Vec<_> = following(rows, at).take(2).collect();
     let is_wrapped = match below[..] {
         [(_, next), ..] if message.is_empty() || message.ends_with([':', '=']) => !next.is_fence(),
-        [(_, next), (_, banner)] => {
-            (60..=80).contains(&rows[at].full.len())
-                && starts_with_any(banner.text, &["PLEASE submit", "Stack dump"])
-                && !starts_with_any(next.full, &[" ", "In function", "PLEASE", "clang"])
+        [(_, next), ..] if message.ends_with("select: intrinsic") => next.text.starts_with('%'),
+        [(_, next), (_, after)] => {
+            let first_word = next.text.split(' ').next().unwrap_or_default();
+            let is_full = (70..=120).contains(&(rows[at].full.len() + first_word.len()))
+                && rows[at].full.len() <= 80;
+            is_full
+                && (starts_with_any(after.text, &["PLEASE submit", "Stack dump"])
+                    || after.text.contains("frontend command"))
+                && !starts_with_any(next.full, &[" ", "In function", "PLEASE", "clang", "flang"])
         }
-        _ => message.ends_with("intrinsic"),
-    } || message.ends_with("select: intrinsic");
+        _ => false,
+    };
     let last = below
         .first()
         .filter(|_| is_wrapped)
@@ -125,6 +145,30 @@ fn gist(message: &str) -> String {
         r#"\(in function: [^)]*\)|[Ff]unction:? (?:'[^']*'|"[^"]*")|in function \S+|[%@][\w.$]+"#
     );
     fingerprint::message(&subject.replace_all(&message.replace(" at ", "@"), ""))
+}
+
+/// An `llvm::Error` or `Expected` that nobody looked at.
+fn unhandled_error(rows: &[Row], at: usize) -> Option<Headline> {
+    let text = rows[at].text;
+    let leads = [
+        "Program aborted due to an unhandled Error",
+        "Expected<T> must be checked before",
+    ];
+    starts_with_any(text, &leads).then_some(())?;
+    let is_content = |row: &Row| !row.text.starts_with("PLEASE") && !row.is_fence();
+    let below = following(rows, at)
+        .take(2)
+        .take_while(|(_, row)| is_content(row));
+    let content = below
+        .filter(|(_, row)| !row.text.ends_with("contained error:"))
+        .take(1)
+        .last();
+    let last = content.map_or(at, |(index, _)| index);
+    let message = unwrapped(&rows[at..=last]);
+    let mut headline = Headline::new(CrashKind::FatalError, &message, gist(&message), at);
+    headline.rows.end = last + 1;
+    headline.clues.catch_all = true;
+    Some(headline)
 }
 
 fn exception(rows: &[Row], at: usize) -> Option<Headline> {

@@ -20,32 +20,29 @@ pub(super) struct Frame {
     pub file: Option<String>,
     pub module: Option<String>,
     pub row: usize,
+    /// It ends as a frame should, so no more of it is on the next row.
+    pub is_whole: bool,
 }
 
 /// The frame at a row, and the row after it, which is further on if the frame was wrapped.
 pub(super) fn read(rows: &[Row], at: usize) -> Option<(Frame, usize)> {
     let frame = parse(rows[at].text, at)?;
     let is_rest = |(index, row): &(usize, &Row)| {
-        !is_numbered(row.text)
-            && (frame.index.is_some() || parse(row.text, *index).is_none())
-            && contains_any(row.text, &[":", "(", ")", "/"])
+        parse(row.text, *index).is_none_or(|next| next.index.is_none() && frame.index.is_some())
+            && (row.text.len() < 8 || contains_any(row.text, &[":", "(", ")", "/", "+", ","]))
             && !contains_any(
                 row.text,
                 &[": ", "Stack dump", "Sanitizer", "Aborted", "fault"],
             )
     };
-    if frame.file.is_some() || frame.module.is_some() {
+    if frame.is_whole {
         return Some((frame, at + 1));
     }
     let rest = following(rows, at).take(6).take_while(is_rest);
     let mut joined =
         rest.filter_map(|(last, _)| Some((parse(&unwrapped(&rows[at..=last]), at)?, last + 1)));
-    let whole = joined.find(|(frame, _)| frame.file.is_some() || frame.module.is_some());
+    let whole = joined.find(|(frame, _)| frame.is_whole);
     Some(whole.unwrap_or((frame, at + 1)))
-}
-
-fn is_numbered(text: &str) -> bool {
-    numbered(text).is_some()
 }
 
 /// The number and the rest of `#3 rest`, `frame #3: rest`, or GitHub's `owner/repo#3 rest`.
@@ -85,6 +82,7 @@ pub(super) fn parse(text: &str, row: usize) -> Option<Frame> {
         let offset = named(&found, "offset").and_then(|offset| offset.parse().ok());
         let offset =
             offset.or(named(&found, "hex").and_then(|hex| u64::from_str_radix(hex, 16).ok()));
+        frame.is_whole = offset.is_some() || frame.index.is_none();
         let symbol = named(&found, "symbol")
             .or(named(&found, "mangled"))
             .unwrap_or_default();
@@ -94,13 +92,15 @@ pub(super) fn parse(text: &str, row: usize) -> Option<Frame> {
             symbol
         });
         return Some(frame);
-    } else if text.starts_with("0x") {
+    } else if text.starts_with("0x") && contains_any(text, &[" byte", "<unknown module>"]) {
         return old_windows(text, frame);
     } else {
-        (text.ends_with(')') && text.contains("+0x") && !text.contains(": ")).then_some(text)?
+        let is_frame = text.ends_with(')') && text.contains("+0x") && !text.contains(": ");
+        is_frame.then_some(split_address(text).1)?
     };
     let symbol = frame.take_place(rest);
     frame.name_after(symbol);
+    frame.is_whole = frame.file.is_some() || frame.module.is_some();
     Some(frame)
 }
 
@@ -130,7 +130,9 @@ fn columns(text: &str) -> Option<regex::Captures<'_>> {
 
 /// 0x00007FF6 (0x1 0x2 0x3 0x4), llvm::f() + 0x12 bytes(s), C:\a.cpp, line 7
 fn old_windows(text: &str, mut frame: Frame) -> Option<Frame> {
-    contains_any(text, &[" byte", "<unknown module>"]).then_some(())?;
+    frame.is_whole = true;
+    // A sanitizer's `0x50 is located 8 bytes inside` is no frame.
+    (!text.contains(" is located ")).then_some(())?;
     frame.module = capture(regex!(r", (\S[^,]*?\.\w{3})\(0x"), text).map(str::to_owned);
     frame.file = capture(regex!(r", ([^,]+), line \d+"), text).map(str::to_owned);
     frame.name_after(capture(regex!(r"\), ([^,].*?)\(\) \+ 0x"), text).unwrap_or_default());
@@ -138,7 +140,16 @@ fn old_windows(text: &str, mut frame: Frame) -> Option<Frame> {
 }
 
 /// The frame in `SUMMARY: MemorySanitizer: kind a.cpp:7:1 in llvm::f(int)`.
-pub(super) fn of_summary(text: &str, row: usize) -> Option<Frame> {
+pub(super) fn of_summary(rows: &[Row], row: usize) -> Option<Frame> {
+    let is_rest = |(_, next): &(usize, &Row)| {
+        contains_any(next.text, &["::", "/", "("]) && !next.text.contains(": ")
+    };
+    let is_whole = rows[row].text.ends_with(')');
+    let last = following(rows, row)
+        .take(if is_whole { 0 } else { 3 })
+        .take_while(is_rest)
+        .last();
+    let text = unwrapped(&rows[row..=last.map_or(row, |(last, _)| last)]);
     let (before, symbol) = text
         .split_once(" in ")
         .filter(|_| !text.contains("leaked"))?;

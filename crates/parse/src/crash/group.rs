@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use crate::symbol::{same_function, tail};
-use crate::{Crash, Signature};
+use crate::{Crash, CrashKind, Signature};
 
 /// How many frames grouping looks at.
 const DEPTH: usize = 8;
@@ -21,6 +21,7 @@ impl Crash {
             clues.detail.as_deref(),
             clues.function.as_deref(),
             self.telling_pass(),
+            self.telling_tool(),
         ];
         let mut parts = vec![shape.as_str()];
         parts.extend(texts.map(Option::unwrap_or_default));
@@ -30,6 +31,13 @@ impl Crash {
 
     fn top_frames(&self) -> &[String] {
         &self.frames[..self.frames.len().min(DEPTH)]
+    }
+
+    /// One bug shows in many tools, so the tool counts only when nothing else is known.
+    fn telling_tool(&self) -> Option<&str> {
+        self.tool
+            .as_deref()
+            .filter(|_| self.weak && self.telling_pass().is_none())
     }
 
     /// The pass, unless it is a manager or a pipeline, which could have been running anything.
@@ -58,6 +66,40 @@ pub fn group_crashes(crashes: &[&Crash]) -> Vec<Signature> {
     variants.iter().map(|variant| ids[variant]).collect()
 }
 
+/// What a crash must share with a group to be compared with it. Callers such as `run` are in most
+/// traces, so they count only against a top frame.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Key<'a> {
+    Signature(Signature),
+    Pass(&'a str),
+    TopFrame(&'a str),
+    AnyFrame(&'a str),
+}
+
+impl<'a> Key<'a> {
+    fn all(crash: &'a Crash) -> Vec<Self> {
+        let names = || crash.top_frames().iter().map(|frame| tail(frame, 2));
+        // An inlined frame may come without its scope.
+        let frames = names()
+            .flat_map(|name| [name, tail(name, 1)])
+            .map(Self::AnyFrame);
+        let top = names().take(1).map(Self::TopFrame);
+        let rest = linking_pass(crash)
+            .map(Self::Pass)
+            .into_iter()
+            .chain([Self::Signature(crash.signature)]);
+        frames.chain(top).chain(rest).collect()
+    }
+
+    fn counterpart(self) -> Self {
+        match self {
+            Self::TopFrame(name) => Self::AnyFrame(name),
+            Self::AnyFrame(name) => Self::TopFrame(name),
+            same => same,
+        }
+    }
+}
+
 /// Pairs each variant with its group's id.
 fn group_family(variants: BTreeMap<Signature, &Crash>) -> Vec<(Signature, Signature)> {
     // The fullest reports found the groups, so that a cut one never bridges two bugs.
@@ -75,20 +117,11 @@ fn group_family(variants: BTreeMap<Signature, &Crash>) -> Vec<(Signature, Signat
         ))
     });
     let mut groups: Vec<Vec<(Signature, &Crash)>> = Vec::new();
-    // Only groups that share a signature or a frame's name with a crash can take it.
-    let mut index: HashMap<Signature, Vec<usize>> = HashMap::new();
+    let mut index: HashMap<Key, Vec<usize>> = HashMap::new();
     for (variant, crash) in variants {
-        let names = crash
-            .top_frames()
-            .iter()
-            .map(|frame| Signature::of(&[tail(frame, 1)]));
-        let keys: Vec<_> = names.chain([crash.signature]).collect();
-        let mut near: Vec<usize> = keys
-            .iter()
-            .filter_map(|key| index.get(key))
-            .flatten()
-            .copied()
-            .collect();
+        let keys = Key::all(crash);
+        let listed = keys.iter().filter_map(|key| index.get(&key.counterpart()));
+        let mut near: Vec<usize> = listed.flatten().copied().collect();
         near.sort_unstable();
         near.dedup();
         near.retain(|&group| fits(crash, &groups[group]));
@@ -120,19 +153,33 @@ fn fits(crash: &Crash, group: &[(Signature, &Crash)]) -> bool {
     let is_linked = |other: &Crash| {
         other.signature == crash.signature
             || (!other.frames.is_empty() && !crash.frames.is_empty())
-            || (!crash.clues.catch_all && !other.clues.catch_all)
+            || (linking_pass(crash).is_some() && linking_pass(crash) == linking_pass(other))
     };
     group.iter().all(|(_, other)| !conflict(crash, other))
         && group.iter().any(|(_, other)| is_linked(other))
 }
 
+/// A catch-all message in one pass is one bug, though a signal need not be. A message of its own
+/// needs no pass, so all crashes with it get the same.
+fn linking_pass(crash: &Crash) -> Option<&str> {
+    let without_doubt = Some("").filter(|_| !crash.clues.catch_all);
+    without_doubt.or(crash
+        .telling_pass()
+        .filter(|_| crash.kind != CrashKind::Signal))
+}
+
 fn conflict(a: &Crash, b: &Crash) -> bool {
     let differ = |a: Option<&str>, b: Option<&str>| a.zip(b).is_some_and(|(a, b)| a != b);
-    // The two pass managers have different names for one pass.
-    let style = |crash: &Crash| crash.telling_pass().map(|pass| pass.contains(' '));
+    // One pass has been `Combine redundant instructions`, `InstCombinePass` and `instcombine`.
+    let style = |crash: &Crash| {
+        crash
+            .telling_pass()
+            .map(|pass| (pass.contains(' '), pass.starts_with(char::is_uppercase)))
+    };
     let both_have_frames = !a.frames.is_empty() && !b.frames.is_empty();
     differ(a.clues.detail.as_deref(), b.clues.detail.as_deref())
         || differ(a.clues.function.as_deref(), b.clues.function.as_deref())
+        || differ(a.telling_tool(), b.telling_tool())
         || (style(a) == style(b) && differ(a.telling_pass(), b.telling_pass()))
         || (both_have_frames && !shows_less(a, b) && !shows_less(b, a))
 }

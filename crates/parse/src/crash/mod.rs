@@ -46,7 +46,11 @@ pub(crate) const FORMAT: Format = Format {
         "Illegal inst",
         " signal",
         " 0x0",
-        "PrintStackTrace",
+        "kTrace",
+        " 0x5",
+        " 0x7",
+        "m arguments:",
+        "be checked",
     ],
     read,
 };
@@ -128,6 +132,16 @@ fn is_mention(before: &str) -> bool {
 
 fn complete(rows: &[Row], at: usize, mut headline: Headline) -> Found {
     let trace = Trace::read(rows, &headline);
+    // An excerpt that starts among a sanitizer's frames still ends in its summary.
+    let summary = trace
+        .summary_row
+        .filter(|_| headline.kind == CrashKind::Signal);
+    if let Some(summary) = summary.and_then(|summary| sanitizer::read(rows, summary)) {
+        headline = Headline {
+            rows: headline.rows,
+            ..summary
+        };
+    }
     let blame = Blame::of(&trace.frames, headline.clues.function.as_deref());
     if headline.kind == CrashKind::Signal {
         signal::refine(&mut headline, &trace, &blame);
@@ -136,11 +150,11 @@ fn complete(rows: &[Row], at: usize, mut headline: Headline) -> Found {
         .or_else(|| tool::of_frames(&trace.frames))
         .or_else(|| tool::of_command_before(rows, headline.rows.start))
         .or(trace.hinted_tool.clone());
-    let is_bare = headline.kind == CrashKind::Signal && trace.frames.is_empty() && !trace.has_dump;
+    let is_wordless = headline.kind == CrashKind::Signal || sanitizer::is_preface(&headline);
+    let is_bare = is_wordless && trace.frames.is_empty() && !trace.has_dump;
     let shown = headline.rows.clone().take(6).chain(trace.pass_row);
-    let shown: Vec<_> = shown
-        .chain(blame.frames.iter().take(3).map(|frame| frame.row))
-        .collect();
+    let blamed = blame.frames.iter().take(2).chain(&blame.runtime_frame);
+    let shown: Vec<_> = shown.chain(blamed.map(|frame| frame.row)).collect();
 
     let crash = crash(headline, &blame, tool, trace.pass);
     let strength = match crash.weak {
@@ -162,8 +176,13 @@ fn complete(rows: &[Row], at: usize, mut headline: Headline) -> Found {
             .filter(|row| !row.is_blank()),
     )
     .covering(&rows[trace.end - 1]);
+    if draft.decisive.len() > 1 {
+        draft
+            .decisive
+            .retain(|line| !line.text.contains("PLEASE submit"));
+    }
     draft.command = trace.command;
-    draft.crash = Some(crash);
+    draft.crash = Some(Box::new(crash));
     Found {
         drafts: vec![draft],
         end: trace.end,
@@ -244,6 +263,7 @@ fn title(crash: &Crash) -> String {
     let message = &crash.message;
     match crash.kind {
         CrashKind::Assertion => format!("Assertion failed{place}: {message}"),
+        CrashKind::Unreachable if message.is_empty() => format!("UNREACHABLE{place}"),
         CrashKind::Unreachable => format!("UNREACHABLE{place}: {message}"),
         CrashKind::FatalError => format!("Fatal error{place}: {message}"),
         CrashKind::Signal | CrashKind::Sanitizer => format!("{message}{place}"),

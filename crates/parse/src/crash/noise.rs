@@ -43,6 +43,8 @@ const DYING: &[&str] = &[
     "CannotYetSelect",
     "die",
     "CheckFailed",
+    "fatalUncheckedError",
+    "fatalUncheckedExpected",
 ];
 
 /// Starts of the names of library code, and of what every trace ends in.
@@ -251,7 +253,7 @@ pub(super) struct Blame {
     /// See [`Clues::nameless_top`](crate::Clues::nameless_top).
     pub nameless_top: bool,
     /// Where a trace of nothing but a sanitizer's runtime and libc was.
-    pub runtime_frame: Option<String>,
+    pub runtime_frame: Option<Frame>,
 }
 
 impl Blame {
@@ -263,6 +265,7 @@ impl Blame {
             .rposition(is_dying)
             .map_or(0, |last| last + 1);
         let mut blame = Self::default();
+        let mut is_first = true;
         // Calls that never return end a cold part, so their return address is in the next symbol.
         let mut after_abort =
             start > 0 && !ends_with_any(&trace[start - 1].name, &["Handler", "_rt", "tramp"]);
@@ -277,6 +280,13 @@ impl Blame {
             if frame.name.is_empty() || is_misnamed {
                 blame.nameless_top |= blame.frames.is_empty();
                 continue;
+            }
+            // `main` is scaffolding only below something else.
+            let is_innermost =
+                std::mem::replace(&mut is_first, false) && frame.index == Some(at as u64);
+            if is_innermost && frame.name == "main" && !blame.nameless_top {
+                blame.frames.push(frame.clone());
+                break;
             }
             let is_noise =
                 is_scaffolding(&frame.name) || frame.file.as_deref().is_some_and(is_library_file);
@@ -312,8 +322,8 @@ impl Blame {
             });
         }
         if blame.frames.is_empty() && !blame.nameless_top {
-            let mut names = trace[start..].iter().map(|frame| &frame.name);
-            blame.runtime_frame = names.find(|name| starts_with_any(name, RUNTIMES)).cloned();
+            let is_runtime = |frame: &&Frame| starts_with_any(&frame.name, RUNTIMES);
+            blame.runtime_frame = trace[start..].iter().find(is_runtime).cloned();
         }
         blame
     }

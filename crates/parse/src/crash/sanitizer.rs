@@ -2,7 +2,7 @@
 
 use super::{Headline, is_mention, tool};
 use crate::pattern::{capture, contains_any, named, regex};
-use crate::text::Row;
+use crate::text::{Row, following};
 use crate::{CrashKind, fingerprint};
 
 pub(super) fn read(rows: &[Row], at: usize) -> Option<Headline> {
@@ -11,6 +11,11 @@ pub(super) fn read(rows: &[Row], at: usize) -> Option<Headline> {
         return undefined_behaviour(text, at);
     }
     text.contains("Sanitizer").then_some(())?;
+    let is_report = |row: &Row| row.text.contains("ERROR: ") && row.text.contains("Sanitizer");
+    if text.ends_with("DEADLYSIGNAL") && following(rows, at).take(4).any(|(_, row)| is_report(row))
+    {
+        return None;
+    }
     failed_check(text, at).or_else(|| report(text, at))
 }
 

@@ -18,11 +18,19 @@ pub(super) fn read(rows: &[Row], at: usize) -> Option<Headline> {
     };
     let starts = has_banner
         || starts_with_any(text, &["Stack dump:", "Stack dump without"])
-        || (text.starts_with(char::is_numeric)
-            && contains_any(text, &["Running pass '", "Running pass \""]))
+        || (is_entry(text)
+            && contains_any(
+                text,
+                &["Running pass '", "Running pass \"", "Program arguments: "],
+            ))
         || remark(text).is_some()
         || is_trace();
     starts.then_some(())?;
+
+    let at = preceding(rows, at)
+        .take_while(|(_, row)| is_entry(row.text))
+        .last()
+        .map_or(at, |(first, _)| first);
 
     // glibc's allocator says what it found before it aborts.
     let corruption = [
@@ -45,6 +53,11 @@ pub(super) fn read(rows: &[Row], at: usize) -> Option<Headline> {
     headline.rows = above.map_or(at, |(index, _)| index)..at;
     headline.clues.catch_all = true;
     Some(headline)
+}
+
+/// `1.  <eof> parser at end of file`
+fn is_entry(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'0'..=b'9', b'.', b' ' | b'\t', ..])
 }
 
 /// What a shell, lit, a compiler's driver, a debugger or Windows says about a death.
@@ -116,7 +129,7 @@ pub(super) fn remark(text: &str) -> Option<Remark> {
 
 /// Words a bare crash once its trace is known.
 pub(super) fn refine(headline: &mut Headline, trace: &Trace, blame: &Blame) {
-    if let Some(frame) = &blame.runtime_frame {
+    if let Some(frame) = blame.runtime_frame.as_ref().map(|frame| &frame.name) {
         headline.kind = CrashKind::Sanitizer;
         headline.message = format!(
             "Crash inside {}'s own runtime, in {frame}",

@@ -20,6 +20,8 @@ pub(super) struct Trace {
     pub pass: Option<String>,
     pub pass_row: Option<usize>,
     pub signal: Option<String>,
+    /// Where a sanitizer's `SUMMARY:` stands.
+    pub summary_row: Option<usize>,
     /// The first row that is not part of it.
     pub end: usize,
     /// The first stack has ended. A sanitizer goes on to print others.
@@ -36,6 +38,8 @@ impl Trace {
         let mut strangers = 0;
         let mut at = trace.end;
         while let Some(row) = rows.get(at) {
+            // Frames beyond lines that were not kept would pass for the callers of those before.
+            trace.stack_is_over |= row.after_gap;
             let is_stars = row.text.starts_with("*****") && is_in_driver_note(rows, at);
             if row.role == Role::Routine
                 || (ends_output(row) && !is_stars)
@@ -49,10 +53,7 @@ impl Trace {
                     (trace.end, strangers) = (next, 0);
                     next
                 }
-                Step::Last => {
-                    trace.end = at + 1;
-                    break;
-                }
+
                 Step::Other => break,
                 Step::Stranger => {
                     strangers += 1;
@@ -90,14 +91,16 @@ impl Trace {
         }
         if text.starts_with("SUMMARY: ") && text.contains("Sanitizer") {
             // It names the top frame, which may have been cut off.
-            if self
+            let has_top = self
                 .frames
                 .first()
-                .is_none_or(|frame| frame.index.is_some_and(|index| index > 0))
-            {
-                self.frames.splice(..0, frame::of_summary(text, at));
+                .is_some_and(|frame| frame.index == Some(0));
+            if self.summary_row.is_none() && !(has_top && headline.kind == CrashKind::Sanitizer) {
+                self.frames.splice(..0, frame::of_summary(rows, at));
             }
-            return Step::Last;
+            self.summary_row.get_or_insert(at);
+            self.stack_is_over = true;
+            return Step::Took(at + 1);
         }
         if contains_any(text, &["PLEASE submit", "Stack dump"]) {
             let is_second = !self.frames.is_empty() && !text.contains("note: ");
@@ -128,7 +131,11 @@ impl Trace {
         }
         match super::headline(rows, at) {
             // Threads repeat an assertion, and a verifier has many complaints and a conclusion.
-            Some(other) if other.gist == headline.gist && self.frames.is_empty() => {
+            Some(other)
+                if other.gist == headline.gist
+                    && other.file == headline.file
+                    && self.frames.is_empty() =>
+            {
                 Step::Took(other.rows.end.max(at + 1))
             }
             Some(other) if sanitizer::is_preface(&other) => Step::Took(at + 1),
@@ -185,8 +192,7 @@ impl Trace {
 enum Step {
     /// The row is part of the trace, which goes on at this index.
     Took(usize),
-    /// The row closes the trace.
-    Last,
+
     /// The row says nothing, and the trace may go on after it.
     Stranger,
     /// The row starts another failure.

@@ -3,7 +3,7 @@
 use super::{Format, Found};
 use crate::draft::{Draft, Strength};
 use crate::pattern::{capture, contains_any, regex};
-use crate::text::Row;
+use crate::text::{Row, following, unwrapped};
 use crate::{Kind, Test, fingerprint, path};
 
 pub(super) const FORMAT: Format = Format {
@@ -23,7 +23,13 @@ fn read(rows: &[Row], at: usize) -> Option<Found> {
     row.text.starts_with("ERROR: ").then_some(())?;
     // ERROR: /w/llvm/BUILD.bazel:481:8: Compiling llvm/lib/IR/Use.cpp failed: (Exit 1)
     let placed = regex!(r"^ERROR: \S*(?:BUILD|WORKSPACE|\.bazel|\.bzl):\d+:\d+: (.+)");
-    let message = capture(placed, row.text)?;
+    let is_wrapped = row.full.len() <= 80 && !row.text.contains(" failed");
+    let last = following(rows, at)
+        .next()
+        .filter(|_| is_wrapped)
+        .map_or(at, |(next, _)| next);
+    let text = unwrapped(&rows[at..=last]);
+    let message = capture(placed, &text)?;
     let action = message.split_once(" failed").map(|(action, _)| action);
     let kind = match action {
         Some(action) if action.starts_with("Linking") => Kind::Link,

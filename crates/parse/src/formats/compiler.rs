@@ -1,13 +1,15 @@
 //! Errors in the style of clang, GCC and MSVC. TableGen, flang and the assemblers follow the first.
 
 use super::{Format, Found, ends_output};
-use crate::draft::Draft;
+use crate::draft::{Draft, Strength};
 use crate::pattern::{capture, contains_any, ends_with_any, named, regex};
 use crate::text::{Role, Row, following, preceding, unwrapped};
 use crate::{Kind, crash, fingerprint, path};
 
 pub(super) const FORMAT: Format = Format {
-    markers: &["ror:", "ror :", "ror C", "ror D8"],
+    markers: &[
+        "ror:", "ror :", "ror C", "ror D8", "ror gen", "rors gen", "as error",
+    ],
     read,
 };
 
@@ -17,7 +19,29 @@ struct Diagnostic {
 }
 
 fn read(rows: &[Row], at: usize) -> Option<Found> {
-    let Diagnostic { file, message } = diagnostic(rows, at)?;
+    let counts = [
+        " error generated.",
+        " errors generated.",
+        "warnings being treated as errors",
+    ];
+    if ends_with_any(rows[at].text, &counts) {
+        let draft = Draft::new(Kind::Compile, &rows[at], String::new(), rows[at].text);
+        return Found::one(draft.with_strength(Strength::Symptom), at + 1);
+    }
+    let Diagnostic { file, mut message } = diagnostic(rows, at)?;
+    // MSVC's error only announces the warning that it is about.
+    if rows[at].text.contains("error C2220") {
+        let warning =
+            |(_, row): (usize, &Row)| Some(row.text.split_once(": warning ")?.1.to_owned());
+        message = following(rows, at)
+            .take(2)
+            .find_map(warning)
+            .unwrap_or(message);
+    }
+    // MSBuild appends the project.
+    if message.ends_with("proj]") {
+        message.truncate(message.rfind(" [").unwrap_or(message.len()));
+    }
     let name = file.as_deref().map(path::base_name);
     let identity = format!("{} {}", name.unwrap_or_default(), essence(&message));
     let summary = name.map_or_else(|| message.clone(), |name| format!("{name}: {message}"));
@@ -53,7 +77,7 @@ fn diagnostic(rows: &[Row], at: usize) -> Option<Diagnostic> {
         rows[at].text.starts_with("error") || rows[at].text.starts_with("fatal error");
     let above = preceding(rows, at)
         .next()
-        .filter(|(_, row)| is_placeless && row.text.ends_with(':'));
+        .filter(|(_, row)| is_placeless && row.text.trim_end_matches(" fatal").ends_with(':'));
     let below = following(rows, at)
         .next()
         .filter(|_| rows[at].text.ends_with(':'));
@@ -61,7 +85,19 @@ fn diagnostic(rows: &[Row], at: usize) -> Option<Diagnostic> {
 
     let severity =
         regex!(r" ?: (?:fatal |Command line |internal compiler )?[eE]rror(?: [A-Z]\d{4})? ?: *");
-    let found = severity.find(&text)?;
+    let Some(found) = severity
+        .find(&text)
+        .filter(|_| !is_placeless || above.is_some())
+    else {
+        // Without a place, only a compiler's own wording makes an error its own.
+        let (severity, message) = text.split_once(": ").filter(|_| is_placeless)?;
+        let is_own =
+            severity.contains("error C") || contains_any(message, &["[-W", "file not found"]);
+        return is_own.then(|| Diagnostic {
+            file: None,
+            message: message.to_owned(),
+        });
+    };
     let (place, message) = (&text[..found.start()], &text[found.end()..]);
     // a.cpp:1:2        C:\Program Files\a.h(1,2)        a.cpp        <inline asm>:1:2
     let located = regex!(

@@ -2,7 +2,7 @@
 
 use super::{Format, Found};
 use crate::draft::{Draft, Strength};
-use crate::pattern::contains_any;
+use crate::pattern::{contains_any, ends_with_any};
 use crate::text::{Row, following};
 use crate::{Kind, fingerprint, path};
 
@@ -18,7 +18,6 @@ const COMPLAINTS: &[&str] = &[
     "is on the same line as previous match",
     "is not on the same line as the previous match",
     "string occurred!",
-    "no match expected",
     "found a match of",
     "found empty check string",
     "unable to substitute variable",
@@ -28,9 +27,20 @@ const COMPLAINTS: &[&str] = &[
 
 fn read(rows: &[Row], at: usize) -> Option<Found> {
     let row = &rows[at];
-    if row.text.starts_with("FileCheck error: ") {
-        // Its input is empty because the command before it died.
-        let draft = Draft::new(Kind::Test, row, "no input".into(), row.text);
+    // An empty input means that the command before died. A mark in the dump repeats a complaint.
+    let marks = [
+        "error: no match found",
+        "error: no match expected",
+        "error: match on wrong line",
+    ];
+    if row.text.starts_with("FileCheck error: ") || ends_with_any(row.text, &marks) {
+        let summary = row.text.rsplit("error: ").next()?;
+        let draft = Draft::new(
+            Kind::Test,
+            row,
+            String::new(),
+            &format!("FileCheck: {summary}"),
+        );
         return Found::one(draft.with_strength(Strength::Symptom), at + 1);
     }
     let (place, complaint) = row.text.split_once("error: ")?;

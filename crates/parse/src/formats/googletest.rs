@@ -120,12 +120,19 @@ pub(super) fn failed_cases<'r, 'a>(output: &'r [Row<'a>]) -> Vec<(&'a str, &'r [
             .map(|((case, at), end)| (*case, &output[*at..end]))
             .collect();
     }
-    // A crash leaves no report: the case is the one that started and never finished.
-    let last = output.iter().rposition(|row| row.text.starts_with(RUN));
-    let is_finished = |row: &Row| starts_with_any(row.text, &["[       OK ]", "[  SKIPPED ]"]);
-    let unfinished = last.filter(|&at| !output[at..].iter().any(is_finished));
-    unfinished
-        .map(|at| (&output[at].text[RUN.len()..], &output[at..]))
-        .into_iter()
+    // A crash leaves no report, only the shard's own output. The last case never finished.
+    let starts: Vec<_> = (0..output.len())
+        .filter(|&at| output[at].text.starts_with(RUN))
+        .collect();
+    let ends = starts.iter().skip(1).copied().chain([output.len()]);
+    let passes = |row: &Row| starts_with_any(row.text, &["[       OK ]", "[  SKIPPED ]"]);
+    let fails = |case: &[Row]| case.iter().any(|row| failed_case(row).is_some());
+    let cases = starts
+        .iter()
+        .zip(ends)
+        .map(|(&at, end)| (&output[at..end], end == output.len()));
+    cases
+        .filter(|(case, is_last)| !case.iter().any(passes) && (*is_last || fails(case)))
+        .map(|(case, _)| (&case[0].text[RUN.len()..], case))
         .collect()
 }

@@ -2,7 +2,7 @@
 
 use super::{Format, Found};
 use crate::draft::Draft;
-use crate::pattern::{contains_any, starts_with_any};
+use crate::pattern::{contains_any, ends_with_any, starts_with_any};
 use crate::text::Row;
 use crate::{Kind, crash};
 
@@ -22,6 +22,7 @@ pub(super) const FORMAT: Format = Format {
         "resolve host",
         "svn: E",
         "remoteFailed",
+        "FAIL",
     ],
     read,
 };
@@ -65,6 +66,8 @@ const TROUBLES: &[(&str, &[&str])] = &[
             "Connection to the other side was lost",
             "remoteFailed",
             "DeadReferenceError",
+            "slave lost",
+            "worker lost",
         ],
     ),
     (
@@ -146,20 +149,26 @@ fn read(rows: &[Row], at: usize) -> Option<Found> {
     Found::one(draft.covering(&rows[end - 1]), end)
 }
 
-/// A tool puts its name or a file's before the phrase; a person's sentence just runs into it.
+/// A tool puts a label before the phrase; a person's sentence just runs into it, or quotes it.
 fn is_report(before: &str, phrase: &str) -> bool {
-    before.is_empty()
-        || starts_with_any(
-            phrase,
-            &[
-                "fatal: ",
-                "error",
-                "LNK",
-                "compiler error",
-                "execute command",
-            ],
-        ) && !before.ends_with(['`', '"'])
-        || (contains_any(before, &[": ", "] ", "' "]) && !before.ends_with('`'))
+    let labels = [
+        "rror",
+        "ERROR",
+        "fatal",
+        "FAILED: ",
+        "Failure instance",
+        "cc1",
+        "exception",
+    ];
+    let is_labelled = contains_any(before, &labels) && contains_any(before, &[": ", " :"]);
+    let is_quoted =
+        before.matches('`').count() > before.matches('\'').count() || before.ends_with('"');
+    let has_label = starts_with_any(phrase, &["fatal: ", "error", "LNK"]) || phrase.contains(": ");
+    !is_quoted
+        && (before.is_empty()
+            || ends_with_any(before, &[": ", "] ", "("])
+            || is_labelled
+            || has_label)
 }
 
 fn draft(row: &Row, trouble: &str) -> Draft {

@@ -44,10 +44,8 @@ fn read(rows: &[Row], at: usize) -> Option<Found> {
 fn error(rows: &[Row], at: usize) -> Option<Draft> {
     let row = &rows[at];
     let text = row.text;
-    if contains_any(
-        text,
-        &["warning: ", "warning LNK", "in function", "In function"],
-    ) {
+    let is_context = text.ends_with(':') && text.contains("n function");
+    if is_context || contains_any(text, &["warning: ", "warning LNK"]) {
         return None;
     }
     if text.starts_with("Undefined symbols for architecture") {

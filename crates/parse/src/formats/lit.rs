@@ -4,7 +4,7 @@ use super::{Format, Found, end_of_output, test_output};
 use crate::draft::{Draft, Strength};
 use crate::pattern::{capture, contains_any, regex, starts_with_any};
 use crate::text::{Role, Row, following, preceding};
-use crate::{Kind, Test};
+use crate::{Kind, Test, fingerprint};
 
 pub(super) const FORMAT: Format = Format {
     markers: &[
@@ -16,6 +16,9 @@ pub(super) const FORMAT: Format = Format {
         STARS,
         "sts (",
         "Exit Code",
+        "Discovered T",
+        "ted Failures",
+        "fatal: ",
     ],
     read,
 };
@@ -39,6 +42,8 @@ fn read(rows: &[Row], at: usize) -> Option<Found> {
     summary(rows, at)
         .or_else(|| block(rows, at))
         .or_else(|| headless_block(rows, at))
+        .or_else(|| totals(rows, at))
+        .or_else(|| refusal(rows, at))
 }
 
 /// Whether lit itself wrote this line, to start or end a test's output.
@@ -112,7 +117,10 @@ fn across_wraps<T>(rows: &[Row], at: usize, parse: fn(&str) -> Option<T>) -> Opt
 
 fn banner_at(rows: &[Row], at: usize) -> Option<(String, usize)> {
     rows[at].text.contains("TEST").then_some(())?;
-    across_wraps(rows, at, |text| banner(text).map(str::to_owned))
+    let (name, end) = across_wraps(rows, at, |text| banner(text).map(str::to_owned))?;
+    let stars_wrapped = rows[end - 1].text.ends_with("FAILED")
+        && rows.get(end).is_some_and(|row| row.text == STARS);
+    Some((name, end + usize::from(stars_wrapped)))
 }
 
 fn result_at(rows: &[Row], at: usize) -> Option<(Test, usize)> {
@@ -160,10 +168,13 @@ fn block(rows: &[Row], at: usize) -> Option<Found> {
 /// Output without a banner: a passing test's under `-a`, or a failing one's that was cut.
 fn headless_block(rows: &[Row], at: usize) -> Option<Found> {
     let code = rows[at].text.strip_prefix("Exit Code: ")?;
-    let end = end_of_output(rows, at + 1, |_| false);
     let passed = preceding(rows, at)
         .find(|(_, row)| row.role == Role::Routine || is_landmark(row.text))
         .is_some_and(|(_, row)| row.role == Role::Routine && row.text.contains(" :: "));
+    let is_lit =
+        |(_, row): (usize, &Row)| contains_any(row.text, &["Command Output (", "RUN: at line"]);
+    following(rows, at).take(3).any(is_lit).then_some(())?;
+    let end = end_of_output(rows, at + 1, |_| false);
     if passed || code == "0" {
         return Some(Found {
             drafts: Vec::new(),
@@ -171,8 +182,6 @@ fn headless_block(rows: &[Row], at: usize) -> Option<Found> {
         });
     }
     let block = &rows[at..end];
-    let is_lit = |row: &Row| contains_any(row.text, &["Command Output (", "RUN: at line"]);
-    block.iter().any(is_lit).then_some(())?;
     let drafts = test_output::explain(&rows[at], None, block);
     Some(Found {
         drafts: drafts
@@ -218,6 +227,43 @@ fn summary(rows: &[Row], at: usize) -> Option<Found> {
         }
     }
     Some(Found { drafts, end })
+}
+
+/// The closing counts, which may be all that a log's tail shows.
+fn totals(rows: &[Row], at: usize) -> Option<Found> {
+    starts_with_any(
+        rows[at].text,
+        &["Total Discovered Tests", "Unexpected Failures"],
+    )
+    .then_some(())?;
+    let is_failing = |row: &&Row| {
+        let label = row.text.split(':').next().unwrap_or_default().trim_end();
+        label == "Unexpected Failures" || CODES.iter().any(|(_, labels)| labels.contains(&label))
+    };
+    let row = rows[at..].iter().take(10).find(is_failing)?;
+    let draft = Draft::new(
+        Kind::Test,
+        row,
+        String::new(),
+        "Tests failed; their names are not shown",
+    );
+    Found::one(draft.with_strength(Strength::Symptom), at + 1)
+}
+
+/// llvm-lit: /b/lit/TestingConfig.py:164: fatal: unable to parse config file
+fn refusal(rows: &[Row], at: usize) -> Option<Found> {
+    let (place, message) = rows[at].text.split_once(": fatal: ")?;
+    contains_any(place, &["lit: ", "lit.py: "]).then_some(())?;
+    let summary = format!("lit: {message}");
+    Found::one(
+        Draft::new(
+            Kind::Configure,
+            &rows[at],
+            fingerprint::message(message),
+            &summary,
+        ),
+        at + 1,
+    )
 }
 
 fn entry(text: &str) -> Option<String> {

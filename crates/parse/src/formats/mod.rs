@@ -17,12 +17,13 @@ mod verify;
 
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use aho_corasick::packed;
+use memchr::memmem;
 
 use crate::crash;
 use crate::draft::Draft;
 use crate::pattern::{contains_any, regex, starts_with_any};
-use crate::text::{Role, Row, prefix};
+use crate::text::{Role, Row, is_routine, prefix};
 
 /// How to find and read one tool's output.
 pub(crate) struct Format {
@@ -103,33 +104,59 @@ fn walk(rows: &[Row], scopes: &[Format]) -> Vec<Draft> {
 
 /// A small number for the first of any format's markers in the text.
 pub(crate) fn marker_in(text: &[u8]) -> Option<usize> {
-    static MARKERS: LazyLock<AhoCorasick> = LazyLock::new(|| {
-        let mut markers: Vec<_> = SCOPES.iter().chain(TOOLS).flat_map(|f| f.markers).collect();
+    static MARKERS: LazyLock<Vec<&str>> = LazyLock::new(|| {
+        let formats = SCOPES.iter().chain(TOOLS);
+        let mut markers: Vec<_> = formats.flat_map(|format| format.markers).copied().collect();
         markers.sort_unstable();
         markers.dedup();
-        AhoCorasick::builder()
-            .match_kind(MatchKind::LeftmostFirst)
-            .kind(Some(AhoCorasickKind::DFA))
-            .build(markers)
-            .expect("the markers are few and short")
+        markers
     });
-    MARKERS.find(text).map(|marker| marker.pattern().as_usize())
+    // Left to itself the library prefers an automaton for this many patterns, at half the speed.
+    static VECTOR: LazyLock<Option<packed::Searcher>> = LazyLock::new(|| {
+        packed::Config::new()
+            .heuristic_pattern_limits(false)
+            .builder()
+            .extend(&*MARKERS)
+            .build()
+    });
+    match &*VECTOR {
+        Some(searcher) => searcher
+            .find(text)
+            .map(|marker| marker.pattern().as_usize()),
+        // This processor has no vector instructions that the library knows.
+        None => MARKERS
+            .iter()
+            .position(|marker| memmem::find(text, marker.as_bytes()).is_some()),
+    }
 }
 
-/// Whether a log's line starts a test's or a job's output.
-pub(crate) fn starts_scope(line: &[u8]) -> bool {
-    with_own_text(line, is_scope_start)
+/// What a log's line means for the layout of the lines around it.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(crate) enum Landmark {
+    /// Progress or a passing test, perhaps behind a timestamp.
+    Routine,
+    None,
+    /// It starts or ends a test's or a job's output.
+    Boundary,
+    /// It also names a failure by itself.
+    Failure,
+    /// It heads lit's list of failed tests.
+    Summary,
 }
 
-/// Whether a log's line heads lit's list of failed tests.
-pub(crate) fn starts_summary(line: &[u8]) -> bool {
-    with_own_text(line, |text| lit::summary_heading(text).is_some())
-}
-
-fn with_own_text(line: &[u8], test: fn(&str) -> bool) -> bool {
-    let line = String::from_utf8_lossy(line);
-    let line = prefix::strip(&line);
-    !line.piped && test(line.text.trim())
+impl Landmark {
+    pub fn of(line: &[u8]) -> Self {
+        let line = String::from_utf8_lossy(line);
+        let line = prefix::strip(&line);
+        match line.text.trim() {
+            _ if line.piped => Self::None,
+            text if is_routine(text.as_bytes()) => Self::Routine,
+            text if !is_scope_start(text) => Self::None,
+            text if lit::summary_heading(text).is_some() => Self::Summary,
+            text if text.starts_with(['*', '-']) => Self::Boundary,
+            _ => Self::Failure,
+        }
+    }
 }
 
 fn is_scope_start(text: &str) -> bool {
@@ -159,7 +186,7 @@ fn end_of_output(rows: &[Row], from: usize, also_ends: impl Fn(&Row) -> bool) ->
 fn first_complaint<'r, 'a>(rows: &'r [Row<'a>]) -> Option<&'r Row<'a>> {
     let complaint = regex!(
         r"(?i-u:\b(?:error|fatal)\b ?:|\b(?:failed to|could not|couldn\x27t|cannot|unable to) )",
-        r"|not found|No such file|Permission denied|^\w+(?:\.\w+)*(?:Error|Exception): ",
+        r"|not found|^Test has no |No such file|Permission denied|^\w+(?:\.\w+)*(?:Error|Exception): ",
     );
     let is_commentary = |text: &str| {
         starts_with_any(

@@ -3,7 +3,7 @@
 use super::{Format, Found, end_of_output, first_complaint, read_output, sphinx, test_output};
 use crate::draft::{Draft, Strength};
 use crate::pattern::{capture, contains_any, ends_with_any, regex, starts_with_any};
-use crate::text::{Role, Row};
+use crate::text::{Role, Row, following};
 use crate::{Kind, Test, fingerprint, path};
 
 pub(super) const FORMAT: Format = Format {
@@ -13,7 +13,17 @@ pub(super) const FORMAT: Format = Format {
 
 fn read(rows: &[Row], at: usize) -> Option<Found> {
     let row = &rows[at];
-    let Some(targets) = row.text.strip_prefix("FAILED: ") else {
+    // Mail wraps the line before a long target.
+    let wrapped = || {
+        Some(
+            following(rows, at)
+                .next()
+                .filter(|_| row.text == "FAILED:")?
+                .1
+                .text,
+        )
+    };
+    let Some(targets) = row.text.strip_prefix("FAILED: ").or_else(wrapped) else {
         // make[2]: *** [dir/build.make:76: dir/a.cpp.o] Error 1
         let made = regex!(r"^g?make(?:\[\d+\])?: \*\*\* \[(?:\S+:\d+: )?([^\]]+)\] Error \d+$");
         return Found::one(by_target(row, capture(made, row.text)?), at + 1);

@@ -157,8 +157,12 @@ fn silent(head: &Row, output: &[Row]) -> Draft {
     let is_block = output
         .iter()
         .any(|row| row.text.starts_with("Exit Code") || row.text == "--");
-    let last_words = output
-        .iter()
+    // A command stands on the row after lit's `# RUN: at line 2`.
+    let said = output
+        .windows(2)
+        .filter(|pair| !pair[0].text.starts_with("# RUN"))
+        .map(|pair| &pair[1]);
+    let last_words = said
         .rev()
         .filter(is_said)
         .take(if is_block { 3 } else { 0 });

@@ -1,7 +1,6 @@
 //! Buildbot prints each command's environment into its log, and that may hold secrets.
 
-use crate::formats;
-use crate::text::is_routine;
+use crate::formats::Landmark;
 
 /// Follows a log's lines and says which belong to a dump of the environment.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -25,7 +24,7 @@ impl Environment {
             Self::Start => is_variable(line),
             // A value can span lines, so only Buildbot's next header or a build's own output ends it.
             Self::Inside => {
-                let is_output = || is_routine(line) || formats::starts_scope(line);
+                let is_output = || Landmark::of(line) != Landmark::None;
                 !line.starts_with(b" using PTY:") && (is_variable(line) || !is_output())
             }
         };

@@ -4,9 +4,10 @@ use std::collections::VecDeque;
 
 use super::environment::Environment;
 use super::shortened;
+use crate::formats::{self, Landmark};
 use crate::text::transport::plain_line;
 use crate::text::{LOOK_BACK, is_routine};
-use crate::{Passage, Scanned, formats};
+use crate::{Passage, Scanned};
 
 /// A log of up to this size is kept whole.
 const SMALL_LOG: usize = 32 << 10;
@@ -18,8 +19,10 @@ const TAIL: usize = 40;
 const REPEATS: u8 = 12;
 /// After this many lines without a marker, repeats are counted afresh.
 const CALM: u64 = 500;
-/// Past this many bytes, a marker keeps only itself and the next line.
+/// Past this many kept bytes, a marker is kept once in each test or job, with the next line.
 const AMPLE: usize = 4 << 20;
+/// Past this many, only the lines that name failed tests and jobs are kept.
+const SCARCE: usize = 6 << 20;
 /// Past this many, only the tail is kept.
 const FULL: usize = 16 << 20;
 
@@ -42,7 +45,6 @@ pub(super) struct Sieve {
     /// For each marker, its hits since the last test or job began.
     hits: Vec<u8>,
     last_hit: u64,
-    truncated: bool,
 }
 
 impl Sieve {
@@ -66,7 +68,7 @@ impl Sieve {
             self.kept.push(self.lines, line);
             return;
         }
-        self.truncated |= wanted;
+
         if recent.len() == TAIL {
             recent.pop_front();
         }
@@ -78,14 +80,16 @@ impl Sieve {
         let uncoloured = memchr::memchr(0x1b, &short).map(|_| plain_line(&short));
         let line = uncoloured.as_ref().map_or(&*short, |text| text.as_bytes());
 
-        self.in_summary = self.in_summary && memchr::memmem::find(line, b" :: ").is_some();
+        self.in_summary = self.in_summary && line.windows(4).any(|bytes| bytes == b" :: ");
         if self.is_fresh_marker(line) {
-            self.in_summary |= formats::starts_summary(line);
-            self.ahead = 1;
-            if self.kept.bytes < AMPLE {
-                self.ahead = LOOK_AHEAD;
-                self.keep_back(LOOK_BACK, recent);
-            }
+            self.ahead = match self.kept.bytes {
+                ..AMPLE => {
+                    self.keep_back(LOOK_BACK, recent);
+                    LOOK_AHEAD
+                }
+                AMPLE..SCARCE => 1,
+                SCARCE.. => 0,
+            };
             return true;
         }
         let wanted = self.in_summary || self.ahead > 0;
@@ -97,7 +101,12 @@ impl Sieve {
         let Some(marker) = formats::marker_in(line) else {
             return false;
         };
-        if self.lines - self.last_hit > CALM || formats::starts_scope(line) {
+        let landmark = Landmark::of(line);
+        if landmark == Landmark::Routine {
+            return false;
+        }
+        self.in_summary |= landmark == Landmark::Summary;
+        if landmark >= Landmark::Boundary || self.lines - self.last_hit > CALM {
             self.hits.clear();
         }
         self.last_hit = self.lines;
@@ -105,7 +114,11 @@ impl Sieve {
             self.hits.resize(marker + 1, 0);
         }
         self.hits[marker] = self.hits[marker].saturating_add(1);
-        self.hits[marker] <= REPEATS
+        match self.kept.bytes {
+            ..AMPLE => self.hits[marker] <= REPEATS,
+            AMPLE..SCARCE => self.hits[marker] == 1,
+            SCARCE.. => landmark >= Landmark::Failure,
+        }
     }
 
     /// Keeps those of the `count` lines before the current one that are not kept yet.
@@ -138,6 +151,7 @@ impl Sieve {
 
     pub fn finish(mut self) -> Scanned {
         self.keep_back(TAIL - 1, &mut Recent::new());
+        let truncated = self.kept.bytes >= SCARCE;
         let kept = if self.whole.bytes <= SMALL_LOG {
             self.whole
         } else {
@@ -147,7 +161,7 @@ impl Sieve {
             failures: Vec::new(),
             passages: kept.passages,
             lines: self.lines,
-            truncated: self.truncated,
+            truncated,
         }
     }
 }

@@ -8,6 +8,9 @@ use crate::Line;
 use crate::pattern::{ends_with_any, starts_with_any};
 pub(crate) use role::{Role, is_routine};
 
+/// The rest of a longer line is not read.
+const LONGEST_ROW: usize = 32 << 10;
+
 /// One line, without quote marks, timestamps or lit's `# | `.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Row<'a> {
@@ -48,7 +51,7 @@ pub(crate) fn rows<'a>(runs: impl IntoIterator<Item = (u64, &'a str)>) -> Vec<Ro
     let mut roles = role::Roles::default();
     for (first, text) in runs {
         for (number, line) in (0..).map(|n| first.saturating_add(n)).zip(text.lines()) {
-            let stripped = prefix::strip(line);
+            let stripped = prefix::strip(&line[..line.floor_char_boundary(LONGEST_ROW)]);
             let after_gap = rows
                 .last()
                 .is_some_and(|last| last.number != number.wrapping_sub(1));

@@ -22,7 +22,7 @@ pub(crate) fn strip(line: &str) -> Stripped<'_> {
         } else if is_quote(text) {
             line.quoted = true;
             &text[1..]
-        } else if let Some(length) = stamp(text) {
+        } else if let Some(length) = stamp(text).or_else(|| package(text)) {
             &text[length..]
         } else {
             return line;
@@ -39,6 +39,15 @@ fn is_quote(text: &str) -> bool {
         ">>>      ",
     ];
     text.starts_with('>') && text.trim_end() != ">>>>>>" && !starts_with_any(text, LLD)
+}
+
+/// The length of `llvm> `, which Nix puts before a package's output.
+fn package(text: &str) -> Option<usize> {
+    let is_name = |b: &u8| b.is_ascii_lowercase() || b.is_ascii_digit() || b"-.".contains(b);
+    let name = text.bytes().take(40).take_while(is_name).count();
+    let rest = text[name..].strip_prefix('>').filter(|_| name > 2)?;
+    // The end of a wrapped template, `int> >`, is no label.
+    (rest.is_empty() || (rest.starts_with(' ') && !rest.starts_with(" >"))).then_some(name + 1)
 }
 
 /// The length of a timestamp or job label at the start of the text.

@@ -131,7 +131,7 @@ fn is_filecheck_note(text: &str) -> bool {
 
 /// The text of `      12: text`, a line of FileCheck's input dump.
 fn dumped_input(line: &str) -> Option<&str> {
-    let numbered = line.strip_prefix("    ")?.trim_start();
+    let numbered = line.strip_prefix("      ")?.trim_start();
     let rest = numbered.trim_start_matches(|c: char| c.is_ascii_digit());
     rest.strip_prefix(": ")
         .filter(|_| rest.len() < numbered.len())

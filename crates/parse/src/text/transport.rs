@@ -26,10 +26,15 @@ pub(crate) fn plain_text(text: &str) -> Cow<'_, str> {
             .collect();
         text = lines.join("\n").into();
     }
-    if is_quoted_printable(&text) {
-        text = decode_quoted_printable(&text).into();
+    if !is_quoted_printable(&text) {
+        return text;
     }
-    text
+    let decoded = decode_quoted_printable(&text);
+    let lines: Vec<_> = decoded
+        .split('\n')
+        .map(|line| plain_line(line.as_bytes()))
+        .collect();
+    lines.join("\n").into()
 }
 
 /// Undoes HTML's escapes, GitHub's guards against links, and colour whose escape byte was lost.

@@ -1,0 +1,171 @@
+//! What holds for every fixture, however it is cut, padded or carried. All chance is seeded.
+
+use botwatch_parse::{Failure, Scanner, Signature, scan_passages, scan_text};
+use fastrand::Rng;
+
+use crate::{corpus, progress, recorded, recorded_logs, scan};
+
+fn signatures(failures: &[Failure]) -> Vec<Signature> {
+    failures.iter().map(|failure| failure.signature).collect()
+}
+
+fn each_line(text: &str, change: impl FnMut(&str) -> String) -> String {
+    text.lines().map(change).collect()
+}
+
+#[test]
+fn no_cut_or_splice_panics() {
+    let corpus = corpus();
+    let mut rng = Rng::with_seed(1);
+    let piece = |rng: &mut Rng| {
+        let text = corpus[rng.usize(..corpus.len())].1.as_bytes();
+        let start = rng.usize(..text.len());
+        &text[start..rng.usize(start..=text.len().min(start + 1500))]
+    };
+    for _ in 0..3000 {
+        let bytes = [
+            piece(&mut rng),
+            ["", "\n", "é", "\r"][rng.usize(..4)].as_bytes(),
+            piece(&mut rng),
+        ]
+        .concat();
+        scan_text(&String::from_utf8_lossy(&bytes));
+        let scanned = scan(&bytes);
+        for failure in &scanned.failures {
+            let lines = failure.lines.first..=failure.lines.last;
+            assert!(failure.lines.first >= 1 && failure.lines.last <= scanned.lines);
+            assert!(
+                failure
+                    .decisive
+                    .iter()
+                    .all(|line| lines.contains(&line.number)),
+                "{failure:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn no_run_of_lines_from_a_passing_log_fails() {
+    // Under `-a` lit shows the crashes that tests expect. Cut from their results, those are crashes.
+    let can_start = |log: &str, line: &str| log != "passing-lit-all" || line.contains(" :: ");
+    for name in ["passing-build", "passing-lit", "passing-lit-all"] {
+        let log = recorded(name);
+        let lines: Vec<_> = log.lines().collect();
+        for first in (0..lines.len()).filter(|&first| can_start(name, lines[first])) {
+            for last in first..lines.len() {
+                let run = lines[first..=last].join("\n");
+                assert_eq!(scan(&run).failures, [], "{run}");
+            }
+        }
+        assert_eq!(
+            scan(progress(1000) + &log.repeat(30) + &progress(1000)).failures,
+            []
+        );
+    }
+}
+
+#[test]
+fn transports_keep_signatures() {
+    let mut rng = Rng::with_seed(2);
+    // Quoted-printable is the outermost layer, so nothing is put around it.
+    for (name, text) in corpus()
+        .into_iter()
+        .filter(|(name, _)| !name.contains("quoted-printable"))
+    {
+        let mut colour = |word: &str| match rng.u8(..3) {
+            0 if !word.contains('\x1b') => format!("\x1b[1;31m{word}\x1b[0m"),
+            _ => word.to_owned(),
+        };
+        let pipermail = regex::Regex::new(r"([-+,.\w])@([-+.\w])")
+            .unwrap()
+            .replace_all(&text, "$1 at $2");
+        let variants = [
+            ("quoted", each_line(&text, |line| format!("> {line}\n"))),
+            (
+                "quoted twice",
+                each_line(&text, |line| format!(">> {line}\n")),
+            ),
+            (
+                "stamped",
+                each_line(&text, |line| format!("2026-01-02T03:04:05.678Z {line}\n")),
+            ),
+            ("padded", each_line(&text, |line| format!("{line}    \n"))),
+            (
+                "coloured",
+                each_line(&text, |line| {
+                    line.split_inclusive(' ')
+                        .map(&mut colour)
+                        .collect::<String>()
+                        + "\n"
+                }),
+            ),
+            ("CRLF", text.replace('\n', "\r\n")),
+            ("CR", text.replace('\n', "\r")),
+            ("with a byte-order mark", format!("\u{feff}{text}")),
+            (
+                "escaped",
+                text.replace('&', "&amp;")
+                    .replace('<', "&lt;")
+                    .replace('>', "&gt;"),
+            ),
+            ("archived", pipermail.replace(|c: char| !c.is_ascii(), "?")),
+        ];
+        let (as_message, as_log) = (
+            signatures(&scan_text(&text).failures),
+            signatures(&scan(&text).failures),
+        );
+        for (how, variant) in variants {
+            assert_eq!(
+                signatures(&scan_text(&variant).failures),
+                as_message,
+                "{name}, {how}"
+            );
+            assert_eq!(
+                signatures(&scan(&variant).failures),
+                as_log,
+                "{name}, {how}, as a log"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_passages_of_a_large_log_show_what_all_of_it_does() {
+    let padding = progress(800);
+    for (name, text) in corpus()
+        .into_iter()
+        .filter(|(name, _)| !name.contains("quoted-printable"))
+    {
+        let log = format!("{padding}{text}{padding}");
+        let scanned = scan(&log);
+        assert_eq!(scan_passages(&scanned.passages), scanned.failures, "{name}");
+        let whole = scan_text(&log);
+        if whole.notification.is_none() {
+            assert_eq!(scanned.failures, whole.failures, "{name}");
+        }
+    }
+}
+
+#[test]
+fn chunks_make_no_difference() {
+    let mut rng = Rng::with_seed(3);
+    let mut log = String::new();
+    for (_, text) in recorded_logs() {
+        log += &progress(rng.usize(..200));
+        log += &text.replace('\n', ["\n", "\r\n", "\r"][rng.usize(..3)]);
+    }
+    log += &format!("{} error: wide\n", "long ".repeat(40_000));
+    let expected = scan(&log);
+    assert!(expected.failures.len() > 20 && expected.passages.len() > 10);
+    for largest in [1, 7, 300, 5000, 100_000] {
+        let mut scanner = Scanner::new();
+        let mut rest = log.as_bytes();
+        while !rest.is_empty() {
+            let (chunk, later) = rest.split_at(rng.usize(0..=largest.min(rest.len())));
+            scanner.feed(chunk);
+            rest = later;
+        }
+        assert_eq!(scanner.finish(), expected, "chunks of up to {largest}");
+    }
+}
