@@ -1,5 +1,4 @@
 //! What the tests share: a database and a folder of one's own, and the real binary to run in them.
-#![allow(dead_code, unused_imports)]
 
 mod archive;
 mod contents;
