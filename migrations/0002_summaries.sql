@@ -33,6 +33,14 @@ CREATE TABLE builder_summaries (
     branches text[] NOT NULL,
     first_position bigint,
     last_position bigint,
+    -- From `builders`, to spare a change's page a lookup for each.
+    slug text NOT NULL,
+    master_id integer NOT NULL
+);
+
+-- Apart, because many pages read every row of `builder_summaries`.
+CREATE TABLE builder_overviews (
+    builder_id integer PRIMARY KEY,
     -- A `store::summaries::Overview`.
     overview jsonb NOT NULL
 );
@@ -80,6 +88,7 @@ CREATE TABLE catalogue (
 ) WITH (fillfactor = 80);
 CREATE INDEX ON catalogue USING gin (words) WITH (gin_pending_list_limit = 512);
 
+CREATE INDEX ON builder_summaries (last_at);
 CREATE INDEX ON builds (builder_id, outcome, sort_at, number);
 CREATE INDEX ON failures (cause, signature, at);
 -- A B-tree entry holds only so much, and names come from strangers.
@@ -99,10 +108,3 @@ CREATE INDEX ON commits (name_part(author, 1) COLLATE "C", coalesce(landed_at, '
 CREATE INDEX ON commits (name_part(author, 2) COLLATE "C", coalesce(landed_at, 'epoch'));
 CREATE INDEX ON pulls (name_part(author, 1) COLLATE "C", number);
 CREATE INDEX ON texts (name_part(author, 1) COLLATE "C", coalesce(sent_at, 'epoch')) WHERE role = 'report';
-
--- The failure that stands for a build.
-CREATE FUNCTION gravest_failure(build bigint) RETURNS bigint
-    LANGUAGE sql STABLE STRICT
-    RETURN (
-        SELECT id FROM failures LEFT JOIN verdicts ON failure_id = id WHERE build_id = build
-        ORDER BY label_rank(label), signature LIMIT 1);

@@ -41,12 +41,13 @@ pub async fn list(db: &mut PgConnection, slug: Option<&str>) -> sqlx::Result<Vec
 
 pub struct Details {
     pub master: String,
+    pub repo: String,
     pub upstream_id: Option<i64>,
     pub overview: Option<Json<Overview>>,
     /// Commits for it that it has yet to build, counted up to [`BEHIND_LIMIT`].
     pub behind: Option<i64>,
-    /// The gravest failure of its latest failed build.
-    pub latest_failure: Option<i64>,
+    /// While it is failing: the incident of its latest build's gravest failure.
+    pub incident: Option<i64>,
 }
 
 pub const BEHIND_LIMIT: i64 = 500;
@@ -54,16 +55,19 @@ pub const BEHIND_LIMIT: i64 = 500;
 pub async fn details(db: &mut PgConnection, id: i32) -> sqlx::Result<Details> {
     sqlx::query_as!(
         Details,
-        r#"SELECT m.url AS master, b.upstream_id, s.overview AS "overview?: _",
+        r#"SELECT m.url AS master, m.repo, b.upstream_id,
+                  (SELECT overview FROM builder_overviews WHERE builder_id = $1) AS "overview: _",
                   CASE WHEN s.last_position IS NOT NULL THEN (
                       SELECT count(*) FROM (
                           SELECT * FROM changes WHERE master_id = b.master_id AND position > s.last_position
                           ORDER BY position LIMIT $2) c
                       WHERE c.branch = ANY(s.branches) AND (s.projects = '{}' OR s.projects && c.projects))
                   END AS behind,
-                  gravest_failure((
-                      SELECT id FROM builds WHERE builder_id = b.id AND outcome = 'failed' AND NOT refuted
-                      ORDER BY sort_at DESC, number DESC LIMIT 1)) AS latest_failure
+                  (SELECT incident_id FROM failures JOIN verdicts ON failure_id = id
+                   WHERE s.state = 'failing' AND build_id = (
+                       SELECT id FROM builds WHERE builder_id = $1 AND outcome = 'failed' AND NOT refuted
+                       ORDER BY sort_at DESC, number DESC LIMIT 1)
+                   ORDER BY label_rank(label), signature LIMIT 1) AS incident
            FROM builders b JOIN masters m ON m.id = b.master_id
            LEFT JOIN builder_summaries s ON s.builder_id = b.id
            WHERE b.id = $1"#,

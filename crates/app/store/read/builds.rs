@@ -27,6 +27,9 @@ pub struct Build {
 }
 
 pub async fn by_ids(db: &mut PgConnection, ids: &[i64]) -> sqlx::Result<Vec<Build>> {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
     sqlx::query_as!(
         Build,
         r#"SELECT b.id, b.builder_id, r.slug AS builder, b.number, build_label(b.number, b.edition) AS "label!",
@@ -116,9 +119,9 @@ pub struct Listed {
     pub finished_at: Option<Time>,
     pub pr: Option<i32>,
     pub revision: Option<String>,
-    pub repo: String,
-    /// The gravest of its failures that the filter admits.
-    pub failure_id: Option<i64>,
+    /// The gravest of its failures that the filter admits, and how many it admits.
+    pub title: Option<String>,
+    pub verdict: Option<String>,
     pub failures: i64,
 }
 
@@ -138,8 +141,7 @@ pub async fn list(
         r#"SELECT build_label(b.number, b.edition) AS "label!", b.number AS "number!", b.outcome AS "outcome!",
                   b.confirmed AS "confirmed!", b.worker, b.sort_at AS "sort_at!", b.finished_at, b.revision,
                   coalesce(b.pr, (SELECT pr FROM commits WHERE sha = b.revision)) AS pr,
-                  (SELECT repo FROM masters WHERE id = (SELECT master_id FROM builders WHERE id = $1)) AS "repo!",
-                  f.id AS "failure_id?", coalesce(f.count, 0) AS "failures!"
+                  f.title AS "title?", f.label AS "verdict?", coalesce(f.count, 0) AS "failures!"
            FROM (
                (SELECT * FROM builds WHERE $2 AND builder_id = $1 AND outcome = 'failed' AND sort_at >= $3 AND sort_at < $4
                 ORDER BY sort_at DESC, number DESC LIMIT $10)
@@ -147,12 +149,12 @@ pub async fn list(
                (SELECT * FROM builds WHERE NOT $2 AND builder_id = $1 AND sort_at >= $3 AND sort_at < $4
                 ORDER BY sort_at DESC, number DESC LIMIT $10)) b
            LEFT JOIN LATERAL (
-               SELECT id, count(*) OVER () FROM failures LEFT JOIN verdicts ON failure_id = id
+               SELECT title, label, count(*) OVER () FROM failures LEFT JOIN verdicts ON failure_id = id
                WHERE build_id = b.id AND b.outcome = 'failed' AND ($6::text IS NULL OR kind = $6)
                  AND ($5::text[] = '{}' OR coalesce(label, 'unknown') = ANY($5))
                ORDER BY label_rank(label), signature LIMIT 1) f ON true
            WHERE NOT b.refuted AND ($7::text IS NULL OR b.worker = $7)
-             AND (f.id IS NOT NULL OR ($5 = '{}' AND $6 IS NULL))
+             AND (f.title IS NOT NULL OR ($5 = '{}' AND $6 IS NULL))
            ORDER BY b.sort_at DESC, b.number DESC OFFSET $8 LIMIT $9"#,
         builder,
         filter.failed_only,

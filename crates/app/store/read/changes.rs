@@ -116,12 +116,12 @@ pub async fn coverage(db: &mut PgConnection, shas: &[&str]) -> sqlx::Result<Vec<
     }
     sqlx::query_as!(
         Coverage,
-        r#"SELECT r.slug AS builder, s.first_position < c.position AS "observed!", b.id AS "build_id?",
+        r#"SELECT s.slug AS builder, s.first_position < c.position AS "observed!", b.id AS "build_id?",
                   build_label(b.number, b.edition) AS build, b.outcome = 'failed' AS failed, b.finished_at
-           FROM changes c
-           JOIN builder_summaries s ON c.branch = ANY(s.branches) AND s.first_position IS NOT NULL
-                AND (s.projects = '{}' OR c.projects = '{}' OR s.projects && c.projects)
-           JOIN builders r ON r.id = s.builder_id AND r.master_id = c.master_id AND r.followed
+           FROM changes c CROSS JOIN LATERAL (
+               SELECT * FROM builder_summaries
+               WHERE master_id = c.master_id AND state <> 'unobserved' AND c.branch = ANY(branches)
+                 AND (projects && c.projects OR cardinality(projects) = 0 OR cardinality(c.projects) = 0) OFFSET 0) s
            LEFT JOIN LATERAL (
                SELECT id, number, edition, outcome, finished_at FROM builds
                WHERE builder_id = s.builder_id AND position >= c.position AND branch = c.branch
@@ -135,24 +135,44 @@ pub async fn coverage(db: &mut PgConnection, shas: &[&str]) -> sqlx::Result<Vec<
     .await
 }
 
-/// Failed builds that the bot reported on a pull request, or that mail says were of these commits.
-pub async fn reported(
+/// What names a change, whichever builds held it.
+pub struct Mentions {
+    /// Failed builds that the bot reported on the pull request, or that mail says were of the commits.
+    pub builds: Vec<i64>,
+    /// Incidents that have it as their culprit.
+    pub incidents: Vec<i64>,
+    /// People's crash reports on the pull request.
+    pub reports: Vec<i64>,
+    /// It reverts, relands or fixes another change, or another may do that to it.
+    pub has_relatives: bool,
+}
+
+pub async fn mentions(
     db: &mut PgConnection,
     repo: &str,
     pr: Option<i32>,
     shas: &[&str],
-) -> sqlx::Result<Vec<i64>> {
-    sqlx::query_scalar!(
-        r#"SELECT b.id AS "id!" FROM (
-               SELECT * FROM builds WHERE pr = $2
-               UNION ALL SELECT * FROM builds WHERE revision = ANY($3) AND revision IS NOT NULL AND position IS NULL AND NOT confirmed) b
-           WHERE b.outcome = 'failed' AND NOT b.refuted
-             AND (SELECT repo FROM masters WHERE id = (SELECT master_id FROM builders WHERE id = b.builder_id)) = $1
-           ORDER BY b.confirmed DESC, b.sort_at, b.number LIMIT 500"#,
+) -> sqlx::Result<Mentions> {
+    sqlx::query_as!(
+        Mentions,
+        r#"SELECT ARRAY(SELECT b.id FROM (
+                            SELECT * FROM builds WHERE pr = $2
+                            UNION ALL SELECT * FROM builds
+                            WHERE revision = ANY($3) AND revision IS NOT NULL AND position IS NULL AND NOT confirmed) b
+                        WHERE b.outcome = 'failed' AND NOT b.refuted
+                          AND (SELECT repo FROM masters WHERE id = (SELECT master_id FROM builders WHERE id = b.builder_id)) = $1
+                        ORDER BY b.confirmed DESC, b.sort_at, b.number LIMIT 500) AS "builds!",
+                  ARRAY(SELECT id FROM incidents WHERE culprit_pr = $2 OR culprit_sha = ANY($3)
+                        ORDER BY builders DESC, first_at, cause LIMIT 20) AS "incidents!",
+                  ARRAY(SELECT key FROM texts WHERE role = 'report' AND pr = $2 AND repo = $1
+                        ORDER BY sent_at, key LIMIT 20) AS "reports!",
+                  EXISTS (SELECT FROM mentions WHERE target_pr = $2 OR sha = ANY($3)
+                          OR (left(target_sha, 7) = ANY($4) AND target_sha IS NOT NULL)) AS "has_relatives!""#,
         repo,
         pr,
         shas as _,
+        &shas.iter().map(|sha| format!("{sha:.7}")).collect::<Vec<_>>(),
     )
-    .fetch_all(db)
+    .fetch_one(db)
     .await
 }

@@ -76,12 +76,16 @@ pub async fn of_builds(
     builds: &[i64],
     limit: i64,
 ) -> sqlx::Result<Vec<Judged>> {
+    if builds.is_empty() {
+        return Ok(Vec::new());
+    }
     sqlx::query_as!(
         Judged,
         r#"SELECT f.id, build.id AS "build_id!", f.cause, f.title, f.test, f.log_ordinal, f.text_key, f.incident_id,
-                  f.judgement AS "judgement?: _", f.in_build AS "in_build!", f.of_cause AS "of_cause!"
+                  (SELECT judgement FROM verdicts WHERE failure_id = f.id) AS "judgement: _",
+                  f.in_build AS "in_build!", f.of_cause AS "of_cause!"
            FROM unnest($1::bigint[]) AS build (id), LATERAL (
-               SELECT id, cause, title, test, log_ordinal, text_key, incident_id, judgement,
+               SELECT id, cause, title, test, log_ordinal, text_key, incident_id,
                       count(*) OVER () AS in_build, count(*) OVER (PARTITION BY cause) AS of_cause
                FROM failures LEFT JOIN verdicts ON failure_id = id WHERE build_id = build.id
                ORDER BY row_number() OVER (PARTITION BY cause ORDER BY label_rank(label), title, signature),

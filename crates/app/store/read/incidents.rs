@@ -123,22 +123,6 @@ pub async fn list(
     .await
 }
 
-/// The incidents that name a pull request or one of some commits as their culprit.
-pub async fn caused_by(
-    db: &mut PgConnection,
-    pr: Option<i32>,
-    shas: &[&str],
-) -> sqlx::Result<Vec<i64>> {
-    sqlx::query_scalar!(
-        "SELECT id FROM incidents WHERE culprit_pr = $1 OR culprit_sha = ANY($2)
-         ORDER BY builders DESC, first_at, cause LIMIT 20",
-        pr,
-        shas as _,
-    )
-    .fetch_all(db)
-    .await
-}
-
 pub struct Streak {
     pub builder: String,
     pub builds: i32,

@@ -80,20 +80,6 @@ pub async fn reports(db: &mut PgConnection, from: Cursor, limit: i64) -> sqlx::R
     .await
 }
 
-pub async fn reports_on(
-    db: &mut PgConnection,
-    repo: &str,
-    pr: Option<i32>,
-) -> sqlx::Result<Vec<i64>> {
-    sqlx::query_scalar!(
-        "SELECT key FROM texts WHERE role = 'report' AND pr = $2 AND repo = $1 ORDER BY sent_at, key LIMIT 20",
-        repo,
-        pr,
-    )
-    .fetch_all(db)
-    .await
-}
-
 pub async fn reports_of(db: &mut PgConnection, cause: i64) -> sqlx::Result<Vec<i64>> {
     sqlx::query_scalar!(
         r#"SELECT DISTINCT text_key AS "key!" FROM (

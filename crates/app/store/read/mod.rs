@@ -30,7 +30,8 @@ const WAIT: Duration = Duration::from_secs(5);
 /// made while the tables were empty from scanning them once they are full.
 const SESSION: &str = "SET default_transaction_read_only = on; SET statement_timeout = '5s';
     SET jit = off; SET plan_cache_mode = force_generic_plan; SET max_parallel_workers_per_gather = 0;
-    SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off";
+    SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
+    SET enable_memoize = off";
 
 /// Connections of their own to the database of `pool`, so that an import never holds up a page.
 pub fn reader(pool: &PgPool) -> PgPool {

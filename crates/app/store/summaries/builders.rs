@@ -125,7 +125,8 @@ async fn failures(
 /// Deletes the builders' rows, and returns the causes that they had.
 async fn forget(db: &mut PgConnection, ids: &[i32]) -> sqlx::Result<Vec<i64>> {
     sqlx::query_scalar!(
-        "WITH summaries AS (DELETE FROM builder_summaries WHERE builder_id = ANY($1))
+        "WITH summaries AS (DELETE FROM builder_summaries WHERE builder_id = ANY($1)),
+              overviews AS (DELETE FROM builder_overviews WHERE builder_id = ANY($1))
          DELETE FROM builder_causes WHERE builder_id = ANY($1) RETURNING cause",
         ids,
     )
@@ -136,13 +137,15 @@ async fn forget(db: &mut PgConnection, ids: &[i32]) -> sqlx::Result<Vec<i64>> {
 async fn save_summaries(db: &mut PgConnection, windows: &[Window]) -> sqlx::Result<()> {
     let summaries: Vec<_> = windows.iter().map(Window::summary).collect();
     sqlx::query!(
-        "INSERT INTO builder_summaries
+        "WITH overviews AS (
+             INSERT INTO builder_overviews SELECT * FROM jsonb_populate_recordset(NULL::builder_overviews, $1))
+         INSERT INTO builder_summaries
          SELECT s.builder_id, s.state, s.strip, s.last_at, red.label, red.finished_at, green.sort_at IS NOT NULL,
                 s.alarms, s.false_alarms, habits.lag, coalesce(habits.projects, '{}'), coalesce(habits.branches, '{}'),
                 (SELECT min(position) FROM builds WHERE builder_id = s.builder_id AND outcome <> 'void'),
                 (SELECT max(position) FROM builds WHERE builder_id = s.builder_id AND outcome <> 'void'),
-                s.overview
-         FROM jsonb_populate_recordset(NULL::builder_summaries, $1) s
+                r.slug, r.master_id
+         FROM jsonb_populate_recordset(NULL::builder_summaries, $1) s JOIN builders r ON r.id = s.builder_id
          LEFT JOIN LATERAL (
              SELECT sort_at, number FROM builds WHERE builder_id = s.builder_id AND outcome = 'passed'
              ORDER BY sort_at DESC, number DESC LIMIT 1) green ON true

@@ -145,7 +145,7 @@ pub struct Window {
     pub earlier: Vec<Build>,
 }
 
-/// The part of a row of `builder_summaries` that comes from the window.
+/// What `builder_summaries` and `builder_overviews` take from the window.
 #[derive(Serialize)]
 pub struct Summary {
     builder_id: i32,

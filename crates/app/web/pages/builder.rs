@@ -12,12 +12,12 @@ use super::params::{Day, Paging, Verdicts, optional};
 use super::{ROWS, ROWS_READ};
 use crate::store::read::builders::{self, BEHIND_LIMIT};
 use crate::store::read::builds::{self, Listed};
-use crate::store::read::failures::{self, Sighting};
+use crate::store::read::failures;
 use crate::store::read::{Cursor, Time, incidents};
 use crate::store::summaries::{Mark, Overview};
 use crate::web::http::{Problem, ProblemBody, Reply};
 use crate::web::links::{self, Link, Links};
-use crate::web::views::{BuilderView, CauseView, IncidentView, SightingView};
+use crate::web::views::{BuilderView, CauseView, IncidentView, Titles};
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::words;
 
@@ -96,8 +96,8 @@ pub struct BuildRow {
     finished_at: Option<Time>,
     /// The newest change that it built.
     change: Option<Link>,
-    /// The gravest of its failures, and how many there are, of those that the filter admits.
-    failure: Option<SightingView>,
+    /// Of its failures that the filter admits: the title of the gravest, and how many there are.
+    failure: Option<String>,
     failures: i64,
 }
 
@@ -143,21 +143,11 @@ pub async fn show(
     let causes = builders::causes(db, row.id, CAUSES, FLAKES).await?;
     let (listed, older) = list(db, row.id, &filter, &verdicts, before).await?;
 
-    let latest = details.latest_failure.filter(|_| row.state == "failing");
-    let mut ids: Vec<i64> = listed
-        .iter()
-        .filter_map(|build| build.failure_id)
-        .chain(latest)
-        .collect();
-    ids.extend(causes.iter().map(|(_, cause)| cause.failure_id));
+    let mut ids: Vec<i64> = causes.iter().map(|(_, cause)| cause.failure_id).collect();
     ids.sort_unstable();
     ids.dedup();
     let sightings = failures::sightings(db, &ids).await?;
-    let incident = sightings
-        .iter()
-        .find(|sighting| Some(sighting.id) == latest)
-        .and_then(|sighting| sighting.incident_id);
-    let incident = incidents::by_ids(db, incident.as_slice()).await?;
+    let incident = incidents::by_ids(db, details.incident.as_slice()).await?;
     let causes = |worst: bool| {
         let wanted = causes.iter().filter(|(is_worst, _)| *is_worst == worst);
         wanted
@@ -174,7 +164,9 @@ pub async fn show(
         builder: BuilderView::new(row, links),
         buildbot_url: links::buildbot(&details.master, details.upstream_id, None),
         behind: details.behind,
-        incident: IncidentView::of_rows(db, &incident, links).await?.pop(),
+        incident: incident
+            .first()
+            .map(|row| IncidentView::new(row, 0, &Titles::default(), links)),
         overview: details
             .overview
             .map(|overview| overview.0)
@@ -183,7 +175,7 @@ pub async fn show(
         flakes: causes(true),
         builds: listed
             .into_iter()
-            .map(|build| BuildRow::new(&slug, build, &sightings, links))
+            .map(|build| BuildRow::new(&slug, build, &details.repo, links))
             .collect(),
         older_url: visit.older(older),
     };
@@ -230,10 +222,7 @@ impl Filter {
 }
 
 impl BuildRow {
-    fn new(slug: &str, build: Listed, sightings: &[Sighting], links: &Links) -> Self {
-        let failure = sightings
-            .iter()
-            .find(|sighting| Some(sighting.id) == build.failure_id);
+    fn new(slug: &str, build: Listed, repo: &str, links: &Links) -> Self {
         let change = ChangeId {
             pr: build.pr.map(i32::unsigned_abs),
             sha: build.revision,
@@ -241,15 +230,12 @@ impl BuildRow {
         Self {
             number: build.number,
             link: links.build(slug, &build.label),
-            result: Mark::of(
-                &build.outcome,
-                failure.and_then(|failure| failure.label.as_deref()),
-            ),
+            result: Mark::of(&build.outcome, build.verdict.as_deref()),
             confirmed: build.confirmed,
             worker: build.worker,
             finished_at: build.finished_at,
-            change: links.change(&build.repo, &change),
-            failure: failure.map(|failure| SightingView::new(failure, links)),
+            change: links.change(repo, &change),
+            failure: build.title,
             failures: build.failures,
         }
     }

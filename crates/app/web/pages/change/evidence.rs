@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 use super::{MarkedBuild, Subject};
 use crate::store::read::Time;
 use crate::store::read::builds::{self, Build};
-use crate::store::read::changes::{self, Coverage};
+use crate::store::read::changes::{self, Coverage, Relative};
 use crate::store::read::failures::{self, Judged};
 use crate::store::read::incidents::{self, Incident};
 use crate::store::summaries::Mark;
@@ -29,6 +29,9 @@ const MAX_CAUSES: usize = 50;
 pub struct Evidence {
     pub pinned_at: Option<Time>,
     pub coverage: Vec<Coverage>,
+    /// The keys of people's reports on it.
+    pub reports: Vec<i64>,
+    pub relatives: Vec<Relative>,
     /// In the order in which they finished.
     builds: Vec<Build>,
     failures: Vec<Judged>,
@@ -103,7 +106,8 @@ impl Evidence {
         let mut coverage = changes::coverage(db, &shas).await?;
         coverage
             .sort_unstable_by(|a, b| (&a.builder, a.finished_at).cmp(&(&b.builder, b.finished_at)));
-        let mut ids = changes::reported(db, &subject.repo, subject.pr, &shas).await?;
+        let mentions = changes::mentions(db, &subject.repo, subject.pr, &shas).await?;
+        let mut ids = mentions.builds;
         ids.extend(
             coverage
                 .iter()
@@ -120,7 +124,7 @@ impl Evidence {
         // When an incident's culprit came to be known is not kept, so a pinned page does without.
         let caused = match pinned_at {
             Some(_) => Vec::new(),
-            None => incidents::caused_by(db, subject.pr, &shas).await?,
+            None => mentions.incidents,
         };
         let mut caused = incidents::by_ids(db, &caused).await?;
         caused.retain(|incident| {
@@ -130,6 +134,11 @@ impl Evidence {
         let mut evidence = Self {
             pinned_at,
             coverage,
+            reports: mentions.reports,
+            relatives: match mentions.has_relatives {
+                true => changes::relatives(db, &subject.repo, subject.pr, &shas).await?,
+                false => Vec::new(),
+            },
             builds,
             failures: Vec::new(),
             caused,
@@ -139,8 +148,11 @@ impl Evidence {
         Ok(evidence)
     }
 
-    pub fn has_builds(&self) -> bool {
-        !self.builds.is_empty() || !self.caused.is_empty()
+    pub fn is_empty(&self) -> bool {
+        self.builds.is_empty()
+            && self.caused.is_empty()
+            && self.reports.is_empty()
+            && self.relatives.is_empty()
     }
 
     pub fn build_ids(&self) -> Vec<i64> {

@@ -16,8 +16,8 @@ use self::evidence::{Evidence, FailedBuild};
 pub use self::subject::Subject;
 use super::build;
 use super::params::Pin;
-use crate::store::read::changes::{self, Coverage, Relative};
-use crate::store::read::{Time, messages};
+use crate::store::read::Time;
+use crate::store::read::changes::{Coverage, Relative};
 use crate::store::summaries::Mark;
 use crate::web::http::{Problem, ProblemBody, Reply};
 use crate::web::links::{Link, Links};
@@ -177,16 +177,10 @@ impl Change {
     ) -> Reply<Self> {
         let at = evidence.pinned_at;
         let by_then = |time: Option<Time>| at.zip(time).is_none_or(|(at, time)| time <= at);
-        let reports = messages::reports_on(db, &subject.repo, subject.pr).await?;
-        let relatives = changes::relatives(db, &subject.repo, subject.pr, &subject.shas()).await?;
-        if !subject.is_known()
-            && !evidence.has_builds()
-            && reports.is_empty()
-            && relatives.is_empty()
-        {
+        if !subject.is_known() && evidence.is_empty() {
             return Err(never_seen(subject, links));
         }
-        let mut reports = MessageView::list(db, &reports, links).await?;
+        let mut reports = MessageView::list(db, &evidence.reports, links).await?;
         reports.retain(|report| by_then(report.sent_at));
 
         let causes = evidence.causes(db, subject, links, IN_FULL).await?;
@@ -200,7 +194,8 @@ impl Change {
             .commits
             .iter()
             .filter(|commit| by_then(commit.landed_at));
-        let related = relatives
+        let related = evidence
+            .relatives
             .iter()
             .filter(|relative| by_then(relative.landed_at));
         let mut change = Self {

@@ -21,11 +21,12 @@ pub struct Subject {
 
 impl Subject {
     pub async fn pull(db: &mut PgConnection, repo: String, number: i32) -> Reply<Self> {
-        let pull = changes::pulls(db, &[number])
+        let commits = changes::commits(db, &[], Some((&repo, number))).await?;
+        let unlanded = commits.is_empty().then_some(number);
+        let pull = changes::pulls(db, unlanded.as_slice())
             .await?
             .into_iter()
             .find(|pull| pull.repo == repo);
-        let commits = changes::commits(db, &[], Some((&repo, number))).await?;
         Ok(Self::new(repo, Some(number), commits, pull, false))
     }
 
