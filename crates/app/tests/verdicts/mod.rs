@@ -1,5 +1,6 @@
 //! Verdicts, from made-up labs through ingest and the judge to the API.
 
+mod accuracy;
 mod incidents;
 mod properties;
 mod rulings;

@@ -16,7 +16,7 @@ const SIZE: Size = Size {
     commits_per_day: 60,
 };
 
-fn end() -> DateTime<Utc> {
+pub fn end() -> DateTime<Utc> {
     DateTime::from_timestamp_secs(1_780_272_000).unwrap()
 }
 
