@@ -8,7 +8,7 @@ use botwatch_verdict::{ChangeId, Judgement, Label};
 use super::properties::end;
 use crate::support::Sandbox;
 
-fn lab() -> Lab {
+fn lab(seed: u64) -> Lab {
     Lab::random(
         Size {
             builders: 24,
@@ -16,7 +16,7 @@ fn lab() -> Lab {
             commits_per_day: 100,
         },
         end(),
-        7,
+        seed,
     )
 }
 
@@ -31,8 +31,10 @@ struct Score {
     excused: f64,
 }
 
-/// The scores at first sight and in hindsight.
-fn scores(sandbox: &Sandbox) -> [Score; 2] {
+/// Whether the bot blamed the right change, and the labels at first sight and in hindsight.
+type Comment = (bool, [Label; 2]);
+
+fn comments(sandbox: &Sandbox, seed: u64) -> Vec<Comment> {
     let rows = sandbox.sql(
         "SELECT name, number, pr, judgement FROM builds AS b JOIN builders AS r ON r.id = b.builder_id
          JOIN failures AS f ON build_id = b.id JOIN verdicts ON failure_id = f.id WHERE pr IS NOT NULL",
@@ -58,7 +60,7 @@ fn scores(sandbox: &Sandbox) -> [Score; 2] {
             sum[1].min(case.current.label),
         ];
     }
-    let comments = lab().builds().filter_map(|build| {
+    let comments = lab(seed).builds().filter_map(|build| {
         let (pr, labels) = said.get(&(build.builder.name.clone(), build.number))?;
         Some((
             build
@@ -68,15 +70,15 @@ fn scores(sandbox: &Sandbox) -> [Score; 2] {
             *labels,
         ))
     });
-    let (real, alarms): (Vec<_>, Vec<_>) = comments.partition(|(is_real, _)| *is_real);
-    assert!(
-        real.len() > 100 && alarms.len() > 100,
-        "{} real breaks, {} false alarms",
-        real.len(),
-        alarms.len()
-    );
+    comments.collect()
+}
+
+fn scores(comments: Vec<Comment>) -> [Score; 2] {
+    let (real, alarms): (Vec<_>, Vec<_>) = comments.into_iter().partition(|(is_real, _)| *is_real);
+    println!("{} real breaks, {} false alarms", real.len(), alarms.len());
+    assert!(real.len() > 100 && alarms.len() > 100);
     [0, 1].map(|when| {
-        let share = |of: &[(bool, [Label; 2])], is: fn(Label) -> bool| {
+        let share = |of: &[Comment], is: fn(Label) -> bool| {
             100.0 * of.iter().filter(|(_, labels)| is(labels[when])).count() as f64
                 / of.len() as f64
         };
@@ -98,9 +100,14 @@ fn assert_sound(mode: &str, [first, later]: &[Score; 2]) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn mail_alone_is_seldom_wrong() {
-    let sandbox = Sandbox::new();
-    sandbox.store(lab().mail().map(Event::Mail)).await;
-    let scores = scores(&sandbox);
+    // One hidden break can blame a change on many builders, so a single lab's shares are noisy.
+    let mut all = Vec::new();
+    for seed in 7..13 {
+        let sandbox = Sandbox::new();
+        sandbox.store(lab(seed).mail().map(Event::Mail)).await;
+        all.extend(comments(&sandbox, seed));
+    }
+    let scores = scores(all);
     assert_sound("From mail", &scores);
     assert!(scores[1].cleared >= 90.0 && scores[1].confirmed >= 95.0);
 }
@@ -108,15 +115,15 @@ async fn mail_alone_is_seldom_wrong() {
 #[tokio::test(flavor = "multi_thread")]
 async fn buildbots_history_settles_nearly_everything_and_names_the_culprits() {
     let sandbox = Sandbox::new();
-    sandbox.store(lab()).await;
-    let scores = scores(&sandbox);
+    sandbox.store(lab(7)).await;
+    let scores = scores(comments(&sandbox, 7));
 
-    let landed = lab().filter_map(|event| match event {
+    let landed = lab(7).filter_map(|event| match event {
         Event::Commit(commit) => commit.change.pr(),
         _ => None,
     });
     let pulls: BTreeSet<_> = landed.collect();
-    let faults = lab().builds().flat_map(|build| build.faults);
+    let faults = lab(7).builds().flat_map(|build| build.faults);
     let culprits: BTreeSet<_> = faults
         .filter_map(|fault| {
             pulls
