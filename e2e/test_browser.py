@@ -236,5 +236,5 @@ def test_no_page_has_a_serious_violation_or_scrolls_sideways(
             if violation["impact"] in ("serious", "critical")
         ]
         if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
-            found.append((address, "scrolls sideways"))
+            found.append((address, "scrolls sideways", ""))
     assert found == []

@@ -44,7 +44,10 @@ pub fn print(all: &[Parsed], out: &mut impl Write) -> io::Result<()> {
             reproducer(found, out)?;
         }
         if parsed.truncated {
-            writeln!(out, "The log shows so many failures that the later ones lack detail or are missing.\n")?;
+            writeln!(
+                out,
+                "The log shows so many failures that the later ones lack detail or are missing.\n"
+            )?;
         }
     }
     summary(all, out)

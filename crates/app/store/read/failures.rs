@@ -65,16 +65,17 @@ pub struct Judged {
     pub text_key: Option<i64>,
     pub incident_id: Option<i64>,
     pub judgement: Option<Json<Judgement>>,
-    /// How many failures its build has, and how many of them have its cause.
-    pub in_build: i64,
+    /// How many failures of its build have its cause.
     pub of_cause: i64,
 }
 
-/// Up to `limit` failures of each build: one of each cause before a second of any, gravest first.
+/// Up to `limit` failures of each build, of which up to `per_cause` share a cause. One of each
+/// cause comes before a second of any, gravest first.
 pub async fn of_builds(
     db: &mut PgConnection,
     builds: &[i64],
     limit: i64,
+    per_cause: i64,
 ) -> sqlx::Result<Vec<Judged>> {
     if builds.is_empty() {
         return Ok(Vec::new());
@@ -82,20 +83,35 @@ pub async fn of_builds(
     sqlx::query_as!(
         Judged,
         r#"SELECT f.id, build.id AS "build_id!", f.cause, f.title, f.test, f.log_ordinal, f.text_key, f.incident_id,
-                  (SELECT judgement FROM verdicts WHERE failure_id = f.id) AS "judgement: _",
-                  f.in_build AS "in_build!", f.of_cause AS "of_cause!"
+                  f.judgement AS "judgement?: _", f.of_cause AS "of_cause!"
            FROM unnest($1::bigint[]) AS build (id), LATERAL (
-               SELECT id, cause, title, test, log_ordinal, text_key, incident_id,
-                      count(*) OVER () AS in_build, count(*) OVER (PARTITION BY cause) AS of_cause
-               FROM failures LEFT JOIN verdicts ON failure_id = id WHERE build_id = build.id
-               ORDER BY row_number() OVER (PARTITION BY cause ORDER BY label_rank(label), title, signature),
-                        label_rank(label), title, signature
-               LIMIT $2) f"#,
+               SELECT * FROM (
+                   SELECT id, cause, title, test, log_ordinal, text_key, incident_id, judgement, label_rank(label) AS rank,
+                          row_number() OVER alike AS nth, count(*) OVER alike AS of_cause
+                   FROM failures LEFT JOIN verdicts ON failure_id = id WHERE build_id = build.id
+                   WINDOW alike AS (PARTITION BY cause ORDER BY label_rank(label), title, signature
+                                    ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)) f
+               WHERE nth <= $3 ORDER BY nth, rank, title, cause LIMIT $2) f"#,
         builds,
         limit,
+        per_cause,
     )
     .fetch_all(db)
     .await
+}
+
+/// How many failures each of some builds has.
+pub async fn counts(db: &mut PgConnection, builds: &[i64]) -> sqlx::Result<HashMap<i64, i64>> {
+    let rows = sqlx::query!(
+        r#"SELECT build_id AS "build_id!", count(*) AS "count!" FROM failures WHERE build_id = ANY($1) GROUP BY build_id"#,
+        builds,
+    )
+    .fetch_all(db)
+    .await?;
+    Ok(rows
+        .into_iter()
+        .map(|row| (row.build_id, row.count))
+        .collect())
 }
 
 /// What a URL may call a failure.

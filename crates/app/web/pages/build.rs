@@ -25,7 +25,7 @@ use crate::web::views::{
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::{markdown, words};
 
-const FAILURES: i64 = 100;
+pub const FAILURES: i64 = 100;
 /// How many causes the page shows in full.
 const IN_FULL: usize = 5;
 const CHANGES: usize = 30;
@@ -169,7 +169,7 @@ pub async fn show(
     let row = find(&mut db, &slug, &label, &visit.links).await?;
     let mut judged = match row.refuted {
         true => Vec::new(),
-        false => failures::of_builds(&mut db, &[row.id], FAILURES).await?,
+        false => failures::of_builds(&mut db, &[row.id], FAILURES, FAILURES).await?,
     };
     if let Some(time) = pin.time() {
         if row.finished_at.is_some_and(|finished| finished > time) {
@@ -232,7 +232,10 @@ impl Build {
             .as_ref()
             .map_or(Mark::of(&row.outcome, None), |case| case.verdict.label);
         let (verdict, first_verdict) = case.map(|case| (case.verdict, case.first_verdict)).unzip();
-        let failure_count = judged.first().map_or(0, |failure| failure.in_build);
+        let failure_count = match judged.len() as i64 {
+            FAILURES => failures::counts(db, &[row.id]).await?.into_values().sum(),
+            all => all,
+        };
         Ok(Self {
             links: links.clone(),
             builder: links.builder(&row.builder),

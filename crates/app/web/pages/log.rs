@@ -109,7 +109,7 @@ pub async fn show(
         .into_iter()
         .find(|name| name.ordinal == ordinal)
         .ok_or_else(|| missing(&build, links))?;
-    let judged = failures::of_builds(db, &[build.id], 100).await?;
+    let judged = failures::of_builds(db, &[build.id], build::FAILURES, build::FAILURES).await?;
     let ids: Vec<i64> = judged
         .iter()
         .filter(|failure| failure.log_ordinal == Some(ordinal))

@@ -229,6 +229,17 @@ pub struct CaseView {
 }
 
 impl CaseView {
+    /// For a list of hundreds that cite the same builds.
+    pub fn with_one_link_a_reason(mut self) -> Self {
+        let reasons = self
+            .verdict
+            .reasons
+            .iter_mut()
+            .chain(&mut self.first_verdict.reasons);
+        reasons.for_each(|reason| reason.links.truncate(1));
+        self
+    }
+
     pub fn changed(&self) -> bool {
         self.verdict.label != self.first_verdict.label
     }

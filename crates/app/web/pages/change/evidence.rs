@@ -27,6 +27,8 @@ const FAILURES: i64 = 200;
 const MAX_CAUSES: usize = 50;
 
 pub struct Evidence {
+    /// Each build is to list its failures. A page leaves that out in favour of causes.
+    each_build: bool,
     pub pinned_at: Option<Time>,
     pub coverage: Vec<Coverage>,
     /// The keys of people's reports on it.
@@ -101,6 +103,7 @@ impl Evidence {
         db: &mut PgConnection,
         subject: &Subject,
         pinned_at: Option<Time>,
+        each_build: bool,
     ) -> Reply<Self> {
         let shas = subject.shas();
         let mut coverage = changes::coverage(db, &shas).await?;
@@ -133,6 +136,7 @@ impl Evidence {
 
         let mut evidence = Self {
             pinned_at,
+            each_build,
             coverage,
             reports: mentions.reports,
             relatives: match mentions.has_relatives {
@@ -144,7 +148,13 @@ impl Evidence {
             caused,
         };
         let each = (FAILURES / evidence.builds.len().max(1) as i64).clamp(4, 100);
-        evidence.failures = failures::of_builds(db, &evidence.build_ids(), each).await?;
+        evidence.failures = failures::of_builds(
+            db,
+            &evidence.build_ids(),
+            each,
+            if each_build { each } else { 1 },
+        )
+        .await?;
         Ok(evidence)
     }
 
@@ -199,6 +209,9 @@ impl Evidence {
         subject: &Subject,
         links: &Links,
     ) -> Reply<Vec<FailedBuild>> {
+        if !self.each_build {
+            return Ok(Vec::new());
+        }
         let mut details = failures::details(
             db,
             &self
@@ -208,6 +221,7 @@ impl Evidence {
                 .collect::<Vec<_>>(),
         )
         .await?;
+        let counts = failures::counts(db, &self.build_ids()).await?;
         let failed = |build: &Build| {
             let failures = self.charges(build, subject).filter_map(
                 |Charge {
@@ -229,12 +243,12 @@ impl Evidence {
                 worker: build.worker.clone(),
                 finished_at: build.finished_at,
                 confirmed: build.confirmed,
-                case: self.standing(build, subject).view(&build.repo, links),
+                case: self
+                    .standing(build, subject)
+                    .view(&build.repo, links)
+                    .with_one_link_a_reason(),
                 failures: failures.collect(),
-                failure_count: self
-                    .charges(build, subject)
-                    .next()
-                    .map_or(0, |charge| charge.failure.in_build),
+                failure_count: counts.get(&build.id).copied().unwrap_or(0),
             }
         };
         Ok(self.builds.iter().map(failed).collect())

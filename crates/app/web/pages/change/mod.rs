@@ -150,30 +150,28 @@ async fn show(
     if let Some(redirect) = pin.redirect(visit) {
         return Ok(redirect);
     }
-    let mut evidence = Evidence::read(&mut db, subject, pin.time()).await?;
+    let mut evidence = Evidence::read(&mut db, subject, pin.time(), visit.is_api).await?;
     if let Some(time) = pin.time() {
         drop(db);
         evidence.rewind(build::judged_at(visit, &evidence.build_ids(), time).await?);
         db = visit.db().await?;
     }
-    let change = Change::of(&mut db, subject, &evidence, &visit.links, visit.is_api).await?;
+    let change = Change::of(&mut db, subject, &evidence, &visit.links).await?;
     visit.show(&mut db, &change).await
 }
 
 impl Change {
     /// The change as it stands now, for its feed and its badge.
     pub async fn read(db: &mut PgConnection, subject: &Subject, links: &Links) -> Reply<Self> {
-        let evidence = Evidence::read(db, subject, None).await?;
-        Self::of(db, subject, &evidence, links, false).await
+        let evidence = Evidence::read(db, subject, None, false).await?;
+        Self::of(db, subject, &evidence, links).await
     }
 
-    /// `each_build` fills `builds`, which a page leaves out in favour of causes.
     async fn of(
         db: &mut PgConnection,
         subject: &Subject,
         evidence: &Evidence,
         links: &Links,
-        each_build: bool,
     ) -> Reply<Self> {
         let at = evidence.pinned_at;
         let by_then = |time: Option<Time>| at.zip(time).is_none_or(|(at, time)| time <= at);
@@ -222,11 +220,7 @@ impl Change {
             advice: String::new(),
             verdict,
             causes,
-            builds: if each_build {
-                evidence.builds(db, subject, links).await?
-            } else {
-                Vec::new()
-            },
+            builds: evidence.builds(db, subject, links).await?,
             reports,
             related: related
                 .filter_map(|relative| Related::new(relative, &subject.repo, links))
