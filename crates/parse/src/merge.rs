@@ -155,18 +155,16 @@ fn name_headless_output(drafts: &mut Vec<Draft>) {
             let path = draft.test.as_ref().map_or("", |test| test.path());
             let case = output.test.as_ref().map(|case| case.name.replace('.', "/"));
             case.is_some_and(|case| path.replace('.', "/").ends_with(&case))
-                || output
-                    .test_file
-                    .as_ref()
-                    .is_some_and(|file| file.ends_with(path))
+                || (output.test_file.iter().chain(&output.file)).any(|file| file.ends_with(path))
         };
         let is_only_listed =
             |draft: &Draft| is_from_lit(draft) && draft.lines.first == draft.lines.last;
-        let is_sole = drafts.len() == 2 && output.test_file.is_none();
+        let is_sole =
+            drafts.len() == 2 && output.test_file.is_none() && output.kind != Kind::Compile;
         let owner = drafts
             .iter()
             .position(|d| is_only_listed(d) && (is_sole || is_named(d)));
-        if let (Some(owner), Kind::Test | Kind::Crash) = (owner, output.kind) {
+        if let (Some(owner), Kind::Test | Kind::Crash | Kind::Compile) = (owner, output.kind) {
             let listed = drafts.remove(owner);
             let output = &mut drafts[at];
             output.kind = Kind::Test;

@@ -48,8 +48,11 @@ pub(crate) fn may_be_in(text: &str) -> bool {
 pub(crate) fn read(rows: &[Row], findings: &mut Findings) {
     let header = find(rows, &["detected"], header);
     let Some((at, mut notification)) = header.or_else(|| find(rows, &["uildbot"], subject)) else {
-        let fragment = fragment(&flattened(rows));
-        findings.fragment = Some(fragment).filter(|fragment| *fragment != Fragment::default());
+        let text = flattened(rows);
+        let fragment = fragment(&text);
+        let has_lead_in = fragment.url.is_some() && text.contains("are available at");
+        findings.fragment =
+            Some(fragment).filter(|f| f.step.is_some() || f.worker.is_some() || has_lead_in);
         return;
     };
     let text = flattened(&rows[at..]);

@@ -68,6 +68,7 @@ fn no_run_of_lines_from_a_passing_log_fails() {
 #[test]
 fn transports_keep_signatures() {
     let mut rng = Rng::with_seed(2);
+    let address = regex::Regex::new(r"([-+,.\w])@([-+.\w])").unwrap();
     // Quoted-printable is the outermost layer, so nothing is put around it.
     for (name, text) in corpus()
         .into_iter()
@@ -77,9 +78,7 @@ fn transports_keep_signatures() {
             0 if !word.contains('\x1b') => format!("\x1b[1;31m{word}\x1b[0m"),
             _ => word.to_owned(),
         };
-        let pipermail = regex::Regex::new(r"([-+,.\w])@([-+.\w])")
-            .unwrap()
-            .replace_all(&text, "$1 at $2");
+        let pipermail = address.replace_all(&text, "$1 at $2");
         let variants = [
             ("quoted", each_line(&text, |line| format!("> {line}\n"))),
             (

@@ -4,8 +4,7 @@ mod json;
 mod terminal;
 
 use std::io::{self, BufWriter, ErrorKind, Read};
-use std::path::PathBuf;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use botwatch_mail::{Message, Thread, is_mail};
@@ -73,8 +72,11 @@ pub fn run(args: Args) -> Result<()> {
 fn read(input: &Input, all: &mut Vec<Parsed>, errors: &mut Vec<anyhow::Error>) -> Result<()> {
     let name = input.name();
     let source = || input.path.to_string_lossy().into_owned();
-    let progress = progress(input);
-    let contents = input.open(|bytes| progress.inc(bytes))?;
+    let contents = if input.path == Path::new("-") {
+        Contents::from_reader(Watched::new()).context("cannot read standard input")?
+    } else {
+        input.open(|_| {})?
+    };
     let whole = match contents {
         Contents::Log(reader) => {
             let parsed = read_log(reader).with_context(|| format!("cannot read all of {name}"))?;
@@ -150,13 +152,31 @@ fn read_message(message: Message, whole: Option<Findings>) -> Parsed {
     }
 }
 
-/// A build that is piped in can take an hour. Nothing is drawn unless standard error is a terminal.
-fn progress(input: &Input) -> ProgressBar {
-    if input.size > 0 && input.size < 256 << 20 {
-        return ProgressBar::hidden();
+/// Standard input. A build that is piped in can take an hour, so a terminal shows its latest line.
+struct Watched {
+    progress: ProgressBar,
+}
+
+impl Watched {
+    fn new() -> Self {
+        let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}");
+        let progress = ProgressBar::new_spinner().with_style(style.expect("a valid template"));
+        Self { progress }
     }
-    let style = ProgressStyle::with_template("{spinner} {elapsed} {bytes} {wide_msg}");
-    let progress = ProgressBar::new_spinner().with_style(style.expect("a valid template"));
-    progress.enable_steady_tick(Duration::from_millis(200));
-    progress
+}
+
+impl Read for Watched {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = io::stdin().read(buffer)?;
+        let mut lines = buffer[..length].rsplit(|byte| b"\r\n".contains(byte));
+        if !self.progress.is_hidden()
+            && let Some(line) = lines.find(|line| !line.is_empty())
+        {
+            let line = String::from_utf8_lossy(&line[..line.len().min(500)]);
+            self.progress.set_message(terminal::safe(
+                &anstream::adapter::strip_str(&line).to_string(),
+            ));
+        }
+        Ok(length)
+    }
 }

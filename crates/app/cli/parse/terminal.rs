@@ -206,7 +206,7 @@ fn summary(all: &[Parsed], out: &mut impl Write) -> io::Result<()> {
 }
 
 /// A log's text must not steer the terminal.
-fn safe(text: &str) -> String {
+pub fn safe(text: &str) -> String {
     text.replace('\t', " ")
         .replace(char::is_control, "\u{fffd}")
 }

@@ -57,16 +57,29 @@ const SCAFFOLDING: &[&str] = &[
     "operator new",
     "operator delete",
     "testing::",
-    "llvm::cast",
+    "llvm::cast_",
     "llvm::dyn_cast",
-    "llvm::isa",
+    "llvm::isa_",
     "llvm::CastInfo",
+    "llvm::SmallVector",
+    "llvm::SmallPtrSet",
+    "llvm::SmallDense",
+    "llvm::SmallSet",
+    "llvm::SmallString",
+    "llvm::DenseMap",
+    "llvm::DenseSet",
+    "llvm::detail::DenseSet",
+    "llvm::detail::Punned",
+    "llvm::detail::UniqueFunction",
+    "llvm::detail::PassModel",
+    "llvm::detail::AnalysisPassModel",
+    "clang::driver::CC1Command::",
+    "clang::driver::Compilation::Execute",
+    "clang::driver::Driver::Execute",
     "llvm::CastIsPossible",
     "llvm::raw_",
     "llvm::operator<<",
     "llvm::Twine::",
-    "llvm::Small",
-    "llvm::Dense",
     "llvm::ArrayRef::",
     "llvm::MutableArrayRef::",
     "llvm::StringRef::",
@@ -79,7 +92,6 @@ const SCAFFOLDING: &[&str] = &[
     "llvm::Error::",
     "llvm::APInt::",
     "llvm::function_ref::",
-    "llvm::detail::",
     "llvm::unique_function::",
     "llvm::sys::Process::Exit",
     "llvm::CrashRecoveryContext::",
@@ -95,13 +107,6 @@ const SCAFFOLDING: &[&str] = &[
     "mlir::PassManager::",
     "mlir::MlirOptMain",
     "mlir::detail::OpToOpPassAdaptor::",
-    "clang::driver::",
-    "MachineVerifier::",
-    "MachineVerifierPass::",
-    "MachineVerifierLegacyPass::",
-    "llvm::MachineFunction::verify",
-    "llvm::VerifierPass::",
-    "VerifierLegacyPass::",
 ];
 
 const BARE_SCAFFOLDING: &[&str] = &[
@@ -133,6 +138,8 @@ const BARE_SCAFFOLDING: &[&str] = &[
     "dyn_cast",
     "isa",
     "isPossible",
+    "llvm::cast",
+    "llvm::isa",
     "callback_fn",
     "RUN_ALL_TESTS",
 ];
@@ -239,7 +246,9 @@ fn is_dying(frame: &Frame) -> bool {
 }
 
 fn is_scaffolding(name: &str) -> bool {
-    starts_with_any(name, SCAFFOLDING)
+    // These projects' own names are reserved ones.
+    let is_project = starts_with_any(name, &["__kmp", "__tgt", "__llvm_libc"]);
+    (starts_with_any(name, SCAFFOLDING) && !is_project)
         || BARE_SCAFFOLDING.contains(&name)
         || name.contains("PassAdaptor::")
 }

@@ -57,7 +57,8 @@ fn report(text: &str, at: usize) -> Option<Headline> {
     );
     let found = report.captures(text)?;
     let before = &text[..found.get_match().start()];
-    let problem = problem(named(&found, "text").unwrap_or("deadly signal"));
+    let said = named(&found, "text").unwrap_or("deadly signal");
+    let problem = problem(said);
     let is_harmless =
         text.contains("WARNING") && !contains_any(text, &["Memory", "Thread", "Numerical"]);
     if is_mention(before) || is_harmless {
@@ -71,7 +72,11 @@ fn report(text: &str, at: usize) -> Option<Headline> {
     } else {
         (name, problem)
     };
-    let message = format!("{name}: {problem}");
+    let qualifiers = [" on unknown address", " (potential deadlock)"];
+    let qualifier = qualifiers
+        .into_iter()
+        .find(|qualifier| said.contains(qualifier));
+    let message = format!("{name}: {problem}{}", qualifier.unwrap_or_default());
     let gist = fingerprint::message(problem.trim_start_matches("attempting "));
     let mut headline = Headline::new(CrashKind::Sanitizer, &message, gist, at);
     headline.clues.catch_all = true;

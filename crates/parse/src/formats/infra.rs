@@ -23,6 +23,7 @@ pub(super) const FORMAT: Format = Format {
         "svn: E",
         "remoteFailed",
         "FAIL",
+        "terminat",
     ],
     read,
 };
@@ -56,6 +57,8 @@ const TROUBLES: &[(&str, &[&str])] = &[
             "out of heap space",
             "paging file is too small",
             "Failed to create virtual memory",
+            "instance of 'std::bad_alloc'",
+            "Resource temporarily unavailable",
         ],
     ),
     (
@@ -117,6 +120,7 @@ const TROUBLES: &[(&str, &[&str])] = &[
             "error C1033",
             "LNK1201",
             "LNK1318",
+            "failed recompaction",
             "being used by another process",
         ],
     ),
@@ -141,11 +145,14 @@ fn read(rows: &[Row], at: usize) -> Option<Found> {
         return None;
     }
     let mut draft = draft(row, trouble);
-    // LLVM's tools follow such an error with a stack trace, which blames nobody.
+    // LLVM's tools follow such an error with a stack trace. It can explain only a lack of memory.
     let crash = (crash::FORMAT.read)(rows, at);
     let end = crash.as_ref().map_or(at + 1, |found| found.end);
+    let has_trace = rows[at + 1..end]
+        .iter()
+        .any(|row| contains_any(row.text, &["Stack dump", " 0x"]));
     let crash = crash.and_then(|found| found.drafts.into_iter().next()?.crash);
-    draft.crash = crash.filter(|crash| *trouble == MEMORY && crash.tool.is_some() && end > at + 2);
+    draft.crash = crash.filter(|crash| *trouble == MEMORY && has_trace);
     Found::one(draft.covering(&rows[end - 1]), end)
 }
 
@@ -166,7 +173,7 @@ fn is_report(before: &str, phrase: &str) -> bool {
     let has_label = starts_with_any(phrase, &["fatal: ", "error", "LNK"]) || phrase.contains(": ");
     !is_quoted
         && (before.is_empty()
-            || ends_with_any(before, &[": ", "] ", "("])
+            || ends_with_any(before, &[": ", "] ", "(", "throwing an "])
             || is_labelled
             || has_label)
 }

@@ -61,7 +61,7 @@ fn error(rows: &[Row], at: usize) -> Option<Draft> {
     }
     let undefined = regex!(
         r"(?:rror|ERROR): [uU]ndefined (?:\w+ )?(?:symbol|reference[^:]*): \.?(.+)",
-        r"|: undefined reference to (?:symbol )?.(.+).$",
+        r"|: undefined symbol: (.+)|(?:^|: )undefined reference to (?:symbol )?.(.+).$",
         r#"|unresolved external symbol (?:"(?:__declspec\(\w+\) )?([^"]+)"|(\S+))"#,
     );
     if let Some(name) = capture(undefined, text) {
@@ -85,7 +85,7 @@ fn error(rows: &[Row], at: usize) -> Option<Draft> {
     let other = regex!(
         r"^(?:\S*[\\/-])?(?:ld\.lld|ld64\.lld|lld-link|wasm-ld|lld|mold|nvlink)(?:\.exe)?(?:-\d+)? ?: (?:error|fatal) ?: (.+)",
         r"|^(?:\S*[\\/-])?ld(?:\.gold|\.bfd)?(?:\.exe)?: (?:error: )?(.+)",
-        r"|rror (LNK\d+: .+)|: (relocation truncated to fit.*)",
+        r"|rror (LNK\d+: .+)|: (relocation truncated to fit.*|ld terminated with .*)",
     );
     let message =
         capture(other, text).filter(|message| !message.contains("skipping incompatible"))?;

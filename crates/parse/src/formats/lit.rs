@@ -19,6 +19,7 @@ pub(super) const FORMAT: Format = Format {
         "Discovered T",
         "ted Failures",
         "fatal: ",
+        "Output (std",
     ],
     read,
 };
@@ -167,15 +168,21 @@ fn block(rows: &[Row], at: usize) -> Option<Found> {
 
 /// Output without a banner: a passing test's under `-a`, or a failing one's that was cut.
 fn headless_block(rows: &[Row], at: usize) -> Option<Found> {
-    let code = rows[at].text.strip_prefix("Exit Code: ")?;
+    let code = rows[at].text.strip_prefix("Exit Code: ");
+    let is_lit = |row: &Row| {
+        starts_with_any(
+            row.text,
+            &["Command Output (", "RUN: at line", "# RUN: at line"],
+        )
+    };
+    let below = following(rows, at).take(if code.is_some() { 3 } else { 0 });
+    (is_lit(&rows[at]) || below.map(|(_, row)| row).any(is_lit)).then_some(())?;
     let passed = preceding(rows, at)
         .find(|(_, row)| row.role == Role::Routine || is_landmark(row.text))
         .is_some_and(|(_, row)| row.role == Role::Routine && row.text.contains(" :: "));
-    let is_lit =
-        |(_, row): (usize, &Row)| contains_any(row.text, &["Command Output (", "RUN: at line"]);
-    following(rows, at).take(3).any(is_lit).then_some(())?;
+
     let end = end_of_output(rows, at + 1, |_| false);
-    if passed || code == "0" {
+    if passed || code == Some("0") {
         return Some(Found {
             drafts: Vec::new(),
             end,

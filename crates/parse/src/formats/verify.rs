@@ -1,6 +1,6 @@
 //! `clang -verify`, which compares diagnostics with those that a test expects.
 
-use super::{Format, Found};
+use super::{Format, Found, ends_output};
 use crate::draft::Draft;
 use crate::pattern::{contains_any, named, regex};
 use crate::text::{Row, following};
@@ -46,6 +46,14 @@ fn read(rows: &[Row], at: usize) -> Option<Found> {
     draft.test_file = first
         .and_then(|entry| named(entry, "file"))
         .map(path::in_repository);
-    let end = entries.last().map_or(at, |(index, ..)| *index) + 1;
+    // clang closes by counting the mismatches as errors.
+    let last = entries.last().map_or(at, |(index, ..)| *index);
+    let count = following(rows, last)
+        .take(20)
+        .find(|(_, row)| row.text.ends_with(" generated.") || ends_output(row));
+    let end = count
+        .filter(|(_, row)| !ends_output(row))
+        .map_or(last, |(index, _)| index)
+        + 1;
     Found::one(draft.showing(entries.iter().map(|(_, row, _)| *row)), end)
 }
