@@ -152,7 +152,7 @@ fn read(rows: &[Row], at: usize) -> Option<Found> {
         .iter()
         .any(|row| contains_any(row.text, &["Stack dump", " 0x"]));
     let crash = crash.and_then(|found| found.drafts.into_iter().next()?.crash);
-    draft.crash = crash.filter(|crash| *trouble == MEMORY && has_trace);
+    draft.crash = crash.filter(|_| *trouble == MEMORY && has_trace);
     Found::one(draft.covering(&rows[end - 1]), end)
 }
 
