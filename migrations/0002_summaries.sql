@@ -89,7 +89,8 @@ CREATE TABLE catalogue (
 CREATE INDEX ON catalogue USING gin (words) WITH (gin_pending_list_limit = 512);
 
 CREATE INDEX ON builder_summaries (last_at);
-CREATE INDEX ON builds (builder_id, outcome, sort_at, number);
+CREATE INDEX ON builds (builder_id, sort_at, number) WHERE outcome = 'failed';
+CREATE INDEX ON builds (builder_id, sort_at, number) WHERE outcome = 'passed';
 CREATE INDEX ON failures (cause, signature, at);
 -- A B-tree entry holds only so much, and names come from strangers.
 CREATE INDEX ON failures (left(test, 300), at) WHERE test IS NOT NULL;

@@ -1,11 +1,14 @@
 //! The messages that are kept whole: people's reports, and the bot's notifications.
 
-use botwatch_parse::{Failure, Reproducer};
+use botwatch_parse::Failure;
 use botwatch_verdict::Judgement;
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
 use super::{Cursor, Time};
+
+/// A page reads no more of a text than this, however long a stranger made it.
+const MAX_TEXT_CHARS: i32 = 2_000_000;
 
 pub struct Message {
     pub key: i64,
@@ -17,7 +20,11 @@ pub struct Message {
     pub pr: Option<i32>,
     pub url: Option<String>,
     pub build_id: Option<i64>,
-    pub reproducer: Option<Json<Reproducer>>,
+    /// Its reproducer's.
+    pub command: Option<String>,
+    pub has_input: bool,
+    /// `None` too where it is long: see [`reproducer_input`].
+    pub input: Option<String>,
 }
 
 /// In the order of `keys`.
@@ -27,8 +34,13 @@ pub async fn by_keys(db: &mut PgConnection, keys: &[i64]) -> sqlx::Result<Vec<Me
     }
     sqlx::query_as!(
         Message,
-        r#"SELECT t.key, role, subject, author, sent_at, repo, pr, url, build_id, reproducer AS "reproducer: _"
-           FROM unnest($1::bigint[]) WITH ORDINALITY AS wanted (key, place) JOIN texts t ON t.key = wanted.key
+        r#"SELECT t.key, role, subject, author, sent_at, repo, pr, url, build_id, left(r.command, 8000) AS command,
+                  r.input IS NOT NULL OR (reproducer IS NOT NULL AND r.unread) AS "has_input!",
+                  CASE WHEN length(r.input) <= 8000 THEN r.input END AS input
+           FROM unnest($1::bigint[]) WITH ORDINALITY AS wanted (key, place) JOIN texts t ON t.key = wanted.key,
+           LATERAL (
+               SELECT whole ->> 'command' AS command, whole ->> 'input' AS input, whole IS NULL AS unread
+               FROM (SELECT CASE WHEN pg_column_size(reproducer) < 200000 THEN reproducer END AS whole) small) r
            ORDER BY wanted.place"#,
         keys,
     )
@@ -36,10 +48,28 @@ pub async fn by_keys(db: &mut PgConnection, keys: &[i64]) -> sqlx::Result<Vec<Me
     .await
 }
 
+/// A message's text. Where that is cut, a last line says so.
 pub async fn body(db: &mut PgConnection, key: i64) -> sqlx::Result<Option<String>> {
-    sqlx::query_scalar!("SELECT body FROM texts WHERE key = $1", key)
-        .fetch_optional(db)
-        .await
+    sqlx::query_scalar!(
+        r#"SELECT substr(body, 1, $2) || CASE WHEN substr(body, $2 + 1, 1) = '' THEN ''
+                  ELSE E'\n[The rest of this message is too long to show.]' END AS "body!"
+           FROM texts WHERE key = $1"#,
+        key,
+        MAX_TEXT_CHARS,
+    )
+    .fetch_optional(db)
+    .await
+}
+
+/// `None` if it is too long, because half of a reproducer is of no use.
+pub async fn reproducer_input(db: &mut PgConnection, key: i64) -> sqlx::Result<Option<String>> {
+    sqlx::query_scalar!(
+        r#"SELECT reproducer ->> 'input' AS "input!" FROM texts WHERE key = $1 AND length(reproducer ->> 'input') <= $2"#,
+        key,
+        MAX_TEXT_CHARS,
+    )
+    .fetch_optional(db)
+    .await
 }
 
 /// A failure in a person's report.

@@ -18,8 +18,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 pub use cursor::Cursor;
-use sqlx::postgres::PgPoolOptions;
-use sqlx::{Connection, PgPool};
+use sqlx::PgPool;
 
 pub type Time = DateTime<Utc>;
 
@@ -35,18 +34,10 @@ const SESSION: &str = "SET default_transaction_read_only = on; SET statement_tim
 
 /// Connections of their own to the database of `pool`, so that an import never holds up a page.
 pub fn reader(pool: &PgPool) -> PgPool {
-    PgPoolOptions::new()
+    pool.options()
+        .clone()
         .max_connections(CONNECTIONS)
         .acquire_timeout(WAIT)
-        .test_before_acquire(false)
-        .before_acquire(|connection, state| {
-            Box::pin(async move {
-                if state.idle_for > Duration::from_millis(200) {
-                    connection.ping().await?;
-                }
-                Ok(true)
-            })
-        })
         .after_connect(|connection, _| {
             Box::pin(async { sqlx::raw_sql(SESSION).execute(connection).await.map(drop) })
         })

@@ -34,9 +34,12 @@ async fn windows(db: &mut PgConnection, ids: &[i32]) -> sqlx::Result<Vec<Window>
                   b.outcome AS "outcome!", b.confirmed AS "confirmed!", b.worker, b.sort_at AS "sort_at!",
                   b.finished_at, b.pr, b.stage, b.earlier AS "earlier!"
            FROM unnest($1::int[]) AS wanted (id),
+           -- Counted from a pass, which mail with a false date cannot forge.
            LATERAL (
-               SELECT sort_at - make_interval(hours => 24 * $3) AS since FROM builds
-               WHERE builder_id = wanted.id AND NOT refuted ORDER BY sort_at DESC LIMIT 1) span,
+               SELECT coalesce(
+                   (SELECT max(sort_at) FROM builds WHERE builder_id = wanted.id AND outcome = 'passed'),
+                   (SELECT max(sort_at) FROM builds WHERE builder_id = wanted.id AND NOT refuted)
+               ) - make_interval(hours => 24 * $3) AS since OFFSET 0) span,
            LATERAL (
                WITH latest AS (
                    SELECT id, builder_id, number, edition, outcome, confirmed, worker, sort_at, finished_at, pr, stage

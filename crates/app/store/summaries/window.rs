@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-/// A window holds at most this many builds, from at most this many days before the latest.
+/// A window holds at most this many builds, from at most this many days before the last pass.
 pub const WINDOW_BUILDS: i64 = 300;
 pub const WINDOW_DAYS: i32 = 30;
 
@@ -326,7 +326,9 @@ impl Window {
         let first = dated().next()?.sort_at.timestamp();
         let last = dated().next_back()?.sort_at.timestamp();
         let count = |period: i64| last.div_euclid(period) - first.div_euclid(period) + 1;
-        let mut choices = [1, 3, 6, 12, 24].into_iter().map(|hours| hours * 3600);
+        let mut choices = [1, 3, 6, 12, 24, 7 * 24]
+            .into_iter()
+            .map(|hours| hours * 3600);
         let period = choices.find(|&period| count(period) <= MAX_PERIODS)?;
         let start = first.div_euclid(period) * period;
         let mut periods = vec![[0; 5]; count(period) as usize];

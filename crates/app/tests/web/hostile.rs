@@ -8,6 +8,32 @@ use super::*;
 const MARKUP: &str = "x<evil>\"'onx=]]></textarea>&evil;[a](javascript:b)\u{1}\u{ffff}é%2F?#";
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_huge_report_makes_no_huge_page() {
+    let (server, sandbox) = serve(&until_the_break(), &[]).await;
+    sandbox.sql(
+        "UPDATE texts SET body = body || filler, reproducer = jsonb_set(reproducer, '{input}', to_jsonb(filler))
+         FROM (SELECT string_agg(md5(n::text), E'\n') AS filler FROM generate_series(1, 200000) n) f WHERE role = 'report'",
+    );
+    let report = path_of(&server.json("/api/v1/reports").await["reports"][0]["url"]);
+    for path in ["/", "/api/v1/tree", "/api/v1/pr/112", &report] {
+        assert!(server.text(path).await.len() < 150_000, "{path}");
+    }
+    assert!(
+        server
+            .text(&format!("{report}/raw"))
+            .await
+            .ends_with("too long to show.]")
+    );
+    assert!(
+        server
+            .get(&format!("{report}/reproducer"))
+            .await
+            .body
+            .contains("two million characters")
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn markup_in_every_field_stays_text() {
     let name = format!("../{MARKUP}");
     let mut builder = Builder::new(&name).tags(&[MARKUP]);

@@ -110,18 +110,19 @@ pub async fn reproducer(visit: Visit, Path(key): Path<String>) -> Reply {
         Regex::new(r"(?-u)\b[\w-]{1,64}\.(?:ll|mir|mlir|c|cc|cpp|cxx|i|ii|m|mm|cu|s|f90|td)\b")
             .expect("a valid pattern")
     });
-    let row = find(&mut *visit.db().await?, &key).await?;
-    let (command, input) = row.reproducer.map_or((None, None), |reproducer| {
-        (reproducer.0.command, reproducer.0.input)
-    });
-    let input = input.ok_or_else(|| {
-        Problem::not_found(
-            "This message has no reproducer",
-            "None was found in its text.",
-        )
-        .or_see("The message", Some(visit.links.message(row.key)))
-    })?;
-    let name = command
+    let db = &mut *visit.db().await?;
+    let row = find(db, &key).await?;
+    let input = messages::reproducer_input(db, row.key)
+        .await?
+        .ok_or_else(|| {
+            Problem::not_found(
+                "This message has no reproducer",
+                "None was found in its text, or it is over two million characters long.",
+            )
+            .or_see("The message", Some(visit.links.message(row.key)))
+        })?;
+    let name = row
+        .command
         .as_deref()
         .and_then(|command| INPUT.find(command))
         .map_or("reproducer.txt", |name| name.as_str());

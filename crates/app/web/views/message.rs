@@ -1,6 +1,5 @@
 //! A person's report, or another message that was kept.
 
-use botwatch_parse::Reproducer;
 use serde::Serialize;
 use sqlx::PgConnection;
 use utoipa::ToSchema;
@@ -34,6 +33,7 @@ pub struct MessageView {
 #[schema(as = Reproducer)]
 pub struct ReproducerView {
     pub command: Option<String>,
+    /// Absent if it is over 8,000 characters.
     pub input: Option<String>,
     /// Downloads the input.
     pub url: Option<String>,
@@ -63,14 +63,11 @@ impl MessageView {
                 .clone()
                 .map(|failure| Standing::overall(failure.judgement.as_deref())),
         );
-        let reproducer = |reproducer: &Reproducer| ReproducerView {
-            command: reproducer.command.clone(),
-            input: reproducer.input.clone(),
-            url: reproducer
-                .input
-                .as_ref()
-                .map(|_| format!("{url}/reproducer")),
-        };
+        let reproducer = (row.has_input || row.command.is_some()).then(|| ReproducerView {
+            command: row.command.clone(),
+            input: row.input.clone(),
+            url: row.has_input.then(|| format!("{url}/reproducer")),
+        });
         Self {
             role: row.role.clone(),
             subject: if row.subject.is_empty() {
@@ -89,7 +86,7 @@ impl MessageView {
             failures: failures
                 .map(|failure| FailureView::new(failure.detail.0.clone(), Some(&url), links))
                 .collect(),
-            reproducer: row.reproducer.as_deref().map(reproducer),
+            reproducer,
             url,
         }
     }

@@ -20,7 +20,7 @@ use crate::store::read::Time;
 use crate::store::read::changes::{Coverage, Relative};
 use crate::store::summaries::Mark;
 use crate::web::http::{Problem, ProblemBody, Reply};
-use crate::web::links::{Link, Links};
+use crate::web::links::{self, Link, Links};
 use crate::web::views::{ChangeView, MessageView, VerdictView};
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::words;
@@ -110,6 +110,12 @@ impl PullPath {
             .owner
             .zip(self.name)
             .map(|(owner, name)| format!("{owner}/{name}"));
+        if named.as_deref().is_some_and(|repo| !links::is_repo(repo)) {
+            return Err(Problem::not_found(
+                "That is not a repository",
+                "Write its address as GitHub does.",
+            ));
+        }
         let repo = named.filter(|repo| !repo.eq_ignore_ascii_case(&links.repo));
         Subject::pull(
             db,
