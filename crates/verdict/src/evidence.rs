@@ -76,6 +76,14 @@ impl Evidence<'_> {
         )
     }
 
+    /// Whether it would be the same whichever change had made the break.
+    pub fn shows_only_a_break(&self) -> bool {
+        matches!(
+            self,
+            Self::SeveralBuilders(_) | Self::Persisted(_) | Self::Sign(Sign::BuildError)
+        )
+    }
+
     pub fn reason(&self, supports: Label, history: &History) -> Reason {
         let name = |builder: usize| &history.builders[builder].name;
         let opening = |streak: &Streak| history.link(streak.builder, streak.first);
@@ -270,6 +278,10 @@ pub fn describe_touch(change: &ChangeId, touch: &Touch) -> (&'static str, String
         Touch::Apart => (
             "touches_nothing",
             format!("{change} changes no file close to what fails."),
+        ),
+        Touch::OutOfReach => (
+            "out_of_reach",
+            format!("{change} changes only a project that the failing test does not depend on."),
         ),
         Touch::OtherProject => (
             "other_project",

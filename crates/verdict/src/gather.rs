@@ -6,7 +6,7 @@ use crate::episode::{Episode, episodes};
 use crate::evidence::Evidence;
 use crate::streak::{Streak, Trail};
 use crate::touch::Touch;
-use crate::weigh::{points, weigh};
+use crate::weigh::{weigh, weights};
 use crate::{Confidence, DAY, LOOK_AHEAD, LOOK_BACK, Label, Reason, Time, Verdict};
 
 /// Without passes to show its end, a break is taken to last this long after it was last seen.
@@ -43,9 +43,11 @@ impl<'a> Picture<'a> {
             places,
         };
         let looks_real = |episode| {
-            let (label, confidence) =
-                weigh(&picture.own_evidence(episode), picture.is_weak(episode));
-            (label == Label::Real).then_some(confidence)
+            let (label, confidence) = weigh(&weights(
+                &picture.own_evidence(episode),
+                picture.is_weak(episode),
+            ));
+            matches!(label, Label::Real | Label::Preexisting).then_some(confidence)
         };
         picture.as_break = picture.episodes.iter().map(looks_real).collect();
         picture
@@ -59,17 +61,19 @@ impl<'a> Picture<'a> {
 
     /// Whether the episode is a real break, whichever of its suspects made it.
     pub fn verdict(&self, index: usize) -> Verdict {
-        let weak = self.is_weak(&self.episodes[index]);
-        let mut evidence = self.evidence(index);
-        let (label, confidence) = weigh(&evidence, weak);
-        let weight = |evidence: &Evidence| points(evidence, weak);
+        let evidence = self.evidence(index);
+        let weights = weights(&evidence, self.is_weak(&self.episodes[index]));
+        let (label, confidence) = weigh(&weights);
+        let mut facts: Vec<_> = evidence.iter().zip(weights).collect();
         if label == Label::Infra && confidence == Confidence::High {
             // Whose change the broken machine was building is beside the point.
-            evidence.retain(|evidence| weight(evidence).0 != Label::Real);
+            facts.retain(|(_, (supports, _))| *supports == Label::Infra);
         }
-        evidence.sort_by_key(|evidence| (weight(evidence).0 != label, Reverse(weight(evidence).1)));
-        let reason = |evidence: &Evidence| evidence.reason(weight(evidence).0, self.trail.history);
-        let mut reasons: Vec<_> = evidence.iter().map(reason).collect();
+        facts.sort_by_key(|&(_, (supports, points))| (supports != label, Reverse(points)));
+        let mut reasons: Vec<_> = facts
+            .iter()
+            .map(|(fact, (supports, _))| fact.reason(*supports, self.trail.history))
+            .collect();
         if label == Label::Unknown {
             reasons.insert(0, self.why_unknown(index, &evidence));
         }
@@ -210,9 +214,9 @@ impl<'a> Picture<'a> {
                 ..
             },
         ] = &episode.streaks[..]
-            && evidence
+            && weights(&evidence, false)
                 .iter()
-                .all(|evidence| points(evidence, false).0 != Label::Real)
+                .all(|(label, _)| *label != Label::Real)
         {
             evidence.push(Evidence::GreenAgain { streak, later });
         }

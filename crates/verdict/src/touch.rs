@@ -4,6 +4,8 @@ use crate::Symptom;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Touch {
+    /// It changes only projects that the failing test's project is not built from or with.
+    OutOfReach,
     /// It changes only projects other than the failing test's.
     OtherProject,
     /// It is not near, or nothing is known.
@@ -54,11 +56,28 @@ pub fn touch(files: &[String], symptom: &Symptom) -> Touch {
     };
     match files.iter().find(is_near) {
         Some(file) => Touch::Component(directory(file).to_owned()),
-        None if !files.is_empty() && !files.iter().any(|file| in_project(file)) => {
-            Touch::OtherProject
-        }
-        None => Touch::Apart,
+        None if files.is_empty() || files.iter().any(|file| in_project(file)) => Touch::Apart,
+        None if files.iter().all(|file| is_out_of_reach(file, project)) => Touch::OutOfReach,
+        None => Touch::OtherProject,
     }
+}
+
+/// Most of LLVM's projects can break any other, if only as the compiler or runtime of a
+/// bootstrap build. These cannot, except for those beside them.
+fn is_out_of_reach(file: &str, tested: Option<&str>) -> bool {
+    const LEAVES: [(&str, &[&str]); 7] = [
+        ("bolt", &[]),
+        ("clang-tools-extra", &[]),
+        ("flang", &["offload", "openmp"]),
+        ("lldb", &[]),
+        ("mlir", &["flang", "offload", "openmp"]),
+        ("offload", &[]),
+        ("openmp", &["flang", "offload"]),
+    ];
+    let changed = file.split('/').next();
+    LEAVES.iter().any(|(leaf, users)| {
+        changed == Some(leaf) && tested.is_some_and(|tested| !users.contains(&tested))
+    })
 }
 
 /// Whether one path is the other with directories in front. Logs show more or fewer than git does.
@@ -201,6 +220,12 @@ mod tests {
                 component("src/parser"),
             ),
             ("Mine :: parser/a.test", "docs/b.md", Touch::Apart),
+            ("LLVM :: IR/a.ll", "mlir/lib/IR/B.cpp", Touch::OutOfReach),
+            (
+                "Flang :: Lower/a.f90",
+                "mlir/lib/IR/B.cpp",
+                Touch::OtherProject,
+            ),
         ] {
             let (suite, path) = test.split_once(" :: ").unwrap();
             let symptom = Symptom {

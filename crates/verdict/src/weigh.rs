@@ -10,9 +10,28 @@ use crate::{Confidence, Label, Sign};
 /// The lead that a label needs. With less, the verdict is `unknown`.
 const DECIDES: i32 = 3;
 
-pub fn points(evidence: &Evidence, weak: bool) -> (Label, i32) {
+/// The points of each fact in turn, some of which depend on the others.
+pub fn weights(evidence: &[Evidence], weak: bool) -> Vec<(Label, i32)> {
+    let is_ruled_out = evidence
+        .iter()
+        .any(|fact| matches!(fact, Evidence::Touches(_, Touch::OutOfReach, _)));
+    let is_older = evidence
+        .iter()
+        .any(|fact| matches!(fact, Evidence::FailingBefore { .. }));
+    let weight = |fact: &Evidence| match points(fact) {
+        // A catch-all message may hide different faults, so a match alone must never decide.
+        (label, points) if weak && fact.compares_failures() => (label, points.min(DECIDES - 1)),
+        // That something is really broken says nothing of who broke it.
+        (_, points) if fact.shows_only_a_break() && is_ruled_out => (Label::Preexisting, points),
+        _ if fact.shows_only_a_break() && is_older => (Label::Preexisting, 0),
+        weight => weight,
+    };
+    evidence.iter().map(weight).collect()
+}
+
+fn points(evidence: &Evidence) -> (Label, i32) {
     use Label::{Flaky, Infra, Preexisting, Real};
-    let (label, points) = match evidence {
+    match evidence {
         Evidence::Sign(Sign::Machine) => (Infra, 100),
         Evidence::Sign(Sign::BuildError) => (Real, 4),
         Evidence::Sign(Sign::StepTimeout) => (Infra, 3),
@@ -24,6 +43,7 @@ pub fn points(evidence: &Evidence, weak: bool) -> (Label, i32) {
         Evidence::Touches(_, Touch::Component(_), 1) => (Real, 3),
         Evidence::Touches(_, Touch::Component(_), _) => (Real, 1),
         Evidence::Touches(_, Touch::Apart | Touch::OtherProject, _) => (Flaky, 1),
+        Evidence::Touches(_, Touch::OutOfReach, _) => (Flaky, 3),
         // A change can be reverted for a reason that no bot saw.
         Evidence::Remedied(_, _, None) => (Real, 5),
         Evidence::Remedied(_, _, Some(_)) => (Real, 9),
@@ -43,17 +63,12 @@ pub fn points(evidence: &Evidence, weak: bool) -> (Label, i32) {
         Evidence::GreenAgain { .. } => (Flaky, 2),
         Evidence::SameRevision { .. } => (Flaky, 10),
         Evidence::OneWorker(..) => (Infra, 6),
-    };
-    // A catch-all message may hide different faults, so a match alone must never decide.
-    match weak && evidence.compares_failures() {
-        true => (label, points.min(DECIDES - 1)),
-        false => (label, points),
     }
 }
 
-pub fn weigh(evidence: &[Evidence], weak: bool) -> (Label, Confidence) {
+pub fn weigh(weights: &[(Label, i32)]) -> (Label, Confidence) {
     let mut totals = [0; Label::ALL.len()];
-    for (label, points) in evidence.iter().map(|evidence| points(evidence, weak)) {
+    for &(label, points) in weights {
         totals[label as usize] += points;
     }
     let total = |label: Label| totals[label as usize];
