@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use crate::episode::{self, Episode};
 use crate::evidence::describe_touch;
 use crate::gather::Picture;
-use crate::judge::ruling_on;
+use crate::people::ruling_on;
 use crate::streak::{Next, Streak};
 use crate::touch::Touch;
 use crate::{History, Incident, Judgement, Label, Remedy, State, Suspect, Time, Verdict};

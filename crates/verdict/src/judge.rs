@@ -1,17 +1,15 @@
-//! From the verdict on an episode to the verdict on each change, then and now.
+//! Each failure's verdicts at first sight and now, and when one became the other.
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
+use crate::blame::{View, already_failing};
 use crate::episode::Episode;
-use crate::evidence::count;
 use crate::gather::Picture;
 use crate::incident::{Grouped, incidents};
-use crate::streak::{Next, Streak, Trail};
-use crate::{
-    Case, ChangeId, Confidence, History, Judgement, Label, Link, Reason, Ruling, Sighting, Sign,
-    Time, Verdict,
-};
+use crate::people::ruling_on;
+use crate::streak::{Next, Trail};
+use crate::{Case, History, Judgement, Label, Ruling, Sighting, Sign, Time, Verdict};
 
 /// A flake can fail this many times running. After that a builder is simply red.
 const FLAKY_RUN: usize = 3;
@@ -60,90 +58,6 @@ pub fn judge(
     groups
 }
 
-/// Judges a crash that a person reported, on a pull request or elsewhere.
-pub fn judge_report(
-    author: Option<&str>,
-    pr: Option<u32>,
-    signatures: [u64; 2],
-    sent: Option<Time>,
-    rulings: &[Ruling],
-) -> Judgement {
-    let author = author.unwrap_or("Someone");
-    let (label, confidence, text) = match pr {
-        Some(pr) => (
-            Label::Real,
-            Confidence::Medium,
-            format!("{author} reported this crash on #{pr}. That is their word, not a build's."),
-        ),
-        None => (
-            Label::Unknown,
-            Confidence::Low,
-            format!("{author} reported this crash, without a change to blame."),
-        ),
-    };
-    let first = Verdict {
-        label,
-        confidence,
-        reasons: vec![Reason::plain("report", label, text)],
-    };
-    let ruling = rulings
-        .iter()
-        .rfind(|ruling| ruling.covers(None, signatures, sent));
-    let current = ruling.map_or_else(|| first.clone(), Ruling::verdict);
-    let changed_at = ruling
-        .filter(|ruling| ruling.label != label)
-        .map(|ruling| ruling.made);
-    let case = Case::new(Vec::new(), first, current, changed_at);
-    Judgement { cases: vec![case] }
-}
-
-pub fn ruling_on<'a>(
-    history: &'a History,
-    cause: u64,
-    sighting: &Sighting,
-    time: Time,
-) -> Option<&'a Ruling> {
-    let build = &history.builders[sighting.builder].builds[sighting.build];
-    let applies = |ruling: &&Ruling| {
-        ruling.made <= time
-            && ruling.covers(Some(build.id), [sighting.signature, cause], build.finished)
-    };
-    // The narrowest ruling wins, and of those the newest.
-    history
-        .rulings
-        .iter()
-        .filter(applies)
-        .max_by_key(|ruling| (ruling.build.is_some(), ruling.made))
-}
-
-impl Ruling {
-    fn covers(&self, build: Option<i64>, signatures: [u64; 2], failed_at: Option<Time>) -> bool {
-        self.build.is_none_or(|own| Some(own) == build)
-            && (self.signatures.is_empty()
-                || signatures
-                    .iter()
-                    .any(|signature| self.signatures.contains(signature)))
-            && self
-                .expires
-                .is_none_or(|expires| failed_at.is_none_or(|time| time <= expires))
-    }
-
-    pub(crate) fn verdict(&self) -> Verdict {
-        let author = self.author.as_deref().unwrap_or("A person");
-        let mut reason = Reason::plain(
-            "ruling",
-            self.label,
-            format!("{author} ruled this {}: {}", self.label, self.note),
-        );
-        reason.links.extend(self.link.clone().map(Link::Url));
-        Verdict {
-            label: self.label,
-            confidence: Confidence::High,
-            reasons: vec![reason],
-        }
-    }
-}
-
 /// The times at which a verdict on the cause may have changed.
 fn events(picture: &Picture) -> Vec<Time> {
     let history = picture.trail.history;
@@ -179,16 +93,6 @@ struct Judge<'a> {
     /// Each episode's verdict now.
     verdicts: HashMap<usize, Verdict>,
     events: Vec<Time>,
-}
-
-/// A hit's place in a picture, and what is concluded there.
-struct View<'a> {
-    picture: &'a Picture<'a>,
-    hit: usize,
-    episode: &'a Episode<'a>,
-    streak: &'a Streak<'a>,
-    verdict: Verdict,
-    ruling: Option<&'a Ruling>,
 }
 
 impl<'a> Judge<'a> {
@@ -312,158 +216,5 @@ impl<'a> Judge<'a> {
         }
         let found = from + events[from..to.min(events.len())].partition_point(is_other);
         events.get(found).or(events.last()).copied()
-    }
-}
-
-impl View<'_> {
-    fn opens_streak(&self) -> bool {
-        self.streak.hits[0] == self.hit
-    }
-
-    /// The changes that the build could be blamed on.
-    fn candidates(&self) -> &[usize] {
-        self.streak
-            .suspects
-            .as_deref()
-            .filter(|_| self.opens_streak())
-            .unwrap_or_default()
-    }
-
-    /// Did `change` cause the failure? `None` asks about whatever changes the build has.
-    fn on(&self, change: Option<usize>) -> Verdict {
-        let label = self.verdict.label;
-        if label.clears() {
-            return self.verdict.clone();
-        }
-        if !self.opens_streak() {
-            let previous =
-                self.streak.hits[self.streak.hits.partition_point(|&hit| hit < self.hit) - 1];
-            let mut verdict = already_failing(self.picture.trail, previous);
-            verdict.reasons.extend(
-                self.ruling
-                    .iter()
-                    .flat_map(|_| self.verdict.reasons.clone()),
-            );
-            return verdict;
-        }
-        if label == Label::Unknown {
-            return self.verdict.clone();
-        }
-
-        let history = self.picture.trail.history;
-        let id = |change: usize| &history.changes[change].id;
-        let named = self.ruling.and_then(|ruling| ruling.culprit.as_ref());
-        let culprit = named.or(self.episode.culprit().map(|suspect| id(suspect.change)));
-        let suspects = self.episode.suspects();
-        match (change, culprit) {
-            (Some(change), Some(culprit)) if id(change).is(culprit) => self.on_culprit(culprit),
-            (Some(_), Some(culprit)) => self.prefixed(
-                Label::Preexisting,
-                "other_culprit",
-                format!("{culprit} caused this failure."),
-                vec![Link::Change(culprit.clone())],
-            ),
-            (Some(change), None) if suspects.iter().all(|suspect| suspect.change != change) => {
-                let text = "It is a real break, but the builders that it affects narrow it down to other changes.";
-                self.prefixed(Label::Preexisting, "outside_range", text.into(), Vec::new())
-            }
-            (None, _) if self.ruling.is_some() => self.verdict.clone(),
-            _ => {
-                let text = match suspects.len() {
-                    0 => "It looks like a real break, but it is not known which changes were new in this build.".into(),
-                    n => format!("It is a real break, but nothing singles out one of the {} that could have made it.", count(n, "change")),
-                };
-                let links = suspects
-                    .iter()
-                    .take(8)
-                    .map(|suspect| Link::Change(id(suspect.change).clone()));
-                self.prefixed(Label::Unknown, "several_suspects", text, links.collect())
-            }
-        }
-    }
-
-    fn on_culprit(&self, culprit: &ChangeId) -> Verdict {
-        let mut verdict = self.verdict.clone();
-        let (batch, shared) = (self.candidates().len(), self.episode.suspects().len());
-        if batch > 1 && self.ruling.is_none() {
-            let text = match shared {
-                1 => format!(
-                    "Of the {batch} changes that could have broken this build, only {culprit} was new on every affected builder."
-                ),
-                _ => format!(
-                    "Of the {shared} changes that could have caused it, the evidence points to {culprit} alone."
-                ),
-            };
-            verdict
-                .reasons
-                .insert(1, Reason::plain("singled_out", Label::Real, text));
-            if shared > 1
-                && self
-                    .episode
-                    .culprit()
-                    .is_some_and(|suspect| suspect.remedy.is_none())
-            {
-                verdict.confidence = verdict.confidence.min(Confidence::Medium);
-            }
-        }
-        verdict
-    }
-
-    /// A verdict for a reason of its own, followed by the strongest for the break being real.
-    fn prefixed(&self, label: Label, kind: &str, text: String, links: Vec<Link>) -> Verdict {
-        let own = Reason {
-            links,
-            ..Reason::plain(kind, label, text)
-        };
-        let real = self
-            .verdict
-            .reasons
-            .iter()
-            .filter(|reason| reason.supports == Label::Real)
-            .take(2);
-        let real = real.map(|reason| Reason {
-            supports: label,
-            ..reason.clone()
-        });
-        let confidence = if label == Label::Unknown {
-            Confidence::Low
-        } else {
-            self.verdict.confidence
-        };
-        Verdict {
-            label,
-            confidence,
-            reasons: [own].into_iter().chain(real).collect(),
-        }
-    }
-}
-
-fn already_failing(trail: &Trail, previous: usize) -> Verdict {
-    let previous = &trail.hits[previous];
-    let builder = &trail.history.builders[previous.builder].name;
-    let (label, confidence, how) = match previous.symptom().weak {
-        true => (
-            Label::Unknown,
-            Confidence::Low,
-            "too, but the log shows too little to tell whether in the same way",
-        ),
-        false => (
-            Label::Preexisting,
-            Confidence::High,
-            "in the same way, before this build's changes",
-        ),
-    };
-    let text = format!(
-        "Build {} of {builder} failed {how}.",
-        previous.build.label()
-    );
-    let links = vec![trail.history.link(previous.builder, previous.build)];
-    Verdict {
-        label,
-        confidence,
-        reasons: vec![Reason {
-            links,
-            ..Reason::plain("already_failing", label, text)
-        }],
     }
 }

@@ -1,7 +1,7 @@
 //! Decides whether a change caused a build failure, with evidence.
 //!
 //! The engine is pure: [`judge`] takes a [`History`], the [`Sighting`]s of one cause and a time,
-//! and gives a [`Judgement`] for each sighting, grouped into incidents. It works in four steps,
+//! and gives a [`Judgement`] for each sighting, grouped into incidents. It works in five steps,
 //! a module each:
 //!
 //! 1. `streak`: on each builder, the builds in a row that show the cause, and the changes that
@@ -9,16 +9,19 @@
 //! 2. `episode`: the streaks that one change could have started, and which change that was.
 //! 3. `gather`: the `evidence` on each episode.
 //! 4. `weigh`: the one place where evidence becomes a label.
+//! 5. `blame`: what that label means for each change in a build.
 //!
 //! Every step sees only what was known at the time asked about. So a first verdict depends neither
 //! on the order in which things arrived nor on anything that came later.
 
+mod blame;
 mod episode;
 mod evidence;
 mod gather;
 mod history;
 mod incident;
 mod judge;
+mod people;
 mod streak;
 mod touch;
 mod verdict;
@@ -26,7 +29,8 @@ mod weigh;
 
 pub use history::*;
 pub use incident::{Grouped, StreakBuilds};
-pub use judge::{judge, judge_report};
+pub use judge::judge;
+pub use people::judge_report;
 pub use verdict::*;
 
 /// Seconds since 1970.
