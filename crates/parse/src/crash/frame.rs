@@ -119,7 +119,7 @@ fn split_address(text: &str) -> (Option<u64>, &str) {
 fn columns(text: &str) -> Option<regex::Captures<'_>> {
     if text.starts_with(char::is_numeric) && !text.starts_with("0x") {
         // 7  opt    0x0000000102a3e6e8 llvm::f(int) + 480
-        regex!(r"^(?<index>\d+) +(?<module>\S+) +0x[[:xdigit:]]+(?: +(?<symbol>.*?))??(?: \+ (?<offset>\d+))?$").captures(text)
+        regex!(r"^(?<index>\d+) +(?<module>\S+)\s+0x[[:xdigit:]]+(?: +(?<symbol>.*?))??(?: \+ (?<offset>\d+)(?: \(.*\))?)?$").captures(text)
     } else if text.ends_with(']') {
         // /lib64/libLLVM.so(_ZN4llvm1fEi+0x64)[0x3ff113e646c]
         regex!(r"^(?<library>[^\s(\[]+)(?:\((?<mangled>[^+]*)(?:\+0x(?<hex>[[:xdigit:]]+))?\))? ?\[0x[[:xdigit:]]+\]$").captures(text)
@@ -213,7 +213,10 @@ impl Frame {
         self.is_cold = symbol.contains(".cold");
         self.lambda_owner = symbol::lambda_owner(&symbol);
         self.name = symbol::function_name(&symbol);
-        if self.name.starts_with(['?', '/']) {
+        if self
+            .name
+            .starts_with(|c: char| c.is_ascii_digit() || "?/".contains(c))
+        {
             self.name.clear();
         }
     }

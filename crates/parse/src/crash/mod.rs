@@ -47,6 +47,7 @@ pub(crate) const FORMAT: Format = Format {
         " signal",
         " 0x0",
         "kTrace",
+        "\t0x0",
         " 0x5",
         " 0x7",
         "m arguments:",
@@ -126,7 +127,8 @@ pub(crate) fn is_announced(row: &Row) -> bool {
 
 /// Whether the text before a marker makes it a person's mention rather than a program's output.
 fn is_mention(before: &str) -> bool {
-    let is_prose = before.split(' ').count() > 3 && !contains_any(before, &[":", "/", "\\", "="]);
+    let is_prose =
+        before.split_whitespace().count() > 2 && !contains_any(before, &[":", "/", "\\", "="]);
     before.ends_with(['`', '"', '\'']) || is_prose
 }
 

@@ -200,6 +200,9 @@ pub(super) fn is_library_file(file: &str) -> bool {
         "SmallPtrSet.h",
         "ilist_iterator.h",
         "Error.h",
+        "MemAlloc.h",
+        "Allocator.h",
+        "AllocatorBase.h",
         "raw_ostream.h",
         "raw_ostream.cpp",
     ];

@@ -112,6 +112,10 @@ pub(crate) fn command_line(text: &str) -> Option<&str> {
 
 /// The program that a command line runs.
 pub(super) fn of_command(command: &str) -> Option<String> {
+    // The BSDs install clang as `cc`.
+    if command.split(' ').nth(1) == Some("-cc1") {
+        return Some("clang".into());
+    }
     let on_drive = command.trim_start_matches(['"', '\'']).get(1..3) == Some(":\\");
     let program = match command
         .to_ascii_lowercase()

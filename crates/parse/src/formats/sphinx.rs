@@ -13,7 +13,8 @@ pub(super) const FORMAT: Format = Format {
 
 fn read(rows: &[Row], at: usize) -> Option<Found> {
     let text = rows[at].text;
-    if text.ends_with("treated as error:") {
+    if text.ends_with("treated as error:") || ["Extension error:", "Sphinx error:"].contains(&text)
+    {
         let (next, row) = following(rows, at).next()?;
         let unplaced = || Draft::new(Kind::Compile, row, fingerprint::message(row.text), row.text);
         return Found::one(
