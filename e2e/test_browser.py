@@ -90,7 +90,7 @@ def test_a_blamed_contributor_learns_on_a_phone_that_it_was_not_them(
     page.keyboard.press("Enter")
 
     on_first_screen(page.get_by_role("heading", name="not this change"))
-    on_first_screen(page.get_by_text("You need do nothing"))
+    on_first_screen(page.get_by_text("nothing for you to do"))
     on_first_screen(page.locator(".reasons li"))
     page.get_by_role("button", name="Copy reply as Markdown").click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()

@@ -10,7 +10,6 @@ use axum::extract::{FromRequestParts, OriginalUri};
 use axum::http::Uri;
 use axum::http::request::Parts;
 use axum::response::{Html, IntoResponse, Redirect, Response};
-use chrono::{TimeDelta, Utc};
 use serde::Serialize;
 use sqlx::pool::PoolConnection;
 use sqlx::{PgConnection, PgPool, Postgres};
@@ -27,7 +26,6 @@ use crate::store::read::{self, Time};
 const COSTLY_AT_ONCE: usize = 3;
 const PASTES_AT_ONCE: usize = 4;
 const WAIT_FOR_TURN: Duration = Duration::from_secs(5);
-const STALE_AFTER: TimeDelta = TimeDelta::hours(24);
 
 pub struct App {
     pub pool: PgPool,
@@ -158,9 +156,7 @@ impl Visit {
             links: &self.links,
             address: self.address(),
             demo: provenance.demo,
-            stale_since: provenance
-                .newest
-                .filter(|&newest| Utc::now() - newest > STALE_AFTER),
+            stale_since: provenance.stale_since(),
         };
         Ok(Html(layout.render()?).into_response())
     }

@@ -187,7 +187,11 @@ pub async fn of_test(
     limit: i64,
 ) -> sqlx::Result<Vec<i64>> {
     sqlx::query_scalar!(
-        "SELECT id FROM failures WHERE left(test, 300) = left($1, 300) AND test = $1 AND at < $2
+        // The inner order is the index's own. The extra rows are for ties at the end of the page.
+        "SELECT id FROM (
+             SELECT id, at, builder_id, signature, text_key FROM failures
+             WHERE left(test, 300) = left($1, 300) AND test = $1 AND at < $2
+             ORDER BY at DESC LIMIT $3::bigint + $4::bigint + 100) latest
          ORDER BY at DESC, (SELECT slug FROM builders WHERE id = builder_id), signature, text_key OFFSET $3 LIMIT $4",
         test,
         from.bound(),

@@ -75,7 +75,7 @@ pub async fn tree(
                     LATERAL (
                         SELECT id, label, state, builders, first_at, last_at, ended_at, cause, culprit_sha FROM incidents
                         WHERE state = s.state AND state <> 'over' AND label = l.label
-                        ORDER BY last_at DESC, cause LIMIT CASE s.state WHEN 'unobserved' THEN 3 * $2::bigint ELSE 1000 END) i
+                        ORDER BY last_at DESC LIMIT CASE s.state WHEN 'unobserved' THEN 3 * $2::bigint ELSE 1000 END) i
                WHERE s.state <> 'unobserved' OR last_at = 'epoch' OR last_at > coalesce($3::timestamptz, 'epoch') - interval '14 days'
                UNION ALL
                SELECT 'fixed', * FROM (

@@ -134,7 +134,7 @@ pub async fn about(db: &mut PgConnection, build: i64) -> sqlx::Result<Vec<i64>> 
 /// The latest messages of the bot's that were not understood.
 pub async fn unrecognised(db: &mut PgConnection) -> sqlx::Result<Vec<i64>> {
     sqlx::query_scalar!(
-        "SELECT key FROM texts WHERE role = 'unrecognised' ORDER BY sent_at DESC, key LIMIT 10"
+        "SELECT key FROM texts WHERE role = 'unrecognised' ORDER BY sent_at DESC LIMIT 10"
     )
     .fetch_all(db)
     .await

@@ -1,5 +1,6 @@
 //! Facts about the dashboard as a whole.
 
+use chrono::{TimeDelta, Utc};
 use sqlx::PgConnection;
 
 use super::Time;
@@ -10,6 +11,14 @@ pub struct Provenance {
     pub demo: bool,
     /// When the newest build finished.
     pub newest: Option<Time>,
+}
+
+impl Provenance {
+    /// When the newest build finished, if that is so long ago that news is likely missing.
+    pub fn stale_since(&self) -> Option<Time> {
+        self.newest
+            .filter(|&newest| Utc::now() - newest > TimeDelta::hours(24))
+    }
 }
 
 pub async fn provenance(db: &mut PgConnection) -> sqlx::Result<Provenance> {

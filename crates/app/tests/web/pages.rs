@@ -78,6 +78,8 @@ async fn passed_failed_and_not_observed_are_three_states() {
     sandbox.store(story.lab().filter(finished)).await;
     let server = sandbox.serve(&[]).await;
 
+    // The story is long past, so its green is not today's.
+    assert!(server.text("/").await.contains("that may be out of date"));
     let newest = server.json("/api/v1/pr/12").await;
     assert_eq!(
         newest["summary"],

@@ -27,6 +27,8 @@ pub struct Tree {
     /// When the newest build finished.
     #[schema(value_type = Option<String>, format = DateTime)]
     newest_at: Option<Time>,
+    /// That is over a day ago.
+    stale: bool,
     sources: Vec<SourceView>,
     passing: i64,
     failing: i64,
@@ -75,6 +77,7 @@ pub async fn show(visit: Visit) -> Reply {
         links: links.clone(),
         summary: String::new(),
         newest_at: provenance.newest,
+        stale: provenance.stale_since().is_some(),
         sources: SourceView::list(db).await?,
         passing: census.passing,
         failing: census.failing,
@@ -107,10 +110,14 @@ impl Tree {
         self.passing + self.failing > 0
     }
 
+    fn is_current(&self) -> bool {
+        !self.stale && self.sources.iter().all(|source| source.well)
+    }
+
     fn tone(&self) -> Mark {
         match (self.open(Mark::Real), self.open(Mark::Unknown)) {
             (1.., _) => Mark::Real,
-            (0, 0) if self.is_observed() => Mark::Passed,
+            (0, 0) if self.is_observed() && self.is_current() => Mark::Passed,
             _ => Mark::Unknown,
         }
     }
@@ -127,6 +134,10 @@ impl Tree {
             _ if self.is_empty() => "Nothing has been read yet.".to_owned(),
             (0, 0) if !self.is_observed() => {
                 "Only mail has been read, so what is broken now is not known.".to_owned()
+            }
+            (0, 0) if !self.is_current() => {
+                "Nothing was broken when builds were last read, but that may be out of date."
+                    .to_owned()
             }
             (0, 0) if !self.broken.is_empty() => {
                 "Every known break is fixed. Some builders are still catching up.".to_owned()

@@ -135,6 +135,11 @@ impl IncidentView {
         self.state == state.as_str()
     }
 
+    /// A real break that needs nobody's work any more.
+    pub fn is_fixed(&self) -> bool {
+        self.label == Mark::Real && (self.is(State::Over) || self.is(State::CatchingUp))
+    }
+
     pub fn standing(&self) -> &'static str {
         match self.label {
             _ if self.is(State::Open) => "Still failing",

@@ -33,7 +33,8 @@ pub fn answer(change: &Change) -> (String, String) {
     } else {
         "the failures are"
     };
-    let nothing = "You need do nothing. If someone asks, copy the reply below.".to_owned();
+    let nothing =
+        "There is nothing for you to do. If someone asks, copy the reply below.".to_owned();
     match verdict.label {
         Mark::Real if causes.is_empty() => {
             let who = change.reports.first().map_or("Someone", |report| report.who());
@@ -78,7 +79,7 @@ fn no_failure(change: &Change) -> (String, String) {
                 "This change passed on all {} seen to build it.",
                 words::count(passed, "builder")
             ),
-            "You need do nothing.",
+            "There is nothing for you to do.",
         ),
         _ => (
             format!(
