@@ -64,10 +64,19 @@ def on_first_screen(locator):
 @pytest.fixture(scope="module")
 def innocent(demo):
     """A pull request that the bot blamed for a flake."""
-    flake = demo.json("/api/v1/flakes")["flakes"][0]
-    sightings = api(demo, flake["latest"]["history_url"])["sightings"]
-    pulls = (api(demo, each["pr"]["url"]) for each in sightings if each["pr"])
-    return next(pull for pull in pulls if pull["verdict"]["label"] == "flaky")
+    flakes = (each["latest"] for each in demo.json("/api/v1/flakes")["flakes"])
+    pulls = (
+        api(demo, sighting["pr"]["url"])
+        for flake in flakes
+        if flake["kind"] == "test"
+        for sighting in api(demo, flake["history_url"])["sightings"]
+        if sighting["pr"]
+    )
+    return next(
+        pull
+        for pull in pulls
+        if pull["verdict"]["label"] == "flaky" and len(pull["builds"]) == 1
+    )
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +86,9 @@ def reverted(demo):
     while True:
         for each in page["incidents"]:
             if each["reverted"] and each["culprit"] and each["builders"] > 1:
-                return each
+                causes = api(demo, each["culprit"]["url"])["causes"]
+                if (causes[0]["incident"] or {}).get("url") == each["url"]:
+                    return each
         page = demo.json(path_of(page["older_url"]))
 
 

@@ -12,7 +12,8 @@ from list_mail import notification
 
 
 def test_feedparser_reads_every_kind_of_feed(demo):
-    flake = demo.json("/api/v1/flakes")["flakes"][0]["latest"]
+    flakes = (each["latest"] for each in demo.json("/api/v1/flakes")["flakes"])
+    flake = next(each for each in flakes if each["kind"] == "test")
     history = demo.json("/api/v1" + urlsplit(flake["history_url"]).path)
     pull = next(each["pr"] for each in history["sightings"] if each["pr"])
     outlines = ElementTree.fromstring(demo.text("/feeds.opml")).iter("outline")

@@ -75,6 +75,8 @@ fn badge(name: &str, status: &str, mark: Mark) -> Reply {
 impl Badge<'_> {
     /// The text is stretched to this, so the badge is right in whatever font it is shown.
     fn width(&self, text: &str) -> usize {
-        text.chars().count() * 13 / 2
+        text.chars()
+            .map(|c| if "fijlrt -.:".contains(c) { 4 } else { 7 })
+            .sum()
     }
 }

@@ -9,7 +9,7 @@ use crate::store::summaries::search_words;
 
 const MAX_WORDS: usize = 12;
 
-/// The latest failure of each distinct kind that has all the words of `text`.
+/// For each cause, the latest failure that has all the words of `text`.
 pub async fn failures(db: &mut PgConnection, text: &str, limit: i64) -> sqlx::Result<Vec<i64>> {
     // A shorter beginning would match most of the catalogue.
     let term = |word: String| {
@@ -24,8 +24,12 @@ pub async fn failures(db: &mut PgConnection, text: &str, limit: i64) -> sqlx::Re
         return Ok(Vec::new());
     }
     sqlx::query_scalar!(
-        "SELECT failure_id FROM catalogue WHERE words @@ (SELECT $1::text::tsquery)
-         ORDER BY last_at DESC, signature, cause LIMIT $2",
+        "SELECT failure_id FROM (
+             SELECT DISTINCT ON (cause) * FROM (
+                 SELECT failure_id, cause, signature, last_at FROM catalogue WHERE words @@ (SELECT $1::text::tsquery)
+                 ORDER BY last_at DESC, cause, signature LIMIT 2000) latest
+             ORDER BY cause, last_at DESC, signature) causes
+         ORDER BY last_at DESC, cause LIMIT $2",
         terms.join(" & "),
         limit,
     )

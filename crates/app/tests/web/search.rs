@@ -80,6 +80,12 @@ async fn words_find_tests_assertions_frames_builders_and_authors() {
             "{query}: {results}"
         );
     }
+    let crash = server.json("/api/v1/search?q=Uses.empty").await;
+    assert_eq!(
+        each(&crash["failures"], "/title").len(),
+        1,
+        "three tests and a report are one cause"
+    );
     for query in ["nothing like it", "' & !:* \\ %_", "&"] {
         let page = server
             .text(&format!("/search?{}", encoded("q", query)))

@@ -306,7 +306,6 @@ fn sum_up(sightings: &[SightingView], is_part: bool) -> (Mark, String) {
     let verdicts: Vec<_> = counts
         .iter()
         .map(|&(mark, count)| match count {
-            1 if in_builds.len() == 1 => mark.to_string(),
             _ if count == in_builds.len() => format!("all {mark}"),
             _ => format!("{count} {mark}"),
         })
@@ -317,6 +316,7 @@ fn sum_up(sightings: &[SightingView], is_part: bool) -> (Mark, String) {
     );
     let summary = match in_builds.len() {
         0 => "No builder has shown it.".to_owned(),
+        1 if !is_part => format!("Seen once: {label}."),
         _ if is_part => format!(
             "Seen at least {times}, on {builders}: {}.",
             verdicts.join(", ")

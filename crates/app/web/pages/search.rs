@@ -52,7 +52,7 @@ pub struct Results {
     /// The failures that the text itself shows.
     recognised: Vec<Recognised>,
     builders: Vec<Link>,
-    /// The latest sighting of each distinct failure with the words, newest first.
+    /// The latest failure of each cause with the words, newest first.
     failures: Vec<SightingView>,
     more_failures: bool,
     /// By an author of that name.

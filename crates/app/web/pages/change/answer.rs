@@ -171,7 +171,13 @@ fn remedy(change: &Change, causes: &[&Cause]) -> Option<String> {
 pub fn reply(change: &Change) -> String {
     let links = &change.links;
     let mut reply = format!("**{}**\n\n", markdown::text(&change.summary));
-    for cause in change.causes.iter().take(3) {
+    // Where the change may be at fault, failures that are not its own would only distract.
+    let tone = change.tone();
+    let telling = change
+        .causes
+        .iter()
+        .filter(|cause| tone.is_false_alarm() || cause.is(tone));
+    for cause in telling.take(3) {
         let more = match cause.builders {
             ..=1 => String::new(),
             builders => format!(" and {}", words::count(builders - 1, "more builder")),
