@@ -22,8 +22,10 @@ use super::{API, Site, words};
 use crate::store::read::site::{self, Provenance};
 use crate::store::read::{self, Time};
 
-/// Searches and pinned verdicts may use this many connections at once; the rest are for pages.
-const COSTLY_AT_ONCE: usize = 3;
+// Costly work gets a few of the connections, and the rest are for pages. Judging a wide incident
+// for a pinned link also takes tens of megabytes.
+const SEARCHES_AT_ONCE: usize = 3;
+const PINS_AT_ONCE: usize = 1;
 const PASTES_AT_ONCE: usize = 4;
 const WAIT_FOR_TURN: Duration = Duration::from_secs(5);
 
@@ -31,7 +33,8 @@ pub struct App {
     pub pool: PgPool,
     pub links: Links,
     pub traffic: Traffic,
-    costly: Semaphore,
+    searches: Semaphore,
+    pins: Semaphore,
     pastes: Semaphore,
 }
 
@@ -41,7 +44,8 @@ impl App {
             pool: read::reader(pool),
             links: Links::new(site),
             traffic: Traffic::default(),
-            costly: Semaphore::new(COSTLY_AT_ONCE),
+            searches: Semaphore::new(SEARCHES_AT_ONCE),
+            pins: Semaphore::new(PINS_AT_ONCE),
             pastes: Semaphore::new(PASTES_AT_ONCE),
         }
     }
@@ -89,9 +93,14 @@ impl Visit {
         Ok(self.app.pool.acquire().await?)
     }
 
-    /// Waits for a turn at costly work. Take it before the connection.
-    pub async fn costly(&self) -> Reply<SemaphorePermit<'_>> {
-        turn(&self.app.costly).await
+    /// Waits for a turn at searching. Take any turn before the connection.
+    pub async fn searching(&self) -> Reply<SemaphorePermit<'_>> {
+        turn(&self.app.searches).await
+    }
+
+    /// Waits for a turn at judging as of a pinned time.
+    pub async fn pinning(&self) -> Reply<SemaphorePermit<'_>> {
+        turn(&self.app.pins).await
     }
 
     /// Waits for a turn at sending a pasted text, which bounds the memory that they take.

@@ -142,7 +142,7 @@ pub async fn judged_at(
     builds: &[i64],
     time: Time,
 ) -> Reply<HashMap<i64, Judgement>> {
-    let _turn = visit.costly().await?;
+    let _turn = visit.pinning().await?;
     Ok(judge::as_of(&visit.app.pool, builds, time).await?)
 }
 

@@ -75,7 +75,7 @@ pub async fn show(visit: Visit, Query(Words { q }): Query<Words>) -> Reply {
             .or_see("Paste a log instead", Some(visit.links.to("/search"))));
     }
     let query = q.trim();
-    let _turn = visit.costly().await?;
+    let _turn = visit.searching().await?;
     let (db, links) = (&mut *visit.db().await?, &visit.links);
     let mut results = Results::new(query, links);
     results.target_url = target(db, query, links).await?;
@@ -98,7 +98,7 @@ pub async fn paste(visit: Visit, request: Request) -> Reply {
         Ok(form) => form,
         Err(refusal) => return Ok(refusal.into_response()),
     };
-    let _turn = visit.costly().await?;
+    let _turn = visit.searching().await?;
     let scanning = tokio::task::spawn_blocking(move || scan_text(&text).failures);
     let found = scanning
         .await

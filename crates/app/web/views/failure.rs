@@ -107,16 +107,17 @@ impl FailureView {
             .map(|failure| Self::new(failure, None, links)))
     }
 
-    /// The decisive lines, less the frames if the stack is shown as well.
+    /// The decisive lines. Beside the stack they leave out its frames, unless they are all frames.
     pub fn lines(&self, with_stack: bool) -> Vec<&DecisiveLine> {
         let has_stack = with_stack
             && self
                 .crash
                 .as_ref()
                 .is_some_and(|crash| !crash.frames.is_empty());
+        let hide_frames = has_stack && !self.decisive.iter().all(|line| is_frame(&line.text));
         self.decisive
             .iter()
-            .filter(|line| !(has_stack && is_frame(&line.text)))
+            .filter(|line| !(hide_frames && is_frame(&line.text)))
             .collect()
     }
 
