@@ -234,7 +234,6 @@ CREATE TABLE failures (
     UNIQUE (build_id, signature)
 );
 CREATE UNIQUE INDEX ON failures (text_key, signature) WHERE build_id IS NULL;
-CREATE INDEX ON failures (cause, at);
 CREATE INDEX ON failures (signature, at);
 CREATE INDEX ON failures (builder_id, at);
 CREATE INDEX ON failures (crash_variant, at) WHERE crash_variant IS NOT NULL;
