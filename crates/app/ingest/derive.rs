@@ -1,7 +1,7 @@
 //! Works out a build's failures from what is stored of it, whatever order that came in.
 
 use botwatch_parse::{Failure, Findings, Kind, merge, scan_passages, scan_text};
-use botwatch_verdict::Stage;
+use botwatch_verdict::{Sign, Stage};
 use sqlx::PgConnection;
 
 use super::Outcome;
@@ -117,10 +117,12 @@ fn read(build: &mut Facts, logs: &[Log], notices: &[Notice]) -> Option<Vec<Row>>
             Failure::unexplained(first.map_or("build", |log| &log.step_name)),
         ));
     }
-    let rows: Vec<_> = found
+    let mut rows: Vec<_> = found
         .into_iter()
         .map(|(origin, failure)| failures::row(origin, failure))
         .collect();
+
+    blame_the_machine(&mut rows);
 
     // An excerpt shows one failure of perhaps many, so it rules nothing out.
     let stage = rows
@@ -136,6 +138,23 @@ fn read(build: &mut Facts, logs: &[Log], notices: &[Notice]) -> Option<Vec<Row>>
     build.stage = stage.map(|stage| stage as i16);
     build.last_step = logs.iter().map(|log| log.step_number).max();
     Some(rows)
+}
+
+/// A test that met a full disk failed of that, whatever else it then complained of.
+fn blame_the_machine(rows: &mut [Row]) {
+    let troubles = rows.iter().filter(|row| row.detail.kind == Kind::Infra);
+    let troubles: Vec<_> = troubles
+        .map(|row| (row.log_ordinal, row.detail.lines.first))
+        .collect();
+    for row in rows {
+        let lines = row.detail.lines.first..=row.detail.lines.last;
+        if troubles
+            .iter()
+            .any(|(log, line)| *log == row.log_ordinal && lines.contains(line))
+        {
+            row.symptom.sign = Some(Sign::Machine);
+        }
+    }
 }
 
 fn from_logs(origin: Origin, logs: &[Log]) -> Vec<(Origin, Failure)> {

@@ -6,7 +6,9 @@ mod save;
 
 use std::collections::HashMap;
 
-use botwatch_verdict::{DAY, Grouped, Judgement, LOOK_AHEAD, LOOK_BACK, Time, judge_report};
+use botwatch_verdict::{
+    DAY, Grouped, Judgement, LOOK_AHEAD, LOOK_BACK, Time, judge_builds, judge_report,
+};
 use chrono::{DateTime, TimeDelta, Utc};
 use sqlx::{PgConnection, PgPool};
 
@@ -50,21 +52,29 @@ pub async fn as_of(
 ) -> sqlx::Result<HashMap<i64, Judgement>> {
     let mut db = pool.acquire().await?;
     let spans = history::causes_in(&mut db, builds).await?;
-    let around: Vec<_> = history::widen(&mut db, &spans)
+    let around = history::widen(&mut db, &spans)
         .await?
-        .iter()
-        .map(evidence_for)
+        .into_iter()
+        .map(|span| evidence_for(&span));
+    let around: Vec<_> = around
+        .map(|span| Stale {
+            until: span.until.min(time),
+            ..span
+        })
         .collect();
     let failures = history::failures(&mut db, &around).await?;
     let loaded = load(&mut db, failures).await?;
-    let judged = || {
-        spans
-            .iter()
-            .flat_map(|span| judge(&loaded, span, time.timestamp()))
-            .flat_map(|group| group.judgements)
-            .collect()
-    };
-    Ok(tokio::task::block_in_place(judged))
+    let causes = loaded.sightings.iter();
+    let judged = causes.flat_map(|(&cause, sightings)| {
+        judge_builds(
+            &loaded.history,
+            cause as u64,
+            sightings,
+            builds,
+            time.timestamp(),
+        )
+    });
+    Ok(tokio::task::block_in_place(|| judged.collect()))
 }
 
 async fn round(db: &mut PgConnection, marks: &[Stale]) -> sqlx::Result<()> {
@@ -127,7 +137,7 @@ async fn judge_and_save(db: &mut PgConnection, spans: &[Stale]) -> sqlx::Result<
         results.add_verdict(failure.id, None, &judgement);
     }
     for span in spans {
-        let groups = tokio::task::block_in_place(|| judge(&loaded, span, Time::MAX));
+        let groups = tokio::task::block_in_place(|| judge(&loaded, span));
         results.add(*span, groups, &loaded.builder_ids);
         if results.len() >= SAVE_VERDICTS {
             std::mem::take(&mut results).save(db, &builders).await?;
@@ -136,13 +146,19 @@ async fn judge_and_save(db: &mut PgConnection, spans: &[Stale]) -> sqlx::Result<
     results.save(db, &builders).await
 }
 
-fn judge(loaded: &Loaded, span: &Stale, now: Time) -> Vec<Grouped> {
+fn judge(loaded: &Loaded, span: &Stale) -> Vec<Grouped> {
     let sightings = loaded
         .sightings
         .get(&span.cause)
         .map_or(&[][..], Vec::as_slice);
     let times = span.since.timestamp()..=span.until.timestamp();
-    botwatch_verdict::judge(&loaded.history, span.cause as u64, sightings, times, now)
+    botwatch_verdict::judge(
+        &loaded.history,
+        span.cause as u64,
+        sightings,
+        times,
+        Time::MAX,
+    )
 }
 
 /// The failures that are evidence for those in a span.

@@ -14,6 +14,10 @@ use super::settings;
 
 static MIGRATOR: Migrator = sqlx::migrate!();
 
+/// Compiling a query takes longer than running any of ours, and a plan made while the tables were
+/// empty must not scan them once an import has filled them.
+const SESSION: &str = "SET jit = off; SET enable_seqscan = off";
+
 const NEWER: &str = "this database was written by a newer release of botwatch. \
     Upgrade botwatch, or restore a backup made with this release";
 
@@ -97,13 +101,7 @@ impl Database {
                 })
             })
             .after_connect(|connection, _| {
-                // Compiling a query takes longer than running any of ours.
-                Box::pin(async move {
-                    sqlx::raw_sql("SET jit = off")
-                        .execute(connection)
-                        .await
-                        .map(drop)
-                })
+                Box::pin(async move { sqlx::raw_sql(SESSION).execute(connection).await.map(drop) })
             })
             .connect_lazy_with(options);
         Ok(Self { pool, cluster })

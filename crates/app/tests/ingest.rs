@@ -199,3 +199,17 @@ async fn two_masters_builders_of_one_name_stay_apart() {
         "arm|9|1|failed|f|7|test\narm~2|9|1|passed|t||"
     );
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_test_that_met_a_full_disk_is_infra() {
+    let sandbox = Sandbox::new();
+    let text = notification(MASTER, 9);
+    let (head, _) = text.split_once("opt: /src").unwrap();
+    let text = format!(
+        "{head}cp: error writing 'a.o': No space left on device\n\n--\n\n********************\n```\n"
+    );
+    store(&sandbox.ingest().await, [comment(BOT, &text, 1)]).await;
+    let verdicts =
+        "SELECT kind, label FROM failures JOIN verdicts ON failure_id = id ORDER BY kind";
+    assert_eq!(sandbox.sql(verdicts), "infra|infra\ntest|infra");
+}

@@ -8,8 +8,8 @@ use crate::episode::Episode;
 use crate::gather::Picture;
 use crate::incident::{Grouped, incidents};
 use crate::people::ruling_on;
-use crate::streak::{Next, Trail};
-use crate::{Case, History, Judgement, Label, Ruling, Sighting, Sign, Time, Verdict};
+use crate::streak::{Hit, Next, Trail};
+use crate::{Case, History, Judgement, Label, Sighting, Sign, Time, Verdict};
 
 /// A flake can fail this many times running. After that a builder is simply red.
 const FLAKY_RUN: usize = 3;
@@ -28,34 +28,36 @@ pub fn judge(
 ) -> Vec<Grouped> {
     let trail = Trail::new(history, sightings);
     let picture = Picture::new(&trail, now);
-    let mut judge = Judge {
-        trail: &trail,
-        cause,
-        now: &picture,
-        verdicts: HashMap::new(),
-        events: events(&picture),
-    };
+    let mut judge = Judge::new(&picture, cause);
     let mut groups = incidents(&picture, cause, span);
     for group in &mut groups {
-        for hit in std::mem::take(&mut group.hits) {
-            // Failures with one cause in one build differ only in what people ruled.
-            let mut by_ruling: Vec<(Option<&Ruling>, Judgement)> = Vec::new();
-            for sighting in &trail.hits[hit].sightings {
-                let ruling = ruling_on(history, cause, sighting, now);
-                let known = by_ruling.iter().position(|(other, _)| {
-                    other.map(std::ptr::from_ref) == ruling.map(std::ptr::from_ref)
-                });
-                let known = known.unwrap_or_else(|| {
-                    by_ruling.push((ruling, judge.judgement(hit, sighting)));
-                    by_ruling.len() - 1
-                });
-                group
-                    .judgements
-                    .push((sighting.id, by_ruling[known].1.clone()));
-            }
-        }
+        group.judgements = group
+            .hits
+            .iter()
+            .flat_map(|&hit| judge.sightings(hit))
+            .collect();
     }
     groups
+}
+
+/// Like [`judge`], for the sightings in some builds alone. Gives their judgements by their ids.
+pub fn judge_builds(
+    history: &History,
+    cause: u64,
+    sightings: &[Sighting],
+    builds: &[i64],
+    now: Time,
+) -> Vec<(i64, Judgement)> {
+    let trail = Trail::new(history, sightings);
+    let picture = Picture::new(&trail, now);
+    let mut judge = Judge::new(&picture, cause);
+    let is_wanted = |hit: &Hit| builds.contains(&hit.build.id) && hit.build.finished <= Some(now);
+    let wanted = trail
+        .hits
+        .iter()
+        .enumerate()
+        .filter(|(_, hit)| is_wanted(hit));
+    wanted.flat_map(|(hit, _)| judge.sightings(hit)).collect()
 }
 
 /// The times at which a verdict on the cause may have changed.
@@ -96,6 +98,30 @@ struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
+    fn new(now: &'a Picture<'a>, cause: u64) -> Self {
+        Self {
+            trail: now.trail,
+            cause,
+            now,
+            verdicts: HashMap::new(),
+            events: events(now),
+        }
+    }
+
+    /// The judgement of each of a hit's sightings, which differ only in what people ruled.
+    fn sightings(&mut self, hit: usize) -> Vec<(i64, Judgement)> {
+        let sightings = &self.trail.hits[hit].sightings;
+        let mut by_ruling = HashMap::new();
+        let judge = |sighting: &&Sighting| {
+            let ruling = ruling_on(self.trail.history, self.cause, sighting, self.now.time);
+            let judgement = by_ruling
+                .entry(ruling.map(std::ptr::from_ref))
+                .or_insert_with(|| self.judgement(hit, sighting));
+            (sighting.id, judgement.clone())
+        };
+        sightings.iter().map(judge).collect()
+    }
+
     fn judgement(&mut self, hit: usize, sighting: &Sighting) -> Judgement {
         let (episode, _) = self.now.place(hit);
         let verdict = self
@@ -181,7 +207,7 @@ impl<'a> Judge<'a> {
         let (episode, streak) = picture.place(hit);
         let ruling = ruling_on(picture.trail.history, self.cause, sighting, picture.time);
         let verdict = ruling
-            .map(Ruling::verdict)
+            .map(crate::Ruling::verdict)
             .or(verdict)
             .unwrap_or_else(|| picture.verdict(episode));
         View {
