@@ -5,6 +5,7 @@ mod import;
 mod ingest;
 mod operations;
 mod parse;
+mod releases;
 mod sources;
 mod support;
 mod verdicts;
