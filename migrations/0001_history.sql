@@ -273,9 +273,12 @@ CREATE TABLE verdicts (
     -- The sum over the changes that might be blamed, now and at first sight.
     label text NOT NULL,
     first_label text NOT NULL,
-    -- A `botwatch_verdict::Judgement`, and a hash of the row that spares rewriting it unchanged.
-    judgement jsonb NOT NULL,
-    digest bigint NOT NULL
+    -- A `botwatch_verdict::Judgement`. Pages read many of them whole, which jsonb makes slow.
+    judgement json NOT NULL,
+    -- A hash of the row, which spares rewriting it unchanged.
+    digest bigint NOT NULL,
+    -- When the gravest case whose label changed got its current one.
+    changed_at timestamptz
 );
 CREATE INDEX ON verdicts (incident_id);
 

@@ -13,7 +13,7 @@ use super::changes::Changes;
 use crate::store::{history, rulings};
 
 /// Failures further apart than this on a builder get their neighbouring builds loaded apart.
-const NEIGHBOURHOOD: i64 = 6 * 60 * 60;
+const NEIGHBOURHOOD: i64 = 60 * 60;
 
 /// The history around some causes' failures.
 pub struct Loaded {
@@ -63,7 +63,6 @@ pub async fn load(db: &mut PgConnection, failures: Vec<history::Failure>) -> sql
     let changes = Changes::load(db, &builders, positions, blamed).await?;
 
     builds.sort_unstable_by_key(|build| (build.sort_at, build.number, build.id));
-    builds.dedup_by_key(|build| build.id);
     let mut timelines: Vec<_> = builders
         .iter()
         .map(|builder| Builder {

@@ -21,7 +21,7 @@ use crate::store::{self, Turn, history, summaries};
 const ROUND_CAUSES: i64 = 2000;
 const ROUND_DAYS: i32 = 28;
 /// It loads the causes of about this many failures at a time,
-const LOAD_FAILURES: i64 = 30_000;
+const LOAD_FAILURES: i64 = 8_000;
 /// and stores this many verdicts at a time.
 const SAVE_VERDICTS: usize = 2000;
 

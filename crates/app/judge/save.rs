@@ -53,6 +53,11 @@ impl Results {
                 incident_id.unwrap_or_default() as u64,
             ) as i64,
             judgement: json,
+            changed_at: judgement
+                .cases
+                .iter()
+                .find_map(|case| case.changed_at)
+                .map(date),
         });
     }
 

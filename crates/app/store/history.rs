@@ -128,7 +128,7 @@ pub struct Build {
 }
 
 /// Each builder's builds over a span of time, and on either side as far as the engine can look:
-/// to its reach, or to a pass that has more passes beyond it than can have been running at once.
+/// to its reach, or to a pass that was known before any build beyond it can have been.
 pub async fn builds(
     db: &mut PgConnection,
     builders: &[i32],
@@ -145,14 +145,15 @@ pub async fn builds(
                        (SELECT sort_at FROM builds WHERE builder_id = s.builder_id AND sort_at < since ORDER BY sort_at DESC OFFSET $4 LIMIT 1),
                        '-infinity') AS since,
                    coalesce(
-                       (SELECT sort_at FROM (SELECT * FROM builds WHERE builder_id = s.builder_id AND sort_at > until
-                                             ORDER BY sort_at LIMIT $4) AS b WHERE outcome = 'passed' OFFSET 16 LIMIT 1),
+                       (SELECT greatest(sort_at, finished_at) FROM (SELECT * FROM builds WHERE builder_id = s.builder_id AND sort_at > until
+                                             ORDER BY sort_at LIMIT $4) AS b WHERE outcome = 'passed' LIMIT 1),
                        (SELECT sort_at FROM builds WHERE builder_id = s.builder_id AND sort_at > until ORDER BY sort_at OFFSET $4 LIMIT 1),
                        'infinity') AS until
-               FROM unnest($1::integer[], $2::timestamptz[], $3::timestamptz[]) AS s (builder_id, since, until))
+               FROM unnest($1::integer[], $2::timestamptz[], $3::timestamptz[]) AS s (builder_id, since, until)),
+           merged AS (SELECT builder_id, unnest(range_agg(tstzrange(since, until, '[]'))) AS span FROM wide GROUP BY builder_id)
            SELECT id, b.builder_id, number, edition, outcome, confirmed, worker, sort_at, finished_at, position,
                array_to_string(projects, ',') AS "projects!", pr, stage, last_step
-           FROM wide, LATERAL (SELECT * FROM builds WHERE builder_id = wide.builder_id AND sort_at BETWEEN since AND until
+           FROM merged, LATERAL (SELECT * FROM builds WHERE builder_id = merged.builder_id AND sort_at BETWEEN lower(span) AND upper(span)
                                AND NOT refuted ORDER BY sort_at, number) AS b"#,
         builders,
         since,

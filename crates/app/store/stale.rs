@@ -43,7 +43,7 @@ pub async fn matching(
 }
 
 /// Marks the failures whose streaks these builds may begin, continue or end: those on the same
-/// builder, out to a pass on either side. Builds finish out of order, so that is not the nearest.
+/// builder, out to a pass on either side that was known before any build beyond it can have been.
 /// A build known only from the bot's comment bears on the one before it, and no further.
 pub async fn around(db: &mut PgConnection, builds: &[i64]) -> sqlx::Result<()> {
     sqlx::query!(
@@ -60,8 +60,8 @@ pub async fn around(db: &mut PgConnection, builds: &[i64]) -> sqlx::Result<()> {
                      (SELECT sort_at FROM builds WHERE builder_id = s.builder_id AND sort_at < since ORDER BY sort_at DESC OFFSET reach LIMIT 1),
                      '-infinity') AS since,
                  coalesce(
-                     (SELECT sort_at FROM (SELECT * FROM builds WHERE builder_id = s.builder_id AND sort_at > until
-                                           ORDER BY sort_at LIMIT reach) AS b WHERE outcome = 'passed' OFFSET 3 LIMIT 1),
+                     (SELECT greatest(sort_at, finished_at) FROM (SELECT * FROM builds WHERE builder_id = s.builder_id AND sort_at > until
+                                           ORDER BY sort_at LIMIT reach) AS b WHERE outcome = 'passed' LIMIT 1),
                      (SELECT sort_at FROM builds WHERE builder_id = s.builder_id AND sort_at > until ORDER BY sort_at OFFSET reach LIMIT 1),
                      'infinity') AS until
              FROM spans AS s)

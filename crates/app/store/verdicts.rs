@@ -18,6 +18,7 @@ pub struct Verdict {
     pub first_label: &'static str,
     pub judgement: Box<RawValue>,
     pub digest: i64,
+    pub changed_at: Option<DateTime<Utc>>,
 }
 
 /// The digests of the stored verdicts on some failures.
@@ -38,11 +39,11 @@ pub async fn digests(db: &mut PgConnection, failures: &[i64]) -> sqlx::Result<Ha
 pub async fn save(db: &mut PgConnection, verdicts: &[Verdict]) -> sqlx::Result<()> {
     sqlx::query!(
         "INSERT INTO verdicts
-         SELECT n.* FROM jsonb_populate_recordset(NULL::verdicts, $1) AS n,
+         SELECT n.* FROM json_populate_recordset(NULL::verdicts, $1::text::json) AS n,
          LATERAL (SELECT FROM failures WHERE id = failure_id FOR KEY SHARE SKIP LOCKED) AS f
-         ON CONFLICT (failure_id) DO UPDATE SET (incident_id, label, first_label, judgement, digest)
-             = (excluded.incident_id, excluded.label, excluded.first_label, excluded.judgement, excluded.digest)",
-        rows(verdicts) as _,
+         ON CONFLICT (failure_id) DO UPDATE SET (incident_id, label, first_label, judgement, digest, changed_at)
+             = (excluded.incident_id, excluded.label, excluded.first_label, excluded.judgement, excluded.digest, excluded.changed_at)",
+        serde_json::to_string(verdicts).map_err(|error| sqlx::Error::Encode(error.into()))?,
     )
     .execute(db)
     .await?;

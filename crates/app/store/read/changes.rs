@@ -157,8 +157,9 @@ pub async fn mentions(
         Mentions,
         r#"SELECT ARRAY(SELECT b.id FROM (
                             SELECT * FROM builds WHERE pr = $2
-                            UNION ALL SELECT * FROM builds
-                            WHERE revision = ANY($3) AND revision IS NOT NULL AND position IS NULL AND NOT confirmed) b
+                            UNION ALL SELECT * FROM (
+                                SELECT * FROM builds WHERE revision = ANY($3) AND revision IS NOT NULL AND position IS NULL
+                                OFFSET 0) unplaced WHERE NOT confirmed) b
                         WHERE b.outcome = 'failed' AND NOT b.refuted
                           AND (SELECT repo FROM masters WHERE id = (SELECT master_id FROM builders WHERE id = b.builder_id)) = $1
                         ORDER BY b.confirmed DESC, b.sort_at, b.number LIMIT 500) AS "builds!",

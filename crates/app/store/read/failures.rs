@@ -83,10 +83,10 @@ pub async fn of_builds(
     sqlx::query_as!(
         Judged,
         r#"SELECT f.id, build.id AS "build_id!", f.cause, f.title, f.test, f.log_ordinal, f.text_key, f.incident_id,
-                  f.judgement AS "judgement?: _", f.of_cause AS "of_cause!"
+                  (SELECT judgement FROM verdicts WHERE failure_id = f.id) AS "judgement?: _", f.of_cause AS "of_cause!"
            FROM unnest($1::bigint[]) AS build (id), LATERAL (
                SELECT * FROM (
-                   SELECT id, cause, title, test, log_ordinal, text_key, incident_id, judgement, label_rank(label) AS rank,
+                   SELECT id, cause, title, test, log_ordinal, text_key, incident_id, label_rank(label) AS rank,
                           row_number() OVER alike AS nth, count(*) OVER alike AS of_cause
                    FROM failures LEFT JOIN verdicts ON failure_id = id WHERE build_id = build.id
                    WINDOW alike AS (PARTITION BY cause ORDER BY label_rank(label), title, signature

@@ -94,7 +94,7 @@ pub struct Story {
     pub alike: i64,
     pub decisive: Json<Vec<Line>>,
     pub first_label: Option<String>,
-    pub changed_at: Option<i64>,
+    pub changed_at: Option<Time>,
     /// The last recovery, if all of the builders have recovered.
     pub recovered_builder: Option<String>,
     pub recovered_build: Option<String>,
@@ -116,7 +116,7 @@ pub async fn stories(
                   b.pr, b.finished_at AS began_at,
                   s.is_edge AND r.followed AND b.confirmed AND b.pr IS NULL AS "at_edge!",
                   f.title, f.test, f.alike AS "alike!", f.detail -> 'decisive' AS "decisive!: _", v.first_label AS "first_label?",
-                  jsonb_path_query_first(v.judgement, '$.cases[*].changed_at')::bigint AS changed_at,
+                  v.changed_at,
                   (SELECT slug FROM builders WHERE id = good.builder_id) AS recovered_builder,
                   build_label(good.number, good.edition) AS recovered_build, good.finished_at AS recovered_at
            FROM incidents i CROSS JOIN LATERAL (

@@ -138,10 +138,11 @@ fn of_story(story: &Story, whole: bool, wanted: &Verdicts, links: &Links) -> Vec
         return events;
     }
     if first != now && (wanted.admits_incident(first) || wanted.admits_incident(now)) {
-        let changed_at = story
-            .changed_at
-            .and_then(|time| DateTime::from_timestamp(time, 0));
-        events.push(began.changed(first.into(), &place, changed_at.or(story.recovered_at)));
+        events.push(began.changed(
+            first.into(),
+            &place,
+            story.changed_at.or(story.recovered_at),
+        ));
     }
     // Whoever asked only for the later label hears of it once, when the verdict changes.
     if wanted.admits_incident(first) {
