@@ -7,7 +7,7 @@ mod save;
 use std::collections::HashMap;
 
 use botwatch_verdict::{
-    DAY, Grouped, Judgement, LOOK_AHEAD, LOOK_BACK, Time, judge_builds, judge_report,
+    DAY, Grouped, Judged, Judgement, LOOK_AHEAD, LOOK_BACK, Time, judge_builds, judge_report,
 };
 use chrono::{DateTime, TimeDelta, Utc};
 use sqlx::{PgConnection, PgPool};
@@ -21,9 +21,9 @@ use crate::store::{self, Turn, history, summaries};
 const ROUND_CAUSES: i64 = 2000;
 const ROUND_DAYS: i32 = 28;
 /// It loads the causes of about this many failures at a time,
-const LOAD_FAILURES: i64 = 8_000;
-/// and stores this many verdicts at a time.
-const SAVE_VERDICTS: usize = 2000;
+const LOAD_FAILURES: i64 = 4_000;
+/// and stores verdicts once it has this many.
+const SAVE_VERDICTS: usize = 1000;
 
 /// Failures are filed by when their builds started, and are evidence by when those ended.
 const LONGEST_BUILD: Time = 2 * DAY;
@@ -74,7 +74,13 @@ pub async fn as_of(
             time.timestamp(),
         )
     });
-    Ok(tokio::task::block_in_place(|| judged.collect()))
+    let by_id = judged.flat_map(
+        |Judged {
+             sightings,
+             judgement,
+         }| sightings.into_iter().map(move |id| (id, judgement.clone())),
+    );
+    Ok(tokio::task::block_in_place(|| by_id.collect()))
 }
 
 async fn round(db: &mut PgConnection, marks: &[Stale]) -> sqlx::Result<()> {
@@ -134,7 +140,7 @@ async fn judge_and_save(db: &mut PgConnection, spans: &[Stale]) -> sqlx::Result<
             seconds(report.sent_at),
             &loaded.history.rulings,
         );
-        results.add_verdict(failure.id, None, &judgement);
+        results.add_verdicts(&[failure.id], None, &judgement);
     }
     for span in spans {
         let groups = tokio::task::block_in_place(|| judge(&loaded, span));

@@ -7,7 +7,7 @@ use serde::Serialize;
 use sqlx::PgConnection;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::date;
+use super::{SAVE_VERDICTS, date};
 use crate::store::stale::{self, Stale};
 use crate::store::verdicts::{self, Incident, Streak, Verdict};
 
@@ -28,23 +28,23 @@ impl Results {
     pub fn add(&mut self, span: Stale, groups: Vec<Grouped>, builder_ids: &[i32]) {
         self.spans.push(span);
         for mut group in groups {
-            for (failure, judgement) in std::mem::take(&mut group.judgements) {
-                self.add_verdict(failure, Some(group.id), &judgement);
+            for judged in std::mem::take(&mut group.judgements) {
+                self.add_verdicts(&judged.sightings, Some(group.id), &judged.judgement);
             }
             self.incidents
                 .push(incident(span.cause, group, builder_ids));
         }
     }
 
-    pub fn add_verdict(
+    pub fn add_verdicts(
         &mut self,
-        failure_id: i64,
+        failures: &[i64],
         incident_id: Option<i64>,
         judgement: &Judgement,
     ) {
         let json = serde_json::value::to_raw_value(judgement).expect("a judgement is plain data");
-        self.verdicts.push(Verdict {
-            failure_id,
+        let verdict = Verdict {
+            failure_id: 0,
             incident_id,
             label: judgement.overall().current.label.as_str(),
             first_label: judgement.first_label().as_str(),
@@ -52,13 +52,18 @@ impl Results {
                 json.get().as_bytes(),
                 incident_id.unwrap_or_default() as u64,
             ) as i64,
-            judgement: json,
+            judgement: json.into(),
             changed_at: judgement
                 .cases
                 .iter()
                 .find_map(|case| case.changed_at)
                 .map(date),
-        });
+        };
+        self.verdicts
+            .extend(failures.iter().map(|&failure_id| Verdict {
+                failure_id,
+                ..verdict.clone()
+            }));
     }
 
     /// `builders` gives each failure's builder, whose summaries a new verdict makes stale.
@@ -75,7 +80,10 @@ impl Results {
         let stored = verdicts::digests(db, &failures).await?;
         self.verdicts
             .retain(|verdict| stored.get(&verdict.failure_id) != Some(&verdict.digest));
-        verdicts::save(db, &self.verdicts).await?;
+        // One wide incident can have tens of thousands.
+        for chunk in self.verdicts.chunks(SAVE_VERDICTS) {
+            verdicts::save(db, chunk).await?;
+        }
 
         let mut outdated = verdicts::incident_digests(db, &self.spans, &failures).await?;
         self.incidents.retain(|incident| {

@@ -1,6 +1,7 @@
 //! What the judge writes.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -10,13 +11,13 @@ use sqlx::{PgConnection, PgExecutor};
 use super::rows;
 use super::stale::Stale;
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Verdict {
     pub failure_id: i64,
     pub incident_id: Option<i64>,
     pub label: &'static str,
     pub first_label: &'static str,
-    pub judgement: Box<RawValue>,
+    pub judgement: Arc<RawValue>,
     pub digest: i64,
     pub changed_at: Option<DateTime<Utc>>,
 }

@@ -9,7 +9,7 @@ use crate::gather::Picture;
 use crate::people::ruling_on;
 use crate::streak::{Next, Streak};
 use crate::touch::Touch;
-use crate::{History, Incident, Judgement, Label, Remedy, State, Suspect, Time, Verdict};
+use crate::{History, Incident, Judged, Label, Remedy, State, Suspect, Time, Verdict};
 
 /// An incident and its members.
 #[derive(Debug)]
@@ -20,8 +20,7 @@ pub struct Grouped {
     /// When its first and last builds started.
     pub span: RangeInclusive<Time>,
     pub streaks: Vec<StreakBuilds>,
-    /// By sighting id.
-    pub judgements: Vec<(i64, Judgement)>,
+    pub judgements: Vec<Judged>,
     pub(crate) hits: Vec<usize>,
 }
 

@@ -1,6 +1,6 @@
 //! Each failure's verdicts at first sight and now, and when one became the other.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::RangeInclusive;
 
 use crate::blame::{View, already_failing};
@@ -13,6 +13,13 @@ use crate::{Case, History, Judgement, Label, Sighting, Sign, Time, Verdict};
 
 /// A flake can fail this many times running. After that a builder is simply red.
 const FLAKY_RUN: usize = 3;
+
+/// A judgement, and the ids of the sightings in one build that share it.
+#[derive(Debug)]
+pub struct Judged {
+    pub sightings: Vec<i64>,
+    pub judgement: Judgement,
+}
 
 /// Judges the sightings of one cause from what was known at `now`.
 ///
@@ -40,14 +47,14 @@ pub fn judge(
     groups
 }
 
-/// Like [`judge`], for the sightings in some builds alone. Gives their judgements by their ids.
+/// Like [`judge`], for the sightings in some builds alone.
 pub fn judge_builds(
     history: &History,
     cause: u64,
     sightings: &[Sighting],
     builds: &[i64],
     now: Time,
-) -> Vec<(i64, Judgement)> {
+) -> Vec<Judged> {
     let trail = Trail::new(history, sightings);
     let picture = Picture::new(&trail, now);
     let mut judge = Judge::new(&picture, cause);
@@ -108,18 +115,22 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// The judgement of each of a hit's sightings, which differ only in what people ruled.
-    fn sightings(&mut self, hit: usize) -> Vec<(i64, Judgement)> {
-        let sightings = &self.trail.hits[hit].sightings;
-        let mut by_ruling = HashMap::new();
-        let judge = |sighting: &&Sighting| {
+    /// The judgements of a hit's sightings, which differ only in what people ruled.
+    fn sightings(&mut self, hit: usize) -> Vec<Judged> {
+        let mut by_ruling = BTreeMap::new();
+        for sighting in &self.trail.hits[hit].sightings {
             let ruling = ruling_on(self.trail.history, self.cause, sighting, self.now.time);
-            let judgement = by_ruling
+            let judge = || Judged {
+                sightings: Vec::new(),
+                judgement: self.judgement(hit, sighting),
+            };
+            by_ruling
                 .entry(ruling.map(std::ptr::from_ref))
-                .or_insert_with(|| self.judgement(hit, sighting));
-            (sighting.id, judgement.clone())
-        };
-        sightings.iter().map(judge).collect()
+                .or_insert_with(judge)
+                .sightings
+                .push(sighting.id);
+        }
+        by_ruling.into_values().collect()
     }
 
     fn judgement(&mut self, hit: usize, sighting: &Sighting) -> Judgement {

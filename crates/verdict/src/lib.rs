@@ -29,7 +29,7 @@ mod weigh;
 
 pub use history::*;
 pub use incident::{Grouped, StreakBuilds};
-pub use judge::{judge, judge_builds};
+pub use judge::{Judged, judge, judge_builds};
 pub use people::judge_report;
 pub use verdict::*;
 
