@@ -119,7 +119,9 @@ CREATE TABLE builds (
     UNIQUE (builder_id, number, edition)
 );
 CREATE INDEX ON builds (builder_id, sort_at, number);
-CREATE INDEX ON builds (builder_id, position, number) WHERE position IS NOT NULL;
+-- A change's page reads this once for each builder, and so must not need the table too.
+CREATE INDEX ON builds (builder_id, position, number)
+    INCLUDE (id, edition, outcome, refuted, branch, finished_at) WHERE position IS NOT NULL;
 CREATE INDEX ON builds (revision) WHERE position IS NULL AND revision IS NOT NULL;
 CREATE INDEX ON builds (pr) WHERE pr IS NOT NULL;
 CREATE INDEX ON builds (builder_id, sort_at) WHERE NOT confirmed;

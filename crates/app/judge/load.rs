@@ -1,6 +1,6 @@
 //! Turns stored rows into what the engine is told.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use botwatch_verdict::{
@@ -79,17 +79,11 @@ pub async fn load(db: &mut PgConnection, failures: Vec<history::Failure>) -> sql
             .push(shared.build(row, &builders[index], &changes));
     }
 
-    let mut symptoms = HashSet::new();
     let mut sightings: HashMap<_, Vec<_>> = HashMap::new();
     for failure in failures {
         let Some(&(builder, build)) = failure.build_id.and_then(|id| places.get(&id)) else {
             continue;
         };
-        let symptom = symptoms
-            .get(&failure.symptom.0)
-            .cloned()
-            .unwrap_or_else(|| Arc::new(failure.symptom.0));
-        symptoms.insert(Arc::clone(&symptom));
         let (id, signature, step) = (failure.id, failure.signature as u64, failure.step_number);
         sightings.entry(failure.cause).or_default().push(Sighting {
             id,
@@ -97,7 +91,7 @@ pub async fn load(db: &mut PgConnection, failures: Vec<history::Failure>) -> sql
             build,
             signature,
             step,
-            symptom,
+            symptom: failure.symptom,
         });
     }
 

@@ -1,5 +1,8 @@
 //! What the judge reads.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use botwatch_verdict::{REACH, Symptom};
 use chrono::{DateTime, Utc};
 use sqlx::PgConnection;
@@ -58,22 +61,37 @@ pub struct Failure {
     pub text_key: Option<i64>,
     pub step_number: Option<i32>,
     pub at: DateTime<Utc>,
-    pub symptom: Json<Symptom>,
+    /// Shared by all that have the same one, which in a wide incident are thousands.
+    pub symptom: Arc<Symptom>,
 }
 
 pub async fn failures(db: &mut PgConnection, spans: &[Stale]) -> sqlx::Result<Vec<Failure>> {
     let (causes, since, until) = Stale::columns(spans);
-    sqlx::query_as!(
-        Failure,
-        r#"SELECT id, f.cause, signature, build_id, builder_id, text_key, step_number, at, symptom AS "symptom: Json<Symptom>"
+    let mut symptoms = HashSet::new();
+    let query = sqlx::query!(
+        r#"SELECT id, f.cause, signature, build_id, builder_id, text_key, step_number, symptom AS "symptom: Json<Arc<Symptom>>", at
            FROM unnest($1::bigint[], $2::timestamptz[], $3::timestamptz[]) AS s (cause, since, until),
            LATERAL (SELECT * FROM failures WHERE cause = s.cause AND at BETWEEN since AND until OFFSET 0) AS f"#,
         &causes,
         &since,
         &until,
-    )
-    .fetch_all(db)
-    .await
+    );
+    let query = query.map(move |row| {
+        let symptom = Arc::clone(symptoms.get(&row.symptom.0).unwrap_or(&row.symptom.0));
+        symptoms.insert(Arc::clone(&symptom));
+        Failure {
+            id: row.id,
+            cause: row.cause,
+            signature: row.signature,
+            build_id: row.build_id,
+            builder_id: row.builder_id,
+            text_key: row.text_key,
+            step_number: row.step_number,
+            at: row.at,
+            symptom,
+        }
+    });
+    query.fetch_all(db).await
 }
 
 pub struct Report {
