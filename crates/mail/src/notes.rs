@@ -36,6 +36,9 @@ pub enum Ref {
 }
 
 /// What a commit message says of itself and of other changes.
+///
+/// This is the one place that decides whether a commit is a revert or a reland. Other code should
+/// be given these fields, and should not look for words such as "Reland" in a title.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Notes {
     /// The first line, without the commit's own `(#N)`.
@@ -47,9 +50,26 @@ pub struct Notes {
     pub relands: Vec<Ref>,
     /// What it says that it fixes or follows up. An issue that it closes is not among them.
     pub fixes: Vec<Ref>,
-    /// The title of what it reverts or relands, without `(#N)`: the only link where no [`Ref`] is given.
+    /// The title of the change that it reverts or relands, without `(#N)`, if its own title quotes
+    /// one right after the verb. Compare it with an earlier commit's [`title`](Self::title): when
+    /// the message gives no [`Ref`], nothing else links the two.
+    ///
+    /// A reland gives the innermost quotation, which is the original change: `Foo` for
+    /// `Revert "Revert "Foo""`. A revert gives the outermost, which is the commit that it undoes:
+    /// `Reland "Foo"` for `Revert "Reland "Foo""`. A title without quotes, such as `Reland Foo`,
+    /// gives `None`.
     pub quoted_title: Option<String>,
+    /// The commit undoes a change, as its title or its body says. A reland is never a revert.
     pub is_revert: bool,
+    /// The commit brings back a change that was reverted. Only the title decides this.
+    ///
+    /// A reland's title starts with a verb such as "Reland", "Reapply", "Recommit" or "Resubmit",
+    /// in any case and perhaps behind tags, as in `[clang] Reland "Foo"`. Each "Revert" around or
+    /// inside it flips the meaning, so `Revert "Revert "Foo""` is a reland and
+    /// `Revert "Reland "Foo""` is not.
+    ///
+    /// It can be true while [`relands`](Self::relands) is empty, because many relands name the
+    /// original only by its title. See [`quoted_title`](Self::quoted_title).
     pub is_reland: bool,
 }
 

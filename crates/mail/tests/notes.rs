@@ -114,3 +114,22 @@ fn a_reland_without_a_number_gives_the_title_to_look_for() {
     assert_eq!(notes.title, "Reland \"[IR] Add a flag\"");
     assert_eq!(notes.quoted_title.as_deref(), Some("[IR] Add a flag"));
 }
+
+#[test]
+fn the_title_alone_decides_what_is_a_reland() {
+    for (message, is_reland, quoted_title) in [
+        (r#"[clang] Reland "Foo""#, true, Some("Foo")),
+        (r#"re-apply "Foo (#5)" (#7)"#, true, Some("Foo")),
+        ("Resubmit Foo", true, None),
+        (r#"Revert "Revert "Foo"""#, true, Some("Foo")),
+        (r#"Revert "Reland "Foo"""#, false, Some(r#"Reland "Foo""#)),
+        ("Foo\n\nThis relands #5.", false, None),
+    ] {
+        let notes = Notes::of(message);
+        assert_eq!(
+            (notes.is_reland, notes.quoted_title.as_deref()),
+            (is_reland, quoted_title),
+            "{message}"
+        );
+    }
+}
