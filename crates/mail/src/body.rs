@@ -6,10 +6,8 @@ use memchr::memmem::Finder;
 
 use crate::letter::Letter;
 use crate::text::{self, first_line, regex, trim_lines};
-use crate::thread::GITHUB;
+use crate::thread::{GITHUB, HUNK_START};
 use crate::{Commit, Content, Thread, commit};
-
-pub const HUNK_START: &str = "================";
 
 const SUMMARY_MARK: &str = "<!--LLVM PR SUMMARY COMMENT-->";
 
@@ -40,7 +38,10 @@ pub fn read(letter: &Letter, in_thread: bool) -> Body {
     }
 }
 
-/// A comment ends in its link, commit mail has a rule above its diff, and the archiver ends all with a blank line.
+/// Whether a body was written to its end.
+///
+/// A whole comment ends in its link. Whole commit mail has a rule above its diff. The archiver ends
+/// every message with a blank line.
 pub fn looks_whole(body: &str, ends_in_blank_line: bool) -> bool {
     let text = trim_lines(without_spilled_headers(body));
     let (opening, last) = (
@@ -68,7 +69,8 @@ fn without_spilled_headers(body: &str) -> &str {
     }
 }
 
-/// `alice wrote:`, on top or below an inline review's hunk.
+/// Reads a comment and its author from `alice wrote:`, which is the first line or follows an inline
+/// review's hunk.
 fn written(text: &str) -> Option<(&str, Content)> {
     fn byline(text: &str) -> Option<(&str, Content)> {
         let (line, rest) = first_line(text);
@@ -87,7 +89,7 @@ fn written(text: &str) -> Option<(&str, Content)> {
         .find_map(|hunk_end| byline(&text[hunk_end.end()..]))
 }
 
-/// `https://github.com/alice created URL`, and the other things that people do to a pull request.
+/// Reads an action on a pull request and who took it, as in `https://github.com/alice created URL`.
 fn done(text: &str) -> Option<(&str, Content)> {
     let (line, rest) = first_line(text);
     let (login, deed) = line.strip_prefix(GITHUB)?.split_once(' ')?;

@@ -17,9 +17,12 @@
 
 mod body;
 mod commit;
+mod content;
+mod error;
 mod github;
 mod identity;
 mod letter;
+mod limits;
 mod mbox;
 mod message;
 mod mime;
@@ -28,40 +31,13 @@ mod text;
 mod thread;
 
 pub use commit::Commit;
+pub use content::Content;
+pub use error::Error;
 pub use github::{GitHubItem, GitHubKind};
 pub use letter::is_mail;
+pub use limits::{MAX_FILES, MAX_HEADER_BYTES, MAX_MESSAGE_BYTES, MAX_MIME_DEPTH};
 pub use mbox::{Mbox, Piece};
-pub use message::{Content, Message, Via};
+pub use message::{Message, Via};
 pub use notes::{Notes, Ref};
 pub use text::one_line;
 pub use thread::{Thread, is_repo};
-
-/// The largest message that is read.
-pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
-/// How deep MIME parts may nest.
-pub const MAX_MIME_DEPTH: usize = 20;
-/// The largest header block of a mail or a MIME part.
-pub const MAX_HEADER_BYTES: usize = 256 << 10;
-/// A change's files beyond this many are dropped. GitHub's own lists end here too.
-pub const MAX_FILES: usize = 3000;
-
-/// Why some bytes are no message.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-pub enum Error {
-    #[error("the message is empty")]
-    Empty,
-    #[error(
-        "this is no text: it is binary, packed by another tool than gzip, or UTF-16 without a byte-order mark"
-    )]
-    Binary,
-    #[error("its lines end in CR alone; save it with LF or CRLF")]
-    OnlyCarriageReturns,
-    #[error("the message is larger than the limit of {} MiB", MAX_MESSAGE_BYTES >> 20)]
-    TooLarge,
-    #[error("the message's headers are larger than the limit of {} KiB", MAX_HEADER_BYTES >> 10)]
-    HeadersTooLarge,
-    #[error("the message's MIME parts nest deeper than the limit of {MAX_MIME_DEPTH}")]
-    TooDeep,
-    #[error("the message's body is not the base64 that its header declares")]
-    BadBase64,
-}

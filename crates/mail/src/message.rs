@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 
 use crate::letter::Letter;
-use crate::{Commit, Error, MAX_MESSAGE_BYTES, Thread, body, identity};
+use crate::{Content, Error, MAX_MESSAGE_BYTES, Thread, body, identity};
 
 /// A mail, a comment, an issue or a saved text.
 ///
@@ -16,7 +16,7 @@ pub struct Message {
     pub twin: Option<u64>,
     pub via: Via,
     pub date: Option<DateTime<Utc>>,
-    /// When this version of the text was written. Only GitHub tells.
+    /// When this version of the text was written. Only GitHub's API reports it.
     pub edited: Option<DateTime<Utc>>,
     pub subject: String,
     /// The sender's display name, without a list's "via LIST".
@@ -40,31 +40,6 @@ pub enum Via {
     File,
     /// GitHub's API, which vouches for the author.
     GitHub,
-}
-
-/// What a message says. Patches are left out.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Content {
-    /// A comment, a review, an inline review without its hunk, or an issue's body.
-    Comment {
-        text: String,
-    },
-    /// A pull request was opened.
-    Opened {
-        description: String,
-        files: Vec<String>,
-    },
-    /// A pull request got new commits, or a bot listed its files.
-    Pushed {
-        files: Vec<String>,
-    },
-    Commit(Commit),
-    /// Any other mail or saved text.
-    Text {
-        text: String,
-    },
-    /// A pull request was closed, edited, approved without a word, and so on.
-    Event,
 }
 
 impl Message {
@@ -100,7 +75,7 @@ impl Message {
         })
     }
 
-    /// The words of whoever wrote it, where a failure may show.
+    /// The author's own text, which is where a failure may be reported.
     pub fn text(&self) -> Option<&str> {
         match &self.content {
             Content::Comment { text } | Content::Text { text } => Some(text),

@@ -1,10 +1,12 @@
 //! The pull request or issue that a message belongs to.
 
-use crate::body::HUNK_START;
 use crate::letter::Letter;
 use crate::text::{self, regex};
 
 pub const GITHUB: &str = "https://github.com/";
+
+/// The line with which the mailer opens an inline review, above the hunk that it quotes.
+pub const HUNK_START: &str = "================";
 
 /// Subjects that end in `(PR #N)` and name no repository come from this project's mailer.
 const MAILER_REPO: &str = "llvm/llvm-project";
@@ -65,7 +67,8 @@ impl Thread {
                 .find_map(|id| Self::from_id(id))
         };
         let by_link = || {
-            // Anyone may end a mail with a link. It counts in the mailer's own shapes.
+            // Anyone may end a mail with a link, so a link counts only if the subject has the same
+            // number or, when the subject has none, if the body opens as the mailer's bodies do.
             let is_mailers = opening.ends_with(" wrote:")
                 || opening == HUNK_START
                 || opening.starts_with(GITHUB);
