@@ -29,13 +29,16 @@
 mod crash;
 mod draft;
 mod fingerprint;
+mod format;
 mod formats;
+mod landmark;
 mod merge;
 mod model;
 mod notification;
 mod path;
 mod pattern;
 mod reproducer;
+mod scan;
 mod scanner;
 mod signature;
 mod symbol;
@@ -46,52 +49,9 @@ pub use crash::group_crashes;
 pub use merge::merge;
 pub use model::*;
 pub use notification::looks_like_notification;
+pub use scan::{scan_passages, scan_text};
 pub use scanner::Scanner;
 pub use signature::Signature;
 
-use text::transport;
-
 /// Changes whenever the same text could give other failures or signatures.
 pub const RULES_VERSION: u32 = 1;
-
-/// Reads a message's body.
-///
-/// Prose and patches that only mention a failure show none. A failed build's notification always
-/// has a failure: one of kind [`Kind::Other`] if its excerpt shows no cause.
-pub fn scan_text(text: &str) -> Findings {
-    let text = transport::plain_text(text);
-    let may_notify = notification::may_be_in(&text);
-    if !may_notify && formats::marker_in(text.as_bytes()).is_none() {
-        return Findings::default();
-    }
-    let text = transport::unescaped(&text);
-    let rows = text::rows([(1, &*text)]);
-    let mut findings = Findings {
-        failures: merge::conclude(formats::read(&rows)),
-        ..Findings::default()
-    };
-    if may_notify {
-        notification::read(&rows, &mut findings);
-    }
-    if findings
-        .notification
-        .as_ref()
-        .is_none_or(|notification| notification.quoted)
-    {
-        findings.reproducer = reproducer::read(&rows, &findings.failures);
-    }
-    findings
-}
-
-/// Reads what [`Scanner`] kept of a log, and gives the failures that it gave.
-pub fn scan_passages(passages: &[Passage]) -> Vec<Failure> {
-    let texts: Vec<_> = passages
-        .iter()
-        .map(|p| transport::unescaped(&p.text))
-        .collect();
-    let runs = passages
-        .iter()
-        .zip(&texts)
-        .map(|(passage, text)| (passage.first_line, &**text));
-    merge::conclude(formats::read(&text::rows(runs)))
-}

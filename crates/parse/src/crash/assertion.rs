@@ -2,7 +2,8 @@
 
 use regex::Regex;
 
-use super::{Headline, is_mention, noise, tool};
+use super::headline::{Headline, is_mention};
+use super::{noise, tool};
 use crate::pattern::{capture, contains_any, named, regex, starts_with_any};
 use crate::text::{Row, following, preceding, unwrapped};
 use crate::{CrashKind, fingerprint, symbol};

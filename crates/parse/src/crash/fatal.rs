@@ -1,6 +1,7 @@
 //! Deliberate stops: `llvm_unreachable`, `report_fatal_error` and uncaught exceptions.
 
-use super::{Headline, is_mention, tool};
+use super::headline::{Headline, is_mention};
+use super::tool;
 use crate::pattern::{capture, contains_any, named, regex, starts_with_any};
 use crate::text::{Role, Row, following, preceding, unwrapped};
 use crate::{CrashKind, fingerprint};

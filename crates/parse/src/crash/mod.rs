@@ -4,9 +4,12 @@ mod assertion;
 mod fatal;
 mod frame;
 mod group;
+mod headline;
 mod noise;
+mod remark;
 mod sanitizer;
 mod signal;
+mod start;
 mod tool;
 mod trace;
 mod verifier;
@@ -15,88 +18,21 @@ pub use group::group_crashes;
 pub(crate) use tool::{command_line, tool_name};
 
 use crate::draft::{Draft, Strength};
-use crate::formats::{Format, Found};
+use crate::format::{Format, Found};
 use crate::pattern::contains_any;
 use crate::text::{Row, clip};
-use crate::{Clues, Crash, CrashKind, Kind, Signature, path, symbol};
+use crate::{Crash, CrashKind, Kind, Signature, path, symbol};
+use headline::Headline;
 use noise::Blame;
 use trace::Trace;
 
 pub(crate) const FORMAT: Format = Format {
-    markers: &[
-        "ror:",
-        "ROR:",
-        "ror :",
-        "ssertion",
-        "' failed",
-        "UNREACHABLE",
-        "zer:",
-        "zer CHECK",
-        "Bad machine",
-        "not dominate",
-        "terminat",
-        "ure virtual",
-        "PLEASE sub",
-        "Stack dump",
-        "Running pass",
-        "Exception Code",
-        "egmentation f",
-        "Abort",
-        "core dumped",
-        "Illegal inst",
-        " signal",
-        " 0x0",
-        "kTrace",
-        "\t0x0",
-        " 0x5",
-        " 0x7",
-        "m arguments:",
-        "be checked",
-    ],
+    markers: start::MARKERS,
     read,
 };
 
-/// What a program said as it died, before any stack trace.
-struct Headline {
-    kind: CrashKind,
-    message: String,
-    /// The message without what varies. Crashes of one bug share it on every platform.
-    gist: String,
-    file: Option<String>,
-    tool: Option<String>,
-    clues: Clues,
-    /// The rows that it was read from.
-    rows: std::ops::Range<usize>,
-}
-
-impl Headline {
-    fn new(kind: CrashKind, message: &str, gist: String, at: usize) -> Self {
-        Self {
-            kind,
-            message: message.trim().to_owned(),
-            gist,
-            file: None,
-            tool: None,
-            clues: Clues::default(),
-            rows: at..at + 1,
-        }
-    }
-}
-
-/// Any headline but a bare signal's, which has no words of its own.
-fn headline(rows: &[Row], at: usize) -> Option<Headline> {
-    [
-        sanitizer::read,
-        assertion::read,
-        verifier::read,
-        fatal::read,
-    ]
-    .iter()
-    .find_map(|read| read(rows, at))
-}
-
 fn read(rows: &[Row], at: usize) -> Option<Found> {
-    let headline = headline(rows, at).or_else(|| signal::read(rows, at))?;
+    let headline = start::headline(rows, at).or_else(|| signal::read(rows, at))?;
     Some(complete(rows, at, headline))
 }
 
@@ -123,13 +59,6 @@ pub(crate) fn is_announced(row: &Row) -> bool {
             "LLVM ERROR",
         ],
     )
-}
-
-/// Whether the text before a marker makes it a person's mention rather than a program's output.
-fn is_mention(before: &str) -> bool {
-    let is_prose =
-        before.split_whitespace().count() > 2 && !contains_any(before, &[":", "/", "\\", "="]);
-    before.ends_with(['`', '"', '\'']) || is_prose
 }
 
 fn complete(rows: &[Row], at: usize, mut headline: Headline) -> Found {

@@ -1,6 +1,7 @@
 //! The sanitizers' reports.
 
-use super::{Headline, is_mention, tool};
+use super::headline::{Headline, is_mention};
+use super::tool;
 use crate::pattern::{capture, contains_any, named, regex};
 use crate::text::{Row, following};
 use crate::{CrashKind, fingerprint};

@@ -1,16 +1,17 @@
 //! What follows a crash's message: the banner, the stack dump, the frames and the last remarks.
 
 use super::frame::{self, Frame};
-use super::{Headline, sanitizer, signal, tool, verifier};
+use super::headline::Headline;
+use super::{remark, sanitizer, start, tool, verifier};
 use crate::CrashKind;
-use crate::formats::ends_output;
+use crate::landmark::ends_output;
 use crate::pattern::{capture, contains_any, regex, starts_with_any};
 use crate::text::{Role, Row, following, unwrapped};
 
 #[derive(Default)]
 pub(super) struct Trace {
     pub frames: Vec<Frame>,
-    /// LLVM's own handler spoke.
+    /// LLVM's crash handler printed its banner or its stack dump.
     pub has_dump: bool,
     pub command: Option<String>,
     /// The tool in the dump's `Program arguments`.
@@ -110,7 +111,7 @@ impl Trace {
             self.has_dump = true;
             return Step::Took(at + 1);
         }
-        if let Some(remark) = signal::remark(text) {
+        if let Some(remark) = remark::read(text) {
             self.signal = self
                 .signal
                 .take()
@@ -126,10 +127,10 @@ impl Trace {
             self.hinted_tool.get_or_insert(driver);
             return Step::Took(at + 1);
         }
-        if !contains_any(text, super::FORMAT.markers) {
+        if !contains_any(text, start::MARKERS) {
             return Step::Stranger;
         }
-        match super::headline(rows, at) {
+        match start::headline(rows, at) {
             // Threads repeat an assertion, and a verifier has many complaints and a conclusion.
             Some(other)
                 if other.gist == headline.gist

@@ -1,6 +1,7 @@
 //! The IR and machine verifiers, which give their reasons before an error that names none.
 
-use super::{Headline, fatal, is_mention, tool};
+use super::headline::{Headline, is_mention};
+use super::{fatal, tool};
 use crate::pattern::{capture, contains_any, ends_with_any, regex, starts_with_any};
 use crate::text::{Role, Row, following, preceding};
 use crate::{CrashKind, fingerprint};

@@ -1,7 +1,7 @@
 //! Bazel's own errors. The compilers' and linkers' follow them in their usual forms.
 
-use super::{Format, Found};
 use crate::draft::{Draft, Strength};
+use crate::format::{Format, Found};
 use crate::pattern::{capture, contains_any, regex};
 use crate::text::{Row, following, unwrapped};
 use crate::{Kind, Test, fingerprint, path};

@@ -1,7 +1,9 @@
 //! CMake's errors, and the build tools' complaints about what it generated.
 
-use super::{Format, Found, ends_output, infra};
+use super::infra;
 use crate::draft::{Draft, Strength};
+use crate::format::{Format, Found};
+use crate::landmark::ends_output;
 use crate::pattern::{capture, regex, starts_with_any};
 use crate::text::{Role, Row, following};
 use crate::{Kind, fingerprint, path};

@@ -1,7 +1,8 @@
 //! Errors in the style of clang, GCC and MSVC. TableGen, flang and the assemblers follow the first.
 
-use super::{Format, Found, ends_output};
 use crate::draft::{Draft, Strength};
+use crate::format::{Format, Found};
+use crate::landmark::ends_output;
 use crate::pattern::{capture, contains_any, ends_with_any, named, regex};
 use crate::text::{Role, Row, following, preceding, unwrapped};
 use crate::{Kind, crash, fingerprint, path};

@@ -1,7 +1,7 @@
 //! FileCheck's complaints, which look like a compiler's.
 
-use super::{Format, Found};
 use crate::draft::{Draft, Strength};
+use crate::format::{Format, Found};
 use crate::pattern::{contains_any, ends_with_any};
 use crate::text::{Row, following};
 use crate::{Kind, fingerprint, path};

@@ -1,7 +1,8 @@
 //! googletest, and libc's test framework, which prints alike.
 
-use super::{Format, Found, ends_output};
 use crate::draft::{Draft, Strength};
+use crate::format::{Format, Found};
+use crate::landmark::ends_output;
 use crate::pattern::{capture, regex, starts_with_any};
 use crate::text::{Row, following, preceding};
 use crate::{Kind, Test, fingerprint};

@@ -1,7 +1,7 @@
 //! Trouble with the worker, whichever tool reports it.
 
-use super::{Format, Found};
 use crate::draft::Draft;
+use crate::format::{Format, Found};
 use crate::pattern::{contains_any, ends_with_any, starts_with_any};
 use crate::text::Row;
 use crate::{Kind, crash};

@@ -1,7 +1,8 @@
 //! lld, GNU ld and gold, mold, Apple's and AIX's ld, and Microsoft's link.
 
-use super::{Format, Found, ends_output};
 use crate::draft::{Draft, Strength};
+use crate::format::{Format, Found};
+use crate::landmark::ends_output;
 use crate::pattern::{capture, contains_any, regex};
 use crate::text::{Role, Row, following};
 use crate::{Kind, crash, fingerprint, symbol};

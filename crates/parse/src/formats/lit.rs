@@ -1,7 +1,10 @@
 //! lit's result lines, the blocks of output behind its banners, and its closing summary.
 
-use super::{Format, Found, end_of_output, test_output};
+use super::test_output;
 use crate::draft::{Draft, Strength};
+use crate::format::{Format, Found};
+use crate::landmark::end_of_output;
+use crate::landmark::lit::{CODES, STARS, banner, is_landmark, result, summary_heading};
 use crate::pattern::{capture, contains_any, regex, starts_with_any};
 use crate::text::{Role, Row, following, preceding};
 use crate::{Kind, Test, fingerprint};
@@ -24,18 +27,6 @@ pub(super) const FORMAT: Format = Format {
     read,
 };
 
-/// Closes a test's output, opens a summary, and starts a banner.
-const STARS: &str = "********************";
-
-/// Each failing code with the headings of its summary.
-const CODES: &[(&str, &[&str])] = &[
-    ("FAIL", &["Failed", "Failing"]),
-    ("TIMEOUT", &["Timed Out"]),
-    ("UNRESOLVED", &["Unresolved"]),
-    ("XPASS", &["Unexpectedly Passed", "Unexpected Passing"]),
-    ("NOEXE", &["Executable Missing"]),
-];
-
 fn read(rows: &[Row], at: usize) -> Option<Found> {
     if rows[at].piped {
         return None;
@@ -45,58 +36,6 @@ fn read(rows: &[Row], at: usize) -> Option<Found> {
         .or_else(|| headless_block(rows, at))
         .or_else(|| totals(rows, at))
         .or_else(|| refusal(rows, at))
-}
-
-/// Whether lit itself wrote this line, to start or end a test's output.
-pub(super) fn is_landmark(text: &str) -> bool {
-    let is_other_result = || text.ends_with(')') && text.contains(" :: ") && text.contains(" of ");
-    text == STARS
-        || (text.starts_with(STARS) && text[STARS.len()..].starts_with([' ', 'T']))
-        || banner(text).is_some()
-        || result(text).is_some()
-        || summary_heading(text).is_some()
-        || is_other_result()
-}
-
-/// The code that a line such as `Timed Out Tests (2):` gives its tests.
-pub(super) fn summary_heading(text: &str) -> Option<&'static str> {
-    let heading = text
-        .trim_start_matches(['*', ' '])
-        .split_once(" Tests (")?
-        .0;
-    CODES
-        .iter()
-        .find(|(_, headings)| headings.contains(&heading))
-        .map(|(code, _)| *code)
-}
-
-/// The name in `**** TEST 'LLVM :: a.ll' FAILED ****`.
-fn banner(text: &str) -> Option<&str> {
-    let rest = text.trim_start_matches(['*', ' ']).strip_prefix("TEST '")?;
-    Some(rest.rsplit_once("' FAILED")?.0)
-}
-
-/// The code and name in `FAIL: LLVM :: a.ll (2 of 3)`, which may follow lit's progress bar.
-fn result(text: &str) -> Option<(&'static str, &str)> {
-    let (before, rest) = match text.strip_prefix("Testing: ") {
-        Some(progress) => progress.split_once(": ")?,
-        None => text.split_once(": ")?,
-    };
-    let before = before.trim_start_matches(|c: char| c.is_ascii_digit() || " .-*`".contains(c));
-    let code = CODES
-        .iter()
-        .map(|(code, _)| *code)
-        .find(|code| *code == before)?;
-    // lldb's test driver prints results of its own in this shape.
-    let rest = Some(rest.trim_start()).filter(|rest| !rest.starts_with("LLDB ("))?;
-    let path = rest.rfind(" :: ")? + " :: ".len();
-    let count = rest[path..]
-        .rfind(" (")
-        .filter(|at| rest[path + at..].contains(" of "));
-    let length = count
-        .or_else(|| rest[path..].find([' ', '`']))
-        .unwrap_or(rest.len() - path);
-    Some((code, &rest[..path + length]))
 }
 
 /// Parses the row, or else the row joined to the next two, since mail wraps these lines.

@@ -1,7 +1,10 @@
 //! A failed job of ninja or make, which holds a compiler's, linker's or test's output.
 
-use super::{Format, Found, end_of_output, first_complaint, read_output, sphinx, test_output};
+use super::tools::{first_complaint, read_output};
+use super::{sphinx, test_output};
 use crate::draft::{Draft, Strength};
+use crate::format::{Format, Found};
+use crate::landmark::end_of_output;
 use crate::pattern::{capture, contains_any, ends_with_any, regex, starts_with_any};
 use crate::text::{Role, Row, following};
 use crate::{Kind, Test, fingerprint, path};

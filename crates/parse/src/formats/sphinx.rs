@@ -1,7 +1,7 @@
 //! Sphinx, whose warnings fail the documentation's build.
 
-use super::{Format, Found};
 use crate::draft::Draft;
+use crate::format::{Format, Found};
 use crate::pattern::{named, regex};
 use crate::text::{Row, following, preceding};
 use crate::{Kind, fingerprint, path};

@@ -1,6 +1,7 @@
 //! Decides what a failing test's output says went wrong.
 
-use super::{first_complaint, googletest, read_output};
+use super::googletest;
+use super::tools::{first_complaint, read_output};
 use crate::draft::{Draft, Strength};
 use crate::pattern::{capture, contains_any, regex, starts_with_any};
 use crate::text::{Role, Row};

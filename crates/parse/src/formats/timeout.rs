@@ -1,7 +1,7 @@
 //! Buildbot's worker kills a step that stays silent or runs too long.
 
-use super::{Format, Found};
 use crate::draft::Draft;
+use crate::format::{Format, Found};
 use crate::pattern::{named, regex};
 use crate::text::Row;
 use crate::{Kind, fingerprint};

@@ -1,7 +1,8 @@
 //! Python's unittest, which lldb's API tests use.
 
-use super::{Format, Found, end_of_output};
 use crate::draft::{Draft, Strength};
+use crate::format::{Format, Found};
+use crate::landmark::end_of_output;
 use crate::pattern::{capture, regex, starts_with_any};
 use crate::text::Row;
 use crate::{Kind, Test, fingerprint};

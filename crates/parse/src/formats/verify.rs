@@ -1,7 +1,8 @@
 //! `clang -verify`, which compares diagnostics with those that a test expects.
 
-use super::{Format, Found, ends_output};
 use crate::draft::Draft;
+use crate::format::{Format, Found};
+use crate::landmark::ends_output;
 use crate::pattern::{contains_any, named, regex};
 use crate::text::{Row, following};
 use crate::{Kind, fingerprint, path};

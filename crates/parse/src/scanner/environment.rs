@@ -1,6 +1,6 @@
 //! Buildbot prints each command's environment into its log, and that may hold secrets.
 
-use crate::formats::Landmark;
+use crate::landmark::Landmark;
 
 /// Follows a log's lines and says which belong to a dump of the environment.
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -3,15 +3,10 @@
 mod environment;
 mod sieve;
 
-use std::borrow::Cow;
-
 use memchr::memchr2_iter;
 
 use crate::{Scanned, scan_passages};
-use sieve::{Recent, Sieve};
-
-/// A longer line keeps only its two ends, which hold the tool and the message.
-const LONGEST_LINE: usize = 8 << 10;
+use sieve::{LONGEST_LINE, Recent, Sieve};
 
 /// Reads a log of any size in one pass.
 ///
@@ -77,14 +72,4 @@ impl Scanner {
         self.sieve.carry(recent);
         self.pending.clear();
     }
-}
-
-fn shortened(line: &[u8]) -> Cow<'_, [u8]> {
-    if line.len() <= LONGEST_LINE {
-        return line.into();
-    }
-    let end = LONGEST_LINE / 2 - 4;
-    [&line[..end], b" [...] ", &line[line.len() - end..]]
-        .concat()
-        .into()
 }

@@ -1,14 +1,17 @@
 //! Chooses the lines of a log that are worth keeping.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use super::environment::Environment;
-use super::shortened;
-use crate::formats::{self, Landmark};
+use crate::formats;
+use crate::landmark::Landmark;
 use crate::text::transport::plain_line;
 use crate::text::{LOOK_BACK, is_routine};
 use crate::{Passage, Scanned};
 
+/// A longer line keeps only its two ends, which hold the tool and the message.
+pub(super) const LONGEST_LINE: usize = 8 << 10;
 /// A log of up to this size is kept whole.
 const SMALL_LOG: usize = 32 << 10;
 /// Lines kept after a marker: enough for a stack trace.
@@ -139,7 +142,7 @@ impl Sieve {
         self.carried.clear();
     }
 
-    /// Takes over the lines that the caller's bytes are about to take with them.
+    /// Copies the recent lines, because the buffer that they borrow from is about to go away.
     pub fn carry(&mut self, recent: Recent) {
         let owned = recent
             .into_iter()
@@ -191,4 +194,14 @@ impl Kept {
         self.bytes += text.len() + 1;
         self.next_line = number + 1;
     }
+}
+
+fn shortened(line: &[u8]) -> Cow<'_, [u8]> {
+    if line.len() <= LONGEST_LINE {
+        return line.into();
+    }
+    let end = LONGEST_LINE / 2 - 4;
+    [&line[..end], b" [...] ", &line[line.len() - end..]]
+        .concat()
+        .into()
 }
