@@ -6,9 +6,13 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use botwatch_profile::{LLVM, Profile};
 use chrono::NaiveDate;
 use serde::Deserialize;
 use url::Url;
+
+/// The layout of the repository that is followed. Everything that needs a profile is given this one.
+pub const PROFILE: &Profile = &LLVM;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -102,7 +106,7 @@ impl Default for Config {
             listen: None,
             public_url: None,
             prune_after_days: None,
-            repo: "llvm/llvm-project".into(),
+            repo: PROFILE.repository.unwrap_or_default().into(),
             bot: Bot::default(),
             since: None,
             requests_per_second: None,

@@ -6,6 +6,7 @@ use botwatch_parse::Scanner;
 use botwatch_sim::{self as sim, Event, Lab, Size};
 use tokio::sync::mpsc;
 
+use crate::config::PROFILE;
 use crate::ingest::{
     Batch, Build, Builder, Change, Ingest, Log, MasterNews, Outcome, Step, Unreadable,
 };
@@ -49,7 +50,7 @@ pub fn batch(events: impl IntoIterator<Item = Event>) -> Batch {
             Event::Builder(new) => news(&mut batch).builders.push(builder(&new)),
             Event::Commit(new) => news(&mut batch).changes.push(change(&new)),
             Event::Build(new) => news(&mut batch).builds.push(build(new)),
-            Event::Mail(mail) => match Message::parse(mail.text.as_bytes(), Via::List) {
+            Event::Mail(mail) => match Message::parse(mail.text.as_bytes(), Via::List, PROFILE) {
                 Ok(message) => batch.messages.push(message),
                 Err(error) => batch.unreadable.push(Unreadable {
                     place: format!("made-up mail of {}", mail.sent_at),
@@ -113,7 +114,7 @@ fn build(build: sim::Build) -> Build {
 }
 
 fn step(step: &sim::Step) -> Step {
-    let mut scanner = Scanner::new();
+    let mut scanner = Scanner::new(PROFILE);
     scanner.feed(step.log.as_bytes());
     let scanned = scanner.finish();
     Step {

@@ -6,6 +6,7 @@ use sqlx::PgConnection;
 
 use super::Outcome;
 use super::failures::{self, Origin, Rules};
+use crate::config::PROFILE;
 use crate::store::builds::{self, Facts, Log};
 use crate::store::failures::Row;
 use crate::store::messages::{self, Notice};
@@ -57,7 +58,7 @@ fn read(build: &mut Facts, logs: &[Log], notices: &[Notice]) -> Option<Vec<Row>>
     let excerpt = notices
         .first()
         .filter(|_| !has_log)
-        .map(|notice| (*notice, scan_text(&notice.body)));
+        .map(|notice| (*notice, scan_text(&notice.body, PROFILE)));
     if let (
         false,
         Some((
@@ -167,7 +168,7 @@ fn from_logs(origin: Origin, logs: &[Log]) -> Vec<(Origin, Failure)> {
         let failures = log
             .passages
             .iter()
-            .flat_map(|passages| scan_passages(passages));
+            .flat_map(|passages| scan_passages(passages, PROFILE));
         failures.map(move |failure| (origin, failure))
     });
     let mut found = merge(found.collect());

@@ -7,7 +7,7 @@ use sqlx::PgConnection;
 use super::builders::Roster;
 use super::failures::{self, Origin, Rules};
 use super::{Outcome, builds};
-use crate::config::Bot;
+use crate::config::{Bot, PROFILE};
 use crate::store::builds::Build;
 use crate::store::messages::{self, Filed, Text};
 
@@ -59,7 +59,7 @@ impl Reading {
     }
 
     pub fn of(text: Text) -> Self {
-        let mut findings = scan_text(&text.body);
+        let mut findings = scan_text(&text.body, PROFILE);
         let is_own_word = |notification: &Notification| match &*text.voice {
             BOT => true,
             // Buildbot mails no PR comments, so in a mail from someone one has been pasted.

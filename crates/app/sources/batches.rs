@@ -9,6 +9,7 @@ use futures::Stream;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
+use crate::config::PROFILE;
 use crate::ingest::{Batch, Unreadable};
 
 const BATCH_MESSAGES: usize = 2000;
@@ -19,11 +20,11 @@ const MAX_RAW_BYTES: usize = 1 << 20;
 pub type Item = Result<Message, Unreadable>;
 
 pub fn parse(bytes: &[u8], via: Via, place: impl FnOnce() -> String) -> Item {
-    Message::parse(bytes, via).map_err(|error| unreadable(place(), error, bytes))
+    Message::parse(bytes, via, PROFILE).map_err(|error| unreadable(place(), error, bytes))
 }
 
 pub fn parse_piece(piece: &Piece, via: Via, file: &str) -> Item {
-    piece.parse(via).map_err(|error| {
+    piece.parse(via, PROFILE).map_err(|error| {
         let place = format!("{file}, at byte {}", piece.range.start);
         unreadable(place, error, piece.bytes.unwrap_or_default())
     })

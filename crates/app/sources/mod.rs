@@ -31,7 +31,7 @@ const DEFAULT_DAYS: Days = Days::new(14);
 const DEFAULT_RATE: Rate = Rate(3.0);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
-const LLVM_REPO: &str = "llvm/llvm-project";
+const LLVM_REPO: &str = botwatch_profile::LLVM.repository.unwrap();
 const LLVM_BUILDBOT: &str = "https://lab.llvm.org/buildbot";
 const LLVM_ARCHIVES: &str = "https://lists.llvm.org/pipermail";
 /// A pull request's mail goes only to the lists of the projects that it touches.

@@ -1,5 +1,6 @@
 //! Which reports are of one build, and whose word counts.
 
+use botwatch::config::PROFILE;
 use botwatch::ingest::{Batch, Build, Ingest, MasterNews, Outcome, Step};
 use botwatch_mail::{Message, Via};
 use chrono::{DateTime, TimeDelta, Utc};
@@ -33,7 +34,7 @@ fn comment((sender, login): (&str, &str), text: &str, at: i64) -> Batch {
         fastrand::u64(..),
     );
     Batch {
-        messages: vec![Message::parse(mail.as_bytes(), Via::List).unwrap()],
+        messages: vec![Message::parse(mail.as_bytes(), Via::List, PROFILE).unwrap()],
         ..Batch::default()
     }
 }

@@ -6,9 +6,10 @@
 //!
 //! ```
 //! use botwatch_mail::{Content, Message, Via};
+//! use botwatch_profile::LLVM;
 //!
 //! let saved = "[lld] Sort sections (PR #7)\n\n[A Name via dev-list]\n\nalice wrote:\n\nIt crashes.";
-//! let message = Message::parse(saved.as_bytes(), Via::File)?;
+//! let message = Message::parse(saved.as_bytes(), Via::File, &LLVM)?;
 //! assert_eq!(message.author.as_deref(), Some("alice"));
 //! assert_eq!(message.thread.map(|thread| thread.number), Some(7));
 //! assert_eq!(message.content, Content::Comment { text: "It crashes.".into() });

@@ -3,6 +3,7 @@
 use std::io::{self, Read};
 use std::sync::LazyLock;
 
+use botwatch_profile::Profile;
 use memchr::memmem::Finder;
 use regex::bytes::Regex;
 
@@ -61,8 +62,12 @@ impl Piece<'_> {
         body::looks_whole(&letter.body, ends_in_blank_line)
     }
 
-    pub fn parse(&self, via: Via) -> Result<Message, Error> {
-        Message::parse(self.bytes?, if self.is_pipermail { Via::List } else { via })
+    pub fn parse(&self, via: Via, profile: &Profile) -> Result<Message, Error> {
+        Message::parse(
+            self.bytes?,
+            if self.is_pipermail { Via::List } else { via },
+            profile,
+        )
     }
 }
 

@@ -1,5 +1,6 @@
 //! A message, whichever way it arrived.
 
+use botwatch_profile::Profile;
 use chrono::{DateTime, Utc};
 
 use crate::letter::Letter;
@@ -45,13 +46,14 @@ pub enum Via {
 impl Message {
     /// Reads an RFC 822 mail, or a message saved as UTF-8 text.
     ///
-    /// `via` becomes [`Via::List`] if the message shows that it passed through a list.
-    pub fn parse(bytes: &[u8], via: Via) -> Result<Self, Error> {
+    /// `via` becomes [`Via::List`] if the message shows that it passed through a list. `profile`
+    /// says which tags in a subject are projects, and which repository is meant if none is named.
+    pub fn parse(bytes: &[u8], via: Via, profile: &Profile) -> Result<Self, Error> {
         if bytes.len() > MAX_MESSAGE_BYTES {
             return Err(Error::TooLarge);
         }
         let letter = Letter::read(bytes)?;
-        let thread = Thread::of(&letter);
+        let thread = Thread::of(&letter, profile);
         let body = body::read(&letter, thread.is_some());
         let thread = match body.content {
             Content::Commit(_) => None,

@@ -1,5 +1,7 @@
 //! The pull request or issue that a message belongs to.
 
+use botwatch_profile::Profile;
+
 use crate::letter::Letter;
 use crate::text::{self, regex};
 
@@ -7,37 +9,6 @@ pub const GITHUB: &str = "https://github.com/";
 
 /// The line with which the mailer opens an inline review, above the hunk that it quotes.
 pub const HUNK_START: &str = "================";
-
-/// Subjects that end in `(PR #N)` and name no repository come from this project's mailer.
-const MAILER_REPO: &str = "llvm/llvm-project";
-
-/// The tags that the mailer puts, sorted, before a title.
-const PROJECTS: [&str; 24] = [
-    "bolt",
-    "clang",
-    "clang-tools-extra",
-    "cmake",
-    "compiler-rt",
-    "cross-project-tests",
-    "flang",
-    "flang-rt",
-    "libc",
-    "libclc",
-    "libcxx",
-    "libcxxabi",
-    "libsycl",
-    "libunwind",
-    "lld",
-    "lldb",
-    "llvm",
-    "mlir",
-    "offload",
-    "openmp",
-    "orc-rt",
-    "polly",
-    "pstl",
-    "runtimes",
-];
 
 /// A pull request or an issue.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -56,8 +27,8 @@ impl Thread {
         format!("{GITHUB}{}/{kind}/{}", self.repo, self.number)
     }
 
-    pub(crate) fn of(letter: &Letter) -> Option<Self> {
-        let subject = Subject::read(&letter.subject);
+    pub(crate) fn of(letter: &Letter, profile: &Profile) -> Option<Self> {
+        let subject = Subject::read(&letter.subject, profile);
         let body = text::trim_lines(&letter.body);
         let opening = text::first_line(body).0.trim_end();
         let by_id = || {
@@ -84,7 +55,7 @@ impl Thread {
         let mut thread = by_id().or_else(by_link).or_else(|| {
             let subject = subject.as_ref()?;
             Self::new(
-                subject.repo.unwrap_or(MAILER_REPO),
+                subject.repo.or(profile.repository)?,
                 subject.number,
                 subject.is_pull,
             )
@@ -140,7 +111,7 @@ struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    fn read(subject: &'a str) -> Option<Self> {
+    fn read(subject: &'a str, profile: &Profile) -> Option<Self> {
         let (rest, number) = subject.strip_suffix(')')?.rsplit_once(" #")?;
         let pull = rest.strip_suffix("(PR");
         let mut title = pull.or_else(|| rest.strip_suffix("(Issue"))?.trim_end();
@@ -154,7 +125,8 @@ impl<'a> Subject<'a> {
                 .iter()
                 .any(|p| word.eq_ignore_ascii_case(p));
             let on_top = last_project.is_empty() && repo.is_none();
-            if repo.is_none() && tag > last_project && PROJECTS.contains(&tag) {
+            // The mailer sorts its tags, so a project that is out of order is part of the title.
+            if repo.is_none() && tag > last_project && profile.is_project(tag) {
                 last_project = tag;
             } else if on_top && is_repo(tag) {
                 repo = Some(tag);

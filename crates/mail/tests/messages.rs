@@ -1,6 +1,7 @@
 use botwatch_mail::{
     Content, Error, GitHubItem, GitHubKind, MAX_MESSAGE_BYTES, Mbox, Message, Via,
 };
+use botwatch_profile::{LLVM, NONE};
 use chrono::DateTime;
 
 const LINK: &str = "https://github.com/acme/tool/pull/7";
@@ -17,7 +18,7 @@ fn mail(headers: &str, body: &str) -> String {
 }
 
 fn parse(text: &str) -> Message {
-    Message::parse(text.as_bytes(), Via::File).unwrap()
+    Message::parse(text.as_bytes(), Via::File, &LLVM).unwrap()
 }
 
 fn comment(text: &str) -> Content {
@@ -183,7 +184,7 @@ fn encodings_and_html_become_text() {
 
 #[test]
 fn what_is_past_a_limit_is_refused() {
-    let refusal = |text: &str| Message::parse(text.as_bytes(), Via::File).unwrap_err();
+    let refusal = |text: &str| Message::parse(text.as_bytes(), Via::File, &LLVM).unwrap_err();
     let nested = "Content-Type: message/rfc822\n\n".repeat(100_000);
     assert_eq!(refusal(&mail(&nested, "x")), Error::TooDeep);
     assert_eq!(
@@ -204,8 +205,8 @@ fn no_cut_of_a_message_panics() {
         "Content-Type: multipart/mixed; boundary=é\n",
         &format!("--é\n\ndév wrote:\né{}--é--", patch()),
     );
-    let read =
-        (0..text.len()).filter(|&end| Message::parse(&text.as_bytes()[..end], Via::File).is_ok());
+    let read = (0..text.len())
+        .filter(|&end| Message::parse(&text.as_bytes()[..end], Via::File, &LLVM).is_ok());
     assert!(read.count() > 100);
 }
 
@@ -245,7 +246,7 @@ fn split(archive: &str) -> Vec<(Result<Message, Error>, bool)> {
             std::mem::replace(&mut end, piece.range.end),
             piece.range.start
         );
-        pieces.push((piece.parse(Via::File), piece.is_last));
+        pieces.push((piece.parse(Via::File, &LLVM), piece.is_last));
     }
     assert_eq!(end, archive.len() as u64);
     pieces
@@ -300,4 +301,25 @@ fn a_message_smuggled_into_pipermail_is_still_list_mail() {
         "From bb@example.org Sun Nov  8 23:30:00 2026\nFrom: bb@example.org\nSubject: Failure\n\nx";
     let pieces = split(&format!("{ENVELOPE}{}", mail("", inner)));
     assert_eq!(pieces[1].0.as_ref().unwrap().via, Via::List);
+}
+
+#[test]
+fn the_profile_supplies_the_repository_and_the_tags() {
+    let thread = |text: &str, profile| {
+        let thread = Message::parse(text.as_bytes(), Via::File, profile)
+            .unwrap()
+            .thread?;
+        Some((thread.repo, thread.title?))
+    };
+    let bare = "From: dev@example.org\nSubject: [lld] Sort (PR #7)\n\nHello\n";
+    assert_eq!(
+        thread(bare, &LLVM),
+        Some(("llvm/llvm-project".into(), "Sort".into()))
+    );
+    assert_eq!(thread(bare, &NONE), None);
+    let linked = format!("{bare}\n{LINK}\n");
+    assert_eq!(
+        thread(&linked, &NONE),
+        Some(("acme/tool".into(), "[lld] Sort".into()))
+    );
 }

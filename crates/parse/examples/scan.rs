@@ -3,9 +3,10 @@
 use std::io::{self, BufWriter, Read, Write};
 
 use botwatch_parse::Scanner;
+use botwatch_profile::LLVM;
 
 fn main() -> io::Result<()> {
-    let mut scanner = Scanner::new();
+    let mut scanner = Scanner::new(&LLVM);
     let mut buffer = vec![0; 256 << 10];
     let mut input = io::stdin().lock();
     while let length @ 1.. = input.read(&mut buffer)? {

@@ -1,5 +1,7 @@
 //! What the reader of one tool's output provides, and what it returns.
 
+use botwatch_profile::Profile;
+
 use crate::draft::Draft;
 use crate::text::Row;
 
@@ -10,7 +12,7 @@ pub(crate) struct Format {
     pub markers: &'static [&'static str],
     /// Reads the failure at a marked row, if that is one. It may look at
     /// [`LOOK_BACK`](crate::text::LOOK_BACK) rows before it, and at any after.
-    pub read: fn(&[Row], usize) -> Option<Found>,
+    pub read: fn(&[Row], usize, &Profile) -> Option<Found>,
 }
 
 /// What a format read.

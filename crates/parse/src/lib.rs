@@ -7,12 +7,16 @@
 //!   [`Reproducer`].
 //! - [`merge`] joins the logs of one build, and [`group_crashes`] the reports of one bug.
 //!
+//! What the parser needs to know of a repository's layout comes from the
+//! [`Profile`](botwatch_profile::Profile) that it is given.
+//!
 //! Nothing here touches a clock, a file or the network, and no input is an error.
 //!
 //! ```
 //! use botwatch_parse::{Kind, Scanner, scan_text};
+//! use botwatch_profile::LLVM;
 //!
-//! let mut scanner = Scanner::new();
+//! let mut scanner = Scanner::new(&LLVM);
 //! scanner.feed(b"[1/2] Building CXX object Use.cpp.o\nFAILED: Use.cpp.o\n");
 //! scanner.feed(b"/b/llvm/lib/IR/Use.cpp:9:3: error: use of undeclared identifier 'Next'\n");
 //! let from_log = &scanner.finish().failures[0];
@@ -21,7 +25,7 @@
 //!
 //! // The same fault from another compiler, quoted in a mail.
 //! let mail = r"> C:\w\llvm\lib\IR\Use.cpp(11): error C2065: 'Next': undeclared identifier";
-//! assert_eq!(scan_text(mail).failures[0].signature, from_log.signature);
+//! assert_eq!(scan_text(mail, &LLVM).failures[0].signature, from_log.signature);
 //! ```
 
 #![warn(missing_docs)]

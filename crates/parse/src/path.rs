@@ -1,69 +1,15 @@
 //! File names as builders print them.
 
-const PROJECTS: &[&str] = &[
-    "bolt",
-    "clang",
-    "clang-tools-extra",
-    "cmake",
-    "compiler-rt",
-    "cross-project-tests",
-    "flang",
-    "flang-rt",
-    "libc",
-    "libclc",
-    "libcxx",
-    "libcxxabi",
-    "libsycl",
-    "libunwind",
-    "lld",
-    "lldb",
-    "llvm",
-    "llvm-libgcc",
-    "mlir",
-    "offload",
-    "openmp",
-    "orc-rt",
-    "polly",
-    "pstl",
-    "runtimes",
-    "third-party",
-    "utils",
-];
-
-/// Directories that stand right below a project's.
-const SECTIONS: &[&str] = &[
-    "COFF",
-    "Common",
-    "ELF",
-    "MachO",
-    "benchmarks",
-    "bindings",
-    "clang-tidy",
-    "clangd",
-    "cmake",
-    "docs",
-    "examples",
-    "include",
-    "lib",
-    "libomptarget",
-    "plugins-nextgen",
-    "runtime",
-    "source",
-    "src",
-    "test",
-    "tools",
-    "unittests",
-    "utils",
-    "wasm",
-];
+use botwatch_profile::Profile;
 
 /// The part after the last slash of either kind.
 pub(crate) fn base_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
-/// The path from the repository's root where it shows one; else the whole path, tidied.
-pub(crate) fn in_repository(path: &str) -> String {
+/// The path from the repository's root, or the whole path if the root cannot be found in it.
+/// Either way it has forward slashes, and `.` and `..` are resolved.
+pub(crate) fn in_repository(path: &str, profile: &Profile) -> String {
     let mut parts: Vec<&str> = Vec::new();
     for part in path.split(['/', '\\']) {
         match part {
@@ -72,14 +18,20 @@ pub(crate) fn in_repository(path: &str) -> String {
             _ => parts.push(part),
         }
     }
-    let is_project = |part: &str| PROJECTS.contains(&part);
+    let is_checkout = |part: &str| {
+        profile
+            .repository_name()
+            .is_some_and(|name| part.starts_with(name))
+    };
     let below_checkout = parts
         .windows(2)
-        .rposition(|pair| pair[0].starts_with("llvm-project") && is_project(pair[1]))
+        .rposition(|pair| is_checkout(pair[0]) && profile.is_top_directory(pair[1]))
         .map(|checkout| checkout + 1);
     let above_section = || {
         let is_root = |pair: &[&str]| {
-            is_project(pair[0]) && !SECTIONS.contains(&pair[0]) && SECTIONS.contains(&pair[1])
+            profile.is_top_directory(pair[0])
+                && !profile.is_section(pair[0])
+                && profile.is_section(pair[1])
         };
         parts.windows(2).rposition(is_root)
     };
@@ -92,6 +44,8 @@ pub(crate) fn in_repository(path: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use botwatch_profile::LLVM;
+
     use super::*;
 
     #[test]
@@ -119,7 +73,7 @@ mod tests {
             ),
             ("a.cpp", "a.cpp"),
         ] {
-            assert_eq!(in_repository(printed), expected);
+            assert_eq!(in_repository(printed, &LLVM), expected);
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Test names, and what in them differs from one builder to the next.
 
+use botwatch_profile::Profile;
+
 use crate::Test;
 use crate::pattern::starts_with_any;
 
@@ -28,11 +30,11 @@ const SYSTEMS: &[&str] = &[
 
 impl Test {
     /// A test as lit names it, with lit's code for its result.
-    pub fn new(name: &str, status: &str) -> Self {
+    pub fn new(name: &str, status: &str, profile: &Profile) -> Self {
         Self {
             name: name.to_owned(),
             status: status.to_owned(),
-            id: id(name),
+            id: id(name, profile),
         }
     }
 }
@@ -47,24 +49,20 @@ pub(crate) fn shard_program(name: &str) -> Option<&str> {
         .filter(|_| is_number(count) && is_number(index))
 }
 
-fn id(name: &str) -> String {
+fn id(name: &str, profile: &Profile) -> String {
     let name = name.replace(" at ", "@").replace('\\', "/");
     let name = shard_program(&name).unwrap_or(&name);
     let Some((suite, path)) = name.split_once(" :: ") else {
-        // libc builds one test in several ways.
-        return name.split(".__").next().unwrap_or(name).to_owned();
+        return profile.without_variant(name).to_owned();
     };
     // The offload tests put a target between the suite and the path.
     let path = match path.split_once(" :: ") {
         Some((target, path)) if target.split('-').any(is_platform) => path,
         _ => path,
     };
-    // libc++ names a suite after its configuration: llvm-libc++-shared-gcc.cfg.in.
-    let library = ["libc++abi", "libc++", "libunwind"]
-        .into_iter()
-        .find(|library| suite.ends_with(".cfg.in") && suite.contains(library));
+    let library = profile.library_of_suite(suite);
     let suite = library.map_or_else(|| without_platform(suite), str::to_owned);
-    if !suite.to_ascii_lowercase().contains("unit") {
+    if !profile.is_unit_suite(&suite) {
         return format!("{suite} :: {path}");
     }
     let parts: Vec<_> = path
@@ -90,6 +88,8 @@ fn is_platform(word: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use botwatch_profile::LLVM;
+
     use super::*;
 
     #[test]
@@ -125,7 +125,7 @@ mod tests {
             ),
             ("libc.test.src.a_test.__unit__", "libc.test.src.a_test"),
         ] {
-            assert_eq!(id(name), expected);
+            assert_eq!(id(name, &LLVM), expected);
         }
     }
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::{env, fs};
 
 use botwatch_parse::{Findings, scan_text};
+use botwatch_profile::LLVM;
 
 use crate::{cases, fixtures, recorded_logs};
 
@@ -24,8 +25,9 @@ fn real_tools_give_what_is_expected() {
 }
 
 fn compare(expected: &Path, cases: Vec<(String, String)>) {
-    let describe =
-        |(name, text): &(String, String)| format!("=== {name}\n{}", describe(&scan_text(text)));
+    let describe = |(name, text): &(String, String)| {
+        format!("=== {name}\n{}", describe(&scan_text(text, &LLVM)))
+    };
     let found: String = cases.iter().map(describe).collect();
     if env::var_os("BLESS").is_some() {
         fs::write(expected, &found).unwrap();

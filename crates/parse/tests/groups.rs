@@ -1,6 +1,7 @@
 //! Which reports are one bug.
 
 use botwatch_parse::{Crash, group_crashes, scan_text};
+use botwatch_profile::LLVM;
 
 const LINUX_CAST: &str = "Casting.h:5: auto llvm::cast(From*) [To = A, From = B]: Assertion `isa<To>(Val) && \"cast<Ty>() argument of incompatible type!\"' failed.";
 const WINDOWS_CAST: &str = "Assertion failed: isa<To>(Val) && \"cast<Ty>() argument of incompatible type!\", file Casting.h, line 5";
@@ -19,7 +20,7 @@ fn crash(message: &str, pass: &str, frames: &[&str]) -> Crash {
         text += &format!("#{index} {address:#018x} {name}() A.cpp:1:1\n");
         address += usize::from(name == *frame);
     }
-    scan_text(&text).failures.remove(0).crash.unwrap()
+    scan_text(&text, &LLVM).failures.remove(0).crash.unwrap()
 }
 
 /// Groups as letters, in order of appearance.

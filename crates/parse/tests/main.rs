@@ -2,6 +2,7 @@
 
 mod expected;
 mod groups;
+mod profiles;
 mod properties;
 mod scanner;
 mod signatures;
@@ -10,6 +11,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use botwatch_parse::{Scanned, Scanner};
+use botwatch_profile::LLVM;
 
 /// The files in a folder of fixtures with one extension, in order.
 fn fixtures(folder: &str, extension: &str) -> Vec<PathBuf> {
@@ -64,7 +66,7 @@ fn corpus() -> Vec<(String, String)> {
 }
 
 fn scan(log: impl AsRef<[u8]>) -> Scanned {
-    let mut scanner = Scanner::new();
+    let mut scanner = Scanner::new(&LLVM);
     scanner.feed(log.as_ref());
     scanner.finish()
 }

@@ -1,6 +1,7 @@
 //! What holds for every fixture, however it is cut, padded or carried. All chance is seeded.
 
 use botwatch_parse::{Failure, Scanner, Signature, scan_passages, scan_text};
+use botwatch_profile::LLVM;
 use fastrand::Rng;
 
 use crate::{corpus, progress, recorded, recorded_logs, scan};
@@ -29,7 +30,7 @@ fn no_cut_or_splice_panics() {
             piece(&mut rng),
         ]
         .concat();
-        scan_text(&String::from_utf8_lossy(&bytes));
+        scan_text(&String::from_utf8_lossy(&bytes), &LLVM);
         let scanned = scan(&bytes);
         for failure in &scanned.failures {
             let lines = failure.lines.first..=failure.lines.last;
@@ -111,12 +112,12 @@ fn transports_keep_signatures() {
             ("archived", pipermail.replace(|c: char| !c.is_ascii(), "?")),
         ];
         let (as_message, as_log) = (
-            signatures(&scan_text(&text).failures),
+            signatures(&scan_text(&text, &LLVM).failures),
             signatures(&scan(&text).failures),
         );
         for (how, variant) in variants {
             assert_eq!(
-                signatures(&scan_text(&variant).failures),
+                signatures(&scan_text(&variant, &LLVM).failures),
                 as_message,
                 "{name}, {how}"
             );
@@ -138,8 +139,12 @@ fn the_passages_of_a_large_log_show_what_all_of_it_does() {
     {
         let log = format!("{padding}{text}{padding}");
         let scanned = scan(&log);
-        assert_eq!(scan_passages(&scanned.passages), scanned.failures, "{name}");
-        let whole = scan_text(&log);
+        assert_eq!(
+            scan_passages(&scanned.passages, &LLVM),
+            scanned.failures,
+            "{name}"
+        );
+        let whole = scan_text(&log, &LLVM);
         if whole.notification.is_none() {
             assert_eq!(scanned.failures, whole.failures, "{name}");
         }
@@ -158,7 +163,7 @@ fn chunks_make_no_difference() {
     let expected = scan(&log);
     assert!(expected.failures.len() > 20 && expected.passages.len() > 10);
     for largest in [1, 7, 300, 5000, 100_000] {
-        let mut scanner = Scanner::new();
+        let mut scanner = Scanner::new(&LLVM);
         let mut rest = log.as_bytes();
         while !rest.is_empty() {
             let (chunk, later) = rest.split_at(rng.usize(0..=largest.min(rest.len())));

@@ -1,6 +1,7 @@
 //! What the scanner keeps of a log.
 
 use botwatch_parse::{Scanned, Scanner};
+use botwatch_profile::LLVM;
 
 use crate::{progress, scan};
 
@@ -61,7 +62,7 @@ fn the_environment_is_never_kept() {
 
 #[test]
 fn a_huge_line_keeps_its_ends() {
-    let mut scanner = Scanner::new();
+    let mut scanner = Scanner::new(&LLVM);
     scanner.feed(b"start ");
     for _ in 0..100 {
         scanner.feed(&[b'x'; 50_000]);

@@ -1,11 +1,12 @@
 //! One fault has one signature, and two faults have two.
 
 use botwatch_parse::{Failure, Kind, Signature, merge, scan_text};
+use botwatch_profile::LLVM;
 
 use crate::{recorded, scan};
 
 fn only(text: &str) -> Failure {
-    let mut failures = scan_text(text).failures;
+    let mut failures = scan_text(text, &LLVM).failures;
     assert_eq!(failures.len(), 1, "{text}");
     failures.remove(0)
 }

@@ -11,6 +11,7 @@ use botwatch_mail::{Message, Thread, is_mail};
 use botwatch_parse::{Findings, Scanner, scan_text};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::config::PROFILE;
 use crate::sources::files::{self, Contents, Input};
 
 #[derive(Debug, clap::Args)]
@@ -88,7 +89,7 @@ fn read(input: &Input, all: &mut Vec<Parsed>, errors: &mut Vec<anyhow::Error>) -
         }
         // All of a text is read, so that line numbers are the file's.
         Contents::Message(ref bytes) if !is_mail(bytes) => {
-            Some(scan_text(&String::from_utf8_lossy(bytes)))
+            Some(scan_text(&String::from_utf8_lossy(bytes), PROFILE))
         }
         _ => None,
     };
@@ -105,7 +106,7 @@ fn read(input: &Input, all: &mut Vec<Parsed>, errors: &mut Vec<anyhow::Error>) -
 }
 
 fn read_log(mut reader: impl Read) -> io::Result<Parsed> {
-    let mut scanner = Scanner::new();
+    let mut scanner = Scanner::new(PROFILE);
     let mut buffer = vec![0; 256 << 10];
     loop {
         match reader.read(&mut buffer) {
@@ -131,7 +132,7 @@ fn read_log(mut reader: impl Read) -> io::Result<Parsed> {
 fn read_message(message: Message, whole: Option<Findings>) -> Parsed {
     let has_envelope = whole.is_none() || message.sender.is_some() || message.thread.is_some();
     let findings = whole.unwrap_or_else(|| {
-        let mut findings = scan_text(message.text().unwrap_or_default());
+        let mut findings = scan_text(message.text().unwrap_or_default(), PROFILE);
         // A mail that was cut short may name its builder only in the subject.
         if findings.notification.is_none() && message.subject.contains("uildbot") {
             let text = format!(
@@ -139,7 +140,7 @@ fn read_message(message: Message, whole: Option<Findings>) -> Parsed {
                 message.subject,
                 message.text().unwrap_or_default()
             );
-            findings.notification = scan_text(&text).notification;
+            findings.notification = scan_text(&text, PROFILE).notification;
         }
         findings
     });

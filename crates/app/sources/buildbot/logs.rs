@@ -5,6 +5,7 @@ use botwatch_mail::one_line;
 use botwatch_parse::{Failure, Scanned, Scanner};
 
 use super::api::{Api, EXCEPTION, FAILURE};
+use crate::config::PROFILE;
 use crate::ingest::{Log, Step};
 
 /// The rest of a longer log is not read.
@@ -56,7 +57,7 @@ async fn scan(api: &Api, log: i64) -> Result<Option<Scanned>> {
     let Some(mut reply) = api.raw(log).await? else {
         return Ok(None);
     };
-    let (mut scanner, mut read) = (Scanner::new(), 0);
+    let (mut scanner, mut read) = (Scanner::new(PROFILE), 0);
     while read < MAX_LOG_BYTES
         && let Some(chunk) = reply.chunk().await?
     {

@@ -14,6 +14,7 @@ use sqlx::PgConnection;
 use utoipa::{IntoParams, ToSchema};
 
 use super::ROWS;
+use crate::config::PROFILE;
 use crate::store::read::{Cursor, builders, changes, failures, search};
 use crate::web::http::{Problem, Reply};
 use crate::web::links::{self, Link, Links};
@@ -99,7 +100,7 @@ pub async fn paste(visit: Visit, request: Request) -> Reply {
         Err(refusal) => return Ok(refusal.into_response()),
     };
     let _turn = visit.searching().await?;
-    let scanning = tokio::task::spawn_blocking(move || scan_text(&text).failures);
+    let scanning = tokio::task::spawn_blocking(move || scan_text(&text, PROFILE).failures);
     let found = scanning
         .await
         .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
@@ -188,7 +189,8 @@ impl Results {
     }
 
     async fn find(&mut self, db: &mut PgConnection) -> Reply<()> {
-        self.recognise(db, scan_text(&self.query).failures).await?;
+        self.recognise(db, scan_text(&self.query, PROFILE).failures)
+            .await?;
         let (query, links) = (self.query.as_str(), &self.links);
         self.builders = builders::named_like(db, query, 50)
             .await?

@@ -7,6 +7,7 @@ use regex::{Captures, Regex};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use crate::config::PROFILE;
 use crate::web::words;
 
 const PAGE_LINES: usize = 600;
@@ -164,8 +165,8 @@ pub fn shorten(line: &str) -> String {
     };
     let cut = |found: &Captures| {
         let path = &found[2];
-        let in_sources = ["llvm-project", "llvm.src"]
-            .iter()
+        let in_sources = PROFILE
+            .checkouts()
             .find_map(|root| Some(path.rfind(root)? + root.len()));
         let last_two = path
             .rmatch_indices(['/', '\\'])

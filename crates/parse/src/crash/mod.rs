@@ -17,6 +17,8 @@ mod verifier;
 pub use group::group_crashes;
 pub(crate) use tool::{command_line, tool_name};
 
+use botwatch_profile::Profile;
+
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::pattern::contains_any;
@@ -31,20 +33,20 @@ pub(crate) const FORMAT: Format = Format {
     read,
 };
 
-fn read(rows: &[Row], at: usize) -> Option<Found> {
+fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let headline = start::headline(rows, at).or_else(|| signal::read(rows, at))?;
-    Some(complete(rows, at, headline))
+    Some(complete(rows, at, headline, profile))
 }
 
 /// In FileCheck's input only an assertion counts: tests provoke the other reports on purpose.
-pub(crate) fn read_echoed(rows: &[Row], at: usize) -> Option<Found> {
+pub(crate) fn read_echoed(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let headline = match rows[at].text {
         text if text.contains("ssertion") => assertion::read(rows, at),
         text if text.contains("UNREACHABLE") => fatal::read(rows, at),
         text if text.contains("CHECK failed") => sanitizer::read(rows, at),
         _ => None,
     };
-    Some(complete(rows, at, headline?))
+    Some(complete(rows, at, headline?, profile))
 }
 
 /// Whether the row is sure to belong to a crash, so that no other format should swallow it.
@@ -61,7 +63,7 @@ pub(crate) fn is_announced(row: &Row) -> bool {
     )
 }
 
-fn complete(rows: &[Row], at: usize, mut headline: Headline) -> Found {
+fn complete(rows: &[Row], at: usize, mut headline: Headline, profile: &Profile) -> Found {
     let trace = Trace::read(rows, &headline);
     // An excerpt that starts among a sanitizer's frames still ends in its summary.
     let summary = trace
@@ -87,7 +89,7 @@ fn complete(rows: &[Row], at: usize, mut headline: Headline) -> Found {
     let blamed = blame.frames.iter().take(2).chain(&blame.runtime_frame);
     let shown: Vec<_> = shown.chain(blamed.map(|frame| frame.row)).collect();
 
-    let crash = crash(headline, &blame, tool, trace.pass);
+    let crash = crash(headline, &blame, tool, trace.pass, profile);
     let strength = match crash.weak {
         true if is_bare => Strength::Symptom,
         true => Strength::Weak,
@@ -120,7 +122,13 @@ fn complete(rows: &[Row], at: usize, mut headline: Headline) -> Found {
     }
 }
 
-fn crash(headline: Headline, blame: &Blame, tool: Option<String>, pass: Option<String>) -> Crash {
+fn crash(
+    headline: Headline,
+    blame: &Blame,
+    tool: Option<String>,
+    pass: Option<String>,
+    profile: &Profile,
+) -> Crash {
     let Headline {
         kind,
         message,
@@ -152,7 +160,7 @@ fn crash(headline: Headline, blame: &Blame, tool: Option<String>, pass: Option<S
         .iter()
         .filter_map(|frame| frame.file.as_deref())
     {
-        let file = path::in_repository(file);
+        let file = path::in_repository(file, profile);
         if !frame_files.contains(&file) {
             frame_files.push(file);
         }
@@ -163,7 +171,9 @@ fn crash(headline: Headline, blame: &Blame, tool: Option<String>, pass: Option<S
         family,
         weak: clues.catch_all && narrowing.is_none(),
         message: clip(&message, 1000),
-        file: file.as_deref().map(path::in_repository),
+        file: file
+            .as_deref()
+            .map(|file| path::in_repository(file, profile)),
         tool,
         pass,
         frames: blame

@@ -1,5 +1,7 @@
 //! Bazel's own errors. The compilers' and linkers' follow them in their usual forms.
 
+use botwatch_profile::Profile;
+
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::pattern::{capture, contains_any, regex};
@@ -11,13 +13,13 @@ pub(super) const FORMAT: Format = Format {
     read,
 };
 
-fn read(rows: &[Row], at: usize) -> Option<Found> {
+fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let row = &rows[at];
     if row.text.contains(" FAILED in ") {
         // @llvm-project//llvm/unittests:ir_tests    FAILED in 1.2s
         let target = capture(regex!(r"^(\S*//\S+) +FAILED in "), row.text)?;
         let mut draft = Draft::new(Kind::Test, row, String::new(), "failed");
-        draft.test = Some(Test::new(target, "FAIL"));
+        draft.test = Some(Test::new(target, "FAIL", profile));
         return Found::one(draft.with_strength(Strength::Weak), at + 1);
     }
     row.text.starts_with("ERROR: ").then_some(())?;
@@ -45,6 +47,6 @@ fn read(rows: &[Row], at: usize) -> Option<Found> {
         Strength::Symptom
     });
     let compiled = action.and_then(|action| action.strip_prefix("Compiling ")?.split(' ').next());
-    draft.file = compiled.map(path::in_repository);
+    draft.file = compiled.map(|file| path::in_repository(file, profile));
     Found::one(draft, at + 1)
 }

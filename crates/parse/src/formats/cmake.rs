@@ -1,5 +1,7 @@
 //! CMake's errors, and the build tools' complaints about what it generated.
 
+use botwatch_profile::Profile;
+
 use super::infra;
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
@@ -13,10 +15,10 @@ pub(super) const FORMAT: Format = Format {
     read,
 };
 
-fn read(rows: &[Row], at: usize) -> Option<Found> {
+fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let row = &rows[at];
     if row.text.starts_with("CMake Error") {
-        return error(rows, at);
+        return error(rows, at, profile);
     }
     let is_echo = starts_with_any(
         row.text,
@@ -33,7 +35,7 @@ fn read(rows: &[Row], at: usize) -> Option<Found> {
     Found::one(Draft::new(Kind::Configure, row, identity, message), at + 1)
 }
 
-fn error(rows: &[Row], at: usize) -> Option<Found> {
+fn error(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let row = &rows[at];
     let is_message = |row: &Row| {
         row.role != Role::Routine
@@ -49,7 +51,7 @@ fn error(rows: &[Row], at: usize) -> Option<Found> {
     let message: Vec<_> = below.take_while(|(_, row)| is_message(row)).collect();
     if message
         .iter()
-        .any(|(index, _)| (infra::FORMAT.read)(rows, *index).is_some())
+        .any(|(index, _)| (infra::FORMAT.read)(rows, *index, profile).is_some())
     {
         return None;
     }
@@ -73,7 +75,7 @@ fn error(rows: &[Row], at: usize) -> Option<Found> {
     let name = file.map(path::base_name).unwrap_or_default();
     let identity = format!("{name} {}", fingerprint::message(&opening));
     let mut draft = Draft::new(Kind::Configure, row, identity, &format!("CMake: {text}"));
-    draft.file = file.map(path::in_repository);
+    draft.file = file.map(|file| path::in_repository(file, profile));
     let end = message.last().map_or(at, |(index, _)| *index) + 1;
     Found::one(draft.showing(message.iter().map(|(_, row)| *row)), end)
 }

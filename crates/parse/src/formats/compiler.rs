@@ -1,5 +1,7 @@
 //! Errors in the style of clang, GCC and MSVC. TableGen, flang and the assemblers follow the first.
 
+use botwatch_profile::Profile;
+
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::landmark::ends_output;
@@ -19,7 +21,7 @@ struct Diagnostic {
     message: String,
 }
 
-fn read(rows: &[Row], at: usize) -> Option<Found> {
+fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let counts = [
         " error generated.",
         " errors generated.",
@@ -29,7 +31,7 @@ fn read(rows: &[Row], at: usize) -> Option<Found> {
         let draft = Draft::new(Kind::Compile, &rows[at], String::new(), rows[at].text);
         return Found::one(draft.with_strength(Strength::Symptom), at + 1);
     }
-    let Diagnostic { file, mut message } = diagnostic(rows, at)?;
+    let Diagnostic { file, mut message } = diagnostic(rows, at, profile)?;
     // MSVC's error only announces the warning that it is about.
     if rows[at].text.contains("error C2220") {
         let warning =
@@ -60,7 +62,7 @@ fn read(rows: &[Row], at: usize) -> Option<Found> {
             break;
         }
         if row.role == Role::Output && contains_any(row.text, FORMAT.markers) {
-            match diagnostic(rows, next) {
+            match diagnostic(rows, next, profile) {
                 Some(later) if later.file == file && file.is_some() => end = next + 1,
                 _ => break,
             }
@@ -72,7 +74,7 @@ fn read(rows: &[Row], at: usize) -> Option<Found> {
     Found::one(draft.covering(&rows[end - 1]), end)
 }
 
-fn diagnostic(rows: &[Row], at: usize) -> Option<Diagnostic> {
+fn diagnostic(rows: &[Row], at: usize, profile: &Profile) -> Option<Diagnostic> {
     // Mail may wrap the line after its place, and MSVC's messages may start on the next.
     let is_placeless =
         rows[at].text.starts_with("error") || rows[at].text.starts_with("fatal error");
@@ -113,7 +115,7 @@ fn diagnostic(rows: &[Row], at: usize) -> Option<Diagnostic> {
     let is_source = named(&place, "line").is_some() || found.as_str().contains("error C");
     let is_consequence = contains_any(message, &["command failed", "errors emitted"]);
     ((is_source || is_driver) && !is_consequence).then(|| Diagnostic {
-        file: (is_source && !file.starts_with('<')).then(|| path::in_repository(file)),
+        file: (is_source && !file.starts_with('<')).then(|| path::in_repository(file, profile)),
         message: message.to_owned(),
     })
 }

@@ -1,5 +1,7 @@
 //! FileCheck's complaints, which look like a compiler's.
 
+use botwatch_profile::Profile;
+
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::pattern::{contains_any, ends_with_any};
@@ -25,7 +27,7 @@ const COMPLAINTS: &[&str] = &[
     "error: undefined variable: ",
 ];
 
-fn read(rows: &[Row], at: usize) -> Option<Found> {
+fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let row = &rows[at];
     // An empty input means that the command before died. A mark in the dump repeats a complaint.
     let marks = [
@@ -75,6 +77,6 @@ fn read(rows: &[Row], at: usize) -> Option<Found> {
             .flat_map(|(note, _)| rows[*note..].iter().take(2)),
     );
     let file = place.trim_end_matches(|c: char| c.is_ascii_digit() || ": ".contains(c));
-    draft.test_file = Some(path::in_repository(file)).filter(|file| !file.is_empty());
+    draft.test_file = Some(path::in_repository(file, profile)).filter(|file| !file.is_empty());
     Found::one(draft, check.map_or(at, |(check, _)| check) + 1)
 }

@@ -1,5 +1,7 @@
 //! googletest, and libc's test framework, which prints alike.
 
+use botwatch_profile::Profile;
+
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::landmark::ends_output;
@@ -17,11 +19,11 @@ const RUN: &str = "[ RUN      ] ";
 /// How the message of a failed `EXPECT` starts.
 const EXPECTATIONS: &[&str] = &["Expected ", "Expected: ", "Value of: ", "Death test: "];
 
-fn read(rows: &[Row], at: usize) -> Option<Found> {
+fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let row = &rows[at];
     if let Some(case) = failed_case(row) {
         let mut draft = Draft::new(Kind::Test, row, String::new(), "failed");
-        draft.test = Some(Test::new(case, "FAIL"));
+        draft.test = Some(Test::new(case, "FAIL", profile));
         return Found::one(draft.with_strength(Strength::Weak), at + 1);
     }
     // a.cpp:12: Failure        a.cpp:12: FAILURE        a.cpp(12): error: Value of: x
@@ -38,7 +40,7 @@ fn read(rows: &[Row], at: usize) -> Option<Found> {
     let case = verdict
         .and_then(|(_, row)| failed_case(row))
         .or_else(started);
-    draft.test = case.map(|case| Test::new(case, "FAIL"));
+    draft.test = case.map(|case| Test::new(case, "FAIL", profile));
     Found::one(draft, at + 1)
 }
 

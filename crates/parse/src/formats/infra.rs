@@ -1,5 +1,7 @@
 //! Trouble with the worker, whichever tool reports it.
 
+use botwatch_profile::Profile;
+
 use crate::draft::Draft;
 use crate::format::{Format, Found};
 use crate::pattern::{contains_any, ends_with_any, starts_with_any};
@@ -131,7 +133,7 @@ const TROUBLES: &[(&str, &[&str])] = &[
     ),
 ];
 
-fn read(rows: &[Row], at: usize) -> Option<Found> {
+fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let row = &rows[at];
     let is_said = |phrase: &&str| {
         row.text
@@ -146,7 +148,7 @@ fn read(rows: &[Row], at: usize) -> Option<Found> {
     }
     let mut draft = draft(row, trouble);
     // LLVM's tools follow such an error with a stack trace. It can explain only a lack of memory.
-    let crash = (crash::FORMAT.read)(rows, at);
+    let crash = (crash::FORMAT.read)(rows, at, profile);
     let end = crash.as_ref().map_or(at + 1, |found| found.end);
     let has_trace = rows[at + 1..end]
         .iter()

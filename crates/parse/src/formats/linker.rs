@@ -1,5 +1,7 @@
 //! lld, GNU ld and gold, mold, Apple's and AIX's ld, and Microsoft's link.
 
+use botwatch_profile::Profile;
+
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::landmark::ends_output;
@@ -21,7 +23,7 @@ pub(super) const FORMAT: Format = Format {
     read,
 };
 
-fn read(rows: &[Row], at: usize) -> Option<Found> {
+fn read(rows: &[Row], at: usize, _: &Profile) -> Option<Found> {
     let draft = error(rows, at)?;
     // One missing library brings hundreds of errors.
     let mut end = at + 1;

@@ -1,5 +1,7 @@
 //! lit's result lines, the blocks of output behind its banners, and its closing summary.
 
+use botwatch_profile::Profile;
+
 use super::test_output;
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
@@ -27,19 +29,23 @@ pub(super) const FORMAT: Format = Format {
     read,
 };
 
-fn read(rows: &[Row], at: usize) -> Option<Found> {
+fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     if rows[at].piped {
         return None;
     }
-    summary(rows, at)
-        .or_else(|| block(rows, at))
-        .or_else(|| headless_block(rows, at))
+    summary(rows, at, profile)
+        .or_else(|| block(rows, at, profile))
+        .or_else(|| headless_block(rows, at, profile))
         .or_else(|| totals(rows, at))
         .or_else(|| refusal(rows, at))
 }
 
 /// Parses the row, or else the row joined to the next two, since mail wraps these lines.
-fn across_wraps<T>(rows: &[Row], at: usize, parse: fn(&str) -> Option<T>) -> Option<(T, usize)> {
+fn across_wraps<T>(
+    rows: &[Row],
+    at: usize,
+    parse: impl Fn(&str) -> Option<T>,
+) -> Option<(T, usize)> {
     let mut text = rows[at].text.to_owned();
     let mut end = at + 1;
     let mut more = following(rows, at)
@@ -63,32 +69,33 @@ fn banner_at(rows: &[Row], at: usize) -> Option<(String, usize)> {
     Some((name, end + usize::from(stars_wrapped)))
 }
 
-fn result_at(rows: &[Row], at: usize) -> Option<(Test, usize)> {
+fn result_at(rows: &[Row], at: usize, profile: &Profile) -> Option<(Test, usize)> {
     // Python's unittest also says `FAIL: `, and then names a class in parentheses.
     (rows[at].text.contains("::") || !rows[at].text.contains('(')).then_some(())?;
     across_wraps(rows, at, |text| {
-        result(text).map(|(code, name)| Test::new(name, code))
+        result(text).map(|(code, name)| Test::new(name, code, profile))
     })
 }
 
 /// A result line, a banner or both, and the output that follows.
-fn block(rows: &[Row], at: usize) -> Option<Found> {
-    let (test, from, has_banner) = match result_at(rows, at) {
+fn block(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
+    let (test, from, has_banner) = match result_at(rows, at, profile) {
         Some((test, after)) => {
             let is_count = |row: &Row| row.text.len() < 24 && row.text.ends_with(')');
             let next = following(rows, after - 1).find(|(_, row)| !is_count(row));
             match next.and_then(|(next, _)| banner_at(rows, next)) {
                 Some((name, from)) if name.starts_with(&test.name) => {
-                    (Test::new(&name, &test.status), from, true)
+                    (Test::new(&name, &test.status, profile), from, true)
                 }
                 _ => (test, after, false),
             }
         }
-        None => banner_at(rows, at).map(|(name, from)| (Test::new(&name, "FAIL"), from, true))?,
+        None => banner_at(rows, at)
+            .map(|(name, from)| (Test::new(&name, "FAIL", profile), from, true))?,
     };
     let ends_bare_result = |row: &Row| !has_banner && (row.after_gap || row.role == Role::Routine);
     let end = end_of_output(rows, from, ends_bare_result);
-    let drafts = test_output::explain(&rows[at], Some(test), &rows[from..end]);
+    let drafts = test_output::explain(&rows[at], Some(test), &rows[from..end], profile);
     let block = &rows[at..end + usize::from(rows.get(end).is_some_and(|row| row.text == STARS))];
     // Without `-v`, what follows a result line is not the test's.
     let has_output = has_banner || drafts[0].strength == Strength::Strong;
@@ -106,7 +113,7 @@ fn block(rows: &[Row], at: usize) -> Option<Found> {
 }
 
 /// Output without a banner: a passing test's under `-a`, or a failing one's that was cut.
-fn headless_block(rows: &[Row], at: usize) -> Option<Found> {
+fn headless_block(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let code = rows[at].text.strip_prefix("Exit Code: ");
     let is_lit = |row: &Row| {
         starts_with_any(
@@ -128,7 +135,7 @@ fn headless_block(rows: &[Row], at: usize) -> Option<Found> {
         });
     }
     let block = &rows[at..end];
-    let drafts = test_output::explain(&rows[at], None, block);
+    let drafts = test_output::explain(&rows[at], None, block, profile);
     Some(Found {
         drafts: drafts
             .into_iter()
@@ -139,14 +146,17 @@ fn headless_block(rows: &[Row], at: usize) -> Option<Found> {
 }
 
 /// `Failed Tests (2):` and its list.
-fn summary(rows: &[Row], at: usize) -> Option<Found> {
+fn summary(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let code = summary_heading(rows[at].text)?;
     let (count, inline) = rows[at].text.split_once(" Tests (")?.1.split_once("):")?;
     let count = count.parse().unwrap_or(usize::MAX);
     let listed = |row: &Row, name: &str| {
         let mut draft = Draft::new(Kind::Test, row, String::new(), "");
         draft.decisive.clear();
-        test_output::with_test(draft.with_strength(Strength::Weak), Test::new(name, code))
+        test_output::with_test(
+            draft.with_strength(Strength::Weak),
+            Test::new(name, code, profile),
+        )
     };
     let mut drafts: Vec<_> = entry(inline)
         .map(|name| listed(&rows[at], &name))

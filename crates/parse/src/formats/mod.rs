@@ -21,6 +21,8 @@ mod verify;
 
 use std::sync::LazyLock;
 
+use botwatch_profile::Profile;
+
 use crate::draft::Draft;
 use crate::format::Format;
 use crate::text::Row;
@@ -32,8 +34,8 @@ const SCOPES: &[Format] = &[lit::FORMAT, ninja::FORMAT];
 static ALL: LazyLock<Reader> = LazyLock::new(|| Reader::new(SCOPES.iter().chain(tools::TOOLS)));
 
 /// Every failure in the rows, in order.
-pub(crate) fn read(rows: &[Row]) -> Vec<Draft> {
-    ALL.read(rows)
+pub(crate) fn read(rows: &[Row], profile: &Profile) -> Vec<Draft> {
+    ALL.read(rows, profile)
 }
 
 /// A small number that identifies the first of any format's markers in the text.

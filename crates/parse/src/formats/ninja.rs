@@ -1,5 +1,7 @@
 //! A failed job of ninja or make, which holds a compiler's, linker's or test's output.
 
+use botwatch_profile::Profile;
+
 use super::tools::{first_complaint, read_output};
 use super::{sphinx, test_output};
 use crate::draft::{Draft, Strength};
@@ -14,7 +16,7 @@ pub(super) const FORMAT: Format = Format {
     read,
 };
 
-fn read(rows: &[Row], at: usize) -> Option<Found> {
+fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let row = &rows[at];
     // Mail wraps the line before a long target.
     let wrapped = || {
@@ -29,7 +31,7 @@ fn read(rows: &[Row], at: usize) -> Option<Found> {
     let Some(targets) = row.text.strip_prefix("FAILED: ").or_else(wrapped) else {
         // make[2]: *** [dir/build.make:76: dir/a.cpp.o] Error 1
         let made = regex!(r"^g?make(?:\[\d+\])?: \*\*\* \[(?:\S+:\d+: )?([^\]]+)\] Error \d+$");
-        return Found::one(by_target(row, capture(made, row.text)?), at + 1);
+        return Found::one(by_target(row, capture(made, row.text)?, profile), at + 1);
     };
     // Since version 1.13 ninja writes `FAILED: [code=1] a.o`.
     let coded = targets
@@ -42,9 +44,11 @@ fn read(rows: &[Row], at: usize) -> Option<Found> {
     let job = &rows[at + 1..end];
     let command = job.first().filter(|row| is_command(row.text));
     let output = &job[usize::from(command.is_some())..];
-    let mut drafts = match libc_test(target) {
-        Some(name) => test_output::explain(row, Some(Test::new(name, "FAIL")), output),
-        None => explain(row, target, output, code),
+    let mut drafts = match test_of_target(target, profile) {
+        Some(name) => {
+            test_output::explain(row, Some(Test::new(name, "FAIL", profile)), output, profile)
+        }
+        None => explain(row, target, output, code, profile),
     };
     for draft in &mut drafts {
         draft.lines.first = row.number;
@@ -67,17 +71,16 @@ fn is_command(text: &str) -> bool {
             && !contains_any(text, &["error: ", "Program arguments:"]))
 }
 
-/// libc's tests are targets, named like `libc.test.src.string.strlen_test.__unit__`.
-fn libc_test(target: &str) -> Option<&str> {
+/// The name of the test that a target runs, in a project whose tests are build targets.
+fn test_of_target<'a>(target: &'a str, profile: &Profile) -> Option<&'a str> {
     let name = path::base_name(target);
-    let is_test = starts_with_any(name, &["libc.test.", "libc_"]) && name.contains("test");
-    (is_test && !ends_with_any(name, &[".__build__", ".o", ".a"])).then_some(name)
+    (profile.is_test_target(name) && !ends_with_any(name, &[".o", ".a"])).then_some(name)
 }
 
 /// One job has one cause: the worker's trouble, else a crash, else the first error.
-fn explain(head: &Row, target: &str, output: &[Row], code: &str) -> Vec<Draft> {
-    let mut found = read_output(output);
-    found.extend(sphinx::first_warning(output));
+fn explain(head: &Row, target: &str, output: &[Row], code: &str, profile: &Profile) -> Vec<Draft> {
+    let mut found = read_output(output, profile);
+    found.extend(sphinx::first_warning(output, profile));
     if code == "137" || output.iter().any(|row| row.text == "Killed") {
         found.push(super::infra::out_of_memory(head));
     }
@@ -93,7 +96,7 @@ fn explain(head: &Row, target: &str, output: &[Row], code: &str) -> Vec<Draft> {
     };
     let best = found.into_iter().min_by_key(rank);
     let unknown = first_complaint(output).filter(|_| best.as_ref().is_none_or(|d| rank(d) > 3));
-    let mut draft = best.unwrap_or_else(|| by_target(head, target));
+    let mut draft = best.unwrap_or_else(|| by_target(head, target, profile));
     if let Some(row) = unknown.filter(|row| !row.text.contains("command failed")) {
         let identity = format!("{} {}", draft.identity, fingerprint::message(row.text));
         let strength = if draft.kind == Kind::Other {
@@ -106,8 +109,8 @@ fn explain(head: &Row, target: &str, output: &[Row], code: &str) -> Vec<Draft> {
     vec![draft]
 }
 
-/// What a target's name alone says.
-pub(super) fn by_target(row: &Row, target: &str) -> Draft {
+/// Guesses the kind of failure from the target's name, for a job whose output shows no cause.
+pub(super) fn by_target(row: &Row, target: &str, profile: &Profile) -> Draft {
     let name = path::base_name(target).trim_end_matches(':');
     let is_program = target.replace('\\', "/").rsplit('/').nth(1) == Some("bin");
     let kind = if ends_with_any(name, &[".o", ".obj", ".inc", ".pch", ".bc", ".mod", ".cpp"])
@@ -115,19 +118,11 @@ pub(super) fn by_target(row: &Row, target: &str) -> Draft {
     {
         Kind::Compile
     } else if is_program
+        || profile.is_build_target(name)
         || name.contains(".so.")
         || ends_with_any(
             name,
-            &[
-                ".so",
-                ".a",
-                ".dll",
-                ".lib",
-                ".dylib",
-                ".exe",
-                "Tests",
-                ".__build__",
-            ],
+            &[".so", ".a", ".dll", ".lib", ".dylib", ".exe", "Tests"],
         )
     {
         Kind::Link

@@ -1,6 +1,7 @@
 //! Walks through the rows and offers each to the formats whose markers it holds.
 
 use aho_corasick::packed;
+use botwatch_profile::Profile;
 use memchr::memmem;
 
 use crate::crash;
@@ -41,7 +42,7 @@ impl Reader {
     }
 
     /// Every failure that these formats find in the rows, in order.
-    pub fn read(&self, rows: &[Row]) -> Vec<Draft> {
+    pub fn read(&self, rows: &[Row], profile: &Profile) -> Vec<Draft> {
         let mut drafts = Vec::new();
         let mut at = 0;
         while let Some(row) = rows.get(at) {
@@ -50,8 +51,8 @@ impl Reader {
                     .formats
                     .iter()
                     .filter(|format| contains_any(row.text, format.markers))
-                    .find_map(|format| (format.read)(rows, at)),
-                Role::Echo => crash::read_echoed(rows, at),
+                    .find_map(|format| (format.read)(rows, at, profile)),
+                Role::Echo => crash::read_echoed(rows, at, profile),
                 _ => None,
             };
             at += 1;

@@ -1,5 +1,7 @@
 //! Sphinx, whose warnings fail the documentation's build.
 
+use botwatch_profile::Profile;
+
 use crate::draft::Draft;
 use crate::format::{Format, Found};
 use crate::pattern::{named, regex};
@@ -11,35 +13,39 @@ pub(super) const FORMAT: Format = Format {
     read,
 };
 
-fn read(rows: &[Row], at: usize) -> Option<Found> {
+fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let text = rows[at].text;
     if text.ends_with("treated as error:") || ["Extension error:", "Sphinx error:"].contains(&text)
     {
         let (next, row) = following(rows, at).next()?;
         let unplaced = || Draft::new(Kind::Compile, row, fingerprint::message(row.text), row.text);
         return Found::one(
-            message(row).unwrap_or_else(unplaced).showing([&rows[at]]),
+            message(row, profile)
+                .unwrap_or_else(unplaced)
+                .showing([&rows[at]]),
             next + 1,
         );
     }
     if text.starts_with("build finished with problems") {
-        let warnings = preceding(rows, at).filter_map(|(_, row)| warning(row));
+        let warnings = preceding(rows, at).filter_map(|(_, row)| warning(row, profile));
         return Found::one(warnings.last()?, at + 1);
     }
     text.contains(": ERROR: ").then_some(())?;
-    Found::one(message(&rows[at])?, at + 1)
+    Found::one(message(&rows[at], profile)?, at + 1)
 }
 
 /// Since version 8 Sphinx fails without saying which warning did it.
-pub(super) fn first_warning(output: &[Row]) -> Option<Draft> {
-    output.iter().find_map(warning)
+pub(super) fn first_warning(output: &[Row], profile: &Profile) -> Option<Draft> {
+    output.iter().find_map(|row| warning(row, profile))
 }
 
-fn warning(row: &Row) -> Option<Draft> {
-    row.text.contains(": WARNING: ").then(|| message(row))?
+fn warning(row: &Row, profile: &Profile) -> Option<Draft> {
+    row.text
+        .contains(": WARNING: ")
+        .then(|| message(row, profile))?
 }
 
-fn message(row: &Row) -> Option<Draft> {
+fn message(row: &Row, profile: &Profile) -> Option<Draft> {
     // docs/A.rst:19:Title underline too short.        docs/A.md:: WARNING: undefined label
     let placed = regex!(
         r"(?<file>\S+\.(?:rst|md|txt|td|py|inc)):(?:\d*:)? ?",
@@ -51,6 +57,6 @@ fn message(row: &Row) -> Option<Draft> {
     // Only newer versions end with the warning's category.
     let identity = format!("{name} {}", fingerprint::message(text.split(" [").next()?));
     let mut draft = Draft::new(Kind::Compile, row, identity, &format!("{name}: {text}"));
-    draft.file = Some(path::in_repository(file));
+    draft.file = Some(path::in_repository(file, profile));
     Some(draft)
 }

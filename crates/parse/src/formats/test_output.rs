@@ -1,5 +1,7 @@
 //! Decides what a failing test's output says went wrong.
 
+use botwatch_profile::Profile;
+
 use super::googletest;
 use super::tools::{first_complaint, read_output};
 use crate::draft::{Draft, Strength};
@@ -9,18 +11,28 @@ use crate::{Kind, Test, fingerprint, test_name};
 
 /// The test's failure, or one for each failed case of a googletest shard, and then any trouble with
 /// the worker. `head` is the row that announced it.
-pub(super) fn explain(head: &Row, test: Option<Test>, output: &[Row]) -> Vec<Draft> {
+pub(super) fn explain(
+    head: &Row,
+    test: Option<Test>,
+    output: &[Row],
+    profile: &Profile,
+) -> Vec<Draft> {
     let test = test.map(|test| with_true_status(test, output));
     let program = test
         .as_ref()
         .and_then(|test| test_name::shard_program(&test.name));
     let cases = program.map_or_else(Vec::new, |_| googletest::failed_cases(output));
     let (Some(test), Some(program), false) = (&test, program, cases.is_empty()) else {
-        return explain_one(head, test, output);
+        return explain_one(head, test, output, profile);
     };
     let explain_case = |(case, output): (&str, &[Row])| {
         let name = format!("{program}/{}", case.replacen('.', "/", 1));
-        explain_one(head, Some(Test::new(&name, &test.status)), output)
+        explain_one(
+            head,
+            Some(Test::new(&name, &test.status, profile)),
+            output,
+            profile,
+        )
     };
     cases.into_iter().flat_map(explain_case).collect()
 }
@@ -45,19 +57,19 @@ fn with_true_status(mut test: Test, output: &[Row]) -> Test {
     test
 }
 
-fn explain_one(head: &Row, test: Option<Test>, output: &[Row]) -> Vec<Draft> {
+fn explain_one(head: &Row, test: Option<Test>, output: &[Row], profile: &Profile) -> Vec<Draft> {
     // Earlier RUN lines passed, whatever they printed.
     let last_run = output
         .iter()
         .rposition(|row| !row.piped && row.text.contains("RUN: at line"));
     let (earlier, last) = output.split_at(last_run.unwrap_or(0));
-    let mut found = read_output(last);
+    let mut found = read_output(last, profile);
     if found.is_empty() {
         // An external shell traces its RUN lines to stderr, which lit shows after stdout.
         let stderr = earlier
             .iter()
             .position(|row| row.text == "Command Output (stderr):");
-        found = read_output(&earlier[..stderr.unwrap_or(0)]);
+        found = read_output(&earlier[..stderr.unwrap_or(0)], profile);
     }
     found.extend(googletest::reported_expectation(output));
     let (trouble, found): (Vec<_>, Vec<_>) = found.into_iter().partition(|d| d.kind == Kind::Infra);

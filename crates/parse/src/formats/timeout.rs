@@ -1,5 +1,7 @@
 //! Buildbot's worker kills a step that stays silent or runs too long.
 
+use botwatch_profile::Profile;
+
 use crate::draft::Draft;
 use crate::format::{Format, Found};
 use crate::pattern::{named, regex};
@@ -11,7 +13,7 @@ pub(super) const FORMAT: Format = Format {
     read,
 };
 
-fn read(rows: &[Row], at: usize) -> Option<Found> {
+fn read(rows: &[Row], at: usize, _: &Profile) -> Option<Found> {
     // command timed out: 1200 seconds without output running [b'ninja'], attempting to kill
     // A step's state and a mail's subject repeat it without the first words.
     let timed_out = regex!(

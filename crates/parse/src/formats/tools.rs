@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use botwatch_profile::Profile;
+
 use super::reader::Reader;
 use super::{
     bazel, cmake, compiler, filecheck, googletest, infra, linker, sphinx, timeout, unittest, verify,
@@ -30,9 +32,9 @@ pub(super) const TOOLS: &[Format] = &[
 ];
 
 /// Every failure in the output of one test or job.
-pub(super) fn read_output(rows: &[Row]) -> Vec<Draft> {
+pub(super) fn read_output(rows: &[Row], profile: &Profile) -> Vec<Draft> {
     static READER: LazyLock<Reader> = LazyLock::new(|| Reader::new(TOOLS));
-    READER.read(rows)
+    READER.read(rows, profile)
 }
 
 /// The first row of a test's or job's output that reads like an error, where no format knows it.

@@ -1,5 +1,7 @@
 //! Python's unittest, which lldb's API tests use.
 
+use botwatch_profile::Profile;
+
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::landmark::end_of_output;
@@ -12,7 +14,7 @@ pub(super) const FORMAT: Format = Format {
     read,
 };
 
-fn read(rows: &[Row], at: usize) -> Option<Found> {
+fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let row = &rows[at];
     starts_with_any(row.text, &["FAIL: ", "ERROR: "]).then_some(())?;
     // FAIL: test_step (TestStep.Case)        FAIL: LLDB (/bin/clang-arm) :: test_step (TestStep.Case)
@@ -42,6 +44,6 @@ fn read(rows: &[Row], at: usize) -> Option<Found> {
         }
         None => Draft::new(Kind::Test, row, String::new(), "failed").with_strength(Strength::Weak),
     };
-    draft.test = Some(Test::new(name, "FAIL"));
+    draft.test = Some(Test::new(name, "FAIL", profile));
     Found::one(draft, raised.unwrap_or(at) + 1)
 }

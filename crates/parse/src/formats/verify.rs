@@ -1,5 +1,7 @@
 //! `clang -verify`, which compares diagnostics with those that a test expects.
 
+use botwatch_profile::Profile;
+
 use crate::draft::Draft;
 use crate::format::{Format, Found};
 use crate::landmark::ends_output;
@@ -17,7 +19,7 @@ const MISMATCHES: &[&str] = &[
     "diagnostics expected but not seen",
 ];
 
-fn read(rows: &[Row], at: usize) -> Option<Found> {
+fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let row = &rows[at];
     contains_any(row.text, MISMATCHES).then_some(())?;
     let mismatch = if row.text.contains(MISMATCHES[0]) {
@@ -46,7 +48,7 @@ fn read(rows: &[Row], at: usize) -> Option<Found> {
     );
     draft.test_file = first
         .and_then(|entry| named(entry, "file"))
-        .map(path::in_repository);
+        .map(|file| path::in_repository(file, profile));
     // clang closes by counting the mismatches as errors.
     let last = entries.last().map_or(at, |(index, ..)| *index);
     let count = following(rows, last)

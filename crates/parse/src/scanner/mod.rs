@@ -3,6 +3,7 @@
 mod environment;
 mod sieve;
 
+use botwatch_profile::Profile;
 use memchr::memchr2_iter;
 
 use crate::{Scanned, scan_passages};
@@ -12,8 +13,8 @@ use sieve::{LONGEST_LINE, Recent, Sieve};
 ///
 /// It keeps the lines around anything that may be a failure, and reads only those closely. Lines
 /// end as in Buildbot: at `\n`, `\r\n` or a bare `\r`.
-#[derive(Default)]
 pub struct Scanner {
+    profile: &'static Profile,
     sieve: Sieve,
     /// The start of a line whose end has not arrived.
     pending: Vec<u8>,
@@ -22,9 +23,14 @@ pub struct Scanner {
 }
 
 impl Scanner {
-    /// Starts a log.
-    pub fn new() -> Self {
-        Self::default()
+    /// Starts a log of a build of the repository that `profile` describes.
+    pub fn new(profile: &'static Profile) -> Self {
+        Self {
+            profile,
+            sieve: Sieve::default(),
+            pending: Vec::new(),
+            after_return: false,
+        }
     }
 
     /// Reads the next bytes. Where they are cut makes no difference to the result.
@@ -52,7 +58,7 @@ impl Scanner {
             self.read_pending();
         }
         let mut scanned = self.sieve.finish();
-        scanned.failures = scan_passages(&scanned.passages);
+        scanned.failures = scan_passages(&scanned.passages, self.profile);
         scanned
     }
 
