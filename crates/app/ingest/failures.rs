@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use botwatch_parse::{Failure, Kind, group_crashes};
+use botwatch_parse::{Failure, Kind, Status, TestName, group_crashes};
 use botwatch_verdict::{Sign, Stage, Symptom};
 use chrono::{DateTime, Utc};
 use sqlx::PgConnection;
@@ -53,7 +53,7 @@ pub fn row(origin: Origin, failure: Failure) -> Row {
 fn symptom(failure: &Failure) -> Symptom {
     let (crash, test) = (failure.crash.as_ref(), failure.test.as_ref());
     let (stage, sign) = match failure.kind {
-        Kind::Test if test.is_some_and(|test| test.status == "TIMEOUT") => {
+        Kind::Test if test.is_some_and(|test| test.status == Status::Timeout) => {
             (Stage::Test, Some(Sign::TestTimeout))
         }
         Kind::Test => (Stage::Test, None),
@@ -72,18 +72,14 @@ fn symptom(failure: &Failure) -> Symptom {
     });
     let mut files: Vec<_> = failure.file.iter().chain(crash_files).cloned().collect();
     files.dedup();
-    let suite = |name: &str| {
-        name.split_once(" :: ")
-            .map_or("", |(suite, _)| suite)
-            .to_owned()
-    };
+    let suite = |id: &str| TestName::parse(id).suite.unwrap_or_default().to_owned();
     Symptom {
         stage,
         sign: sign.or(crash
             .filter(|crash| crash.runtime_only)
             .map(|_| Sign::SanitizerRuntime)),
         weak: failure.weak,
-        test: test.map(|test| (suite(&test.id), test.path().to_owned())),
+        test: test.map(|test| (suite(&test.id), test.parts().after_suite.to_owned())),
         files,
     }
 }

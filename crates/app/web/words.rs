@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use botwatch_parse::TestName;
+
 use crate::store::read::Time;
 
 /// `1 build`, `1,204 builds`.
@@ -67,7 +69,7 @@ pub fn split_title(title: &str) -> (&str, &str) {
 /// The title of a cause that fails several tests, given that of one of them.
 pub fn title_of_many(title: &str, tests: i64) -> String {
     match split_title(title) {
-        (test, how) if tests > 1 && test.contains(" :: ") && !how.is_empty() => {
+        (test, how) if tests > 1 && TestName::of_lit(test).is_some() && !how.is_empty() => {
             count(tests, "test") + how
         }
         _ => title.to_owned(),

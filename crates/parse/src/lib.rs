@@ -5,6 +5,7 @@
 //!   storing, from which [`scan_passages`] gives the same failures later.
 //! - [`scan_text`] reads a message: a Buildbot [`Notification`], or a person's report with its
 //!   [`Reproducer`].
+//! - A failing [`Test`] has a [`Status`], and a name that [`TestName`] splits into its parts.
 //! - [`merge`] joins the logs of one build, and [`group_crashes`] the reports of one bug.
 //!
 //! What the parser needs to know of a repository's layout comes from the
@@ -47,6 +48,7 @@ mod scanner;
 mod signature;
 mod symbol;
 mod test_name;
+mod test_result;
 mod text;
 
 pub use crash::group_crashes;
@@ -56,6 +58,8 @@ pub use notification::looks_like_notification;
 pub use scan::{scan_passages, scan_text};
 pub use scanner::Scanner;
 pub use signature::Signature;
+pub use test_name::TestName;
+pub use test_result::{Status, Test};
 
 /// Changes whenever the same text could give other failures or signatures.
 pub const RULES_VERSION: u32 = 1;

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use crate::draft::{Draft, Strength};
 use crate::test_name::shard_program;
-use crate::{Failure, Kind, Signature, Test};
+use crate::{Failure, Kind, Signature, Status, Test, TestName};
 
 /// Keeps the fullest of each failure that several logs of one build show, in order of first
 /// appearance. `T` says where a failure came from, and stays with the copy that is kept.
@@ -57,9 +57,9 @@ fn merge_each<T>(
             std::mem::swap(&mut kept.1, &mut failure);
             kept.0 = origin;
         }
-        // A banner says FAILED whatever the code, so any other status knows better.
+        // lit's banner says FAILED for every status, so any other status is more exact.
         if let (Some(kept), Some(dropped)) = (&mut kept.1.test, failure.test)
-            && kept.status == "FAIL"
+            && kept.status == Status::Fail
         {
             kept.status = dropped.status;
         }
@@ -85,8 +85,8 @@ fn programs_with_named_cases<'a>(tests: impl Iterator<Item = &'a Test> + Clone) 
         .collect()
 }
 
-fn status(failure: &Failure) -> &str {
-    failure.test.as_ref().map_or("", |test| &test.status)
+fn status(failure: &Failure) -> Option<&Status> {
+    failure.test.as_ref().map(|test| &test.status)
 }
 
 /// One test can fail in one stage of a build and time out in the next.
@@ -141,7 +141,12 @@ fn drop_explained_symptoms(drafts: &mut Vec<Draft>) {
 fn name_headless_output(drafts: &mut Vec<Draft>) {
     /// An excerpt holds few failures, and pairing them all is quadratic.
     const MOST: usize = 8;
-    let is_from_lit = |draft: &Draft| draft.test.as_ref().is_some_and(|t| t.name.contains(" :: "));
+    let is_from_lit = |draft: &Draft| {
+        draft
+            .test
+            .as_ref()
+            .is_some_and(|t| TestName::of_lit(&t.name).is_some())
+    };
     let Some(headless) = drafts
         .iter()
         .position(is_from_lit)
@@ -152,7 +157,10 @@ fn name_headless_output(drafts: &mut Vec<Draft>) {
     for at in (0..headless).rev() {
         let output = &drafts[at];
         let is_named = |draft: &Draft| {
-            let path = draft.test.as_ref().map_or("", |test| test.path());
+            let path = draft
+                .test
+                .as_ref()
+                .map_or("", |test| test.parts().after_suite);
             let case = output.test.as_ref().map(|case| case.name.replace('.', "/"));
             case.is_some_and(|case| path.replace('.', "/").ends_with(&case))
                 || (output.test_file.iter().chain(&output.file)).any(|file| file.ends_with(path))

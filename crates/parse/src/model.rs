@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Signature;
+use crate::{Signature, Test};
 
 /// Everything that a message shows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -124,26 +124,6 @@ impl Kind {
             Self::Infra => "infra",
             Self::Other => "other",
         }
-    }
-}
-
-/// A failing test.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Test {
-    /// As printed: `AddressSanitizer-x86_64-linux :: TestCases/a.cpp`.
-    pub name: String,
-    /// lit's code: `FAIL`, `TIMEOUT`, `UNRESOLVED`, `XPASS`, ...
-    pub status: String,
-    /// The name without the suite's platform or a shard's number: equal on every builder.
-    pub id: String,
-}
-
-impl Test {
-    /// The part of the name after the suite.
-    pub fn path(&self) -> &str {
-        self.name
-            .split_once(" :: ")
-            .map_or(&self.name, |(_, path)| path)
     }
 }
 

@@ -1,9 +1,14 @@
-//! Test names, and what in them differs from one builder to the next.
+//! Splits a test's name into its parts, and removes what differs from one builder to the next.
+//!
+//! Only this module knows how runners put names together.
 
 use botwatch_profile::Profile;
+use memchr::memmem;
 
-use crate::Test;
 use crate::pattern::starts_with_any;
+
+/// What lit prints between a suite and a path.
+const SEPARATOR: &str = " :: ";
 
 const ARCHITECTURES: &[&str] = &[
     "aarch64",
@@ -28,15 +33,103 @@ const SYSTEMS: &[&str] = &[
     "netbsd", "osx", "pc", "sunos", "unknown", "windows",
 ];
 
-impl Test {
-    /// A test as lit names it, with lit's code for its result.
-    pub fn new(name: &str, status: &str, profile: &Profile) -> Self {
-        Self {
-            name: name.to_owned(),
-            status: status.to_owned(),
-            id: id(name, profile),
-        }
+/// The parts of a test's name.
+///
+/// | Name | `suite` | `path` | `case` |
+/// |---|---|---|---|
+/// | `LLVM :: IR/a.ll` | `LLVM` | `IR/a.ll` | |
+/// | `LLVM-Unit :: IR/./IRTests/Use/Sort` | `LLVM-Unit` | `IR/./IRTests` | `Use/Sort` |
+/// | `LLVM-Unit :: IR/./IRTests/12/48`, a shard | `LLVM-Unit` | `IR/./IRTests` | |
+/// | `test_step (TestStep.Case)` | | `TestStep.Case` | `test_step` |
+/// | `//llvm/unittests:ir_tests` | | `//llvm/unittests:ir_tests` | |
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TestName<'a> {
+    /// The suite, if the runner names one.
+    pub suite: Option<&'a str>,
+    /// The file, program, class or target that holds the test.
+    pub path: &'a str,
+    /// The one case within `path` that is meant, if the name shows one.
+    pub case: Option<&'a str>,
+    /// Everything after the suite as it was printed, with any platform, case or shard number. It is
+    /// the whole name if there is no suite.
+    pub after_suite: &'a str,
+}
+
+impl<'a> TestName<'a> {
+    /// Splits any runner's name. A name in no known form is all `path`.
+    pub fn parse(name: &'a str) -> Self {
+        Self::of_lit(name)
+            .or_else(|| Self::of_unittest(name))
+            .unwrap_or(Self {
+                suite: None,
+                path: name,
+                case: None,
+                after_suite: name,
+            })
     }
+
+    /// Splits a name in lit's form, `Suite :: path`. Any other name gives `None`.
+    pub fn of_lit(name: &'a str) -> Option<Self> {
+        let (suite, after_suite) = name.split_once(SEPARATOR)?;
+        let (path, case) = split_off_case(without_target(after_suite));
+        Some(Self {
+            suite: Some(suite),
+            path,
+            case,
+            after_suite,
+        })
+    }
+
+    /// Splits a name of Python's unittest, `test_step (TestStep.Case)`.
+    fn of_unittest(name: &'a str) -> Option<Self> {
+        let (method, class) = name.strip_suffix(')')?.split_once(" (")?;
+        method.starts_with("test").then_some(Self {
+            suite: None,
+            path: class,
+            case: Some(method),
+            after_suite: name,
+        })
+    }
+}
+
+/// Drops the target that some suites put before the path: `nvptx64-nvidia-cuda :: a.c`.
+fn without_target(after_suite: &str) -> &str {
+    match after_suite.split_once(SEPARATOR) {
+        Some((target, path)) if target.split('-').any(is_platform) => path,
+        _ => after_suite,
+    }
+}
+
+/// lit names a googletest case `dir/./Program/Suite/Case`, with `.` before the program.
+fn split_off_case(path: &str) -> (&str, Option<&str>) {
+    let after_dot = path
+        .strip_prefix("./")
+        .or_else(|| Some(path.split_once("/./")?.1));
+    let Some(from_program) = after_dot else {
+        return (path, None);
+    };
+    if let Some(program) = shard_program(path) {
+        return (program, None);
+    }
+    match from_program.split_once('/') {
+        Some((_, case)) => (&path[..path.len() - case.len() - 1], Some(case)),
+        None => (path, None),
+    }
+}
+
+/// Whether a line holds one of lit's names. It takes bytes so that the scanner need not decode them.
+pub(crate) fn has_lit_name(line: impl AsRef<[u8]>) -> bool {
+    memmem::find(line.as_ref(), SEPARATOR.as_bytes()).is_some()
+}
+
+/// Where the path starts in a line that ends with one of lit's names and perhaps a remark.
+pub(crate) fn start_of_lit_path(line: &str) -> Option<usize> {
+    Some(line.rfind(SEPARATOR)? + SEPARATOR.len())
+}
+
+/// Whether mail has wrapped a line between a suite and its path.
+pub(crate) fn ends_before_lit_path(line: &str) -> bool {
+    line.ends_with(SEPARATOR.trim_end())
 }
 
 /// For a googletest shard, `Suite :: dir/./Tests/12/48`, the name of its program.
@@ -49,28 +142,30 @@ pub(crate) fn shard_program(name: &str) -> Option<&str> {
         .filter(|_| is_number(count) && is_number(index))
 }
 
-fn id(name: &str, profile: &Profile) -> String {
+/// The name without what differs between builders, such as a platform or a shard's number.
+pub(crate) fn id(name: &str, profile: &Profile) -> String {
     let name = name.replace(" at ", "@").replace('\\', "/");
     let name = shard_program(&name).unwrap_or(&name);
-    let Some((suite, path)) = name.split_once(" :: ") else {
+    let Some(TestName {
+        suite: Some(suite),
+        after_suite,
+        ..
+    }) = TestName::of_lit(name)
+    else {
         return profile.without_variant(name).to_owned();
     };
-    // The offload tests put a target between the suite and the path.
-    let path = match path.split_once(" :: ") {
-        Some((target, path)) if target.split('-').any(is_platform) => path,
-        _ => path,
-    };
+    let path = without_target(after_suite);
     let library = profile.library_of_suite(suite);
     let suite = library.map_or_else(|| without_platform(suite), str::to_owned);
     if !profile.is_unit_suite(&suite) {
-        return format!("{suite} :: {path}");
+        return format!("{suite}{SEPARATOR}{path}");
     }
     let parts: Vec<_> = path
         .split('/')
         .filter(|part| *part != ".")
         .map(|part| without_platform(part.trim_end_matches(".exe")))
         .collect();
-    format!("{suite} :: {}", parts.join("/"))
+    format!("{suite}{SEPARATOR}{}", parts.join("/"))
 }
 
 fn without_platform(name: &str) -> String {
@@ -91,6 +186,52 @@ mod tests {
     use botwatch_profile::LLVM;
 
     use super::*;
+
+    #[test]
+    fn a_name_has_a_suite_a_path_and_a_case() {
+        for (name, suite, path, case) in [
+            (
+                "Clang Tools :: a/b.cpp",
+                Some("Clang Tools"),
+                "a/b.cpp",
+                None,
+            ),
+            (
+                "omp :: nvptx64-nvidia-cuda :: a/b.c",
+                Some("omp"),
+                "a/b.c",
+                None,
+            ),
+            (
+                "Unit :: IR/./Tests/Use/Sort/0",
+                Some("Unit"),
+                "IR/./Tests",
+                Some("Use/Sort/0"),
+            ),
+            (
+                "Unit :: ./Tests.exe/Use/Sort",
+                Some("Unit"),
+                "./Tests.exe",
+                Some("Use/Sort"),
+            ),
+            ("Unit :: IR/./Tests/12/48", Some("Unit"), "IR/./Tests", None),
+            (
+                "test_step (TestStep.Case)",
+                None,
+                "TestStep.Case",
+                Some("test_step"),
+            ),
+            ("//a/b:tests", None, "//a/b:tests", None),
+            ("", None, "", None),
+        ] {
+            let parts = TestName::parse(name);
+            assert_eq!((parts.suite, parts.path, parts.case), (suite, path, case));
+            let start = suite
+                .map(|suite| format!("{suite} :: "))
+                .unwrap_or_default();
+            assert_eq!(start + parts.after_suite, name);
+        }
+    }
 
     #[test]
     fn an_id_is_the_same_on_every_builder() {

@@ -77,7 +77,10 @@ fn describe(findings: &Findings) -> String {
                 "",
                 Some(format!("{} {}", failure.signature, failure.kind.as_str())),
             ),
-            ("", failure.test.as_ref().map(|test| test.status.clone())),
+            (
+                "",
+                failure.test.as_ref().map(|test| test.status.to_string()),
+            ),
             ("weak", flag(failure.weak)),
             ("", Some(failure.title.clone())),
             ("file ", failure.file.clone()),

@@ -1,6 +1,6 @@
 //! One fault has one signature, and two faults have two.
 
-use botwatch_parse::{Failure, Kind, Signature, merge, scan_text};
+use botwatch_parse::{Failure, Kind, Signature, Status, merge, scan_text};
 use botwatch_profile::LLVM;
 
 use crate::{recorded, scan};
@@ -164,7 +164,7 @@ fn merging_keeps_the_fullest_copy_and_the_truest_status() {
         (*origin, failure.signature, failure.kind),
         ("own log", block.signature, Kind::Test)
     );
-    assert_eq!(failure.test.as_ref().unwrap().status, "UNRESOLVED");
+    assert_eq!(failure.test.as_ref().unwrap().status, Status::Unresolved);
 }
 
 #[test]

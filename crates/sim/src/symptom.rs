@@ -1,5 +1,7 @@
 //! The ways in which a build goes wrong. Tests have lit's names, and files the repository's.
 
+use botwatch_parse::TestName;
+
 use crate::strings;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -181,7 +183,8 @@ pub(crate) fn test_file(test: &str) -> String {
 }
 
 fn split_test(test: &str) -> (&'static str, &str) {
-    let (suite, path) = test.split_once(" :: ").unwrap_or(("LLVM", test));
+    let name = TestName::parse(test);
+    let (suite, path) = (name.suite.unwrap_or("LLVM"), name.after_suite);
     (
         SUITES
             .iter()

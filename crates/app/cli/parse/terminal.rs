@@ -92,7 +92,7 @@ fn by_cause(failures: &[Failure]) -> Vec<Vec<&Failure>> {
 fn label(failure: &Failure) -> String {
     failure.test.as_ref().map_or_else(
         || failure.kind.as_str().to_uppercase(),
-        |test| safe(&test.status),
+        |test| safe(test.status.as_str()),
     )
 }
 

@@ -78,7 +78,8 @@ fn repeats(log_name: &str, shown: &[Failure]) -> bool {
     let file = file.trim();
     let mut namesakes = shown.iter().filter(|failure| {
         failure.test.as_ref().is_some_and(|test| {
-            test.name.starts_with(suite.trim()) && test.path().rsplit('/').next() == Some(file)
+            test.name.starts_with(suite.trim())
+                && test.parts().after_suite.rsplit('/').next() == Some(file)
         })
     });
     // A bare result line is not the output.

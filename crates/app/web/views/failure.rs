@@ -81,7 +81,7 @@ impl FailureView {
             test: failure.test.map(|test| TestView {
                 url: links.test(&test.id),
                 name: test.name,
-                status: test.status,
+                status: test.status.into(),
             }),
             file: failure.file,
             crash: failure.crash.map(|crash| CrashView {

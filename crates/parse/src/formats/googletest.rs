@@ -7,7 +7,7 @@ use crate::format::{Format, Found};
 use crate::landmark::ends_output;
 use crate::pattern::{capture, regex, starts_with_any};
 use crate::text::{Row, following, preceding};
-use crate::{Kind, Test, fingerprint};
+use crate::{Kind, Status, Test, fingerprint};
 
 pub(super) const FORMAT: Format = Format {
     markers: &["FAIL", ": Failure", "ror:"],
@@ -23,7 +23,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let row = &rows[at];
     if let Some(case) = failed_case(row) {
         let mut draft = Draft::new(Kind::Test, row, String::new(), "failed");
-        draft.test = Some(Test::new(case, "FAIL", profile));
+        draft.test = Some(Test::new(case, Status::Fail, profile));
         return Found::one(draft.with_strength(Strength::Weak), at + 1);
     }
     // a.cpp:12: Failure        a.cpp:12: FAILURE        a.cpp(12): error: Value of: x
@@ -40,7 +40,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let case = verdict
         .and_then(|(_, row)| failed_case(row))
         .or_else(started);
-    draft.test = case.map(|case| Test::new(case, "FAIL", profile));
+    draft.test = case.map(|case| Test::new(case, Status::Fail, profile));
     Found::one(draft, at + 1)
 }
 

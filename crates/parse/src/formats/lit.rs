@@ -8,8 +8,9 @@ use crate::format::{Format, Found};
 use crate::landmark::end_of_output;
 use crate::landmark::lit::{CODES, STARS, banner, is_landmark, result, summary_heading};
 use crate::pattern::{capture, contains_any, regex, starts_with_any};
+use crate::test_name::{ends_before_lit_path, has_lit_name};
 use crate::text::{Role, Row, following, preceding};
-use crate::{Kind, Test, fingerprint};
+use crate::{Kind, Status, Test, TestName, fingerprint};
 
 pub(super) const FORMAT: Format = Format {
     markers: &[
@@ -73,7 +74,7 @@ fn result_at(rows: &[Row], at: usize, profile: &Profile) -> Option<(Test, usize)
     // Python's unittest also says `FAIL: `, and then names a class in parentheses.
     (rows[at].text.contains("::") || !rows[at].text.contains('(')).then_some(())?;
     across_wraps(rows, at, |text| {
-        result(text).map(|(code, name)| Test::new(name, code, profile))
+        result(text).map(|(status, name)| Test::new(name, status, profile))
     })
 }
 
@@ -85,13 +86,13 @@ fn block(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
             let next = following(rows, after - 1).find(|(_, row)| !is_count(row));
             match next.and_then(|(next, _)| banner_at(rows, next)) {
                 Some((name, from)) if name.starts_with(&test.name) => {
-                    (Test::new(&name, &test.status, profile), from, true)
+                    (Test::new(&name, test.status, profile), from, true)
                 }
                 _ => (test, after, false),
             }
         }
         None => banner_at(rows, at)
-            .map(|(name, from)| (Test::new(&name, "FAIL", profile), from, true))?,
+            .map(|(name, from)| (Test::new(&name, Status::Fail, profile), from, true))?,
     };
     let ends_bare_result = |row: &Row| !has_banner && (row.after_gap || row.role == Role::Routine);
     let end = end_of_output(rows, from, ends_bare_result);
@@ -125,7 +126,7 @@ fn headless_block(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     (is_lit(&rows[at]) || below.map(|(_, row)| row).any(is_lit)).then_some(())?;
     let passed = preceding(rows, at)
         .find(|(_, row)| row.role == Role::Routine || is_landmark(row.text))
-        .is_some_and(|(_, row)| row.role == Role::Routine && row.text.contains(" :: "));
+        .is_some_and(|(_, row)| row.role == Role::Routine && has_lit_name(row.text));
 
     let end = end_of_output(rows, at + 1, |_| false);
     if passed || code == Some("0") {
@@ -147,7 +148,7 @@ fn headless_block(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
 
 /// `Failed Tests (2):` and its list.
 fn summary(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
-    let code = summary_heading(rows[at].text)?;
+    let status = summary_heading(rows[at].text)?;
     let (count, inline) = rows[at].text.split_once(" Tests (")?.1.split_once("):")?;
     let count = count.parse().unwrap_or(usize::MAX);
     let listed = |row: &Row, name: &str| {
@@ -155,7 +156,7 @@ fn summary(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         draft.decisive.clear();
         test_output::with_test(
             draft.with_strength(Strength::Weak),
-            Test::new(name, code, profile),
+            Test::new(name, status.clone(), profile),
         )
     };
     let mut drafts: Vec<_> = entry(inline)
@@ -167,7 +168,7 @@ fn summary(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         && let Some((next, row)) = following(rows, end - 1).next()
         && !is_landmark(row.text)
     {
-        let wraps = row.text.ends_with(" ::");
+        let wraps = ends_before_lit_path(row.text);
         let found = if wraps {
             across_wraps(rows, next, entry)
         } else {
@@ -222,11 +223,12 @@ fn refusal(rows: &[Row], at: usize) -> Option<Found> {
     )
 }
 
+/// The test's name on one line of a summary's list.
 fn entry(text: &str) -> Option<String> {
     let text = text.trim_start_matches([' ', '*', '-']).trim_matches('`');
-    let is_name = text
-        .split_once(" :: ")
-        .is_some_and(|(suite, _)| !suite.contains(':'));
+    let is_name = TestName::of_lit(text)
+        .and_then(|name| name.suite)
+        .is_some_and(|suite| !suite.contains(':'));
     // Newer versions of lit follow a name with its number of attempts.
     let cut = text
         .ends_with("attempts)")

@@ -9,7 +9,7 @@ use crate::format::{Format, Found};
 use crate::landmark::end_of_output;
 use crate::pattern::{capture, contains_any, ends_with_any, regex, starts_with_any};
 use crate::text::{Role, Row, following};
-use crate::{Kind, Test, fingerprint, path};
+use crate::{Kind, Status, Test, fingerprint, path};
 
 pub(super) const FORMAT: Format = Format {
     markers: &["FAIL", "] Error"],
@@ -45,9 +45,12 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let command = job.first().filter(|row| is_command(row.text));
     let output = &job[usize::from(command.is_some())..];
     let mut drafts = match test_of_target(target, profile) {
-        Some(name) => {
-            test_output::explain(row, Some(Test::new(name, "FAIL", profile)), output, profile)
-        }
+        Some(name) => test_output::explain(
+            row,
+            Some(Test::new(name, Status::Fail, profile)),
+            output,
+            profile,
+        ),
         None => explain(row, target, output, code, profile),
     };
     for draft in &mut drafts {

@@ -7,7 +7,7 @@ use super::tools::{first_complaint, read_output};
 use crate::draft::{Draft, Strength};
 use crate::pattern::{capture, contains_any, regex, starts_with_any};
 use crate::text::{Role, Row};
-use crate::{Kind, Test, fingerprint, test_name};
+use crate::{Kind, Status, Test, fingerprint, test_name};
 
 /// The test's failure, or one for each failed case of a googletest shard, and then any trouble with
 /// the worker. `head` is the row that announced it.
@@ -29,7 +29,7 @@ pub(super) fn explain(
         let name = format!("{program}/{}", case.replacen('.', "/", 1));
         explain_one(
             head,
-            Some(Test::new(&name, &test.status, profile)),
+            Some(Test::new(&name, test.status.clone(), profile)),
             output,
             profile,
         )
@@ -37,22 +37,22 @@ pub(super) fn explain(
     cases.into_iter().flat_map(explain_case).collect()
 }
 
-/// A banner says FAILED whatever the code, but the lines below it tell.
+/// lit's banner says FAILED for every status, so this looks for the real one in the output.
 fn with_true_status(mut test: Test, output: &[Row]) -> Test {
     let own_rows = || output.iter().filter(|row| !row.piped);
     let says = |starts: &[&str]| own_rows().any(|row| starts_with_any(row.text, starts));
-    if test.status != "FAIL" {
+    if test.status != Status::Fail {
         return test;
     }
     if says(&["Timeout: Reached timeout", "Reached timeout of "]) {
-        test.status = "TIMEOUT".into();
+        test.status = Status::Timeout;
     } else if says(&[
         "Exception during script execution",
         "Test has no 'RUN:' line",
     ]) {
-        test.status = "UNRESOLVED".into();
+        test.status = Status::Unresolved;
     } else if exit_code(output) == Some(0) {
-        test.status = "XPASS".into();
+        test.status = Status::UnexpectedPass;
     }
     test
 }
@@ -110,10 +110,10 @@ fn explain_one(head: &Row, test: Option<Test>, output: &[Row], profile: &Profile
 
 /// Names a draft's test. A timeout or an unexpected pass is the fault itself, whatever was printed.
 pub(super) fn with_test(mut draft: Draft, test: Test) -> Draft {
-    let outcome = match test.status.as_str() {
-        "TIMEOUT" => Some("timed out"),
-        "XPASS" => Some("passed unexpectedly"),
-        "NOEXE" => Some("its program was not built"),
+    let outcome = match test.status {
+        Status::Timeout => Some("timed out"),
+        Status::UnexpectedPass => Some("passed unexpectedly"),
+        Status::NoExecutable => Some("its program was not built"),
         _ => None,
     };
     if let Some(outcome) = outcome {
@@ -124,7 +124,7 @@ pub(super) fn with_test(mut draft: Draft, test: Test) -> Draft {
         } else {
             Strength::Strong
         };
-        draft.identity = test.status.clone();
+        draft.identity = test.status.to_string();
         draft.summary = outcome.into();
         draft.crash = None;
     } else if draft.summary.is_empty() {

@@ -7,7 +7,7 @@ use crate::format::{Format, Found};
 use crate::landmark::end_of_output;
 use crate::pattern::{capture, regex, starts_with_any};
 use crate::text::Row;
-use crate::{Kind, Test, fingerprint};
+use crate::{Kind, Status, Test, fingerprint};
 
 pub(super) const FORMAT: Format = Format {
     markers: &["FAIL", "ROR:"],
@@ -44,6 +44,6 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         }
         None => Draft::new(Kind::Test, row, String::new(), "failed").with_strength(Strength::Weak),
     };
-    draft.test = Some(Test::new(name, "FAIL", profile));
+    draft.test = Some(Test::new(name, Status::Fail, profile));
     Found::one(draft, raised.unwrap_or(at) + 1)
 }

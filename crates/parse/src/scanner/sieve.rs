@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use super::environment::Environment;
 use crate::formats;
 use crate::landmark::Landmark;
+use crate::test_name::has_lit_name;
 use crate::text::transport::plain_line;
 use crate::text::{LOOK_BACK, is_routine};
 use crate::{Passage, Scanned};
@@ -83,7 +84,7 @@ impl Sieve {
         let uncoloured = memchr::memchr(0x1b, &short).map(|_| plain_line(&short));
         let line = uncoloured.as_ref().map_or(&*short, |text| text.as_bytes());
 
-        self.in_summary = self.in_summary && line.windows(4).any(|bytes| bytes == b" :: ");
+        self.in_summary = self.in_summary && has_lit_name(line);
         if self.is_fresh_marker(line) {
             self.ahead = match self.kept.bytes {
                 ..AMPLE => {
