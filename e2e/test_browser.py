@@ -66,11 +66,11 @@ def innocent(demo):
     """A pull request that the bot blamed for a flake."""
     flakes = (each["latest"] for each in demo.json("/api/v1/flakes")["flakes"])
     pulls = (
-        api(demo, sighting["pr"]["url"])
+        api(demo, failure["pr"]["url"])
         for flake in flakes
         if flake["kind"] == "test"
-        for sighting in api(demo, flake["history_url"])["sightings"]
-        if sighting["pr"]
+        for failure in api(demo, flake["history_url"])["sightings"]
+        if failure["pr"]
     )
     return next(
         pull

@@ -5,5 +5,6 @@ fn main() {
     }
     println!("cargo::rerun-if-env-changed=SQLX_OFFLINE");
     println!("cargo::rerun-if-changed=migrations");
+    println!("cargo::rerun-if-changed=sqlx.toml");
     println!("cargo::rerun-if-changed=static");
 }

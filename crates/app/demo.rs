@@ -1,6 +1,7 @@
 //! Feeds a made-up lab through the real ingest path.
 
 use anyhow::Result;
+use botwatch_domain::Outcome;
 use botwatch_mail::{Commit, Message, Via};
 use botwatch_parse::Scanner;
 use botwatch_sim::{self as sim, Event, Lab, Size};
@@ -8,7 +9,7 @@ use tokio::sync::mpsc;
 
 use crate::config::PROFILE;
 use crate::ingest::{
-    Batch, Build, Builder, Change, Ingest, Log, MasterNews, Outcome, Step, Unreadable,
+    Batch, Builder, Change, FinishedBuild, Ingest, Log, MasterNews, Step, Unreadable,
 };
 
 const BRANCH: &str = "main";
@@ -94,8 +95,8 @@ fn change(commit: &sim::Commit) -> Change {
     }
 }
 
-fn build(build: sim::Build) -> Build {
-    Build {
+fn build(build: sim::SimulatedBuild) -> FinishedBuild {
+    FinishedBuild {
         builder: build.builder.name.clone(),
         number: build.number.into(),
         outcome: match build.outcome {

@@ -1,13 +1,15 @@
 //! The botwatch application.
 //!
 //! [`sources`] turn files and servers into batches, [`ingest`] stores and parses them, [`judge`]
-//! keeps verdicts up to date, and [`web`] shows the result. All SQL is in [`store`].
+//! keeps verdicts up to date, [`report`] makes answers of them, and [`web`] shows those.
+//! All SQL is in [`store`].
 
 pub mod cli;
 pub mod config;
 pub mod demo;
 pub mod ingest;
 pub mod judge;
+pub mod report;
 pub mod sources;
 pub mod store;
 pub mod web;

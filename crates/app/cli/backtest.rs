@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use botwatch_verdict::{Label, rate_interval};
+use botwatch_domain::Label;
+use botwatch_verdict::rate_interval;
 use chrono::{NaiveDate, NaiveTime, TimeDelta, Utc};
 use serde::Serialize;
 
@@ -39,14 +40,13 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
     let mut rows = BTreeMap::from(
         ["real_breaks", "false_alarms", "undecided"].map(|name| (name, Row::default())),
     );
-    for outcome in verdicts::outcomes(&database.pool, since, Utc::now() - RIPE).await? {
-        let (first, current): (Label, Label) = (parse(&outcome.first)?, parse(&outcome.current)?);
+    for pair in verdicts::label_pairs(&database.pool, since, Utc::now() - RIPE).await? {
+        let (first, current) = (pair.first, pair.current);
         let row = rows
             .entry(choose(current, "real_breaks", "undecided", "false_alarms"))
             .or_default();
-        row.builds += outcome.builds as u64;
-        *choose(first, &mut row.blamed, &mut row.unknown, &mut row.cleared) +=
-            outcome.builds as u64;
+        row.builds += pair.builds as u64;
+        *choose(first, &mut row.blamed, &mut row.unknown, &mut row.cleared) += pair.builds as u64;
     }
     if args.json {
         println!("{}", serde_json::to_string(&rows)?);
@@ -56,10 +56,6 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
         print_table(&rows);
     }
     Ok(())
-}
-
-fn parse(label: &str) -> Result<Label> {
-    label.parse().map_err(anyhow::Error::msg)
 }
 
 fn choose<T>(label: Label, real: T, unknown: T, cleared: T) -> T {

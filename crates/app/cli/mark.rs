@@ -1,14 +1,14 @@
 //! `botwatch mark`
 
 use anyhow::{Context as _, Result, bail, ensure};
-use botwatch_parse::Signature;
-use botwatch_verdict::Label;
+use botwatch_domain::{BuildId, BuildRef, Label, PrNumber, RulingId, SignatureId};
 use chrono::NaiveDate;
 use sqlx::PgConnection;
 use url::Url;
 
 use super::Context;
-use crate::store::rulings::{self, Draft, Ruling};
+use crate::store::read::builds;
+use crate::store::rulings::{self, NewRuling, StoredRuling};
 use crate::store::stale;
 
 #[derive(Debug, clap::Args)]
@@ -23,7 +23,7 @@ pub struct Args {
     build: Option<String>,
     /// A failure's or crash's signature: in the build if one is given, else wherever it occurs
     #[arg(long)]
-    signature: Option<Signature>,
+    signature: Option<SignatureId>,
     /// With `real`: the pull request at fault, where the build had several
     #[arg(long, value_name = "NUMBER", value_parser = clap::value_parser!(i32).range(1..))]
     pr: Option<i32>,
@@ -52,8 +52,8 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
     let mut db = database.pool.begin().await?;
     let report = match (args.label, args.undo) {
         (Some(label), _) => add(&mut db, label, args).await?,
-        (_, Some(id)) => undo(&mut db, id).await?,
-        _ => match &rulings::standing(&mut *db).await?[..] {
+        (_, Some(id)) => undo(&mut db, RulingId(id)).await?,
+        _ => match &rulings::in_force(&mut *db).await?[..] {
             [] => "No rulings stand.".to_owned(),
             rulings => rulings.iter().map(describe).collect::<Vec<_>>().join("\n"),
         },
@@ -79,17 +79,17 @@ async fn add(db: &mut PgConnection, label: Label, args: Args) -> Result<String> 
         Some(build) => Some(find_build(db, build).await?),
         None => None,
     };
-    let signatures = args.signature.map(|signature| vec![signature.0 as i64]);
+    let signatures = args.signature.map(|signature| vec![signature]);
     let covered = stale::matching(db, build_id, signatures.as_deref()).await?;
     ensure!(
         covered > 0,
         "no stored failure matches. A failure's signature is on its build's page"
     );
-    let draft = Draft {
+    let draft = NewRuling {
         build_id,
         signatures,
-        label: label.to_string(),
-        culprit_pr: args.pr,
+        label,
+        culprit_pr: args.pr.map(PrNumber),
         note: args.note.unwrap_or_default(),
         link: args.link.map(String::from),
         author: args.by,
@@ -105,8 +105,8 @@ async fn add(db: &mut PgConnection, label: Label, args: Args) -> Result<String> 
     ))
 }
 
-async fn undo(db: &mut PgConnection, id: i32) -> Result<String> {
-    let Some(ruling) = rulings::standing(&mut *db)
+async fn undo(db: &mut PgConnection, id: RulingId) -> Result<String> {
+    let Some(ruling) = rulings::in_force(&mut *db)
         .await?
         .into_iter()
         .find(|ruling| ruling.id == id)
@@ -118,7 +118,7 @@ async fn undo(db: &mut PgConnection, id: i32) -> Result<String> {
     Ok(format!("Ruling {id} is undone."))
 }
 
-async fn find_build(db: &mut PgConnection, build: &str) -> Result<i64> {
+async fn find_build(db: &mut PgConnection, build: &str) -> Result<BuildId> {
     let path = match Url::parse(build) {
         Ok(page) if page.has_host() => {
             let path = percent_encoding::percent_decode_str(page.path()).decode_utf8_lossy();
@@ -128,28 +128,24 @@ async fn find_build(db: &mut PgConnection, build: &str) -> Result<i64> {
         }
         _ => build.to_owned(),
     };
-    let parts = path.rsplit_once('/').and_then(|(slug, number)| {
-        let (number, edition) = number.split_once('~').unwrap_or((number, "1"));
-        Some((slug, number.parse().ok()?, edition.parse().ok()?))
-    });
-    let (slug, number, edition) = parts.with_context(|| {
+    let name: BuildRef = path.parse().ok().with_context(|| {
         format!("{build:?} is neither BUILDER/NUMBER nor a build's page in botwatch")
     })?;
-    let found = rulings::find_build(db, slug, number, edition).await?;
-    found.with_context(|| format!("no build {number} of {slug:?} is stored"))
+    let found = builds::find(db, &name).await?.map(|build| build.id);
+    found.with_context(|| format!("no build {} of {:?} is stored", name.number, name.builder))
 }
 
-fn describe(ruling: &Ruling) -> String {
+fn describe(ruling: &StoredRuling) -> String {
     let signature = ruling
         .signatures
         .iter()
         .flatten()
         .take(1)
-        .map(|&signature| format!("signature {}", Signature(signature as u64)));
+        .map(|signature| format!("signature {signature}"));
     let target: Vec<_> = ruling
         .build
         .iter()
-        .map(|build| format!("build {}", build.escape_debug()))
+        .map(|build| format!("build {}", build.to_string().escape_debug()))
         .chain(signature)
         .collect();
     let until = ruling

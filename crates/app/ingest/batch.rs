@@ -1,8 +1,12 @@
 //! What sources hand over.
 
+use botwatch_domain::Outcome;
 use botwatch_mail::{Commit, Message};
 use botwatch_parse::Passage;
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, Datelike, Utc};
+
+pub use crate::store::messages::Unreadable;
+pub use crate::store::sources::Cursor;
 
 /// What one transaction stores. Any of it may have been stored before, and it may come in any order.
 #[derive(Debug, Default)]
@@ -11,22 +15,6 @@ pub struct Batch {
     pub unreadable: Vec<Unreadable>,
     pub master: Option<MasterNews>,
     pub cursor: Option<Cursor>,
-}
-
-/// Something that should have been a message.
-#[derive(Debug)]
-pub struct Unreadable {
-    /// Its file or URL, and where in that.
-    pub place: String,
-    pub reason: String,
-    pub raw: Vec<u8>,
-}
-
-/// Where a source resumes once the batch is stored.
-#[derive(Debug)]
-pub struct Cursor {
-    pub source: String,
-    pub position: serde_json::Value,
 }
 
 /// What a Buildbot master reported. No string in it holds a NUL.
@@ -39,7 +27,7 @@ pub struct MasterNews {
     /// A build's builder need not be listed again.
     pub builders: Vec<Builder>,
     pub changes: Vec<Change>,
-    pub builds: Vec<Build>,
+    pub builds: Vec<FinishedBuild>,
 }
 
 #[derive(Clone, Debug)]
@@ -57,9 +45,9 @@ pub struct Change {
     pub projects: Vec<String>,
 }
 
-/// A finished build. With its builder and number, `started_at` identifies it.
+/// With its builder and number, `started_at` identifies it.
 #[derive(Debug)]
-pub struct Build {
+pub struct FinishedBuild {
     pub builder: String,
     pub number: i64,
     pub outcome: Outcome,
@@ -71,32 +59,6 @@ pub struct Build {
     /// The projects whose commits its scheduler builds. Empty means all.
     pub projects: Vec<String>,
     pub failed_steps: Vec<Step>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    Passed,
-    Failed,
-    /// Skipped, retried, cancelled, or an exception: it says nothing about the code.
-    Void,
-}
-
-impl Outcome {
-    pub(super) fn of(notification: &botwatch_parse::Notification) -> Self {
-        if notification.passed {
-            Self::Passed
-        } else {
-            Self::Failed
-        }
-    }
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Passed => "passed",
-            Self::Failed => "failed",
-            Self::Void => "void",
-        }
-    }
 }
 
 #[derive(Debug)]
@@ -140,4 +102,9 @@ impl std::ops::AddAssign for Tally {
         self.unreadable += other.unreadable;
         self.builds += other.builds;
     }
+}
+
+/// A date from outside may be anything. One that cannot be right stays unknown.
+pub(super) fn plausible(date: Option<DateTime<Utc>>) -> Option<DateTime<Utc>> {
+    date.filter(|date| (1980..2200).contains(&date.year()))
 }

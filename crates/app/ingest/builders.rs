@@ -1,13 +1,14 @@
 //! Decides which builder a name means.
 
+use botwatch_domain::{BuilderId, MasterId};
 use sqlx::PgConnection;
 use url::Url;
 
-use crate::store::builders::{self, Builder};
+use crate::store::builders::{self, StoredBuilder};
 use crate::store::stale;
 
 /// All builders. Only the holder of the ingest turn adds any, so this stays true.
-pub struct Roster(Vec<Builder>);
+pub struct Roster(Vec<StoredBuilder>);
 
 impl Roster {
     pub async fn load(db: &mut PgConnection) -> sqlx::Result<Self> {
@@ -22,7 +23,7 @@ impl Roster {
         repo: &str,
         name: &str,
         upstream_id: Option<i64>,
-    ) -> sqlx::Result<i32> {
+    ) -> sqlx::Result<BuilderId> {
         let index = match self.find(master, name, |builder| {
             builder.followed || master.is_empty()
         }) {
@@ -40,10 +41,10 @@ impl Roster {
         &mut self,
         db: &mut PgConnection,
         master: &str,
-        master_id: i32,
+        master_id: MasterId,
         name: &str,
         details: Option<(i64, &[String])>,
-    ) -> sqlx::Result<i32> {
+    ) -> sqlx::Result<BuilderId> {
         let index = match self.find(master, name, |builder| !builder.followed) {
             Some(index) => index,
             None => self.add(db, master, master_id, name, None).await?,
@@ -68,7 +69,7 @@ impl Roster {
         &self,
         master: &str,
         name: &str,
-        may_be_alias: impl Fn(&Builder) -> bool,
+        may_be_alias: impl Fn(&StoredBuilder) -> bool,
     ) -> Option<usize> {
         let origin = |url: &str| Url::parse(url).ok().map(|url| url.origin());
         let named = || {
@@ -90,7 +91,7 @@ impl Roster {
         &mut self,
         db: &mut PgConnection,
         master: &str,
-        master_id: i32,
+        master_id: MasterId,
         name: &str,
         upstream_id: Option<i64>,
     ) -> sqlx::Result<usize> {
@@ -105,7 +106,7 @@ impl Roster {
         let slug = slugs.find(is_free).expect("numbers do not run out");
         let id = builders::add(db, name, &slug, master_id, upstream_id).await?;
         let (name, master) = (name.to_owned(), master.to_owned());
-        self.0.push(Builder {
+        self.0.push(StoredBuilder {
             id,
             name,
             slug,

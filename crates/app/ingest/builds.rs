@@ -2,20 +2,22 @@
 
 use std::collections::HashMap;
 
+use botwatch_domain::BuildId;
 use chrono::TimeDelta;
 use sqlx::PgConnection;
 
-use crate::store::builds::{self, Build, Identity};
+use crate::store::builds::{self, Identity, NewBuild};
 
 /// A notification further than this from a build's end is of another build with that number.
 const SAME_BUILD: TimeDelta = TimeDelta::days(3);
 
-/// Stores the builds that are new, or that only mail had told of and a master now confirms.
-/// Gives each claim's build id, and whether the claim was stored. Ids and editions are set here.
+/// Finds the stored build that each claim is about, or else adds one. A master's claim replaces mail's.
+///
+/// Returns, for each claim, its build's id and whether the claim was stored.
 pub async fn identify(
     db: &mut PgConnection,
-    claims: Vec<Build<'_>>,
-) -> sqlx::Result<Vec<(i64, bool)>> {
+    claims: Vec<NewBuild<'_>>,
+) -> sqlx::Result<Vec<(BuildId, bool)>> {
     if claims.is_empty() {
         return Ok(Vec::new());
     }
@@ -62,7 +64,7 @@ pub async fn identify(
 }
 
 /// How far apart in time two reports are, if they can be of one build.
-fn distance(build: &Identity, claim: &Build) -> Option<TimeDelta> {
+fn distance(build: &Identity, claim: &NewBuild) -> Option<TimeDelta> {
     if build.confirmed && claim.confirmed {
         return (build.started_at == claim.started_at).then_some(TimeDelta::zero());
     }
@@ -77,7 +79,7 @@ fn distance(build: &Identity, claim: &Build) -> Option<TimeDelta> {
     }
 }
 
-fn identity(build: &Build) -> Identity {
+fn identity(build: &NewBuild) -> Identity {
     Identity {
         id: build.id,
         builder_id: build.builder_id,

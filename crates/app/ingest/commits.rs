@@ -2,23 +2,24 @@
 
 use std::collections::BTreeMap;
 
+use botwatch_domain::{BuildId, PrNumber, Relation};
 use botwatch_mail::{Content, Message, Notes, Ref};
 use sqlx::PgConnection;
 
-use super::plausible;
-use crate::store::changes::{self, Commit, Mention, Pull};
+use super::batch::plausible;
+use crate::store::changes::{self, NewMention, NewPull, StoredCommit};
 use crate::store::stale;
 
 /// What a batch says of each pull request, merged as the store merges it with what it has.
 #[derive(Default)]
-pub struct Pulls(BTreeMap<(u32, String), Pull>);
+pub struct Pulls(BTreeMap<(u32, String), NewPull>);
 
 impl Pulls {
-    fn entry(&mut self, repo: &str, number: u32) -> &mut Pull {
-        let blank = || Pull {
+    fn entry(&mut self, repo: &str, number: u32) -> &mut NewPull {
+        let blank = || NewPull {
             repo: repo.to_owned(),
-            number: number as i32,
-            ..Pull::default()
+            number: PrNumber::from(number),
+            ..NewPull::default()
         };
         self.0
             .entry((number, repo.to_owned()))
@@ -61,8 +62,8 @@ impl Pulls {
     }
 }
 
-pub fn row(commit: botwatch_mail::Commit, default_repo: &str, confirmed: bool) -> Commit {
-    Commit {
+pub fn row(commit: botwatch_mail::Commit, default_repo: &str, confirmed: bool) -> StoredCommit {
+    StoredCommit {
         sha: commit.sha,
         repo: commit.repo.unwrap_or_else(|| default_repo.to_owned()),
         pr: None,
@@ -75,8 +76,11 @@ pub fn row(commit: botwatch_mail::Commit, default_repo: &str, confirmed: bool) -
     }
 }
 
-/// Stores commits. Gives the builds that were the first to have what these revert or fix.
-pub async fn save(db: &mut PgConnection, mut commits: Vec<Commit>) -> sqlx::Result<Vec<i64>> {
+/// Stores commits. Where one reverts or fixes a change, returns the builds that first had that change.
+pub async fn save(
+    db: &mut PgConnection,
+    mut commits: Vec<StoredCommit>,
+) -> sqlx::Result<Vec<BuildId>> {
     if commits.is_empty() {
         return Ok(Vec::new());
     }
@@ -93,7 +97,7 @@ pub async fn save(db: &mut PgConnection, mut commits: Vec<Commit>) -> sqlx::Resu
 }
 
 /// Reads stored commits' messages again.
-pub async fn reread(db: &mut PgConnection, mut commits: Vec<Commit>) -> sqlx::Result<()> {
+pub async fn reread(db: &mut PgConnection, mut commits: Vec<StoredCommit>) -> sqlx::Result<()> {
     let notes = read_messages(&mut commits);
     changes::retitle(db, &commits).await?;
     save_notes(db, commits.iter().zip(notes).collect())
@@ -101,10 +105,10 @@ pub async fn reread(db: &mut PgConnection, mut commits: Vec<Commit>) -> sqlx::Re
         .map(drop)
 }
 
-fn read_messages(commits: &mut [Commit]) -> Vec<Notes> {
-    let read = |commit: &mut Commit| {
+fn read_messages(commits: &mut [StoredCommit]) -> Vec<Notes> {
+    let read = |commit: &mut StoredCommit| {
         let notes = Notes::of(&commit.message);
-        (commit.pr, commit.title) = (notes.pr.map(|pr| pr as i32), notes.title.clone());
+        (commit.pr, commit.title) = (notes.pr.map(PrNumber::from), notes.title.clone());
         notes
     };
     commits.iter_mut().map(read).collect()
@@ -112,8 +116,8 @@ fn read_messages(commits: &mut [Commit]) -> Vec<Notes> {
 
 async fn save_notes(
     db: &mut PgConnection,
-    commits: Vec<(&Commit, Notes)>,
-) -> sqlx::Result<Vec<i64>> {
+    commits: Vec<(&StoredCommit, Notes)>,
+) -> sqlx::Result<Vec<BuildId>> {
     let shas: Vec<_> = commits
         .iter()
         .map(|(commit, _)| commit.sha.clone())
@@ -126,16 +130,16 @@ async fn save_notes(
             pulls.entry(&commit.repo, pr).title = Some(notes.title);
         }
         for (relation, targets) in [
-            ("reverts", notes.reverts),
-            ("relands", notes.relands),
-            ("fixes", notes.fixes),
+            (Relation::Reverts, notes.reverts),
+            (Relation::Relands, notes.relands),
+            (Relation::Fixes, notes.fixes),
         ] {
             mentions.extend(targets.into_iter().map(|target| {
                 let (target_pr, target_sha) = match target {
-                    Ref::Pr(pr) => (Some(pr), None),
+                    Ref::Pr(pr) => (Some(pr.into()), None),
                     Ref::Sha(sha) => (None, Some(sha)),
                 };
-                Mention {
+                NewMention {
                     sha: &commit.sha,
                     relation,
                     target_pr,

@@ -1,24 +1,25 @@
 //! Works out a build's failures from what is stored of it, whatever order that came in.
 
-use botwatch_parse::{Failure, Findings, Kind, merge, scan_passages, scan_text};
-use botwatch_verdict::{Sign, Stage};
+use botwatch_domain::{BuildId, Outcome, Stage};
+use botwatch_parse::{Failure, Kind, merge, scan_passages, scan_text};
+use botwatch_verdict::Sign;
 use sqlx::PgConnection;
 
-use super::Outcome;
 use super::failures::{self, Origin, Rules};
+use super::texts::outcome_of;
 use crate::config::PROFILE;
-use crate::store::builds::{self, Facts, Log};
-use crate::store::failures::Row;
-use crate::store::messages::{self, Notice};
+use crate::store::builds::{self, Facts, StoredLog};
+use crate::store::failures::NewFailure;
+use crate::store::messages::{self, StoredNotification};
 
 /// Logs are read this many builds at a time, which bounds memory.
 const CHUNK: usize = 250;
 
-pub async fn derive(db: &mut PgConnection, ids: &[i64], rules: Rules) -> sqlx::Result<()> {
+pub async fn derive(db: &mut PgConnection, ids: &[BuildId], rules: Rules) -> sqlx::Result<()> {
     for ids in ids.chunks(CHUNK) {
         let stored = builds::facts(db, ids).await?;
         let logs = builds::logs(db, ids).await?;
-        let notices = messages::notices(db, ids).await?;
+        let notices = messages::notifications(db, ids).await?;
         let (mut changed, mut parsed, mut rows) = (Vec::new(), Vec::new(), Vec::new());
         tokio::task::block_in_place(|| {
             for before in stored {
@@ -42,15 +43,19 @@ pub async fn derive(db: &mut PgConnection, ids: &[i64], rules: Rules) -> sqlx::R
 }
 
 /// The run of `rows`, which are in the order of their builds, that belongs to one.
-fn of_build<T>(rows: &[T], build: i64, id: impl Fn(&T) -> i64) -> &[T] {
+fn of_build<T>(rows: &[T], build: BuildId, id: impl Fn(&T) -> BuildId) -> &[T] {
     let rows = &rows[rows.partition_point(|row| id(row) < build)..];
     &rows[..rows.partition_point(|row| id(row) == build)]
 }
 
 /// Updates a build's facts and gives its failures, or `None` if its logs are pruned and they must stay.
-fn read(build: &mut Facts, logs: &[Log], notices: &[Notice]) -> Option<Vec<Row>> {
+fn read(
+    build: &mut Facts,
+    logs: &[StoredLog],
+    notices: &[StoredNotification],
+) -> Option<Vec<NewFailure>> {
     // Where mail and Buildbot disagree, Buildbot is right.
-    let is_true = |notice: &&Notice| {
+    let is_true = |notice: &&StoredNotification| {
         !(build.confirmed && build.is_placed) || notice.pr.is_none() || notice.pr == build.head_pr
     };
     let notices: Vec<_> = notices.iter().filter(is_true).collect();
@@ -59,22 +64,14 @@ fn read(build: &mut Facts, logs: &[Log], notices: &[Notice]) -> Option<Vec<Row>>
         .first()
         .filter(|_| !has_log)
         .map(|notice| (*notice, scan_text(&notice.body, PROFILE)));
-    if let (
-        false,
-        Some((
-            notice,
-            Findings {
-                notification: Some(said),
-                ..
-            },
-        )),
-    ) = (build.confirmed, &excerpt)
+    if let Some((notice, findings)) = excerpt.as_ref().filter(|_| !build.confirmed)
+        && let Some(said) = &findings.notification
     {
-        build.outcome = Outcome::of(said).as_str().to_owned();
+        build.outcome = outcome_of(said);
         (build.worker, build.finished_at, build.revision) =
             (said.worker.clone(), notice.sent_at, said.revision.clone());
     }
-    let failed = build.outcome == Outcome::Failed.as_str() && !build.refuted;
+    let failed = build.outcome == Outcome::Failed && !build.refuted;
     build.pr = notices
         .iter()
         .find_map(|notice| notice.pr)
@@ -126,23 +123,16 @@ fn read(build: &mut Facts, logs: &[Log], notices: &[Notice]) -> Option<Vec<Row>>
     blame_the_machine(&mut rows);
 
     // An excerpt shows one failure of perhaps many, so it rules nothing out.
-    let stage = rows
-        .iter()
-        .map(|row| {
-            if has_log {
-                row.symptom.stage
-            } else {
-                Stage::Anywhere
-            }
-        })
-        .min();
-    build.stage = stage.map(|stage| stage as i16);
+    let stages = rows.iter().map(|row| row.symptom.stage);
+    build.stage = stages
+        .min()
+        .map(|stage| if has_log { stage } else { Stage::Anywhere });
     build.last_step = logs.iter().map(|log| log.step_number).max();
     Some(rows)
 }
 
 /// A test that met a full disk failed of that, whatever else it then complained of.
-fn blame_the_machine(rows: &mut [Row]) {
+fn blame_the_machine(rows: &mut [NewFailure]) {
     let troubles = rows.iter().filter(|row| row.detail.kind == Kind::Infra);
     let troubles: Vec<_> = troubles
         .map(|row| (row.log_ordinal, row.detail.lines.first))
@@ -158,7 +148,7 @@ fn blame_the_machine(rows: &mut [Row]) {
     }
 }
 
-fn from_logs(origin: Origin, logs: &[Log]) -> Vec<(Origin, Failure)> {
+fn from_logs(origin: Origin, logs: &[StoredLog]) -> Vec<(Origin, Failure)> {
     let found = logs.iter().flat_map(|log| {
         let origin = Origin {
             log_ordinal: Some(log.ordinal),

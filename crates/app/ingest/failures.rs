@@ -2,49 +2,66 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use botwatch_domain::{BuildId, BuilderId, CauseId, MessageKey, SignatureId, Stage};
 use botwatch_parse::{Failure, Kind, Status, TestName, group_crashes};
-use botwatch_verdict::{Sign, Stage, Symptom};
+use botwatch_verdict::{Sign, Symptom, TestPath};
 use chrono::{DateTime, Utc};
 use sqlx::PgConnection;
 
-use crate::store::failures::{self, Kept, Row, Stored, Variant};
+use crate::store::failures::{self, Kept, NewCrash, NewFailure, StoredFailure};
 use crate::store::{rulings, stale};
 
 /// Files deeper in a stack than this are on the way to most crashes.
 const TOP_FRAMES: usize = 4;
 
-/// Whether what is parsed was parsed before, by rules that may have been others.
+/// Whether the stored failures were found by this release's rules, or may have other signatures now.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Rules {
     Same,
     New,
 }
 
+/// What a failure belongs to.
+#[derive(PartialEq, Eq, Hash)]
+enum Owner {
+    Build(BuildId),
+    Report(Option<MessageKey>),
+}
+
+impl Owner {
+    fn of(build: Option<BuildId>, text: Option<MessageKey>) -> Self {
+        build.map_or(Self::Report(text), Self::Build)
+    }
+}
+
 /// Where a failure was found.
 #[derive(Clone, Copy, Default)]
 pub struct Origin {
     /// A build's id and its builder's.
-    pub build: Option<(i64, i32)>,
+    pub build: Option<(BuildId, BuilderId)>,
     pub log_ordinal: Option<i32>,
-    pub text_key: Option<i64>,
+    pub text_key: Option<MessageKey>,
     pub step_number: Option<i32>,
     pub at: Option<DateTime<Utc>>,
 }
 
-pub fn row(origin: Origin, failure: Failure) -> Row {
-    Row {
+pub fn row(origin: Origin, failure: Failure) -> NewFailure {
+    NewFailure {
         build_id: origin.build.map(|(build, _)| build),
         builder_id: origin.build.map(|(_, builder)| builder),
         log_ordinal: origin.log_ordinal,
         text_key: origin.text_key,
         step_number: origin.step_number,
         at: origin.at.unwrap_or(DateTime::UNIX_EPOCH),
-        signature: failure.signature.0 as i64,
-        cause: failure.cause.0 as i64,
+        signature: SignatureId::of_hash(failure.signature.0),
+        cause: CauseId::of_hash(failure.cause.0),
         kind: failure.kind.as_str(),
         title: failure.title.clone(),
         test: failure.test.as_ref().map(|test| test.id.clone()),
-        crash_variant: failure.crash.as_ref().map(|crash| crash.variant().0 as i64),
+        crash_variant: failure
+            .crash
+            .as_ref()
+            .map(|crash| SignatureId::of_hash(crash.variant().0)),
         symptom: symptom(&failure),
         detail: failure,
     }
@@ -79,7 +96,10 @@ fn symptom(failure: &Failure) -> Symptom {
             .filter(|crash| crash.runtime_only)
             .map(|_| Sign::SanitizerRuntime)),
         weak: failure.weak,
-        test: test.map(|test| (suite(&test.id), test.parts().after_suite.to_owned())),
+        test: test.map(|test| TestPath {
+            suite: suite(&test.id),
+            path: test.parts().after_suite.to_owned(),
+        }),
         files,
     }
 }
@@ -87,13 +107,13 @@ fn symptom(failure: &Failure) -> Symptom {
 /// Makes `rows` the failures of some builds and reports, and has the old and the new judged.
 pub async fn replace(
     db: &mut PgConnection,
-    builds: &[i64],
-    reports: &[i64],
-    mut rows: Vec<Row>,
+    builds: &[BuildId],
+    reports: &[MessageKey],
+    mut rows: Vec<NewFailure>,
     rules: Rules,
 ) -> sqlx::Result<()> {
     let mut seen = HashSet::new();
-    rows.retain(|row| seen.insert((owner(row), row.signature)));
+    rows.retain(|row| seen.insert((Owner::of(row.build_id, row.text_key), row.signature)));
     let stored = failures::of(db, builds, reports).await?;
     if stored.is_empty() && rows.is_empty() {
         return Ok(());
@@ -109,11 +129,19 @@ pub async fn replace(
 
     let mut gone: HashMap<_, _> = stored
         .iter()
-        .map(|failure| ((failure.owner, failure.signature), failure.id))
+        .map(|failure| {
+            (
+                (
+                    Owner::of(failure.build_id, failure.text_key),
+                    failure.signature,
+                ),
+                failure.id,
+            )
+        })
         .collect();
     let (mut kept, mut new) = (Vec::new(), Vec::new());
     for row in &rows {
-        match gone.remove(&(owner(row), row.signature)) {
+        match gone.remove(&(Owner::of(row.build_id, row.text_key), row.signature)) {
             Some(id) => kept.push(Kept { id, row }),
             None => new.push(row),
         }
@@ -124,9 +152,9 @@ pub async fn replace(
         .iter()
         .filter_map(|row| row.crash_variant.zip(row.detail.crash.as_ref()));
     let crashes: BTreeMap<_, _> = crashes.collect();
-    let variants = crashes.into_iter().map(|(variant, detail)| Variant {
+    let variants = crashes.into_iter().map(|(variant, detail)| NewCrash {
         variant,
-        family: detail.family.0 as i64,
+        family: SignatureId::of_hash(detail.family.0),
         detail,
     });
     let variants: Vec<_> = variants.collect();
@@ -137,26 +165,34 @@ pub async fn replace(
     Ok(())
 }
 
-fn owner(row: &Row) -> i64 {
-    row.build_id.or(row.text_key).unwrap_or_default()
-}
-
 /// A failure under new rules is the old one if it alone has that kind and test in its build.
 async fn carry_rulings_over(
     db: &mut PgConnection,
-    stored: &[Stored],
-    rows: &[Row],
+    stored: &[StoredFailure],
+    rows: &[NewFailure],
 ) -> sqlx::Result<()> {
-    let mut successors: HashMap<_, Vec<&Row>> = HashMap::new();
+    let mut successors: HashMap<_, Vec<&NewFailure>> = HashMap::new();
     for row in rows {
         successors
-            .entry((owner(row), row.kind, row.test.as_deref()))
+            .entry((
+                Owner::of(row.build_id, row.text_key),
+                row.kind,
+                row.test.as_deref(),
+            ))
             .or_default()
             .push(row);
     }
     let pairs = stored.iter().filter_map(|old| {
-        match successors.get(&(old.owner, &old.kind, old.test.as_deref()))?[..] {
-            [new] => Some([(old.signature, new.signature), (old.cause, new.cause)]),
+        match successors.get(&(
+            Owner::of(old.build_id, old.text_key),
+            &old.kind,
+            old.test.as_deref(),
+        ))?[..]
+        {
+            [new] => Some([
+                (old.signature, new.signature),
+                (old.cause.into(), new.cause.into()),
+            ]),
             _ => None,
         }
     });
@@ -164,7 +200,7 @@ async fn carry_rulings_over(
     rulings::carry_over(db, &old, &new).await
 }
 
-pub async fn regroup(db: &mut PgConnection, families: &[i64]) -> sqlx::Result<()> {
+pub async fn regroup(db: &mut PgConnection, families: &[SignatureId]) -> sqlx::Result<()> {
     if families.is_empty() {
         return Ok(());
     }
@@ -178,7 +214,7 @@ pub async fn regroup(db: &mut PgConnection, families: &[i64]) -> sqlx::Result<()
     let (variants, groups): (Vec<_>, Vec<_>) = members
         .iter()
         .zip(groups)
-        .map(|(member, group)| (member.variant, group.0 as i64))
+        .map(|(member, group)| (member.variant, SignatureId::of_hash(group.0)))
         .unzip();
     failures::save_groups(db, &variants, &groups).await
 }

@@ -3,15 +3,17 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use botwatch_domain::{MessageKey, Role};
 use botwatch_mail::{Content, Message, Via};
 use sqlx::PgConnection;
 
+use super::batch::{Tally, plausible};
 use super::commits::{self, Pulls};
 use super::failures::Rules;
-use super::texts::{self, Reading, Role};
-use super::{Tally, Touched, plausible};
+use super::texts::{self, Reading};
+use super::touched::Touched;
 use crate::config::Bot;
-use crate::store::changes::Commit;
+use crate::store::changes::StoredCommit;
 use crate::store::messages::{self, Seen};
 
 /// Messages, read as far as they can be without the database.
@@ -20,7 +22,7 @@ pub struct Mail {
     count: u64,
     seen: Vec<Seen>,
     pulls: Pulls,
-    commits: Vec<Commit>,
+    commits: Vec<StoredCommit>,
     readings: Vec<Reading>,
 }
 
@@ -36,7 +38,7 @@ impl Mail {
             (message.date, message.edited) = (plausible(message.date), plausible(message.edited));
             let edited_at = message.edited;
             mail.seen.push(Seen {
-                key: message.key as i64,
+                key: MessageKey::of_hash(message.key),
                 twin: message.twin.map(|twin| twin as i64),
                 by_api: message.via == Via::GitHub,
                 edited_at,

@@ -1,14 +1,17 @@
 //! Stores what a Buildbot master reported.
 
+use botwatch_domain::{BuildId, MasterId, Outcome};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
+use super::batch::{Change, MasterNews, Step};
 use super::builders::Roster;
-use super::{Change, MasterNews, Outcome, Step, Touched, builds, commits};
-use crate::store::builds::{Build, Log};
+use super::touched::Touched;
+use super::{builds, commits};
+use crate::store::builds::{NewBuild, StoredLog};
 use crate::store::{self, changes, stale};
 
-/// Gives the number of builds that the master had not reported before.
+/// Returns the number of builds that the master had not reported before.
 pub async fn store(
     db: &mut PgConnection,
     news: MasterNews,
@@ -33,14 +36,14 @@ pub async fn store(
 
     let mut claims = Vec::new();
     for build in &news.builds {
-        claims.push(Build {
-            id: 0,
+        claims.push(NewBuild {
+            id: BuildId::default(),
             builder_id: roster
                 .followed(db, &news.url, master, &build.builder, None)
                 .await?,
             number: build.number,
             edition: 0,
-            outcome: build.outcome.as_str(),
+            outcome: build.outcome,
             confirmed: true,
             worker: build.worker.as_deref(),
             started_at: Some(build.started_at),
@@ -78,49 +81,35 @@ pub async fn store(
 
 async fn store_changes(
     db: &mut PgConnection,
-    master: i32,
+    master: MasterId,
     repo: &str,
     changes: Vec<Change>,
     touched: &mut Touched,
 ) -> sqlx::Result<()> {
-    let split = changes.into_iter().map(
-        |Change {
-             position,
-             commit,
-             projects,
-         }| {
-            let (sha, branch) = (
-                commit.sha.clone(),
-                commit.branch.clone().unwrap_or_default(),
-            );
-            (
-                changes::Change {
-                    master_id: master,
-                    position,
-                    sha,
-                    branch,
-                    projects,
-                },
-                commits::row(commit, repo, true),
-            )
-        },
-    );
+    let split = changes.into_iter().map(|change| {
+        let row = changes::NewChange {
+            master_id: master,
+            position: change.position,
+            sha: change.commit.sha.clone(),
+            branch: change.commit.branch.clone().unwrap_or_default(),
+            projects: change.projects,
+        };
+        (row, commits::row(change.commit, repo, true))
+    });
     let (changes, commits): (Vec<_>, Vec<_>) = split.unzip();
     let added = changes::save_changes(db, &changes).await?;
     touched.moved.extend(commits::save(db, commits).await?);
-    if let Some((first, last)) = added {
+    if let Some(span) = added {
         let shas: Vec<_> = changes.into_iter().map(|change| change.sha).collect();
         touched
             .reread
             .extend(store::builds::place(db, &shas).await?);
-        touched
-            .moved
-            .extend(stale::builds_of_span(db, master, first, last).await?);
+        touched.moved.extend(stale::builds_of_span(db, span).await?);
     }
     Ok(())
 }
 
-fn log_rows(build_id: i64, steps: Vec<Step>) -> Vec<Log> {
+fn log_rows(build_id: BuildId, steps: Vec<Step>) -> Vec<StoredLog> {
     let mut rows = Vec::new();
     for step in steps {
         let expired = step.logs.is_empty().then_some((None, 0, None));
@@ -130,7 +119,7 @@ fn log_rows(build_id: i64, steps: Vec<Step>) -> Vec<Log> {
             .map(|log| (Some(log.name), log.lines as i64, Some(Json(log.passages))));
         for (name, lines, passages) in logs.chain(expired) {
             let ordinal = rows.len() as i32;
-            rows.push(Log {
+            rows.push(StoredLog {
                 build_id,
                 ordinal,
                 step_number: step.number,

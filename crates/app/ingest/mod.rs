@@ -13,21 +13,20 @@ mod mail;
 mod master;
 mod reparse;
 mod texts;
+mod touched;
 mod upkeep;
 
 use std::sync::Arc;
 
 use anyhow::Result;
 pub use batch::*;
-use chrono::{DateTime, Datelike, Utc};
-use sqlx::{PgConnection, PgPool, PgTransaction};
+use sqlx::{PgPool, PgTransaction};
 use tokio::sync::Notify;
-use xxhash_rust::xxh3::xxh3_64;
 
-use self::failures::Rules;
 use self::mail::Mail;
+use self::touched::Touched;
 use crate::config::{Bot, Config};
-use crate::store::{self, Turn, stale};
+use crate::store::{self, Turn};
 
 #[derive(Clone)]
 pub struct Ingest {
@@ -36,15 +35,6 @@ pub struct Ingest {
     repo: String,
     /// Wakes the judge.
     stored: Arc<Notify>,
-}
-
-/// The builds that a batch bears on.
-#[derive(Default)]
-struct Touched {
-    /// Those with new logs or notifications.
-    reread: Vec<i64>,
-    /// Those that are new, or whose changes are now better known.
-    moved: Vec<i64>,
 }
 
 impl Ingest {
@@ -73,8 +63,7 @@ impl Ingest {
         let mut touched = Touched::default();
         let mut tally = mail.store(&mut db, &self.repo, &mut touched).await?;
         for unreadable in &batch.unreadable {
-            let key = xxh3_64(&unreadable.raw) ^ xxh3_64(unreadable.reason.as_bytes());
-            store::messages::note_unreadable(&mut db, key as i64, unreadable).await?;
+            store::messages::note_unreadable(&mut db, unreadable).await?;
             tally.unreadable += 1;
         }
         if let Some(news) = batch.master {
@@ -95,24 +84,4 @@ impl Ingest {
         store::take_turn(&mut db, Turn::Ingest).await?;
         Ok(db)
     }
-}
-
-impl Touched {
-    async fn follow_up(mut self, db: &mut PgConnection) -> sqlx::Result<()> {
-        self.moved.extend(&self.reread);
-        if self.moved.is_empty() {
-            return Ok(());
-        }
-        self.reread
-            .extend(store::builds::refute_near(db, &self.moved, botwatch_verdict::REACH).await?);
-        self.reread.sort_unstable();
-        self.reread.dedup();
-        derive::derive(db, &self.reread, Rules::Same).await?;
-        stale::around(db, &self.moved).await
-    }
-}
-
-/// A date from a message may be anything. One that cannot be right stays unknown.
-fn plausible(date: Option<DateTime<Utc>>) -> Option<DateTime<Utc>> {
-    date.filter(|date| (1980..2200).contains(&date.year()))
 }

@@ -1,6 +1,7 @@
 //! Rebuilds everything derived from what is stored, in short transactions that leave pages usable.
 
 use anyhow::Result;
+use botwatch_domain::BuildId;
 
 use super::derive::derive;
 use super::failures::{self, Rules};
@@ -19,7 +20,7 @@ impl Ingest {
         settings::set(&self.pool, Setting::ParseRules, 0).await?;
         self.reread_commits().await?;
         self.reread_texts().await?;
-        let mut after = 0;
+        let mut after = BuildId::default();
         loop {
             let mut db = self.begin().await?;
             let page = builds::failed_after(&mut db, after, PAGE).await?;
@@ -72,8 +73,8 @@ impl Ingest {
             after = Some(last.key);
             let readings =
                 tokio::task::block_in_place(|| page.into_iter().map(Reading::of).collect());
-            let told_of = texts::file(&mut db, readings, &self.repo, Rules::New).await?;
-            derive(&mut db, &told_of, Rules::New).await?;
+            let builds = texts::file(&mut db, readings, &self.repo, Rules::New).await?;
+            derive(&mut db, &builds, Rules::New).await?;
             db.commit().await?;
         }
     }

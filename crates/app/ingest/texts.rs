@@ -1,30 +1,19 @@
 //! Decides what a message's text is, by who wrote it and what it shows, and files it.
 
+use botwatch_domain::{BuildId, MessageKey, Outcome, Role, Voice};
 use botwatch_mail::{Content, Message, Via};
 use botwatch_parse::{Findings, Form, Notification, looks_like_notification, scan_text};
 use sqlx::PgConnection;
 
 use super::builders::Roster;
+use super::builds;
 use super::failures::{self, Origin, Rules};
-use super::{Outcome, builds};
 use crate::config::{Bot, PROFILE};
-use crate::store::builds::Build;
+use crate::store::builds::NewBuild;
 use crate::store::messages::{self, Filed, Text};
 
 /// Longer names are no builder's, and would not fit an index.
 const MAX_NAME_BYTES: usize = 255;
-
-const BOT: &str = "bot";
-const OPERATOR: &str = "operator";
-const ANYONE: &str = "anyone";
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    Notification,
-    Report,
-    Unrecognised,
-    Other,
-}
 
 pub struct Reading {
     pub text: Text,
@@ -36,13 +25,13 @@ impl Reading {
     /// `None` for a message with no words of its own. A pull request's description has none that
     /// count: a crash that it shows is one that it fixes.
     pub fn of_message(message: Message, bot: &Bot) -> Option<Self> {
-        let voice = voice(&message, bot).to_owned();
+        let voice = voice(&message, bot);
         let (Content::Comment { text: body } | Content::Text { text: body }) = message.content
         else {
             return None;
         };
         Some(Self::of(Text {
-            key: message.key as i64,
+            key: MessageKey::of_hash(message.key),
             voice,
             subject: message.subject,
             author: message.author.or(message.sender),
@@ -51,7 +40,7 @@ impl Reading {
                 .thread
                 .as_ref()
                 .filter(|thread| thread.is_pull)
-                .map(|thread| thread.number as i32),
+                .map(|thread| thread.number.into()),
             repo: message.thread.map(|thread| thread.repo),
             url: message.url,
             body,
@@ -60,18 +49,18 @@ impl Reading {
 
     pub fn of(text: Text) -> Self {
         let mut findings = scan_text(&text.body, PROFILE);
-        let is_own_word = |notification: &Notification| match &*text.voice {
-            BOT => true,
+        let is_own_word = |notification: &Notification| match text.voice {
+            Voice::Bot => true,
             // Buildbot mails no PR comments, so in a mail from someone one has been pasted.
-            OPERATOR => notification.form != Form::PrComment || text.author.is_none(),
+            Voice::Operator => notification.form != Form::PrComment || text.author.is_none(),
             _ => false,
         };
         let role = match &findings.notification {
             Some(notification) if notification.quoted || !is_own_word(notification) => Role::Other,
             Some(notification) if names_a_build(notification) => Role::Notification,
             Some(_) => Role::Unrecognised,
-            None if text.voice == BOT
-                || text.voice == OPERATOR && looks_like_notification(&text.body) =>
+            None if text.voice == Voice::Bot
+                || text.voice == Voice::Operator && looks_like_notification(&text.body) =>
             {
                 Role::Unrecognised
             }
@@ -79,7 +68,7 @@ impl Reading {
                 Role::Other
             }
             // A log that the operator imports is a report whatever fails in it.
-            None if text.voice == OPERATOR => Role::Report,
+            None if text.voice == Voice::Operator => Role::Report,
             None if findings
                 .failures
                 .iter()
@@ -109,7 +98,7 @@ impl Reading {
     }
 }
 
-fn voice(message: &Message, bot: &Bot) -> &'static str {
+fn voice(message: &Message, bot: &Bot) -> Voice {
     let is_bot = message
         .author
         .as_ref()
@@ -119,10 +108,17 @@ fn voice(message: &Message, bot: &Bot) -> &'static str {
         .iter()
         .any(|word| verb.eq_ignore_ascii_case(word));
     match (message.via, &message.sender) {
-        (Via::GitHub, _) | (Via::File, None) if is_bot => BOT,
-        (_, Some(sender)) if is_bot && *sender == bot.sender => BOT,
-        (Via::Mailbox | Via::File, _) if message.author.is_none() && !is_reply => OPERATOR,
-        _ => ANYONE,
+        (Via::GitHub, _) | (Via::File, None) if is_bot => Voice::Bot,
+        (_, Some(sender)) if is_bot && *sender == bot.sender => Voice::Bot,
+        (Via::Mailbox | Via::File, _) if message.author.is_none() && !is_reply => Voice::Operator,
+        _ => Voice::Anyone,
+    }
+}
+
+pub fn outcome_of(notification: &Notification) -> Outcome {
+    match notification.passed {
+        true => Outcome::Passed,
+        false => Outcome::Failed,
     }
 }
 
@@ -137,13 +133,15 @@ fn names_a_build(notification: &Notification) -> bool {
             .all(|name| name.len() <= MAX_NAME_BYTES)
 }
 
-/// Stores texts with their builds, and reports' failures. Gives the builds that they told or tell of.
+/// Stores texts, the builds that notifications are about, and the failures in reports.
+///
+/// Returns the builds that the texts are about now, or were about before they were read again.
 pub async fn file(
     db: &mut PgConnection,
     readings: Vec<Reading>,
     default_repo: &str,
     rules: Rules,
-) -> sqlx::Result<Vec<i64>> {
+) -> sqlx::Result<Vec<BuildId>> {
     if readings.is_empty() {
         return Ok(Vec::new());
     }
@@ -158,12 +156,7 @@ pub async fn file(
         .into_iter();
     let filed = readings.iter().map(|reading| Filed {
         text: &reading.text,
-        role: match reading.role {
-            Role::Notification => "notification",
-            Role::Report => "report",
-            Role::Unrecognised => "unrecognised",
-            Role::Other => "other",
-        },
+        role: reading.role,
         build_id: reading.notification().and_then(|_| told.next()),
         reproducer: reading.findings.reproducer.as_ref(),
     });
@@ -194,7 +187,7 @@ async fn identify_builds(
     db: &mut PgConnection,
     readings: &[Reading],
     default_repo: &str,
-) -> sqlx::Result<Vec<i64>> {
+) -> sqlx::Result<Vec<BuildId>> {
     let mut roster = Roster::load(db).await?;
     let mut claims = Vec::new();
     for reading in readings {
@@ -204,14 +197,14 @@ async fn identify_builds(
         let master = notification.master.as_deref().unwrap_or_default();
         let repo = reading.text.repo.as_deref().unwrap_or(default_repo);
         let upstream_id = notification.builder_id.and_then(|id| id.try_into().ok());
-        claims.push(Build {
-            id: 0,
+        claims.push(NewBuild {
+            id: BuildId::default(),
             builder_id: roster
                 .notified(db, master, repo, &notification.builder, upstream_id)
                 .await?,
             number: notification.number.unwrap_or_default() as i64,
             edition: 0,
-            outcome: Outcome::of(notification).as_str(),
+            outcome: outcome_of(notification),
             confirmed: false,
             worker: notification.worker.as_deref(),
             started_at: None,

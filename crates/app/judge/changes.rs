@@ -1,161 +1,130 @@
 //! Loads the changes that some builds built, with their reverts, fixes and relands.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use botwatch_verdict::{Change, ChangeId, Commit, Remedy};
+use botwatch_domain::{ChangeRef, MasterId, PrNumber, Relation, Span};
+use botwatch_mail::Notes;
+use botwatch_verdict::{Change, ChangeIx, Commit, History, Place, Remedy};
 use sqlx::PgConnection;
 
-use super::load::seconds;
-use crate::store::history;
+use crate::store::history::{self, MentionRow};
+use crate::store::seconds;
 
+/// Where the changes that were loaded are in the engine's history.
 #[derive(Default)]
 pub struct Changes {
-    pub all: Vec<Change>,
-    pub branches: Vec<Vec<Commit>>,
     /// By master and position.
-    places: HashMap<(i32, i64), (usize, usize)>,
-    by_sha: BTreeMap<String, usize>,
-    /// By repository and number: every commit that a pull request landed as, and the one that
-    /// the bot's blame means.
-    by_pull: HashMap<(String, i32), Vec<usize>>,
-    blamed: HashMap<(String, i32), usize>,
-    /// For each change, whether a master reported it.
-    confirmed: Vec<bool>,
+    places: HashMap<(MasterId, i64), Place>,
+    by_sha: BTreeMap<String, ChangeIx>,
+    /// By repository and number: every commit that a pull request landed as.
+    by_pull: HashMap<(String, PrNumber), Vec<ChangeIx>>,
+    /// The one of those that the bot's blame means.
+    blamed: HashMap<(String, PrNumber), ChangeIx>,
+    /// Those that a master reported.
+    confirmed: HashSet<ChangeIx>,
 }
 
 impl Changes {
-    /// Loads the commits in spans of masters' positions, and some pull requests.
+    /// Adds to `history` the commits in spans of masters' positions, and some pull requests.
     pub async fn load(
         db: &mut PgConnection,
-        builders: &[history::Builder],
-        spans: Vec<(i32, i64, i64)>,
-        blamed: BTreeSet<(&str, i32)>,
+        history: &mut History,
+        repos: &HashMap<MasterId, &str>,
+        spans: &[Span<MasterId, i64>],
+        blamed: BTreeSet<(&str, PrNumber)>,
     ) -> sqlx::Result<Self> {
         let mut changes = Self::default();
-        let repos: HashMap<_, _> = builders
-            .iter()
-            .map(|builder| (builder.master_id, &builder.repo))
-            .collect();
-        let (masters, first, last): (Vec<_>, Vec<_>, Vec<_>) = spans.into_iter().collect();
-        let mut commits = history::commits(db, &masters, &first, &last).await?;
+        let mut commits = history::commits(db, spans).await?;
         commits.sort_unstable_by_key(|commit| commit.position);
         let mut branches = HashMap::new();
         for row in commits {
-            let id = ChangeId {
-                pr: row.pr.map(|pr| pr as u32),
-                sha: Some(row.sha),
-            };
             let change = Change {
-                id,
+                name: ChangeRef::new(row.pr, Some(row.sha)),
                 title: row.title,
                 landed: seconds(row.landed_at),
                 files: row.files,
                 ..Change::default()
             };
-            let change = changes.add(repos[&row.master_id], change, true);
-            let branch = *branches
-                .entry((row.master_id, row.branch))
-                .or_insert_with(|| {
-                    changes.branches.push(Vec::new());
-                    changes.branches.len() - 1
-                });
-            changes.places.insert(
-                (row.master_id, row.position),
-                (branch, changes.branches[branch].len()),
-            );
-            changes.branches[branch].push(Commit {
-                change,
-                projects: row.projects,
-            });
+            let change = changes.add(history, repos[&row.master_id], change);
+            let branch = branches.entry((row.master_id, row.branch));
+            let branch = *branch.or_insert_with(|| history.branches.push(Vec::new()));
+            let projects = row.projects;
+            let place = history.land(branch, Commit { change, projects });
+            changes.places.insert((row.master_id, row.position), place);
+            changes.confirmed.insert(change);
         }
 
-        let (repos, numbers): (Vec<_>, Vec<_>) = blamed.into_iter().unzip();
-        for row in history::pulls(db, &repos, &numbers).await? {
+        for row in history::pulls(db, blamed).await? {
             let change = Change {
-                id: ChangeId {
-                    pr: Some(row.number as u32),
-                    sha: row.sha,
-                },
+                name: ChangeRef::new(Some(row.number), row.sha),
                 title: row.title.unwrap_or_default(),
                 landed: seconds(row.landed_at),
                 files: row.files.unwrap_or_default(),
                 files_known: seconds(row.files_at),
                 ..Change::default()
             };
-            let change = changes.add(&row.repo, change, false);
+            let change = changes.add(history, &row.repo, change);
             changes.blamed.insert((row.repo, row.number), change);
         }
 
         let shas: Vec<_> = changes.by_sha.keys().map(String::as_str).collect();
         let prs: Vec<_> = changes.by_pull.keys().map(|&(_, pr)| pr).collect();
         for mention in history::mentions(db, &shas, &prs).await? {
-            changes.note(mention);
+            match mention.relation {
+                Relation::Relands => changes.note_reland(history, mention),
+                Relation::Reverts | Relation::Fixes => changes.note_remedy(history, mention),
+            }
         }
         Ok(changes)
     }
 
-    /// The branch and the index in it of a master's position.
-    pub fn at(&self, master: i32, position: i64) -> Option<(usize, usize)> {
+    pub fn at(&self, master: MasterId, position: i64) -> Option<Place> {
         self.places.get(&(master, position)).copied()
     }
 
-    pub fn of_pull(&self, repo: &str, number: i32) -> Option<usize> {
+    pub fn of_pull(&self, repo: &str, number: PrNumber) -> Option<ChangeIx> {
         self.blamed.get(&(repo.to_owned(), number)).copied()
     }
 
-    fn add(&mut self, repo: &str, change: Change, confirmed: bool) -> usize {
-        if let Some(&known) = change.id.sha.as_ref().and_then(|sha| self.by_sha.get(sha)) {
+    fn add(&mut self, history: &mut History, repo: &str, mut change: Change) -> ChangeIx {
+        let ChangeRef { pr, sha } = change.name.clone();
+        if let Some(&known) = sha.as_ref().and_then(|sha| self.by_sha.get(sha)) {
             return known;
         }
-        let index = self.all.len();
-        self.by_sha
-            .extend(change.id.sha.clone().map(|sha| (sha, index)));
-        if let Some(pr) = change.id.pr {
-            self.by_pull
-                .entry((repo.to_owned(), pr as i32))
-                .or_default()
-                .push(index);
+        change.relands = Notes::of(&change.title).is_reland.then(Vec::new);
+        let index = history.changes.push(change);
+        self.by_sha.extend(sha.map(|sha| (sha, index)));
+        if let Some(pr) = pr {
+            let landings = self.by_pull.entry((repo.to_owned(), pr));
+            landings.or_default().push(index);
         }
-        self.all.push(change);
-        self.confirmed.push(confirmed);
         index
     }
 
-    fn note(&mut self, mention: history::Mention) {
-        if mention.relation == "relands" {
-            let original = ChangeId {
-                pr: mention.target_pr.map(|pr| pr as u32),
-                sha: mention.target_sha,
-            };
-            if let Some(&reland) = self.by_sha.get(&mention.sha) {
-                self.all[reland].relands.push(original);
-            }
-            return;
+    fn note_reland(&self, history: &mut History, mention: MentionRow) {
+        if let Some(&reland) = self.by_sha.get(&mention.sha) {
+            let originals = history.changes[reland].relands.get_or_insert_default();
+            originals.push(ChangeRef::new(mention.target_pr, mention.target_sha));
         }
-        let by_pr = mention
-            .target_pr
-            .and_then(|pr| self.by_pull.get(&(mention.repo, pr)))
-            .into_iter()
-            .flatten();
-        let by_sha = mention.target_sha.as_ref().and_then(|start| {
-            let next = self.by_sha.range(start.clone()..).next();
-            next.filter(|(sha, _)| sha.starts_with(start))
-                .map(|(_, index)| index)
+    }
+
+    fn note_remedy(&self, history: &mut History, mention: MentionRow) {
+        let pull = mention.target_pr.map(|pr| (mention.repo, pr));
+        let by_pr = pull.and_then(|pull| self.by_pull.get(&pull));
+        let by_sha = mention.target_sha.and_then(|start| {
+            let (sha, index) = self.by_sha.range(start.clone()..).next()?;
+            sha.starts_with(&start).then_some(index)
         });
         let remedy = Remedy {
-            change: ChangeId {
-                pr: mention.pr.map(|pr| pr as u32),
-                sha: Some(mention.sha),
-            },
-            is_revert: mention.relation == "reverts",
+            change: ChangeRef::new(mention.pr, Some(mention.sha)),
+            is_revert: mention.relation == Relation::Reverts,
             landed_at: seconds(mention.landed_at),
         };
-        // Where a master reports commits, one that only mail knows of may be forged.
-        for &target in by_pr
-            .chain(by_sha)
-            .filter(|&&target| mention.confirmed || !self.confirmed[target])
-        {
-            self.all[target].remedies.push(remedy.clone());
+        for &target in by_pr.into_iter().flatten().chain(by_sha) {
+            // Where a master reports commits, one that only mail knows of may be forged.
+            if mention.confirmed || !self.confirmed.contains(&target) {
+                history.changes[target].remedies.push(remedy.clone());
+            }
         }
     }
 }

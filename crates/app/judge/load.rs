@@ -1,198 +1,134 @@
 //! Turns stored rows into what the engine is told.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use botwatch_domain::{CauseId, ChangeRef, Span};
 use botwatch_verdict::{
-    Build, Builder, ChangeId, History, Label, Outcome, Ruling, Sighting, Stage,
+    Build, Builder, DAY, Failure, History, LOOK_AHEAD, LOOK_BACK, REACH, Ruling,
 };
-use chrono::{DateTime, Utc};
+use chrono::TimeDelta;
 use sqlx::PgConnection;
 
 use super::changes::Changes;
-use crate::store::{history, rulings};
+use crate::config::PROFILE;
+use crate::store::history::{self, FailureRow};
+use crate::store::rulings::{self, StoredRuling};
+use crate::store::{CauseSpan, seconds};
 
 /// Failures further apart than this on a builder get their neighbouring builds loaded apart.
-const NEIGHBOURHOOD: i64 = 60 * 60;
+const NEIGHBOURHOOD: TimeDelta = TimeDelta::hours(1);
+/// Failures are filed by when their builds started, and are evidence by when those ended.
+const LONGEST_BUILD: i64 = 2 * DAY;
 
-/// The history around some causes' failures.
-pub struct Loaded {
-    pub history: History,
-    /// The id of each of the history's builders.
-    pub builder_ids: Vec<i32>,
-    /// By cause.
-    pub sightings: HashMap<i64, Vec<Sighting>>,
+/// The failures that those in some spans are evidence for: earlier ones in hindsight, and later ones.
+pub fn affected_by(spans: &[CauseSpan]) -> Vec<CauseSpan> {
+    widen(spans, LOOK_AHEAD + LONGEST_BUILD, LOOK_BACK + LONGEST_BUILD)
 }
 
-pub async fn load(db: &mut PgConnection, failures: Vec<history::Failure>) -> sqlx::Result<Loaded> {
-    let times = failures.iter().filter_map(|failure| {
-        Some((
-            failure.builder_id?,
-            failure.at.timestamp(),
-            failure.at.timestamp(),
-        ))
-    });
-    let spans = merge_spans(times, NEIGHBOURHOOD).into_iter();
-    let (ids, since, until): (Vec<_>, Vec<_>, Vec<_>) = spans
-        .map(|(id, since, until)| (id, super::date(since), super::date(until + 1)))
-        .collect();
-    let builders = history::builders(db, &ids).await?;
-    let index_of: HashMap<_, _> = builders
-        .iter()
-        .enumerate()
-        .map(|(index, builder)| (builder.id, index))
-        .collect();
-    let mut builds = history::builds(db, &ids, &since, &until).await?;
+/// The failures that are evidence for those in some spans.
+pub fn evidence_for(spans: &[CauseSpan]) -> Vec<CauseSpan> {
+    let slack = 2 * LONGEST_BUILD;
+    widen(spans, LOOK_BACK + slack, LOOK_AHEAD + slack)
+}
+
+fn widen(spans: &[CauseSpan], before: i64, after: i64) -> Vec<CauseSpan> {
+    let (before, after) = (TimeDelta::seconds(before), TimeDelta::seconds(after));
+    Vec::from_iter(spans.iter().map(|span| span.widened(before, after)))
+}
+
+/// Some causes' failures, and the history around them.
+pub struct Loaded {
+    pub history: History,
+    pub failures: HashMap<CauseId, Vec<Failure>>,
+}
+
+pub async fn load(db: &mut PgConnection, rows: Vec<FailureRow>) -> sqlx::Result<Loaded> {
+    let moment = |row: &FailureRow| Some(Span::new(row.builder_id?, row.at, row.at));
+    let spans = Span::merge(rows.iter().filter_map(moment), NEIGHBOURHOOD);
+    let mut history = History::new(PROFILE);
+    let mut builders = HashMap::new();
+    for row in history::builders(db, &Span::columns(&spans).0).await? {
+        let index = history.builders.push(Builder::new(row.id, &row.slug));
+        builders.insert(row.id, (index, row));
+    }
+    let mut builds = history::builds(db, &spans).await?;
 
     // Each span's builds come in a run, and one range of commits covers them.
     let runs = builds.chunk_by(|a, b| {
-        a.builder_id == b.builder_id && (b.number - a.number).abs() <= botwatch_verdict::REACH / 8
+        a.builder_id == b.builder_id && (b.number.number - a.number.number).abs() <= REACH / 8
     });
-    let positions = runs.filter_map(|run| {
+    let ranges = runs.filter_map(|run| {
         let positions = || run.iter().filter_map(|build| build.position);
-        Some((
-            builders[index_of[&run[0].builder_id]].master_id,
-            positions().min()?,
-            positions().max()?,
-        ))
+        let master = builders[&run[0].builder_id].1.master_id;
+        Some(Span::new(master, positions().min()?, positions().max()?))
     });
-    let blamed = builds
-        .iter()
-        .filter_map(|build| Some((&*builders[index_of[&build.builder_id]].repo, build.pr?)));
-    let (positions, blamed): (_, BTreeSet<_>) = (merge_spans(positions, 1), blamed.collect());
-    let changes = Changes::load(db, &builders, positions, blamed).await?;
+    let ranges = Span::merge(ranges, 1);
+    let blamed = builds.iter().filter_map(|build| {
+        let repo = &*builders[&build.builder_id].1.repo;
+        Some((repo, build.pr?))
+    });
+    let blamed = BTreeSet::from_iter(blamed);
+    let repos = builders
+        .values()
+        .map(|(_, row)| (row.master_id, &*row.repo));
+    let repos = HashMap::from_iter(repos);
+    let changes = Changes::load(db, &mut history, &repos, &ranges, blamed).await?;
 
-    builds.sort_unstable_by_key(|build| (build.sort_at, build.number, build.id));
-    let mut timelines: Vec<_> = builders
-        .iter()
-        .map(|builder| Builder {
-            name: builder.slug.clone(),
-            builds: Vec::new(),
-        })
-        .collect();
-    let (mut places, mut shared) = (HashMap::new(), Shared::default());
+    builds.sort_unstable_by_key(|build| (build.sort_at, build.number.number, build.id));
+    // Thousands of builds have the same worker and projects, so each of those is kept once.
+    let (mut workers, mut projects) = (HashMap::new(), HashMap::new());
+    let split = |list: &String| list.split_terminator(',').map(str::to_owned).collect();
+    let mut indexes = HashMap::new();
     for row in builds {
-        let index = index_of[&row.builder_id];
-        places.insert(row.id, (index, timelines[index].builds.len()));
-        timelines[index]
-            .builds
-            .push(shared.build(row, &builders[index], &changes));
-    }
-
-    let mut sightings: HashMap<_, Vec<_>> = HashMap::new();
-    for failure in failures {
-        let Some(&(builder, build)) = failure.build_id.and_then(|id| places.get(&id)) else {
-            continue;
+        let (builder, owner) = &builders[&row.builder_id];
+        let share = |name: String| {
+            let shared = workers
+                .entry(name)
+                .or_insert_with_key(|name| Arc::from(&**name));
+            Arc::clone(shared)
         };
-        let (id, signature, step) = (failure.id, failure.signature as u64, failure.step_number);
-        sightings.entry(failure.cause).or_default().push(Sighting {
-            id,
-            builder,
-            build,
-            signature,
-            step,
-            symptom: failure.symptom,
-        });
-    }
-
-    let rulings = rulings::standing(db)
-        .await?
-        .into_iter()
-        .map(ruling)
-        .collect();
-    let history = History {
-        builders: timelines,
-        changes: changes.all,
-        branches: changes.branches,
-        rulings,
-    };
-    Ok(Loaded {
-        history,
-        builder_ids: builders.iter().map(|builder| builder.id).collect(),
-        sightings,
-    })
-}
-
-/// Joins each owner's spans where they are at most `gap` apart.
-fn merge_spans(spans: impl Iterator<Item = (i32, i64, i64)>, gap: i64) -> Vec<(i32, i64, i64)> {
-    let mut merged: Vec<(i32, i64, i64)> = Vec::new();
-    for (owner, start, end) in spans.collect::<BTreeSet<_>>() {
-        match merged.last_mut() {
-            Some(last) if last.0 == owner && start <= last.2 + gap => last.2 = last.2.max(end),
-            _ => merged.push((owner, start, end)),
-        }
-    }
-    merged
-}
-
-/// Strings that thousands of builds have in common.
-#[derive(Default)]
-struct Shared {
-    workers: BTreeMap<String, Arc<str>>,
-    projects: BTreeMap<String, Arc<[String]>>,
-}
-
-impl Shared {
-    fn build(
-        &mut self,
-        row: history::Build,
-        builder: &history::Builder,
-        changes: &Changes,
-    ) -> Build {
-        let stage = Stage::ALL
-            .get(row.stage.unwrap_or_default() as usize)
-            .copied()
-            .unwrap_or_default();
-        let split = |projects: &String| projects.split_terminator(',').map(str::to_owned).collect();
-        Build {
+        let build = history.builders[*builder].builds.push(Build {
             id: row.id,
             number: row.number,
-            edition: row.edition,
-            worker: row.worker.map(|name| {
-                Arc::clone(
-                    self.workers
-                        .entry(name)
-                        .or_insert_with_key(|name| name.as_str().into()),
-                )
-            }),
+            worker: row.worker.map(share),
             started: row.sort_at.timestamp(),
             finished: seconds(row.finished_at),
-            outcome: match &*row.outcome {
-                "passed" => Outcome::Passed,
-                "failed" => Outcome::Failed {
-                    stage,
-                    last_step: row.last_step,
-                },
-                _ => Outcome::Void,
-            },
+            outcome: row.outcome,
+            stage: row.stage.unwrap_or_default(),
+            last_step: row.last_step,
             confirmed: row.confirmed,
-            head: row
-                .position
-                .and_then(|position| changes.at(builder.master_id, position)),
-            projects: Arc::clone(self.projects.entry(row.projects).or_insert_with_key(split)),
-            blamed: row.pr.and_then(|pr| changes.of_pull(&builder.repo, pr)),
+            head: row.position.and_then(|at| changes.at(owner.master_id, at)),
+            projects: Arc::clone(projects.entry(row.projects).or_insert_with_key(split)),
+            blamed: row.pr.and_then(|pr| changes.of_pull(&owner.repo, pr)),
+        });
+        indexes.insert(Some(row.id), (*builder, build));
+    }
+
+    let mut failures: HashMap<_, Vec<_>> = HashMap::new();
+    for row in rows {
+        if let Some(&(builder, build)) = indexes.get(&row.build_id) {
+            failures.entry(row.cause).or_default().push(Failure {
+                id: row.id,
+                builder,
+                build,
+                signature: row.signature,
+                step: row.step_number,
+                symptom: row.symptom.0,
+            });
         }
     }
+    let rulings = rulings::in_force(db).await?;
+    history.rulings = rulings.into_iter().map(ruling).collect();
+    Ok(Loaded { history, failures })
 }
 
-pub fn seconds(date: Option<DateTime<Utc>>) -> Option<i64> {
-    date.map(|date| date.timestamp())
-}
-
-fn ruling(row: rulings::Ruling) -> Ruling {
+fn ruling(row: StoredRuling) -> Ruling {
     Ruling {
         build: row.build_id,
-        signatures: row
-            .signatures
-            .into_iter()
-            .flatten()
-            .map(|signature| signature as u64)
-            .collect(),
-        label: row.label.parse().unwrap_or(Label::Unknown),
-        culprit: row.culprit_pr.map(|pr| ChangeId {
-            pr: Some(pr as u32),
-            sha: None,
-        }),
+        signatures: row.signatures.unwrap_or_default(),
+        label: row.label,
+        culprit: row.culprit_pr.map(ChangeRef::pull),
         note: row.note,
         link: row.link,
         author: row.author,

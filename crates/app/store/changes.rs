@@ -1,26 +1,26 @@
 //! Pull requests, commits, and the order in which masters saw those.
 
-use chrono::{DateTime, Utc};
+use botwatch_domain::{MasterId, PrNumber, Relation, Span};
 use serde::Serialize;
 use sqlx::PgConnection;
 
-use super::rows;
+use super::{Time, rows};
 
 /// What some messages said of a pull request.
 #[derive(Default, Serialize)]
-pub struct Pull {
+pub struct NewPull {
     pub repo: String,
-    pub number: i32,
+    pub number: PrNumber,
     pub title: Option<String>,
-    pub title_at: Option<DateTime<Utc>>,
+    pub title_at: Option<Time>,
     pub files: Option<Vec<String>>,
-    pub files_at: Option<DateTime<Utc>>,
+    pub files_at: Option<Time>,
     pub author: Option<String>,
-    pub opened_at: Option<DateTime<Utc>>,
+    pub opened_at: Option<Time>,
 }
 
 /// The newest title and files win, and of equally new ones the greatest, so order never matters.
-pub async fn save_pulls(db: &mut PgConnection, pulls: &[Pull]) -> sqlx::Result<()> {
+pub async fn save_pulls(db: &mut PgConnection, pulls: &[NewPull]) -> sqlx::Result<()> {
     sqlx::query!(
         r#"WITH merged AS (
                SELECT n.repo, n.number,
@@ -48,12 +48,12 @@ pub async fn save_pulls(db: &mut PgConnection, pulls: &[Pull]) -> sqlx::Result<(
 }
 
 #[derive(Serialize)]
-pub struct Commit {
+pub struct StoredCommit {
     pub sha: String,
     pub repo: String,
-    pub pr: Option<i32>,
+    pub pr: Option<PrNumber>,
     pub author: String,
-    pub landed_at: Option<DateTime<Utc>>,
+    pub landed_at: Option<Time>,
     pub title: String,
     pub message: String,
     pub files: Vec<String>,
@@ -62,7 +62,10 @@ pub struct Commit {
 
 /// Stores commits with distinct SHAs, and gives the SHAs of those that changed anything.
 /// A master's word replaces mail's, and a second word of either kind only if it is older.
-pub async fn save_commits(db: &mut PgConnection, commits: &[Commit]) -> sqlx::Result<Vec<String>> {
+pub async fn save_commits(
+    db: &mut PgConnection,
+    commits: &[StoredCommit],
+) -> sqlx::Result<Vec<String>> {
     sqlx::query_scalar!(
         "INSERT INTO commits SELECT * FROM jsonb_populate_recordset(NULL::commits, $1)
          ON CONFLICT (sha) DO UPDATE SET (repo, pr, author, landed_at, title, message, files, confirmed)
@@ -77,12 +80,13 @@ pub async fn save_commits(db: &mut PgConnection, commits: &[Commit]) -> sqlx::Re
 }
 
 /// Stores what new rules read in stored commits' messages.
-pub async fn retitle(db: &mut PgConnection, commits: &[Commit]) -> sqlx::Result<()> {
+pub async fn retitle(db: &mut PgConnection, commits: &[StoredCommit]) -> sqlx::Result<()> {
     sqlx::query!(
         "UPDATE commits AS c SET (pr, title) = (n.pr, n.title)
          FROM jsonb_populate_recordset(NULL::commits, $1) AS n
-         WHERE c.sha = n.sha AND (c.pr, c.title) IS DISTINCT FROM (n.pr, n.title)",
+         WHERE c.sha = n.sha AND c.sha = ANY($2) AND (c.pr, c.title) IS DISTINCT FROM (n.pr, n.title)",
         rows(commits) as _,
+ Vec::from_iter(commits.iter().map(|commit| &*commit.sha)) as _,
     )
     .execute(db)
     .await?;
@@ -94,9 +98,9 @@ pub async fn commits_after(
     db: &mut PgConnection,
     sha: &str,
     limit: i64,
-) -> sqlx::Result<Vec<Commit>> {
+) -> sqlx::Result<Vec<StoredCommit>> {
     let query = sqlx::query_as!(
-        Commit,
+        StoredCommit,
         "SELECT * FROM commits WHERE sha > $1 ORDER BY sha LIMIT $2",
         sha,
         limit
@@ -105,10 +109,10 @@ pub async fn commits_after(
 }
 
 #[derive(Serialize)]
-pub struct Mention<'a> {
+pub struct NewMention<'a> {
     pub sha: &'a str,
-    pub relation: &'static str,
-    pub target_pr: Option<u32>,
+    pub relation: Relation,
+    pub target_pr: Option<PrNumber>,
     pub target_sha: Option<String>,
 }
 
@@ -116,7 +120,7 @@ pub struct Mention<'a> {
 pub async fn save_mentions(
     db: &mut PgConnection,
     shas: &[String],
-    mentions: &[Mention<'_>],
+    mentions: &[NewMention<'_>],
 ) -> sqlx::Result<()> {
     sqlx::query!(
         "WITH old AS (DELETE FROM mentions WHERE sha = ANY($1))
@@ -130,20 +134,20 @@ pub async fn save_mentions(
 }
 
 #[derive(Serialize)]
-pub struct Change {
-    pub master_id: i32,
+pub struct NewChange {
+    pub master_id: MasterId,
     pub position: i64,
     pub sha: String,
     pub branch: String,
     pub projects: Vec<String>,
 }
 
-/// Stores a master's changes, and gives the first and last position that were new.
+/// Stores a master's changes, and gives the span of those that were new.
 /// A commit that the master sees again on the same branch keeps the position that it has.
 pub async fn save_changes(
     db: &mut PgConnection,
-    changes: &[Change],
-) -> sqlx::Result<Option<(i64, i64)>> {
+    changes: &[NewChange],
+) -> sqlx::Result<Option<Span<MasterId, i64>>> {
     let added = sqlx::query!(
         "WITH added AS (
              INSERT INTO changes
@@ -156,5 +160,6 @@ pub async fn save_changes(
     )
     .fetch_one(db)
     .await?;
-    Ok(added.min.zip(added.max))
+    let positions = added.min.zip(added.max);
+    Ok(positions.map(|(first, last)| Span::new(changes[0].master_id, first, last)))
 }

@@ -10,13 +10,10 @@ use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{ConnectOptions, Connection, PgPool};
 
+use super::planner::SETTINGS;
 use super::settings;
 
 static MIGRATOR: Migrator = sqlx::migrate!();
-
-/// Compiling a query takes longer than running any of ours, and a plan made while the tables were
-/// empty must not scan them once an import has filled them.
-const SESSION: &str = "SET jit = off; SET enable_seqscan = off";
 
 const NEWER: &str = "this database was written by a newer release of botwatch. \
     Upgrade botwatch, or restore a backup made with this release";
@@ -101,7 +98,7 @@ impl Database {
                 })
             })
             .after_connect(|connection, _| {
-                Box::pin(async move { sqlx::raw_sql(SESSION).execute(connection).await.map(drop) })
+                Box::pin(async move { sqlx::raw_sql(SETTINGS).execute(connection).await.map(drop) })
             })
             .connect_lazy_with(options);
         Ok(Self { pool, cluster })

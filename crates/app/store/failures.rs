@@ -1,56 +1,56 @@
 //! Failures, and the groups of their crashes.
 
+use botwatch_domain::{BuildId, BuilderId, CauseId, FailureId, MessageKey, SignatureId};
 use botwatch_parse::{Crash, Failure};
 use botwatch_verdict::Symptom;
-use chrono::{DateTime, Utc};
 use serde::Serialize;
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-use super::rows;
+use super::{Time, rows};
 
 #[derive(Serialize)]
-pub struct Row {
-    pub build_id: Option<i64>,
-    pub builder_id: Option<i32>,
+pub struct NewFailure {
+    pub build_id: Option<BuildId>,
+    pub builder_id: Option<BuilderId>,
     pub log_ordinal: Option<i32>,
-    pub text_key: Option<i64>,
+    pub text_key: Option<MessageKey>,
     pub step_number: Option<i32>,
-    pub at: DateTime<Utc>,
-    pub signature: i64,
-    pub cause: i64,
+    pub at: Time,
+    pub signature: SignatureId,
+    pub cause: CauseId,
     pub kind: &'static str,
     pub title: String,
     pub test: Option<String>,
-    pub crash_variant: Option<i64>,
+    pub crash_variant: Option<SignatureId>,
     pub detail: Failure,
     pub symptom: Symptom,
 }
 
 /// A stored failure, as far as is needed to recognise it under new rules.
-pub struct Stored {
-    pub id: i64,
-    /// Its build's id, or its report's key.
-    pub owner: i64,
-    pub signature: i64,
-    pub cause: i64,
+pub struct StoredFailure {
+    pub id: FailureId,
+    pub build_id: Option<BuildId>,
+    pub text_key: Option<MessageKey>,
+    pub signature: SignatureId,
+    pub cause: CauseId,
     pub kind: String,
     pub test: Option<String>,
-    pub at: DateTime<Utc>,
+    pub at: Time,
 }
 
 /// The failures of some builds and reports.
 pub async fn of(
     db: &mut PgConnection,
-    builds: &[i64],
-    reports: &[i64],
-) -> sqlx::Result<Vec<Stored>> {
+    builds: &[BuildId],
+    reports: &[MessageKey],
+) -> sqlx::Result<Vec<StoredFailure>> {
     sqlx::query_as!(
-        Stored,
-        r#"SELECT id, coalesce(build_id, text_key) AS "owner!", signature, cause, kind, test, at FROM failures
-           WHERE build_id = ANY($1) OR build_id IS NULL AND text_key = ANY($2)"#,
-        builds,
-        reports,
+        StoredFailure,
+        "SELECT id, build_id, text_key, signature, cause, kind, test, at FROM failures
+         WHERE build_id = ANY($1) OR build_id IS NULL AND text_key = ANY($2)",
+        builds as _,
+        reports as _,
     )
     .fetch_all(db)
     .await
@@ -58,20 +58,20 @@ pub async fn of(
 
 #[derive(Serialize)]
 pub struct Kept<'a> {
-    pub id: i64,
+    pub id: FailureId,
     #[serde(flatten)]
-    pub row: &'a Row,
+    pub row: &'a NewFailure,
 }
 
 /// A failure that stays keeps its id, and so its verdict until that is made again.
 pub async fn replace(
     db: &mut PgConnection,
-    gone: &[i64],
+    gone: &[FailureId],
     kept: &[Kept<'_>],
-    new: &[&Row],
+    new: &[&NewFailure],
 ) -> sqlx::Result<()> {
     if !gone.is_empty() {
-        sqlx::query!("DELETE FROM failures WHERE id = ANY($1)", gone)
+        sqlx::query!("DELETE FROM failures WHERE id = ANY($1)", gone as _)
             .execute(&mut *db)
             .await?;
     }
@@ -82,7 +82,7 @@ pub async fn replace(
              FROM jsonb_populate_recordset(NULL::failures, $1) AS n
              WHERE f.id = n.id AND f.id = ANY($2) AND f IS DISTINCT FROM n",
             rows(kept) as _,
-            &kept.iter().map(|kept| kept.id).collect::<Vec<_>>(),
+            Vec::from_iter(kept.iter().map(|kept| kept.id)) as _,
         )
         .execute(&mut *db)
         .await?;
@@ -103,17 +103,17 @@ pub async fn replace(
 }
 
 #[derive(Serialize)]
-pub struct Variant<'a> {
-    pub variant: i64,
-    pub family: i64,
+pub struct NewCrash<'a> {
+    pub variant: SignatureId,
+    pub family: SignatureId,
     pub detail: &'a Crash,
 }
 
 /// Adds distinct crashes, each in a group of its own, and gives the families that grew.
 pub async fn save_crashes(
     db: &mut PgConnection,
-    crashes: &[Variant<'_>],
-) -> sqlx::Result<Vec<i64>> {
+    crashes: &[NewCrash<'_>],
+) -> sqlx::Result<Vec<SignatureId>> {
     sqlx::query_scalar!(
         "INSERT INTO crashes SELECT variant, family, variant, detail FROM jsonb_populate_recordset(NULL::crashes, $1)
          ON CONFLICT (variant) DO UPDATE SET (family, detail) = (excluded.family, excluded.detail)
@@ -126,7 +126,7 @@ pub async fn save_crashes(
 }
 
 /// Drops the crashes that no failure has any more, and gives every family that is left.
-pub async fn sweep_crashes(db: &mut PgConnection) -> sqlx::Result<Vec<i64>> {
+pub async fn sweep_crashes(db: &mut PgConnection) -> sqlx::Result<Vec<SignatureId>> {
     sqlx::query!(
         "DELETE FROM crashes WHERE NOT EXISTS (SELECT FROM failures WHERE crash_variant = variant)"
     )
@@ -137,30 +137,33 @@ pub async fn sweep_crashes(db: &mut PgConnection) -> sqlx::Result<Vec<i64>> {
         .await
 }
 
-pub struct Member {
-    pub variant: i64,
+pub struct StoredCrash {
+    pub variant: SignatureId,
     pub detail: Json<Crash>,
 }
 
-pub async fn families(db: &mut PgConnection, families: &[i64]) -> sqlx::Result<Vec<Member>> {
+pub async fn families(
+    db: &mut PgConnection,
+    families: &[SignatureId],
+) -> sqlx::Result<Vec<StoredCrash>> {
     let query = sqlx::query_as!(
-        Member,
+        StoredCrash,
         r#"SELECT variant, detail AS "detail: Json<Crash>" FROM crashes WHERE family = ANY($1)"#,
-        families,
+        families as _,
     );
     query.fetch_all(db).await
 }
 
 pub async fn save_groups(
     db: &mut PgConnection,
-    variants: &[i64],
-    groups: &[i64],
+    variants: &[SignatureId],
+    groups: &[SignatureId],
 ) -> sqlx::Result<()> {
     sqlx::query!(
         "UPDATE crashes AS c SET group_id = n.group_id FROM unnest($1::bigint[], $2::bigint[]) AS n (variant, group_id)
          WHERE c.variant = n.variant AND c.variant = ANY($1) AND c.group_id <> n.group_id",
-        variants,
-        groups,
+        variants as _,
+        groups as _,
     )
     .execute(db)
     .await?;

@@ -1,22 +1,22 @@
 //! Messages: the keys of all, and the text of those that show a failure.
 
-use chrono::{DateTime, Utc};
+use botwatch_domain::{BuildId, MessageKey, PrNumber, Role, Voice};
 use serde::Serialize;
 use sqlx::PgConnection;
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::rows;
-use crate::ingest::Unreadable;
+use super::{Time, rows};
 
 pub struct Seen {
-    pub key: i64,
+    pub key: MessageKey,
     pub twin: Option<i64>,
     pub by_api: bool,
-    pub edited_at: Option<DateTime<Utc>>,
+    pub edited_at: Option<Time>,
 }
 
 /// A message that is new, or a newer version of one.
 pub struct Fresh {
-    pub key: i64,
+    pub key: MessageKey,
     pub is_new: bool,
     pub echo: bool,
 }
@@ -31,7 +31,7 @@ pub async fn note(db: &mut PgConnection, seen: &[Seen]) -> sqlx::Result<Vec<Fres
            ON CONFLICT (key) DO UPDATE SET edited_at = excluded.edited_at
            WHERE excluded.edited_at > coalesce(messages.edited_at, '-infinity')
            RETURNING key, xmax = 0 AS "is_new!", echo"#,
-        &column(seen, |message| message.key),
+        &column(seen, |message| message.key) as _,
         &column(seen, |message| message.twin) as _,
         &column(seen, |message| message.by_api),
         &column(seen, |message| message.edited_at) as _,
@@ -44,14 +44,20 @@ fn column<'a, R, T>(rows: &'a [R], field: impl FnMut(&'a R) -> T) -> Vec<T> {
     rows.iter().map(field).collect()
 }
 
-pub async fn note_unreadable(
-    db: &mut PgConnection,
-    key: i64,
-    unreadable: &Unreadable,
-) -> sqlx::Result<()> {
+/// Something that should have been a message.
+#[derive(Debug)]
+pub struct Unreadable {
+    /// Its file or URL, and where in that.
+    pub place: String,
+    pub reason: String,
+    pub raw: Vec<u8>,
+}
+
+pub async fn note_unreadable(db: &mut PgConnection, unreadable: &Unreadable) -> sqlx::Result<()> {
+    let key = xxh3_64(&unreadable.raw) ^ xxh3_64(unreadable.reason.as_bytes());
     sqlx::query!(
         "INSERT INTO unreadable (key, place, reason, raw) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
-        key,
+        key.cast_signed(),
         unreadable.place.replace('\0', ""),
         unreadable.reason.replace('\0', ""),
         unreadable.raw,
@@ -64,13 +70,13 @@ pub async fn note_unreadable(
 /// A message that is kept whole.
 #[derive(Clone, Debug, Serialize)]
 pub struct Text {
-    pub key: i64,
-    pub voice: String,
+    pub key: MessageKey,
+    pub voice: Voice,
     pub subject: String,
     pub author: Option<String>,
-    pub sent_at: Option<DateTime<Utc>>,
+    pub sent_at: Option<Time>,
     pub repo: Option<String>,
-    pub pr: Option<i32>,
+    pub pr: Option<PrNumber>,
     pub url: Option<String>,
     /// Sent apart, because Postgres reads long text much faster outside JSON.
     #[serde(skip)]
@@ -82,8 +88,8 @@ pub struct Text {
 pub struct Filed<'a> {
     #[serde(flatten)]
     pub text: &'a Text,
-    pub role: &'static str,
-    pub build_id: Option<i64>,
+    pub role: Role,
+    pub build_id: Option<BuildId>,
     pub reproducer: Option<&'a botwatch_parse::Reproducer>,
 }
 
@@ -106,54 +112,63 @@ pub async fn save_texts(db: &mut PgConnection, texts: &[Filed<'_>]) -> sqlx::Res
     Ok(())
 }
 
-/// Of some keys, those that have a text, each with the build that it tells of.
-pub async fn kept(db: &mut PgConnection, keys: &[i64]) -> sqlx::Result<Vec<(i64, Option<i64>)>> {
-    let query = sqlx::query!("SELECT key, build_id FROM texts WHERE key = ANY($1)", keys);
+/// Which of these messages are kept whole, and for a notification, the build that it is about.
+pub async fn kept(
+    db: &mut PgConnection,
+    keys: &[MessageKey],
+) -> sqlx::Result<Vec<(MessageKey, Option<BuildId>)>> {
+    let query = sqlx::query!(
+        "SELECT key, build_id FROM texts WHERE key = ANY($1)",
+        keys as _
+    );
     query.map(|row| (row.key, row.build_id)).fetch_all(db).await
 }
 
 /// A page of all texts, by key.
 pub async fn texts_after(
     db: &mut PgConnection,
-    key: Option<i64>,
+    key: Option<MessageKey>,
     limit: i64,
 ) -> sqlx::Result<Vec<Text>> {
     sqlx::query_as!(
         Text,
         "SELECT key, voice, subject, author, sent_at, repo, pr, url, body FROM texts
          WHERE key > coalesce($1::bigint, -9223372036854775808) ORDER BY key LIMIT $2",
-        key,
+        key as _,
         limit,
     )
     .fetch_all(db)
     .await
 }
 
-pub struct Notice {
-    pub build_id: i64,
-    pub key: i64,
-    pub sent_at: Option<DateTime<Utc>>,
-    pub pr: Option<i32>,
+pub struct StoredNotification {
+    pub build_id: BuildId,
+    pub key: MessageKey,
+    pub sent_at: Option<Time>,
+    pub pr: Option<PrNumber>,
     pub body: String,
 }
 
 /// The notifications of some builds, each build's oldest first.
-pub async fn notices(db: &mut PgConnection, builds: &[i64]) -> sqlx::Result<Vec<Notice>> {
+pub async fn notifications(
+    db: &mut PgConnection,
+    builds: &[BuildId],
+) -> sqlx::Result<Vec<StoredNotification>> {
     sqlx::query_as!(
-        Notice,
+        StoredNotification,
         r#"SELECT build_id AS "build_id!", key, sent_at, pr, body FROM texts
            WHERE build_id = ANY($1) ORDER BY build_id, sent_at, key"#,
-        builds,
+        builds as _,
     )
     .fetch_all(db)
     .await
 }
 
-/// Of some builds, those that a notification tells of.
-pub async fn notified(db: &mut PgConnection, builds: &[i64]) -> sqlx::Result<Vec<i64>> {
+/// Which of these builds have a notification.
+pub async fn notified(db: &mut PgConnection, builds: &[BuildId]) -> sqlx::Result<Vec<BuildId>> {
     let query = sqlx::query_scalar!(
         r#"SELECT build_id AS "id!" FROM texts WHERE build_id = ANY($1)"#,
-        builds
+        builds as _
     );
     query.fetch_all(db).await
 }

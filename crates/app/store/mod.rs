@@ -1,4 +1,6 @@
 //! All SQL, a file to a subject. Callers own transactions.
+//!
+//! [`planner`] explains the planner settings and the `OFFSET 0` fences in these queries.
 
 pub mod builders;
 pub mod builds;
@@ -7,6 +9,7 @@ mod database;
 pub mod failures;
 pub mod history;
 pub mod messages;
+pub mod planner;
 pub mod read;
 pub mod rulings;
 pub mod settings;
@@ -15,7 +18,23 @@ pub mod stale;
 pub mod summaries;
 pub mod verdicts;
 
+use botwatch_domain::{CauseId, Span};
+use chrono::{DateTime, Utc};
 pub use database::{Database, Location};
+
+pub type Time = DateTime<Utc>;
+
+/// A cause's failures over a span of time.
+pub type CauseSpan = Span<CauseId, Time>;
+
+/// A time that is given in seconds since 1970, as the engine and Buildbot give theirs.
+pub fn time(seconds: i64) -> Time {
+    DateTime::from_timestamp(seconds, 0).unwrap_or_default()
+}
+
+pub fn seconds(time: Option<Time>) -> Option<i64> {
+    time.map(|time| time.timestamp())
+}
 
 /// Work that one process at a time may do on a database.
 #[derive(Clone, Copy)]
@@ -37,7 +56,8 @@ pub async fn take_turn(db: &mut sqlx::PgConnection, turn: Turn) -> sqlx::Result<
 }
 
 /// Rows for `jsonb_populate_recordset`, which stores a batch in one statement.
-/// Fields are matched to the table's columns by name.
+/// Postgres matches fields to columns by name and ignores the rest, so `tests/store/rows.rs` stores
+/// a row of each type and reads it back.
 fn rows<T: serde::Serialize>(rows: &[T]) -> sqlx::types::Json<&[T]> {
     sqlx::types::Json(rows)
 }

@@ -1,42 +1,43 @@
 //! What people decided.
 
-use chrono::{DateTime, Utc};
+use botwatch_domain::{BuildId, BuildRef, Label, PrNumber, RulingId, SignatureId};
 use sqlx::{PgConnection, PgExecutor};
 
-pub struct Draft {
-    pub build_id: Option<i64>,
-    pub signatures: Option<Vec<i64>>,
-    pub label: String,
-    pub culprit_pr: Option<i32>,
+use super::Time;
+
+pub struct NewRuling {
+    pub build_id: Option<BuildId>,
+    pub signatures: Option<Vec<SignatureId>>,
+    pub label: Label,
+    pub culprit_pr: Option<PrNumber>,
     pub note: String,
     pub link: Option<String>,
     pub author: Option<String>,
-    pub expires_at: Option<DateTime<Utc>>,
+    pub expires_at: Option<Time>,
 }
 
-pub struct Ruling {
-    pub id: i32,
-    pub build_id: Option<i64>,
-    /// The build as `BUILDER/NUMBER`.
-    pub build: Option<String>,
-    pub signatures: Option<Vec<i64>>,
-    pub label: String,
-    pub culprit_pr: Option<i32>,
+pub struct StoredRuling {
+    pub id: RulingId,
+    pub build_id: Option<BuildId>,
+    pub build: Option<BuildRef>,
+    pub signatures: Option<Vec<SignatureId>>,
+    pub label: Label,
+    pub culprit_pr: Option<PrNumber>,
     pub note: String,
     pub link: Option<String>,
     pub author: Option<String>,
-    pub made_at: DateTime<Utc>,
-    pub expires_at: Option<DateTime<Utc>>,
+    pub made_at: Time,
+    pub expires_at: Option<Time>,
 }
 
-pub async fn add(db: &mut PgConnection, draft: &Draft) -> sqlx::Result<i32> {
+pub async fn add(db: &mut PgConnection, draft: &NewRuling) -> sqlx::Result<RulingId> {
     sqlx::query_scalar!(
         "INSERT INTO rulings (build_id, signatures, label, culprit_pr, note, link, author, expires_at)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING id",
-        draft.build_id,
-        draft.signatures.as_deref(),
-        draft.label,
-        draft.culprit_pr,
+        draft.build_id as _,
+        draft.signatures.as_deref() as _,
+        draft.label as _,
+        draft.culprit_pr as _,
         draft.note,
         draft.link,
         draft.author,
@@ -46,54 +47,44 @@ pub async fn add(db: &mut PgConnection, draft: &Draft) -> sqlx::Result<i32> {
     .await
 }
 
-pub async fn undo(db: &mut PgConnection, id: i32) -> sqlx::Result<()> {
-    sqlx::query!("UPDATE rulings SET undone_at = now() WHERE id = $1", id)
-        .execute(db)
-        .await?;
-    Ok(())
-}
-
-/// The rulings that have not been undone, oldest first.
-pub async fn standing(db: impl PgExecutor<'_>) -> sqlx::Result<Vec<Ruling>> {
-    sqlx::query_as!(
-        Ruling,
-        "SELECT id, build_id, signatures, label, culprit_pr, note, link, author, made_at, expires_at,
-             (SELECT slug || '/' || number || CASE WHEN edition > 1 THEN '~' || edition ELSE '' END
-              FROM builds AS b JOIN builders AS r ON r.id = builder_id WHERE b.id = build_id) AS build
-         FROM rulings WHERE undone_at IS NULL ORDER BY id"
-    )
-    .fetch_all(db)
-    .await
-}
-
-/// Makes the rulings on each `old` signature cover the `new` one beside it.
-pub async fn carry_over(db: &mut PgConnection, old: &[i64], new: &[i64]) -> sqlx::Result<()> {
+pub async fn undo(db: &mut PgConnection, id: RulingId) -> sqlx::Result<()> {
     sqlx::query!(
-        "UPDATE rulings SET signatures = signatures || ARRAY(
-             SELECT DISTINCT new FROM unnest($1::bigint[], $2::bigint[]) AS s (old, new)
-             WHERE old = ANY(signatures) AND new <> ALL(signatures))
-         WHERE signatures && $1",
-        old,
-        new,
+        "UPDATE rulings SET undone_at = now() WHERE id = $1",
+        id as _
     )
     .execute(db)
     .await?;
     Ok(())
 }
 
-/// The build at `/builders/SLUG/builds/NUMBER~EDITION`.
-pub async fn find_build(
-    db: &mut PgConnection,
-    slug: &str,
-    number: i64,
-    edition: i16,
-) -> sqlx::Result<Option<i64>> {
-    sqlx::query_scalar!(
-        "SELECT b.id FROM builds AS b JOIN builders AS r ON r.id = builder_id WHERE (slug, number, edition) = ($1, $2, $3)",
-        slug,
-        number,
-        edition,
-    )
-    .fetch_optional(db)
+/// The rulings that have not been undone, oldest first.
+pub async fn in_force(db: impl PgExecutor<'_>) -> sqlx::Result<Vec<StoredRuling>> {
+    sqlx::query_as!(
+        StoredRuling,
+        r#"SELECT id, build_id, signatures AS "signatures: _", label, culprit_pr, note, link, author, made_at, expires_at,
+               (SELECT build_ref(slug, number, edition) FROM builds AS b JOIN builders AS r ON r.id = builder_id
+                WHERE b.id = build_id) AS "build: _"
+           FROM rulings WHERE undone_at IS NULL ORDER BY id"#
+)
+    .fetch_all(db)
     .await
+}
+
+/// Makes the rulings on each `old` signature cover the `new` one beside it.
+pub async fn carry_over(
+    db: &mut PgConnection,
+    old: &[SignatureId],
+    new: &[SignatureId],
+) -> sqlx::Result<()> {
+    sqlx::query!(
+        "UPDATE rulings SET signatures = signatures || ARRAY(
+             SELECT DISTINCT new FROM unnest($1::bigint[], $2::bigint[]) AS s (old, new)
+             WHERE old = ANY(signatures) AND new <> ALL(signatures))
+         WHERE signatures && $1",
+        old as _,
+        new as _,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
 }

@@ -6,8 +6,6 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use sqlx::{Connection, PgConnection, PgExecutor, PgPool};
 
-use crate::ingest::Cursor;
-
 const HEARTBEAT: Duration = Duration::from_secs(20);
 /// A poller that has been silent this long has stopped.
 const STOPPED_SECONDS: i64 = 60;
@@ -31,6 +29,13 @@ impl Identity {
             name: url.to_owned(),
         }
     }
+}
+
+/// Where a source resumes.
+#[derive(Debug)]
+pub struct Cursor {
+    pub source: String,
+    pub position: serde_json::Value,
 }
 
 pub async fn cursor(db: impl PgExecutor<'_>, key: &str) -> sqlx::Result<Option<serde_json::Value>> {
@@ -239,6 +244,11 @@ impl State {
 }
 
 impl Health {
+    /// Whether it is being read, or is about to be.
+    pub fn is_well(&self) -> bool {
+        matches!(self.state, State::Ok | State::Backfilling | State::Starting)
+    }
+
     /// Its state, lag and error in plain words.
     pub fn summary(&self) -> String {
         let state = match (self.state, self.backfilled_to) {

@@ -1,21 +1,18 @@
 //! The judge's queue. Each function here names the failures that some new evidence bears on.
 
-use chrono::{DateTime, Utc};
+use botwatch_domain::{BuildId, BuilderId, CauseId, MasterId, PrNumber, SignatureId, Span};
+use botwatch_verdict::REACH;
 use sqlx::PgConnection;
 
-use botwatch_verdict::REACH;
+use super::{CauseSpan, Time};
 
 /// Marks failures by their causes and dates.
-pub async fn causes(
-    db: &mut PgConnection,
-    causes: &[i64],
-    dates: &[DateTime<Utc>],
-) -> sqlx::Result<()> {
+pub async fn causes(db: &mut PgConnection, causes: &[CauseId], dates: &[Time]) -> sqlx::Result<()> {
     sqlx::query!(
         "INSERT INTO stale (cause, since, until)
          SELECT cause, min(at), max(at) FROM unnest($1::bigint[], $2::timestamptz[]) AS f (cause, at)
          GROUP BY cause, date_trunc('week', at)",
-        causes,
+        causes as _,
         dates,
     )
     .execute(db)
@@ -26,8 +23,8 @@ pub async fn causes(
 /// Marks every failure, or those of one build, or those with one of some signatures or causes.
 pub async fn matching(
     db: &mut PgConnection,
-    build: Option<i64>,
-    signatures: Option<&[i64]>,
+    build: Option<BuildId>,
+    signatures: Option<&[SignatureId]>,
 ) -> sqlx::Result<u64> {
     let count = sqlx::query_scalar!(
         r#"WITH matched AS (
@@ -36,40 +33,27 @@ pub async fn matching(
            marked AS (INSERT INTO stale (cause, since, until)
                       SELECT cause, min(at), max(at) FROM matched GROUP BY cause, date_trunc('week', at))
            SELECT count(*) AS "count!" FROM matched"#,
-        build,
-        signatures,
+        build as _,
+        signatures as _,
     );
     Ok(count.fetch_one(db).await? as u64)
 }
 
-/// Marks the failures whose streaks these builds may begin, continue or end: those on the same
-/// builder, out to a pass on either side that was known before any build beyond it can have been.
-/// A build known only from the bot's comment bears on the one before it, and no further.
-pub async fn around(db: &mut PgConnection, builds: &[i64]) -> sqlx::Result<()> {
+/// Marks the failures whose streaks these builds may begin, continue or end, which are those that the
+/// engine can see from them. A build known only from the bot's comment bears on the one before it alone.
+pub async fn around(db: &mut PgConnection, builds: &[BuildId]) -> sqlx::Result<()> {
     sqlx::query!(
         "WITH spans AS (
-             SELECT builder_id, min(sort_at) AS since, max(sort_at) AS until, min(finished_at) AS known,
+             SELECT builder_id, min(sort_at) AS first, max(sort_at) AS last, min(finished_at) AS known,
                     CASE WHEN bool_or(confirmed OR pr IS NULL) THEN $2::bigint ELSE 0 END AS reach
              FROM builds WHERE id = ANY($1) GROUP BY builder_id, date_trunc('week', sort_at)),
          builders AS (INSERT INTO stale_builders (builder_id) SELECT DISTINCT builder_id FROM spans),
-         wide AS MATERIALIZED (
-             SELECT builder_id,
-                 coalesce(
-                     (SELECT sort_at FROM (SELECT * FROM builds WHERE builder_id = s.builder_id AND sort_at < since
-                                           ORDER BY sort_at DESC LIMIT reach) AS b WHERE outcome = 'passed' AND finished_at <= known LIMIT 1),
-                     (SELECT sort_at FROM builds WHERE builder_id = s.builder_id AND sort_at < since ORDER BY sort_at DESC OFFSET reach LIMIT 1),
-                     '-infinity') AS since,
-                 coalesce(
-                     (SELECT greatest(sort_at, finished_at) FROM (SELECT * FROM builds WHERE builder_id = s.builder_id AND sort_at > until
-                                           ORDER BY sort_at LIMIT reach) AS b WHERE outcome = 'passed' LIMIT 1),
-                     (SELECT sort_at FROM builds WHERE builder_id = s.builder_id AND sort_at > until ORDER BY sort_at OFFSET reach LIMIT 1),
-                     'infinity') AS until
-             FROM spans AS s)
+         wide AS MATERIALIZED (SELECT builder_id, since, until FROM spans, span_to_passes(builder_id, first, last, known, reach))
          INSERT INTO stale (cause, since, until)
          SELECT cause, min(at), max(at) FROM wide,
          LATERAL (SELECT cause, at FROM failures WHERE builder_id = wide.builder_id AND at BETWEEN since AND until OFFSET 0) AS f
          GROUP BY cause, date_trunc('week', at)",
-        builds,
+        builds as _,
         REACH,
     )
     .execute(db)
@@ -77,28 +61,29 @@ pub async fn around(db: &mut PgConnection, builds: &[i64]) -> sqlx::Result<()> {
     Ok(())
 }
 
-/// The builds that were the first to have any of a master's changes from `first` to `last`.
+/// The builds that were the first to have any of a span of a master's changes.
 pub async fn builds_of_span(
     db: &mut PgConnection,
-    master: i32,
-    first: i64,
-    last: i64,
-) -> sqlx::Result<Vec<i64>> {
+    span: Span<MasterId, i64>,
+) -> sqlx::Result<Vec<BuildId>> {
     sqlx::query_scalar!(
-        r#"SELECT b.id AS "id!" FROM builders AS r, LATERAL (
+        r#"SELECT b.id AS "id!: _" FROM builders AS r, LATERAL (
                (SELECT id FROM builds WHERE builder_id = r.id AND position BETWEEN $2 AND $3)
                UNION ALL (SELECT id FROM builds WHERE builder_id = r.id AND position > $3 ORDER BY position LIMIT 1)) AS b
            WHERE master_id = $1"#,
-        master,
-        first,
-        last,
+        span.of as _,
+ span.first,
+ span.last,
     )
     .fetch_all(db)
     .await
 }
 
 /// The builds that were the first to have the changes that the commits `shas` revert or fix.
-pub async fn builds_of_mentioned(db: &mut PgConnection, shas: &[String]) -> sqlx::Result<Vec<i64>> {
+pub async fn builds_of_mentioned(
+    db: &mut PgConnection,
+    shas: &[String],
+) -> sqlx::Result<Vec<BuildId>> {
     sqlx::query_scalar!(
         "SELECT b.id FROM mentioned AS m JOIN changes AS c ON c.sha = m.target JOIN builders AS r USING (master_id),
          LATERAL (SELECT id FROM builds WHERE builder_id = r.id AND position >= c.position ORDER BY position LIMIT 1) AS b
@@ -112,7 +97,7 @@ pub async fn builds_of_mentioned(db: &mut PgConnection, shas: &[String]) -> sqlx
 /// Marks the failures that the bot blamed on some pull requests, or on what some commits revert or fix.
 pub async fn blamed_on(
     db: &mut PgConnection,
-    prs: &[i32],
+    prs: &[PrNumber],
     mentioned_by: &[String],
 ) -> sqlx::Result<()> {
     sqlx::query!(
@@ -122,7 +107,7 @@ pub async fn blamed_on(
                  || ARRAY(SELECT target_pr FROM mentions WHERE sha = ANY($2))
                  || ARRAY(SELECT pr FROM mentioned AS m JOIN commits AS c ON c.sha = m.target WHERE m.sha = ANY($2)))))
          GROUP BY cause, date_trunc('week', at)",
-        prs,
+        prs as _,
         mentioned_by,
     )
     .execute(db)
@@ -130,42 +115,25 @@ pub async fn blamed_on(
     Ok(())
 }
 
-pub async fn builders(db: &mut PgConnection, builders: &[i32]) -> sqlx::Result<()> {
+pub async fn builders(db: &mut PgConnection, builders: &[BuilderId]) -> sqlx::Result<()> {
     sqlx::query!(
         "INSERT INTO stale_builders (builder_id) SELECT DISTINCT unnest($1::integer[])",
-        builders
+        builders as _
     )
     .execute(db)
     .await?;
     Ok(())
 }
 
-/// A cause's failures over a span of time.
-#[derive(Clone, Copy)]
-pub struct Stale {
-    pub cause: i64,
-    pub since: DateTime<Utc>,
-    pub until: DateTime<Utc>,
-}
-
-impl Stale {
-    pub(super) fn columns(spans: &[Self]) -> (Vec<i64>, Vec<DateTime<Utc>>, Vec<DateTime<Utc>>) {
-        spans
-            .iter()
-            .map(|span| (span.cause, span.since, span.until))
-            .collect()
-    }
-}
-
 /// Takes up to `limit` causes off the queue, as far as they are stale in the newest `days` of it.
-pub async fn take(db: &mut PgConnection, days: i32, limit: i64) -> sqlx::Result<Vec<Stale>> {
+pub async fn take(db: &mut PgConnection, days: i32, limit: i64) -> sqlx::Result<Vec<CauseSpan>> {
     sqlx::query_as!(
-        Stale,
+        CauseSpan,
         r#"WITH slice AS MATERIALIZED (
                SELECT id, cause, until FROM stale WHERE until >= (SELECT max(until) FROM stale) - make_interval(days => $1)),
            chosen AS (SELECT cause FROM slice GROUP BY cause ORDER BY max(until) DESC, cause LIMIT $2),
            taken AS (DELETE FROM stale WHERE id = ANY(ARRAY(SELECT id FROM slice JOIN chosen USING (cause))) RETURNING *)
-           SELECT cause AS "cause!", min(since) AS "since!", max(until) AS "until!" FROM taken GROUP BY cause"#,
+           SELECT cause AS "of!", min(since) AS "first!", max(until) AS "last!" FROM taken GROUP BY cause"#,
         days,
         limit,
     )
@@ -173,7 +141,7 @@ pub async fn take(db: &mut PgConnection, days: i32, limit: i64) -> sqlx::Result<
     .await
 }
 
-pub async fn take_builders(db: &mut PgConnection) -> sqlx::Result<Vec<i32>> {
+pub async fn take_builders(db: &mut PgConnection) -> sqlx::Result<Vec<BuilderId>> {
     sqlx::query_scalar!(r#"WITH taken AS (DELETE FROM stale_builders RETURNING builder_id) SELECT DISTINCT builder_id AS "id!" FROM taken"#)
         .fetch_all(db)
         .await

@@ -1,43 +1,69 @@
 //! What the judge writes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use chrono::{DateTime, Utc};
+use botwatch_domain::{
+    BuildId, BuilderId, CauseId, FailureId, IncidentId, IncidentState, Label, PrNumber, Span,
+};
+use botwatch_verdict::{Incident, IncidentStreak, JudgedIncident, Judgement};
 use serde::Serialize;
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 use sqlx::{PgConnection, PgExecutor};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::rows;
-use super::stale::Stale;
+use super::{CauseSpan, Time, rows, time};
 
 #[derive(Clone, Serialize)]
-pub struct Verdict {
-    pub failure_id: i64,
-    pub incident_id: Option<i64>,
-    pub label: &'static str,
-    pub first_label: &'static str,
-    pub judgement: Arc<RawValue>,
+pub struct NewVerdict {
+    pub failure_id: FailureId,
+    incident_id: Option<IncidentId>,
+    label: Label,
+    first_label: Label,
+    judgement: Arc<RawValue>,
+    /// A hash of the row, which spares rewriting it unchanged.
     pub digest: i64,
-    pub changed_at: Option<DateTime<Utc>>,
+    changed_at: Option<Time>,
+}
+
+impl NewVerdict {
+    /// The rows of some failures that share a judgement.
+    pub fn for_each(
+        failures: &[FailureId],
+        incident_id: Option<IncidentId>,
+        judgement: &Judgement,
+    ) -> impl Iterator<Item = Self> {
+        let json: Arc<RawValue> = to_raw_value(judgement).expect("it is plain data").into();
+        let seed = incident_id.unwrap_or_default().0.cast_unsigned();
+        let digest = xxh3_64_with_seed(json.get().as_bytes(), seed).cast_signed();
+        let label = judgement.overall().label();
+        failures.iter().map(move |&failure_id| Self {
+            failure_id,
+            incident_id,
+            label,
+            first_label: judgement.first_label(),
+            judgement: Arc::clone(&json),
+            digest,
+            changed_at: judgement.changed_at().map(time),
+        })
+    }
 }
 
 /// The digests of the stored verdicts on some failures.
-pub async fn digests(db: &mut PgConnection, failures: &[i64]) -> sqlx::Result<HashMap<i64, i64>> {
+pub async fn digests(
+    db: &mut PgConnection,
+    failures: &[FailureId],
+) -> sqlx::Result<HashMap<FailureId, i64>> {
     let query = sqlx::query!(
         "SELECT failure_id, digest FROM verdicts WHERE failure_id = ANY($1)",
-        failures
+        failures as _
     );
-    Ok(query
-        .map(|row| (row.failure_id, row.digest))
-        .fetch_all(db)
-        .await?
-        .into_iter()
-        .collect())
+    let digests = query.map(|row| (row.failure_id, row.digest));
+    digests.fetch_all(db).await.map(HashMap::from_iter)
 }
 
 /// Skips a failure that ingest has dropped meanwhile, and keeps it from dropping the others now.
-pub async fn save(db: &mut PgConnection, verdicts: &[Verdict]) -> sqlx::Result<()> {
+pub async fn save(db: &mut PgConnection, verdicts: &[NewVerdict]) -> sqlx::Result<()> {
     sqlx::query!(
         "INSERT INTO verdicts
          SELECT n.* FROM json_populate_recordset(NULL::verdicts, $1::text::json) AS n,
@@ -52,102 +78,136 @@ pub async fn save(db: &mut PgConnection, verdicts: &[Verdict]) -> sqlx::Result<(
 }
 
 #[derive(Serialize)]
-pub struct Incident {
-    pub id: i64,
-    pub cause: i64,
-    pub label: &'static str,
-    pub state: &'static str,
-    pub first_at: DateTime<Utc>,
-    pub last_at: DateTime<Utc>,
-    pub ended_at: Option<DateTime<Utc>>,
-    pub builders: usize,
-    pub builds: usize,
-    pub culprit_sha: Option<String>,
-    pub culprit_pr: Option<u32>,
-    pub detail: botwatch_verdict::Incident,
+pub struct NewIncident {
+    pub id: IncidentId,
+    cause: CauseId,
+    label: Label,
+    state: IncidentState,
+    first_at: Time,
+    last_at: Time,
+    ended_at: Option<Time>,
+    builders: usize,
+    builds: usize,
+    culprit_sha: Option<String>,
+    culprit_pr: Option<PrNumber>,
+    detail: Incident,
+    /// A hash of the row and its streaks.
     pub digest: i64,
-    pub streaks: Vec<Streak>,
+    #[serde(skip)]
+    pub streaks: Vec<NewStreak>,
 }
 
 #[derive(Serialize)]
-pub struct Streak {
-    pub builder_id: i32,
-    pub good_before: Option<i64>,
-    pub first_build: i64,
-    pub last_build: i64,
-    pub good_after: Option<i64>,
-    pub builds: usize,
-    pub began_at: Option<DateTime<Utc>>,
-    pub ended_at: Option<DateTime<Utc>>,
+pub struct NewStreak {
+    incident_id: IncidentId,
+    pub builder_id: BuilderId,
+    good_before: Option<BuildId>,
+    first_build: BuildId,
+    last_build: BuildId,
+    good_after: Option<BuildId>,
+    builds: usize,
+    began_at: Option<Time>,
+    ended_at: Option<Time>,
+}
+
+impl NewIncident {
+    pub fn new(cause: CauseId, judged: JudgedIncident) -> Self {
+        let streak = |streak: &IncidentStreak| NewStreak {
+            incident_id: judged.id,
+            builder_id: streak.builder,
+            good_before: streak.good_before,
+            first_build: streak.first,
+            last_build: streak.last,
+            good_after: streak.good_after,
+            builds: streak.builds,
+            began_at: streak.began.map(time),
+            ended_at: streak.ended.map(time),
+        };
+        let builders = judged.streaks.iter().map(|streak| streak.builder);
+        let culprit = judged.incident.culprit.clone().unwrap_or_default();
+        let mut row = Self {
+            id: judged.id,
+            cause,
+            label: judged.incident.verdict.label,
+            state: judged.incident.state,
+            first_at: time(*judged.started.start()),
+            last_at: time(*judged.started.end()),
+            ended_at: judged.incident.ended_at.map(time),
+            builders: BTreeSet::from_iter(builders).len(),
+            builds: judged.streaks.iter().map(|streak| streak.builds).sum(),
+            culprit_sha: culprit.sha,
+            culprit_pr: culprit.pr,
+            streaks: judged.streaks.iter().map(streak).collect(),
+            detail: judged.incident,
+            digest: 0,
+        };
+        let json = serde_json::to_vec(&(&row, &row.streaks)).expect("it is plain data");
+        row.digest = xxh3_64(&json).cast_signed();
+        row
+    }
 }
 
 /// The digests of the stored incidents that overlap some spans, or began with one of some failures.
 pub async fn incident_digests(
     db: &mut PgConnection,
-    spans: &[Stale],
-    failures: &[i64],
-) -> sqlx::Result<HashMap<i64, i64>> {
-    let (causes, since, until) = Stale::columns(spans);
+    spans: &[CauseSpan],
+    failures: &[FailureId],
+) -> sqlx::Result<HashMap<IncidentId, i64>> {
+    let (causes, since, until) = Span::columns(spans);
     let query = sqlx::query!(
-        r#"SELECT id AS "id!", digest AS "digest!" FROM unnest($1::bigint[], $2::timestamptz[], $3::timestamptz[]) AS s (cause, since, until),
+        r#"SELECT id AS "id!: IncidentId", digest AS "digest!"
+           FROM unnest($1::bigint[], $2::timestamptz[], $3::timestamptz[]) AS s (cause, since, until),
            LATERAL (SELECT id, digest FROM incidents WHERE cause = s.cause AND last_at >= since AND first_at <= until OFFSET 0) AS i
            UNION SELECT id, digest FROM incidents WHERE id = ANY($4)"#,
-        &causes,
+        causes as _,
         &since,
         &until,
-        failures,
+        failures as _,
     );
-    Ok(query
-        .map(|row| (row.id, row.digest))
-        .fetch_all(db)
-        .await?
-        .into_iter()
-        .collect())
+    let digests = query.map(|row| (row.id, row.digest));
+    digests.fetch_all(db).await.map(HashMap::from_iter)
 }
 
-pub async fn drop_incidents(db: &mut PgConnection, ids: &[i64]) -> sqlx::Result<()> {
-    sqlx::query!("DELETE FROM incidents WHERE id = ANY($1)", ids)
-        .execute(db)
-        .await?;
-    Ok(())
+pub async fn drop_incidents(db: &mut PgConnection, ids: &[IncidentId]) -> sqlx::Result<()> {
+    let delete = sqlx::query!("DELETE FROM incidents WHERE id = ANY($1)", ids as _);
+    delete.execute(db).await.map(drop)
 }
 
-pub async fn add_incidents(db: &mut PgConnection, incidents: &[Incident]) -> sqlx::Result<()> {
+pub async fn add_incidents(db: &mut PgConnection, incidents: &[NewIncident]) -> sqlx::Result<()> {
+    let streaks: Vec<_> = incidents.iter().flat_map(|row| &row.streaks).collect();
     sqlx::query!(
         "WITH added AS (INSERT INTO incidents SELECT * FROM jsonb_populate_recordset(NULL::incidents, $1))
-         INSERT INTO streaks
-         SELECT s.* FROM jsonb_to_recordset($1) AS i (id bigint, streaks jsonb),
-         jsonb_populate_recordset(jsonb_populate_record(NULL::streaks, jsonb_build_object('incident_id', i.id)), i.streaks) AS s",
+         INSERT INTO streaks SELECT * FROM jsonb_populate_recordset(NULL::streaks, $2)",
         rows(incidents) as _,
+        rows(&streaks) as _,
     )
     .execute(db)
     .await?;
     Ok(())
 }
 
-/// How many builds had each pair of first and current label.
-pub struct Outcome {
-    pub first: String,
-    pub current: String,
+/// How many builds had a pair of first and current labels.
+pub struct LabelPair {
+    pub first: Label,
+    pub current: Label,
     pub builds: i64,
 }
 
 /// Sums up each build that began a streak in a span of time, as `backtest` needs.
-pub async fn outcomes(
+pub async fn label_pairs(
     db: impl PgExecutor<'_>,
-    since: Option<DateTime<Utc>>,
-    until: DateTime<Utc>,
-) -> sqlx::Result<Vec<Outcome>> {
+    since: Option<Time>,
+    until: Time,
+) -> sqlx::Result<Vec<LabelPair>> {
     sqlx::query_as!(
-        Outcome,
-        r#"WITH labels AS (SELECT ARRAY['real', 'unknown', 'preexisting', 'flaky', 'infra'] AS least_first),
-           builds AS (
-               SELECT min(array_position(least_first, first_label)) AS first, min(array_position(least_first, label)) AS current
-               FROM labels, streaks AS s JOIN failures AS f ON f.build_id = s.first_build
+        LabelPair,
+        r#"SELECT first AS "first!: _", current AS "current!: _", count(*) AS "builds!" FROM (
+               SELECT (array_agg(first_label ORDER BY label_rank(first_label)))[1] AS first,
+                      (array_agg(label ORDER BY label_rank(label)))[1] AS current
+               FROM streaks AS s JOIN failures AS f ON f.build_id = s.first_build
                JOIN verdicts AS v ON (v.failure_id, v.incident_id) = (f.id, s.incident_id)
-               WHERE began_at BETWEEN coalesce($1::timestamptz, '-infinity') AND $2 GROUP BY s.first_build)
-           SELECT least_first[first] AS "first!", least_first[current] AS "current!", count(*) AS "builds!"
-           FROM labels, builds GROUP BY 1, 2"#,
+               WHERE began_at BETWEEN coalesce($1::timestamptz, '-infinity') AND $2 GROUP BY s.first_build) AS builds
+           GROUP BY 1, 2"#,
         since,
         until,
     )

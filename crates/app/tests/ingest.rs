@@ -1,7 +1,8 @@
 //! Which reports are of one build, and whose word counts.
 
 use botwatch::config::PROFILE;
-use botwatch::ingest::{Batch, Build, Ingest, MasterNews, Outcome, Step};
+use botwatch::ingest::{Batch, FinishedBuild, Ingest, MasterNews, Step};
+use botwatch_domain::Outcome;
 use botwatch_mail::{Message, Via};
 use chrono::{DateTime, TimeDelta, Utc};
 
@@ -41,7 +42,7 @@ fn comment((sender, login): (&str, &str), text: &str, at: i64) -> Batch {
 
 /// Builds of `arm` whose logs have expired, each as its number, the hour it ended and its outcome.
 fn polled(master: &str, builds: &[(i64, i64, Outcome)]) -> Batch {
-    let build = |&(number, at, outcome): &(i64, i64, Outcome)| Build {
+    let build = |&(number, at, outcome): &(i64, i64, Outcome)| FinishedBuild {
         builder: "arm".into(),
         number,
         outcome,

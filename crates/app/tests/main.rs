@@ -3,10 +3,12 @@
 mod faults;
 mod import;
 mod ingest;
+mod layers;
 mod operations;
 mod parse;
 mod releases;
 mod sources;
+mod store;
 mod support;
 mod verdicts;
 mod web;

@@ -2,15 +2,12 @@
 
 use askama::Template;
 use axum::extract::Path;
-use axum::http::header;
-use axum::response::IntoResponse;
+use botwatch_domain::{BuilderState, Label, Mark};
 
-use super::http::Reply;
-use super::pages::builder;
-use super::pages::change::{Change, PullPath};
-use super::visit::Visit;
+use super::find::{self, PullPath};
+use super::problem::Reply;
+use super::visit::{Visit, xml};
 use super::words;
-use crate::store::summaries::Mark;
 
 #[derive(Template)]
 #[template(path = "badge.svg")]
@@ -21,55 +18,49 @@ struct Badge<'a> {
 }
 
 pub async fn builder(visit: Visit, Path(slug): Path<String>) -> Reply {
-    let builder = builder::find(&mut *visit.db().await?, &slug, &visit.links).await?;
-    match builder.state.as_str() {
-        "passing" => badge(&slug, "passing", Mark::Passed),
-        "failing" => badge(&slug, "failing", Mark::Real),
-        _ => badge(&slug, "not observed", Mark::Void),
+    let builder = find::builder(&mut *visit.db().await?, &slug, &visit.links).await?;
+    match builder.state {
+        BuilderState::Passing => badge(&slug, "passing", Mark::Passed),
+        BuilderState::Failing => badge(&slug, "failing", Label::Real.into()),
+        BuilderState::Unobserved => badge(&slug, "not observed", Mark::Void),
     }
 }
 
 pub async fn pull(visit: Visit, Path(path): Path<PullPath>) -> Reply {
-    let db = &mut *visit.db().await?;
-    let subject = path.find(db, &visit.links).await?;
-    let change = Change::read(db, &subject, &visit.links).await?;
-    let passed = format!(
-        "passed on {} of {}",
-        change.builders.passed.len(),
-        change.builders.total()
-    );
-    let status = match change.tone() {
-        Mark::Real => "real failure",
-        Mark::Unknown => "failure, cause unknown",
-        Mark::Preexisting => "not this change: preexisting",
-        Mark::Flaky => "not this change: flaky",
-        Mark::Infra => "not this change: infra",
+    let (db, links) = (&mut *visit.db().await?, &visit.links);
+    let subject = find::pull(db, &path, links).await?;
+    let name = links.pull(&subject.change.repo, path.number).text;
+    let answer = find::answer(db, subject, None, false, links).await?;
+    let (passed, all) = (answer.coverage.passed.len(), answer.builders());
+    let passed = format!("passed on {passed} of {all}");
+    let status = match answer.mark() {
+        Mark::Failed(Label::Real) => "real failure",
+        Mark::Failed(Label::Unknown) => "failure, cause unknown",
+        Mark::Failed(Label::Preexisting) => "not this change: preexisting",
+        Mark::Failed(Label::Flaky) => "not this change: flaky",
+        Mark::Failed(Label::Infra) => "not this change: infra",
         Mark::Passed => &passed,
         Mark::Void => "not observed",
     };
-    badge(&change.link.text, status, change.tone())
+    badge(&name, status, answer.mark())
 }
 
 fn badge(name: &str, status: &str, mark: Mark) -> Reply {
     let colour = match mark {
-        Mark::Real => "#c4252c",
-        Mark::Preexisting => "#1d62bd",
-        Mark::Flaky => "#935c00",
-        Mark::Infra => "#6c47c6",
+        Mark::Failed(Label::Real) => "#c4252c",
+        Mark::Failed(Label::Preexisting) => "#1d62bd",
+        Mark::Failed(Label::Flaky) => "#935c00",
+        Mark::Failed(Label::Infra) => "#6c47c6",
         Mark::Passed => "#18773f",
-        Mark::Unknown | Mark::Void => "#66707f",
+        Mark::Failed(Label::Unknown) | Mark::Void => "#66707f",
     };
+    let name = words::brief(name, 60);
     let svg = Badge {
-        name: words::brief(name, 60),
+        name,
         status,
         colour,
-    }
-    .render()?;
-    Ok((
-        [(header::CONTENT_TYPE, "image/svg+xml; charset=utf-8")],
-        words::xml_safe(svg),
-    )
-        .into_response())
+    };
+    Ok(xml("image/svg+xml", svg.render()?))
 }
 
 impl Badge<'_> {

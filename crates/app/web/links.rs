@@ -3,14 +3,18 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use botwatch_verdict::ChangeId;
+use botwatch_domain::{BuildRef, ChangeRef, MessageKey};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use url::Url;
 use utoipa::ToSchema;
 
-use super::Site;
-use super::http::assets;
+use super::{assets, words};
+use crate::report::Time;
+use crate::report::failure::TextRef;
+use crate::report::names::FailureRef;
+
+pub const API: &str = "/api/v1";
 
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -19,12 +23,25 @@ const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'~');
 /// Test names stay readable.
 const VALUE: &AsciiSet = &SEGMENT.remove(b'/').remove(b':');
-const MAX_NAME_CHARS: usize = 72;
+
+pub struct Site {
+    /// The base of absolute links. It may have a path.
+    pub public_url: Url,
+    /// The repository of `/pr/N`.
+    pub repo: String,
+}
 
 #[derive(Clone, Serialize, ToSchema)]
 pub struct Link {
     pub text: String,
     pub url: String,
+}
+
+impl Link {
+    pub fn new(text: impl Display, url: String) -> Self {
+        let text = text.to_string();
+        Self { text, url }
+    }
 }
 
 #[derive(Clone)]
@@ -85,11 +102,17 @@ impl Links {
         self.to(format_args!("/static/{file}?v={}", assets::version()))
     }
 
+    /// Formats each of some answers with these links.
+    pub fn each<T, V>(
+        &self,
+        all: impl IntoIterator<Item = T>,
+        view: impl Fn(T, &Self) -> V,
+    ) -> Vec<V> {
+        all.into_iter().map(|each| view(each, self)).collect()
+    }
+
     pub fn builder(&self, slug: &str) -> Link {
-        Link {
-            text: slug.to_owned(),
-            url: self.to(format_args!("/builders/{}", segment(slug))),
-        }
+        Link::new(slug, self.to(format_args!("/builders/{}", segment(slug))))
     }
 
     pub fn tag(&self, tag: &str) -> String {
@@ -101,70 +124,59 @@ impl Links {
     }
 
     /// A link that reads as the build's number.
-    pub fn build(&self, slug: &str, build: &str) -> Link {
-        let url = self.to(format_args!(
-            "/builders/{}/builds/{}",
-            segment(slug),
-            segment(build)
-        ));
-        Link {
-            text: build.to_owned(),
-            url,
-        }
+    pub fn build(&self, build: &BuildRef) -> Link {
+        Link::new(build.number, self.to(build_path(build)))
     }
 
     /// A link that reads as the builder's name and the build's number.
-    pub fn named_build(&self, slug: &str, build: &str) -> Link {
-        Link {
-            text: format!("{slug} {build}"),
-            ..self.build(slug, build)
-        }
+    pub fn named_build(&self, build: &BuildRef) -> Link {
+        let text = format_args!("{} {}", build.builder, build.number);
+        Link::new(text, self.to(build_path(build)))
     }
 
     pub fn pull(&self, repo: &str, number: impl Display) -> Link {
-        match repo
-            .split_once('/')
-            .filter(|_| repo != &*self.repo && is_repo(repo))
-        {
-            Some(_) => Link {
-                text: format!("{repo}#{number}"),
-                url: self.to(format_args!("/{repo}/pull/{number}")),
-            },
-            None => Link {
-                text: format!("#{number}"),
-                url: self.to(format_args!("/pr/{number}")),
-            },
+        if repo == &*self.repo || !is_repo(repo) {
+            return Link::new(
+                format_args!("#{number}"),
+                self.to(format_args!("/pr/{number}")),
+            );
         }
+        let url = self.to(format_args!("/{repo}/pull/{number}"));
+        Link::new(format_args!("{repo}#{number}"), url)
     }
 
     pub fn commit(&self, sha: &str) -> Link {
-        Link {
-            text: format!("{sha:.10}"),
-            url: self.to(format_args!("/commit/{}", segment(sha))),
+        let url = self.to(format_args!("/commit/{}", segment(sha)));
+        Link::new(format_args!("{sha:.10}"), url)
+    }
+
+    pub fn change(&self, repo: &str, change: &ChangeRef) -> Link {
+        match change.pr {
+            Some(number) => self.pull(repo, number),
+            None => self.commit(change.sha.as_deref().unwrap_or_default()),
         }
     }
 
-    pub fn change(&self, repo: &str, change: &ChangeId) -> Option<Link> {
-        let pull = change.pr.map(|number| self.pull(repo, number));
-        pull.or_else(|| change.sha.as_deref().map(|sha| self.commit(sha)))
-    }
-
     /// An incident, by any of its failures.
-    pub fn incident(&self, slug: &str, build: &str, test: Option<&str>, title: &str) -> String {
-        self.to(format_args!(
-            "/incidents/{}/{build}/{}",
-            segment(slug),
-            failure_name(test, title)
-        ))
+    pub fn incident(&self, failure: &FailureRef) -> String {
+        self.to(format_args!("/incidents/{}", failure_path(failure)))
     }
 
-    /// Every sighting of a cause, by any of its failures.
-    pub fn history(&self, slug: &str, build: &str, test: Option<&str>, title: &str) -> String {
-        self.to(format_args!(
-            "/failures/{}/{build}/{}",
-            segment(slug),
-            failure_name(test, title)
-        ))
+    /// The history of a cause, by any of its failures.
+    pub fn history(&self, failure: &FailureRef) -> String {
+        self.to(format_args!("/failures/{}", failure_path(failure)))
+    }
+
+    pub fn text(&self, text: &TextRef) -> String {
+        match text {
+            TextRef::Log(build, nth) => self.to(format_args!("{}/logs/{nth}", build_path(build))),
+            TextRef::Message(key) => self.message(*key),
+        }
+    }
+
+    pub fn search(&self, words: &str) -> String {
+        let words = value(&words::brief(words, 200));
+        self.to(format_args!("/search?q={words}"))
     }
 
     pub fn test(&self, name: &str) -> String {
@@ -175,32 +187,27 @@ impl Links {
         self.to(format_args!("/test/feed.xml?name={}", value(name)))
     }
 
-    /// A message's key is a hash of the message, so it is the same in any database.
-    pub fn message(&self, key: i64) -> String {
-        self.to(format_args!("/messages/{key:016x}"))
+    pub fn message(&self, key: MessageKey) -> String {
+        self.to(format_args!("/messages/{key}"))
     }
 }
 
-/// What tells a failure from the others of its build, in a URL: `llvm-codegen-x86-cmov-ll`.
-pub fn failure_name(test: Option<&str>, title: &str) -> String {
-    let words = test
-        .unwrap_or(title)
-        .split(|c: char| !c.is_ascii_alphanumeric());
-    let name = words
-        .filter(|word| !word.is_empty())
-        .collect::<Vec<_>>()
-        .join("-")
-        .to_ascii_lowercase();
-    // Tests differ at the end of their names.
-    let start = if test.is_some() {
-        name.len().saturating_sub(MAX_NAME_CHARS)
-    } else {
-        0
-    };
-    match name[start..name.len().min(start + MAX_NAME_CHARS)].trim_matches('-') {
-        "" => "failure".to_owned(),
-        name => name.to_owned(),
-    }
+pub fn build_path(build: &BuildRef) -> String {
+    format!(
+        "/builders/{}/builds/{}",
+        segment(&build.builder),
+        build.number
+    )
+}
+
+fn failure_path(FailureRef { build, name }: &FailureRef) -> String {
+    format!("{}/{}/{name}", segment(&build.builder), build.number)
+}
+
+/// A page's address, pinned to a time if there is one.
+pub fn pinned(url: &str, at: Option<Time>) -> String {
+    let pin = at.map(|time| format!("?at={}", words::stamp(&time)));
+    format!("{url}{}", pin.unwrap_or_default())
 }
 
 /// An address from outside, if it is one that may be linked.
@@ -211,6 +218,16 @@ pub fn outside(address: &str) -> Option<String> {
 
 pub fn github(repo: &str, path: impl Display) -> Option<String> {
     is_repo(repo).then(|| outside(&format!("https://github.com/{repo}/{path}")))?
+}
+
+pub fn change_on_github(repo: &str, change: &ChangeRef) -> Option<String> {
+    match change.pr {
+        Some(number) => github(repo, format_args!("pull/{number}")),
+        None => github(
+            repo,
+            format_args!("commit/{}", segment(change.sha.as_ref()?)),
+        ),
+    }
 }
 
 /// A builder's or a build's page on its master.

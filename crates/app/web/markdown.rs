@@ -39,23 +39,26 @@ pub fn block<'a>(lines: impl Iterator<Item = &'a str>) -> String {
 }
 
 pub fn link(links: &Links, link: &Link) -> String {
-    format!("[{}](<{}>)", text(&link.text), links.whole(&link.url))
+    link_to(links, &link.text, &link.url)
+}
+
+pub fn link_to(links: &Links, caption: &str, url: &str) -> String {
+    format!("[{}](<{}>)", text(caption), links.whole(url))
+}
+
+/// A sentence in bold, then some Markdown, then a link to more.
+pub fn reply(summary: &str, body: &str, more: &str) -> String {
+    format!("**{}**\n\n{body}\n{more}\n", text(summary))
 }
 
 /// The strongest reasons for a verdict, as a list.
 pub fn evidence(links: &Links, verdict: &VerdictView, reasons: usize, indent: &str) -> String {
     let mut list = String::new();
     for reason in verdict.reasons.iter().take(reasons) {
-        let sources: Vec<_> = reason
-            .links
-            .iter()
-            .take(MAX_LINKS)
-            .map(|source| link(links, source))
-            .collect();
-        let sources = if sources.is_empty() {
-            String::new()
-        } else {
-            format!(" ({})", sources.join(", "))
+        let sources = reason.links.iter().take(MAX_LINKS);
+        let sources = match links.each(sources, |source, links| link(links, source)) {
+            sources if sources.is_empty() => String::new(),
+            sources => format!(" ({})", sources.join(", ")),
         };
         let _ = writeln!(list, "{indent}- {}{sources}", text(&reason.text));
     }

@@ -1,15 +1,21 @@
 //! Pages, feeds and the JSON API. Nothing here writes to the database or keeps state.
 //!
-//! A handler in [`pages`] reads rows through `store::read` and makes a view, which is both a
+//! A handler in [`pages`] asks `report` for an answer and formats it as a page, which is both a
 //! template and the body of the same path under `/api/v1`. [`views`] are the parts that pages share.
 
+mod assets;
 mod badges;
 mod feeds;
+mod find;
 mod http;
 mod links;
 mod markdown;
 mod openapi;
 mod pages;
+mod params;
+mod probes;
+mod problem;
+mod traffic;
 mod views;
 mod visit;
 mod words;
@@ -20,18 +26,9 @@ use axum::Router;
 use axum::routing::{get, post};
 use sqlx::PgPool;
 use tokio::net::TcpListener;
-use url::Url;
 
+pub use self::links::Site;
 use self::visit::App;
-
-const API: &str = "/api/v1";
-
-pub struct Site {
-    /// The base of absolute links. It may have a path.
-    pub public_url: Url,
-    /// The repository of `/pr/N`.
-    pub repo: String,
-}
 
 /// Serves until `shutdown` completes.
 pub async fn serve(
@@ -80,7 +77,7 @@ fn routes() -> Router<Arc<App>> {
     Router::new()
         .route("/", get(home::show))
         .merge(views)
-        .nest(API, api)
+        .nest(links::API, api)
         .route(
             "/builders/{builder}/builds/{build}/logs/{log}/raw",
             get(log::raw),
@@ -97,8 +94,8 @@ fn routes() -> Router<Arc<App>> {
         .route("/builders/{builder}/badge.svg", get(badges::builder))
         .route("/pr/{number}/badge.svg", get(badges::pull))
         .route("/{owner}/{name}/pull/{number}/badge.svg", get(badges::pull))
-        .route("/static/{file}", get(http::assets::show))
-        .route("/robots.txt", get(http::assets::robots))
-        .route("/healthz", get(http::probes::health))
-        .route("/metrics", get(http::probes::metrics))
+        .route("/static/{file}", get(assets::show))
+        .route("/robots.txt", get(assets::robots))
+        .route("/healthz", get(probes::health))
+        .route("/metrics", get(probes::metrics))
 }

@@ -4,7 +4,7 @@ use axum::Json;
 use utoipa::OpenApi;
 use utoipa::openapi::Server;
 
-use super::API;
+use super::links::API;
 use super::pages::*;
 use super::visit::Visit;
 

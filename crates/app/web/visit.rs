@@ -7,20 +7,22 @@ use std::time::Duration;
 use askama::Template;
 use axum::Json;
 use axum::extract::{FromRequestParts, OriginalUri};
-use axum::http::Uri;
 use axum::http::request::Parts;
+use axum::http::{Uri, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
+use botwatch_domain::BuildRef;
 use serde::Serialize;
 use sqlx::pool::PoolConnection;
 use sqlx::{PgConnection, PgPool, Postgres};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::http::probes::Traffic;
-use super::http::{Problem, Reply};
-use super::links::{Links, segment};
-use super::{API, Site, words};
-use crate::store::read::site::{self, Provenance};
-use crate::store::read::{self, Time};
+use super::links::{self, API, Links, Site};
+use super::problem::{Problem, Reply};
+use super::traffic::Traffic;
+use super::words;
+use crate::report::list::Cursor;
+use crate::report::site::{self, Provenance};
+use crate::report::{self, Time};
 
 // Costly work gets a few of the connections, and the rest are for pages. Judging a wide incident
 // for a pinned link also takes tens of megabytes.
@@ -33,20 +35,22 @@ pub struct App {
     pub pool: PgPool,
     pub links: Links,
     pub traffic: Traffic,
-    searches: Semaphore,
-    pins: Semaphore,
-    pastes: Semaphore,
+    pub searches: Turns,
+    /// For judging as of a pinned time.
+    pub pins: Turns,
+    /// For sending a pasted text, which bounds the memory that those take.
+    pub pastes: Turns,
 }
 
 impl App {
     pub fn new(pool: &PgPool, site: &Site) -> Self {
         Self {
-            pool: read::reader(pool),
+            pool: report::reader(pool),
             links: Links::new(site),
             traffic: Traffic::default(),
-            searches: Semaphore::new(SEARCHES_AT_ONCE),
-            pins: Semaphore::new(PINS_AT_ONCE),
-            pastes: Semaphore::new(PASTES_AT_ONCE),
+            searches: Turns::new(SEARCHES_AT_ONCE),
+            pins: Turns::new(PINS_AT_ONCE),
+            pastes: Turns::new(PASTES_AT_ONCE),
         }
     }
 
@@ -93,21 +97,6 @@ impl Visit {
         Ok(self.app.pool.acquire().await?)
     }
 
-    /// Waits for a turn at searching. Take any turn before the connection.
-    pub async fn searching(&self) -> Reply<SemaphorePermit<'_>> {
-        turn(&self.app.searches).await
-    }
-
-    /// Waits for a turn at judging as of a pinned time.
-    pub async fn pinning(&self) -> Reply<SemaphorePermit<'_>> {
-        turn(&self.app.pins).await
-    }
-
-    /// Waits for a turn at sending a pasted text, which bounds the memory that they take.
-    pub async fn pasting(&self) -> Reply<SemaphorePermit<'_>> {
-        turn(&self.app.pastes).await
-    }
-
     /// The absolute address that was asked for.
     pub fn address(&self) -> String {
         self.links
@@ -116,13 +105,9 @@ impl Visit {
     }
 
     /// Leads to a build, for an address within it that no longer names anything.
-    pub fn redirect_to_build(&self, slug: &str, build: &str) -> Response {
+    pub fn redirect_to_build(&self, build: &BuildRef) -> Response {
         let api = if self.is_api { API } else { "" };
-        let url = self.links.to(format_args!(
-            "{api}/builders/{}/builds/{}",
-            segment(slug),
-            segment(build)
-        ));
+        let url = self.links.to(api.to_owned() + &links::build_path(build));
         Redirect::temporary(&url).into_response()
     }
 
@@ -143,8 +128,13 @@ impl Visit {
     }
 
     /// The address of the next page of a list, if it has one.
-    pub fn older(&self, cursor: Option<read::Cursor>) -> Option<String> {
+    pub fn older(&self, cursor: Option<Cursor>) -> Option<String> {
         cursor.map(|cursor| self.with("before", Some(&cursor.to_string())))
+    }
+
+    /// The address of the page after `page` of a list that has numbered pages, if there is one.
+    pub fn next(&self, page: usize, has_more: bool) -> Option<String> {
+        has_more.then(|| self.with("page", Some(&(page + 1).to_string())))
     }
 
     pub async fn show(&self, db: &mut PgConnection, view: &(impl Page + Serialize)) -> Reply {
@@ -171,9 +161,29 @@ impl Visit {
     }
 }
 
-async fn turn(turns: &Semaphore) -> Reply<SemaphorePermit<'_>> {
-    let waited = tokio::time::timeout(WAIT_FOR_TURN, turns.acquire()).await;
-    waited.ok().and_then(Result::ok).ok_or_else(Problem::busy)
+/// Lets only a few requests at a time do some costly work.
+pub struct Turns(Arc<Semaphore>);
+
+impl Turns {
+    fn new(at_once: usize) -> Self {
+        Self(Arc::new(Semaphore::new(at_once)))
+    }
+
+    /// Take any turn before the connection, so that those who wait hold none.
+    pub async fn take(&self) -> Reply<OwnedSemaphorePermit> {
+        let waited = tokio::time::timeout(WAIT_FOR_TURN, Arc::clone(&self.0).acquire_owned()).await;
+        waited.ok().and_then(Result::ok).ok_or_else(Problem::busy)
+    }
+}
+
+/// A response of some kind of XML, without the characters that XML cannot hold.
+pub fn xml(kind: &str, mut text: String) -> Response {
+    text.retain(|c| !matches!(c, '\0'..='\x08' | '\x0b' | '\x0c' | '\x0e'..='\x1f' | '\u{fffe}' | '\u{ffff}'));
+    (
+        [(header::CONTENT_TYPE, format!("{kind}; charset=utf-8"))],
+        text,
+    )
+        .into_response()
 }
 
 /// A template for what goes inside the layout.
@@ -181,7 +191,6 @@ pub trait Page: Template {
     fn head(&self) -> Head;
 }
 
-#[derive(Default)]
 pub struct Head {
     pub title: String,
     /// What a link to the page unfolds to in a chat or a review.
@@ -190,6 +199,25 @@ pub struct Head {
     pub section: &'static str,
     /// Its own feed.
     pub feed: Option<String>,
+}
+
+impl Head {
+    pub fn new(title: impl Into<String>, description: impl Into<String>) -> Self {
+        Self {
+            title: title.into(),
+            description: description.into(),
+            section: "",
+            feed: None,
+        }
+    }
+
+    pub fn section(self, section: &'static str) -> Self {
+        Self { section, ..self }
+    }
+
+    pub fn feed(self, feed: Option<String>) -> Self {
+        Self { feed, ..self }
+    }
 }
 
 #[derive(Template)]

@@ -2,9 +2,9 @@
 
 use std::fmt::Display;
 
-use botwatch_parse::TestName;
-
-use crate::store::read::Time;
+use crate::report::Time;
+use crate::report::names::Title;
+pub use crate::report::names::split_title;
 
 /// `1 build`, `1,204 builds`.
 pub fn count(number: impl Display, noun: &str) -> String {
@@ -58,26 +58,14 @@ pub fn brief(text: &str, chars: usize) -> String {
     line
 }
 
-/// `LLVM :: a.ll: timed out` as `LLVM :: a.ll` and `: timed out`.
-pub fn split_title(title: &str) -> (&str, &str) {
-    let colon = title
-        .match_indices(": ")
-        .find(|&(at, _)| !title[..at].ends_with(':'));
-    title.split_at(colon.map_or(title.len(), |(at, _)| at))
-}
-
-/// The title of a cause that fails several tests, given that of one of them.
-pub fn title_of_many(title: &str, tests: i64) -> String {
-    match split_title(title) {
-        (test, how) if tests > 1 && TestName::of_lit(test).is_some() && !how.is_empty() => {
-            count(tests, "test") + how
-        }
-        _ => title.to_owned(),
+/// `12 tests: timed out` where several tests fail of one cause, and else the failure's own title.
+pub fn title(title: &Title) -> String {
+    match title.shared() {
+        Some(how) => count(title.alike, "test") + how,
+        None => title.text.clone(),
     }
 }
 
-/// The text without the characters that XML cannot hold.
-pub fn xml_safe(mut text: String) -> String {
-    text.retain(|c| !matches!(c, '\0'..='\x08' | '\x0b' | '\x0c' | '\x0e'..='\x1f' | '\u{fffe}' | '\u{ffff}'));
-    text
+pub fn who(author: Option<&str>) -> &str {
+    author.unwrap_or("Someone")
 }

@@ -112,6 +112,12 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Every kind.
+    pub const ALL: [Self; 8] = {
+        use Kind::*;
+        [Test, Compile, Link, Configure, Crash, Timeout, Infra, Other]
+    };
+
     /// The name used in JSON.
     pub fn as_str(self) -> &'static str {
         match self {

@@ -8,7 +8,7 @@ use fastrand::Rng;
 
 use crate::queue::{Hazard, Queue};
 use crate::text::{log, mail};
-use crate::{Build, Builder, Change, Commit, Event, Mail, Outcome, Time};
+use crate::{Builder, Change, Commit, Event, Mail, Outcome, SimulatedBuild, Time};
 
 /// Something that happens to the lab. A plot is a series of them in order of time.
 #[derive(Clone, Debug)]
@@ -29,7 +29,7 @@ pub struct Lab {
     rng: Rng,
     queues: Vec<Queue>,
     /// Keyed by when each finishes, then by queue and number.
-    running: BTreeMap<(Time, usize, u32), Build>,
+    running: BTreeMap<(Time, usize, u32), SimulatedBuild>,
     commits: u32,
     ready: VecDeque<Event>,
 }
@@ -52,7 +52,7 @@ impl Lab {
     }
 
     /// Only its builds.
-    pub fn builds(self) -> impl Iterator<Item = Build> + Send {
+    pub fn builds(self) -> impl Iterator<Item = SimulatedBuild> + Send {
         self.filter_map(|event| {
             if let Event::Build(build) = event {
                 Some(build)
@@ -114,7 +114,7 @@ impl Lab {
         }
     }
 
-    fn finish(&mut self, index: usize, mut build: Build) {
+    fn finish(&mut self, index: usize, mut build: SimulatedBuild) {
         if build.outcome == Outcome::Failed {
             build.failed_steps = log::failed_steps(&build, &mut self.rng);
         }

@@ -31,7 +31,7 @@ pub use builder::Builder;
 pub use change::Change;
 pub use lab::Lab;
 pub use random::Size;
-pub use record::{Build, Cause, Commit, Event, Fault, Mail, Outcome, Step};
+pub use record::{Cause, Commit, Event, Fault, Mail, Outcome, SimulatedBuild, Step};
 pub use story::Story;
 pub use symptom::{Crash, CrashKind, Symptom};
 

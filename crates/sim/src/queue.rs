@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use crate::symptom::Stage;
-use crate::{Build, Builder, Cause, Commit, Fault, Outcome, Symptom, Time, minutes};
+use crate::{Builder, Cause, Commit, Fault, Outcome, SimulatedBuild, Symptom, Time, minutes};
 
 /// Past this, even a builder that takes commits one by one batches them, or it would never catch up.
 const LONGEST_QUEUE: usize = 20;
@@ -116,7 +116,7 @@ impl Queue {
     }
 
     /// Starts a build if there is work and a worker. Its fate is settled now; its logs are not written.
-    pub fn start(&mut self, now: Time, rng: &mut Rng) -> Option<Build> {
+    pub fn start(&mut self, now: Time, rng: &mut Rng) -> Option<SimulatedBuild> {
         let count = match self.waiting.len() {
             count if self.builder.batches || count > LONGEST_QUEUE => count,
             count => count.min(1),
@@ -151,7 +151,7 @@ impl Queue {
 
         let percent = (share_of_time * f64::from(rng.u32(67..=133))) as i32;
         let seconds = (minutes(self.builder.minutes) * percent / 100).num_seconds();
-        Some(Build {
+        Some(SimulatedBuild {
             builder: Arc::clone(&self.builder),
             number,
             worker,
@@ -207,7 +207,7 @@ impl Queue {
 
     /// Frees the build's worker, and says whether LLVM's bot would comment on a pull request: the
     /// build failed, had exactly one change, and follows one that has finished and passed.
-    pub fn finish(&mut self, build: &Build) -> bool {
+    pub fn finish(&mut self, build: &SimulatedBuild) -> bool {
         self.idle_workers.push_back(build.worker.clone());
         self.outcomes.insert(build.number, Some(build.outcome));
         let mut earlier = self

@@ -9,7 +9,7 @@ use crate::{Builder, Change, Symptom, Time};
 pub enum Event {
     Builder(Arc<Builder>),
     Commit(Arc<Commit>),
-    Build(Build),
+    Build(SimulatedBuild),
     Mail(Mail),
 }
 
@@ -25,7 +25,7 @@ pub struct Commit {
 
 /// A finished build.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Build {
+pub struct SimulatedBuild {
     pub builder: Arc<Builder>,
     pub number: u32,
     pub worker: String,

@@ -1,72 +1,97 @@
 //! From the verdict on an episode to the verdict on each change.
 
-use crate::episode::Episode;
-use crate::evidence::count;
-use crate::gather::Picture;
-use crate::streak::{Streak, Trail};
-use crate::{ChangeId, Confidence, Label, Link, Reason, Ruling, Verdict};
+use botwatch_domain::{ChangeRef, Confidence, Label};
 
-/// A hit's place in a picture, and what is concluded there.
-pub struct View<'a> {
-    pub picture: &'a Picture<'a>,
-    pub hit: usize,
-    pub episode: &'a Episode<'a>,
+use crate::cause::{Cause, FailedIx};
+use crate::episode::Episode;
+use crate::history::{ChangeIx, Failure};
+use crate::ruling::Ruling;
+use crate::snapshot::Snapshot;
+use crate::streak::Streak;
+use crate::verdict::{Reason, Source, Verdict, count};
+
+/// A verdict that names no culprit cites this many of the suspects.
+const CITED_SUSPECTS: usize = 8;
+
+/// Who is to blame for one failure, by what was known at one time.
+pub struct Blame<'a> {
+    cause: &'a Cause<'a>,
+    failed: FailedIx,
+    episode: &'a Episode<'a>,
     pub streak: &'a Streak<'a>,
-    pub verdict: Verdict,
     pub ruling: Option<&'a Ruling>,
+    /// The ruling's verdict, or else the episode's.
+    verdict: Verdict,
 }
 
-impl View<'_> {
-    fn opens_streak(&self) -> bool {
-        self.streak.hits[0] == self.hit
+impl<'a> Blame<'a> {
+    /// `of_episode` gives the verdict on the failure's episode.
+    pub fn new(
+        snapshot: &'a Snapshot<'a>,
+        failed: FailedIx,
+        failure: &Failure,
+        of_episode: impl FnOnce() -> Verdict,
+    ) -> Self {
+        let (episode, streak) = snapshot.place(failed);
+        let ruling = snapshot.cause.ruling(failure, snapshot.time);
+        Self {
+            cause: snapshot.cause,
+            failed,
+            episode: &snapshot.episodes[episode],
+            streak,
+            ruling,
+            verdict: ruling.map_or_else(of_episode, Ruling::verdict),
+        }
+    }
+
+    /// The build before this one in its streak.
+    fn previous(&self) -> Option<FailedIx> {
+        let earlier = self
+            .streak
+            .failed
+            .partition_point(|&other| other < self.failed);
+        self.streak.failed[..earlier].last().copied()
     }
 
     /// The changes that the build could be blamed on.
-    pub fn candidates(&self) -> &[usize] {
-        self.streak
-            .suspects
-            .as_deref()
-            .filter(|_| self.opens_streak())
-            .unwrap_or_default()
+    pub fn candidates(&self) -> &[ChangeIx] {
+        match self.previous() {
+            Some(_) => &[],
+            None => self.streak.range.as_deref().unwrap_or_default(),
+        }
     }
 
     /// Did `change` cause the failure? `None` asks about whatever changes the build has.
-    pub fn on(&self, change: Option<usize>) -> Verdict {
-        let label = self.verdict.label;
-        if label.clears() {
-            return self.verdict.clone();
+    pub fn on(&self, change: Option<ChangeIx>) -> Verdict {
+        match (self.verdict.label, self.previous()) {
+            (label, _) if label.clears() => self.verdict.clone(),
+            (_, Some(previous)) => {
+                let mut verdict = already_failing(self.cause, previous);
+                if self.ruling.is_some() {
+                    verdict.reasons.extend(self.verdict.reasons.clone());
+                }
+                verdict
+            }
+            (Label::Real, None) => self.for_real_break(change),
+            _ => self.verdict.clone(),
         }
-        if !self.opens_streak() {
-            let previous =
-                self.streak.hits[self.streak.hits.partition_point(|&hit| hit < self.hit) - 1];
-            let mut verdict = already_failing(self.picture.trail, previous);
-            verdict.reasons.extend(
-                self.ruling
-                    .iter()
-                    .flat_map(|_| self.verdict.reasons.clone()),
-            );
-            return verdict;
-        }
-        if label == Label::Unknown {
-            return self.verdict.clone();
-        }
+    }
 
-        let history = self.picture.trail.history;
-        let id = |change: usize| &history.changes[change].id;
-        let named = self.ruling.and_then(|ruling| ruling.culprit.as_ref());
-        let culprit = named.or(self.episode.culprit().map(|suspect| id(suspect.change)));
-        let suspects = self.episode.suspects();
+    fn for_real_break(&self, change: Option<ChangeIx>) -> Verdict {
+        let name = |change: ChangeIx| &self.cause.history.changes[change].name;
+        let ruled = self.ruling.and_then(|ruling| ruling.culprit.as_ref());
+        let culprit = ruled.or(self.episode.culprit().map(|suspect| name(suspect.change)));
+        let suspects = &self.episode.suspects;
         match (change, culprit) {
-            (Some(change), Some(culprit)) if id(change).is(culprit) => self.on_culprit(culprit),
-            (Some(_), Some(culprit)) => self.prefixed(
-                Label::Preexisting,
-                "other_culprit",
-                format!("{culprit} caused this failure."),
-                vec![Link::Change(culprit.clone())],
-            ),
+            (Some(change), Some(culprit)) if name(change).is(culprit) => self.on_culprit(culprit),
+            (Some(_), Some(culprit)) => {
+                let text = format!("{culprit} caused this failure.");
+                let reason = Reason::new("other_culprit", Label::Preexisting, text);
+                self.despite_the_break(reason.citing([Source::Change(culprit.clone())]))
+            }
             (Some(change), None) if suspects.iter().all(|suspect| suspect.change != change) => {
                 let text = "It is a real break, but the builders that it affects narrow it down to other changes.";
-                self.prefixed(Label::Preexisting, "outside_range", text.into(), Vec::new())
+                self.despite_the_break(Reason::new("outside_range", Label::Preexisting, text))
             }
             (None, _) if self.ruling.is_some() => self.verdict.clone(),
             _ => {
@@ -74,74 +99,57 @@ impl View<'_> {
                     0 => "It looks like a real break, but it is not known which changes were new in this build.".into(),
                     n => format!("It is a real break, but nothing singles out one of the {} that could have made it.", count(n, "change")),
                 };
-                let links = suspects
-                    .iter()
-                    .take(8)
-                    .map(|suspect| Link::Change(id(suspect.change).clone()));
-                self.prefixed(Label::Unknown, "several_suspects", text, links.collect())
+                let cited = suspects.iter().take(CITED_SUSPECTS);
+                let cited = cited.map(|suspect| Source::Change(name(suspect.change).clone()));
+                let reason = Reason::new("several_suspects", Label::Unknown, text);
+                self.despite_the_break(reason.citing(cited))
             }
         }
     }
 
-    fn on_culprit(&self, culprit: &ChangeId) -> Verdict {
+    fn on_culprit(&self, culprit: &ChangeRef) -> Verdict {
         let mut verdict = self.verdict.clone();
-        let (batch, shared) = (self.candidates().len(), self.episode.suspects().len());
-        if batch > 1 && self.ruling.is_none() {
-            let text = match shared {
-                1 => format!(
-                    "Of the {batch} changes that could have broken this build, only {culprit} was new on every affected builder."
-                ),
-                _ => format!(
-                    "Of the {shared} changes that could have caused it, the evidence points to {culprit} alone."
-                ),
-            };
-            verdict
-                .reasons
-                .insert(1, Reason::plain("singled_out", Label::Real, text));
-            if shared > 1
-                && self
-                    .episode
-                    .culprit()
-                    .is_some_and(|suspect| suspect.remedy.is_none())
-            {
-                verdict.confidence = verdict.confidence.min(Confidence::Medium);
-            }
+        let (batch, shared) = (self.candidates().len(), self.episode.suspects.len());
+        if batch <= 1 || self.ruling.is_some() {
+            return verdict;
+        }
+        let text = match shared {
+            1 => format!(
+                "Of the {batch} changes that could have broken this build, only {culprit} was new on every affected builder."
+            ),
+            _ => format!(
+                "Of the {shared} changes that could have caused it, the evidence points to {culprit} alone."
+            ),
+        };
+        let singled_out = Reason::new("singled_out", Label::Real, text);
+        verdict.reasons.insert(1, singled_out);
+        if shared > 1 && self.episode.suspects[0].remedy.is_none() {
+            verdict.confidence = verdict.confidence.min(Confidence::Medium);
         }
         verdict
     }
 
-    /// A verdict for a reason of its own, followed by the strongest for the break being real.
-    fn prefixed(&self, label: Label, kind: &str, text: String, links: Vec<Link>) -> Verdict {
-        let own = Reason {
-            links,
-            ..Reason::plain(kind, label, text)
+    /// A verdict that does not blame the change, followed by the best reasons that the break is real.
+    fn despite_the_break(&self, reason: Reason) -> Verdict {
+        let supports = reason.supports;
+        let confidence = match supports {
+            Label::Unknown => Confidence::Low,
+            _ => self.verdict.confidence,
         };
-        let real = self
-            .verdict
-            .reasons
-            .iter()
-            .filter(|reason| reason.supports == Label::Real)
-            .take(2);
-        let real = real.map(|reason| Reason {
-            supports: label,
+        let reasons = self.verdict.reasons.iter();
+        let real = reasons.filter(|reason| reason.supports == Label::Real);
+        let mut verdict = Verdict::because(reason, confidence);
+        verdict.reasons.extend(real.take(2).map(|reason| Reason {
+            supports,
             ..reason.clone()
-        });
-        let confidence = if label == Label::Unknown {
-            Confidence::Low
-        } else {
-            self.verdict.confidence
-        };
-        Verdict {
-            label,
-            confidence,
-            reasons: [own].into_iter().chain(real).collect(),
-        }
+        }));
+        verdict
     }
 }
 
-pub fn already_failing(trail: &Trail, previous: usize) -> Verdict {
-    let previous = &trail.hits[previous];
-    let builder = &trail.history.builders[previous.builder].name;
+/// The verdict on a build whose builder was failing this way already, in `previous`.
+pub fn already_failing(cause: &Cause, previous: FailedIx) -> Verdict {
+    let previous = &cause.failed[previous];
     let (label, confidence, how) = match previous.symptom().weak {
         true => (
             Label::Unknown,
@@ -154,17 +162,9 @@ pub fn already_failing(trail: &Trail, previous: usize) -> Verdict {
             "in the same way, before this build's changes",
         ),
     };
-    let text = format!(
-        "Build {} of {builder} failed {how}.",
-        previous.build.label()
-    );
-    let links = vec![trail.history.link(previous.builder, previous.build)];
-    Verdict {
-        label,
-        confidence,
-        reasons: vec![Reason {
-            links,
-            ..Reason::plain("already_failing", label, text)
-        }],
-    }
+    let builder = &cause.history.builders[previous.builder].name;
+    let text = format!("Build {} of {builder} failed {how}.", previous.build.number);
+    let build = cause.history.cite(previous.builder, previous.build);
+    let reason = Reason::new("already_failing", label, text).citing([build]);
+    Verdict::because(reason, confidence)
 }

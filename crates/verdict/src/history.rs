@@ -2,90 +2,99 @@
 
 use std::sync::Arc;
 
+use botwatch_domain::{
+    BuildId, BuildNumber, BuilderId, ChangeRef, FailureId, Outcome, SignatureId, Stage,
+    starts_build,
+};
+use botwatch_profile::Profile;
+use index_vec::{IndexVec, define_index_type};
 use serde::{Deserialize, Serialize};
 
-use crate::{ChangeId, Label, Link, Remedy, Time};
+use crate::ruling::Ruling;
+use crate::symptom::Symptom;
+use crate::time::Time;
+use crate::verdict::Source;
+
+define_index_type! {
+    /// A builder of a [`History`].
+    pub struct BuilderIx = u32;
+}
+define_index_type! {
+    /// A build of a [`Builder`].
+    pub struct BuildIx = u32;
+}
+define_index_type! {
+    /// A change of a [`History`].
+    pub struct ChangeIx = u32;
+}
+define_index_type! {
+    /// A branch of a [`History`].
+    pub struct BranchIx = u32;
+}
 
 /// Builds and changes around some failures. It may hold more than was known at any one time.
-#[derive(Debug, Default)]
 pub struct History {
-    pub builders: Vec<Builder>,
-    pub changes: Vec<Change>,
-    /// For each branch of each master, its commits in the order of their positions.
-    pub branches: Vec<Vec<Commit>>,
+    /// What is known of the repository's layout.
+    pub profile: &'static Profile,
+    pub builders: IndexVec<BuilderIx, Builder>,
+    pub changes: IndexVec<ChangeIx, Change>,
+    /// For each branch of each master, its commits, oldest first.
+    pub branches: IndexVec<BranchIx, Vec<Commit>>,
+    /// Oldest first.
     pub rulings: Vec<Ruling>,
 }
 
 #[derive(Debug)]
 pub struct Builder {
+    pub id: BuilderId,
     /// Its name in links.
     pub name: String,
     /// In the order in which they started.
-    pub builds: Vec<Build>,
+    pub builds: IndexVec<BuildIx, Build>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Build {
-    pub id: i64,
-    pub number: i64,
-    /// Above 1 if an earlier build had the same number.
-    pub edition: i16,
+    pub id: BuildId,
+    pub number: BuildNumber,
     pub worker: Option<Arc<str>>,
     pub started: Time,
     /// When it became known. An undated build is no evidence for any other.
     pub finished: Option<Time>,
     pub outcome: Outcome,
+    /// For a failed build: the earliest stage at which it failed.
+    pub stage: Stage,
+    /// For a failed build: the number of its last failed step.
+    pub last_step: Option<i32>,
     /// Buildbot reported it, so the builds around it are known too.
     pub confirmed: bool,
-    /// Its revision, as indexes into [`History::branches`] and into that branch.
-    pub head: Option<(usize, usize)>,
-    /// The projects whose commits it builds. Empty means all.
+    /// The commit that it built.
+    pub head: Option<Place>,
+    /// The projects whose commits start its builds. Empty means all.
     pub projects: Arc<[String]>,
-    /// The change that the bot blamed, as an index into [`History::changes`]. The bot does so
-    /// only if the build before passed and this one added that change alone.
-    pub blamed: Option<usize>,
+    /// The change that the bot blamed. The bot does so only if the build before passed and this
+    /// one added that change alone.
+    pub blamed: Option<ChangeIx>,
 }
 
+/// Where a commit stands in a [`History`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    Passed,
-    Failed {
-        stage: Stage,
-        last_step: Option<i32>,
-    },
-    /// It says nothing about the code.
-    Void,
+pub struct Place {
+    pub branch: BranchIx,
+    /// How many of the branch's commits come before it.
+    pub depth: usize,
 }
 
-/// How far a build gets before it can fail in some way.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum Stage {
-    /// The machine failed, or it is not known what did.
-    #[default]
-    Anywhere,
-    Configure,
-    Compile,
-    Test,
-}
-
-impl Stage {
-    /// In the order of their numbers.
-    pub const ALL: [Self; 4] = [Self::Anywhere, Self::Configure, Self::Compile, Self::Test];
-}
-
+/// A change, as it stands on a branch.
 #[derive(Clone, Debug)]
 pub struct Commit {
-    /// An index into [`History::changes`].
-    pub change: usize,
+    pub change: ChangeIx,
     pub projects: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Change {
-    pub id: ChangeId,
+    pub name: ChangeRef,
     pub title: String,
     pub landed: Option<Time>,
     pub files: Vec<String>,
@@ -93,82 +102,42 @@ pub struct Change {
     pub files_known: Option<Time>,
     /// The commits that say that they revert or fix it, oldest first.
     pub remedies: Vec<Remedy>,
-    /// What its message says that it relands.
-    pub relands: Vec<ChangeId>,
+    /// For a reland: the changes that its message names, which may be none.
+    pub relands: Option<Vec<ChangeRef>>,
 }
 
-/// One failure in one build.
+/// A change that reverts or fixes another.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Remedy {
+    pub change: ChangeRef,
+    pub is_revert: bool,
+    pub landed_at: Option<Time>,
+}
+
+/// One thing that went wrong in one build.
 #[derive(Clone, Debug)]
-pub struct Sighting {
-    pub id: i64,
-    /// Indexes into [`History::builders`] and into that builder's builds.
-    pub builder: usize,
-    pub build: usize,
-    pub signature: u64,
+pub struct Failure {
+    pub id: FailureId,
+    pub builder: BuilderIx,
+    pub build: BuildIx,
+    pub signature: SignatureId,
     pub step: Option<i32>,
     pub symptom: Arc<Symptom>,
 }
 
-/// What a failure's own text says about its cause.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Symptom {
-    pub stage: Stage,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub sign: Option<Sign>,
-    /// The text shows too little to tell this fault from another.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub weak: bool,
-    /// A lit test's suite and its path in that.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub test: Option<(String, String)>,
-    /// The file that does not compile, or those of an assertion and of the top frames.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub files: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Sign {
-    /// A full disk, a killed compiler, a failed checkout, a lost worker.
-    Machine,
-    /// A compiler, linker or CMake refused the code.
-    BuildError,
-    TestTimeout,
-    StepTimeout,
-    /// A crash whose trace holds nothing but a sanitizer's runtime and libc.
-    SanitizerRuntime,
-}
-
-/// A person's word, which outranks the engine's.
-#[derive(Clone, Debug)]
-pub struct Ruling {
-    /// It covers the failures of this build, or of any,
-    pub build: Option<i64>,
-    /// that have one of these signatures or causes, or any if there are none.
-    pub signatures: Vec<u64>,
-    pub label: Label,
-    /// With `Real`, the change at fault, where a build had several.
-    pub culprit: Option<ChangeId>,
-    pub note: String,
-    pub link: Option<String>,
-    pub author: Option<String>,
-    pub made: Time,
-    /// Later failures are left to the engine.
-    pub expires: Option<Time>,
+impl Builder {
+    pub fn new(id: BuilderId, name: &str) -> Self {
+        Self {
+            id,
+            name: name.to_owned(),
+            builds: IndexVec::new(),
+        }
+    }
 }
 
 impl Build {
     pub(crate) fn is_known_at(&self, time: Time) -> bool {
         self.finished.is_some_and(|finished| finished <= time)
-    }
-
-    /// Its number as in its URL.
-    pub(crate) fn label(&self) -> String {
-        match self.edition {
-            1 => self.number.to_string(),
-            edition => format!("{}~{edition}", self.number),
-        }
     }
 }
 
@@ -180,29 +149,43 @@ impl Change {
         }
     }
 
-    pub(crate) fn may_be_reland(&self) -> bool {
-        let verb = self.title.split([' ', ':']).next().unwrap_or_default();
-        let verbs = ["reland", "reapply", "recommit", "re-land", "re-apply"];
-        !self.relands.is_empty() || verbs.iter().any(|word| verb.eq_ignore_ascii_case(word))
-    }
-
-    /// Whether this reland brings `earlier` back. Many name it only by repeating its title.
+    /// Whether this change brings `earlier` back. Many relands name it only by repeating its title.
     pub(crate) fn is_reland_of(&self, earlier: &Self) -> bool {
-        let title = earlier
-            .title
-            .rsplit_once(" (#")
-            .map_or(&*earlier.title, |(title, _)| title);
-        self.relands.iter().any(|id| id.is(&earlier.id))
-            || self.id != earlier.id && !title.is_empty() && self.title.contains(title)
+        let repeats_title = || {
+            let title = &*earlier.title;
+            let title = title.rsplit_once(" (#").map_or(title, |(title, _)| title);
+            self.name != earlier.name && !title.is_empty() && self.title.contains(title)
+        };
+        let names_it = |named: &[ChangeRef]| named.iter().any(|name| name.is(&earlier.name));
+        self.relands
+            .as_deref()
+            .is_some_and(|named| names_it(named) || repeats_title())
     }
 }
 
 impl History {
-    /// The change at the head of a build.
+    pub fn new(profile: &'static Profile) -> Self {
+        Self {
+            profile,
+            builders: IndexVec::new(),
+            changes: IndexVec::new(),
+            branches: IndexVec::new(),
+            rulings: Vec::new(),
+        }
+    }
+
+    /// Adds a commit at the end of a branch.
+    pub fn land(&mut self, branch: BranchIx, commit: Commit) -> Place {
+        let depth = self.branches[branch].len();
+        self.branches[branch].push(commit);
+        Place { branch, depth }
+    }
+
+    /// The newest change in a build.
     pub(crate) fn head(&self, build: &Build) -> Option<&Change> {
         let head = build
             .head
-            .map(|(branch, index)| self.branches[branch][index].change);
+            .map(|place| self.branches[place.branch][place.depth].change);
         head.or(build.blamed).map(|change| &self.changes[change])
     }
 
@@ -213,30 +196,23 @@ impl History {
     }
 
     /// The changes that `build` has and `base` lacks, oldest first. `None` if that is not known.
-    pub(crate) fn changes_between(&self, base: &Build, build: &Build) -> Option<Vec<usize>> {
-        let ((base_branch, from), (branch, to)) = (base.head?, build.head?);
-        let is_built = |commit: &&Commit| {
-            build.projects.is_empty()
-                || commit.projects.is_empty()
-                || commit
-                    .projects
-                    .iter()
-                    .any(|project| build.projects.contains(project))
-        };
-        (base_branch == branch && from <= to).then(|| {
-            let commits = self.branches[branch][from + 1..=to].iter();
-            commits
-                .filter(is_built)
+    pub(crate) fn changes_between(&self, base: &Build, build: &Build) -> Option<Vec<ChangeIx>> {
+        let (from, to) = (base.head?, build.head?);
+        (from.branch == to.branch && from.depth <= to.depth).then(|| {
+            self.branches[to.branch][from.depth + 1..=to.depth]
+                .iter()
+                .filter(|commit| starts_build(&build.projects, &commit.projects))
                 .map(|commit| commit.change)
                 .collect()
         })
     }
 
-    pub(crate) fn link(&self, builder: usize, build: &Build) -> Link {
-        Link::Build {
+    /// A build, as a reason cites it.
+    pub(crate) fn cite(&self, builder: BuilderIx, build: &Build) -> Source {
+        Source::Build {
             builder: self.builders[builder].name.clone(),
-            number: build.label(),
-            pr: build.blamed.and_then(|change| self.changes[change].id.pr),
+            number: build.number,
+            pr: build.blamed.and_then(|change| self.changes[change].name.pr),
         }
     }
 }

@@ -1,225 +1,236 @@
 //! Episodes as people think of them: one cause, from first failure to recovery.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
+use std::sync::Arc;
 
-use crate::episode::{self, Episode};
+use botwatch_domain::{BuildId, BuilderId, ChangeRef, IncidentState, Label};
+use index_vec::IndexVec;
+use serde::{Deserialize, Serialize};
+
+use crate::cause::Neighbour;
+use crate::episode::{Episode, EpisodeIx};
 use crate::evidence::describe_touch;
-use crate::gather::Picture;
-use crate::people::ruling_on;
-use crate::streak::{Next, Streak};
+use crate::history::{Build, ChangeIx, History, Remedy};
+use crate::judgement::Verdicts;
+use crate::ruling::Ruling;
+use crate::snapshot::Snapshot;
+use crate::streak::Streak;
+use crate::suspect::{Suspect, cures};
+use crate::time::Time;
 use crate::touch::Touch;
-use crate::{History, Incident, Judged, Label, Remedy, State, Suspect, Time, Verdict};
+use crate::verdict::Verdict;
 
-/// An incident and its members.
-#[derive(Debug)]
-pub struct Grouped {
-    /// The id of the sighting on the oldest code.
-    pub id: i64,
-    pub incident: Incident,
-    /// When its first and last builds started.
-    pub span: RangeInclusive<Time>,
-    pub streaks: Vec<StreakBuilds>,
-    pub judgements: Vec<Judged>,
-    pub(crate) hits: Vec<usize>,
+/// An incident names this many of its suspects.
+const NAMED_SUSPECTS: usize = 10;
+
+/// One cause, from its first failure to recovery.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Incident {
+    /// Whether something is really broken, whoever broke it. It is never `Preexisting`.
+    pub verdict: Verdict,
+    pub state: IncidentState,
+    pub ended_at: Option<Time>,
+    /// Named only where the evidence singles one change out.
+    pub culprit: Option<ChangeRef>,
+    /// The likeliest of the changes that every affected builder's range holds, likeliest first.
+    pub suspects: Vec<NamedSuspect>,
+    /// How many changes those ranges hold in common.
+    pub suspect_count: usize,
+    /// The newest commit that an affected builder built without the failure.
+    pub last_good: Option<ChangeRef>,
+    /// The oldest commit that a builder built with it.
+    pub first_bad: Option<ChangeRef>,
+    /// The change that ended it.
+    pub remedy: Option<Remedy>,
 }
 
-/// Builds in a row on one builder, and the nearest that are free of the cause, by their ids.
-#[derive(Debug, Hash)]
-pub struct StreakBuilds {
-    /// An index into the history's builders.
-    pub builder: usize,
-    pub good_before: Option<i64>,
-    pub first: i64,
-    pub last: i64,
-    pub good_after: Option<i64>,
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NamedSuspect {
+    pub change: ChangeRef,
+    /// What singles it out, as a sentence.
+    pub why: Option<String>,
+}
+
+/// An incident on one builder: builds in a row, and the nearest that are free of the cause.
+#[derive(Debug)]
+pub struct IncidentStreak {
+    pub builder: BuilderId,
+    pub good_before: Option<BuildId>,
+    pub first: BuildId,
+    pub last: BuildId,
+    pub good_after: Option<BuildId>,
     pub builds: usize,
+    /// When `first` finished.
     pub began: Option<Time>,
+    /// When `good_after` finished.
     pub ended: Option<Time>,
 }
 
-pub fn incidents(picture: &Picture, cause: u64, span: RangeInclusive<Time>) -> Vec<Grouped> {
-    // An episode that an earlier break explains belongs to that break's incident.
-    let mut roots: Vec<usize> = Vec::new();
-    let mut members: BTreeMap<usize, Vec<&Streak>> = BTreeMap::new();
-    for (index, episode) in picture.episodes.iter().enumerate() {
-        let parent = picture
-            .earlier_break(index)
-            .filter(|_| picture.verdict(index).label == Label::Preexisting);
-        roots.push(parent.map_or(index, |(parent, ..)| roots[parent]));
-        members
-            .entry(roots[index])
-            .or_default()
-            .extend(&episode.streaks);
+impl Incident {
+    /// The verdicts on the culprit, given those on the first builds that held it, if they failed so.
+    ///
+    /// A break can surface only in a later build, as when an incremental build hides it. The culprit
+    /// is to blame all the same, unless a person ruled otherwise.
+    pub fn on_culprit(&self, in_its_builds: Option<Verdicts>) -> Verdicts {
+        match in_its_builds {
+            Some(own) if own.label() == Label::Real || own.current.is_ruling() => own,
+            Some(own) => Verdicts::new(Arc::clone(own.first()), self.verdict.clone(), None),
+            None => Verdicts::unchanged(self.verdict.clone()),
+        }
     }
 
-    let group = |(root, streaks): (usize, Vec<&Streak>)| {
-        let first = streaks.iter().map(|streak| streak.first.started).min()?;
-        let last = streaks.iter().map(|streak| streak.last.started).max()?;
-        (first <= *span.end() && last >= *span.start()).then(|| Grouped {
-            id: picture.trail.hits[streaks[0].hits[0]].sightings[0].id,
-            incident: describe(picture, cause, root, &streaks),
-            span: first..=last,
-            streaks: streaks.iter().map(|streak| builds_of(streak)).collect(),
-            judgements: Vec::new(),
-            hits: streaks
-                .iter()
-                .flat_map(|streak| streak.hits.iter().copied())
-                .collect(),
-        })
-    };
-    members.into_iter().filter_map(group).collect()
-}
-
-fn builds_of(streak: &Streak) -> StreakBuilds {
-    StreakBuilds {
-        builder: streak.builder,
-        good_before: streak.good_before.map(|build| build.id),
-        first: streak.first.id,
-        last: streak.last.id,
-        good_after: streak.good_after().map(|build| build.id),
-        builds: streak.hits.len(),
-        began: streak.first.finished,
-        ended: streak.good_after().and_then(|build| build.finished),
+    /// The changes that are still under suspicion, likeliest first.
+    pub fn open_suspects(&self) -> &[NamedSuspect] {
+        let is_settled = self.culprit.is_some() || self.verdict.label.clears();
+        if is_settled { &[] } else { &self.suspects }
     }
-}
 
-fn describe(picture: &Picture, cause: u64, root: usize, streaks: &[&Streak]) -> Incident {
-    let history = picture.trail.history;
-    let episode = &picture.episodes[root];
-    let openings = streaks
-        .iter()
-        .flat_map(|streak| &picture.trail.hits[streak.hits[0]].sightings);
-    let ruling = openings
-        .filter_map(|sighting| ruling_on(history, cause, sighting, picture.time))
-        .max_by_key(|ruling| ruling.made);
-    let verdict = ruling.map_or_else(|| picture.verdict(root), |ruling| ruling.verdict());
-    let is_others = verdict.label == Label::Preexisting;
-    let verdict = Verdict {
-        label: if is_others {
-            Label::Real
-        } else {
-            verdict.label
-        },
-        ..verdict
-    };
-
-    let is_break = verdict.label == Label::Real;
-    let suspects = if verdict.label.clears() || is_others {
-        &[]
-    } else {
-        episode.suspects()
-    };
-    let culprit = episode.culprit().filter(|_| is_break && !is_others);
-    let named = ruling.and_then(|ruling| ruling.culprit.clone());
-    let remedy = is_break
-        .then(|| remedy(picture, episode, culprit))
-        .flatten();
-    let (state, ended_at) = state(history, streaks, remedy.as_ref());
-    let good = episode
-        .streaks
-        .iter()
-        .filter_map(|streak| streak.good_before);
-    let last_good = good.max_by_key(|build| history.code_time(build));
-    Incident {
-        verdict,
-        state,
-        ended_at,
-        culprit: named.or(culprit.map(|suspect| history.changes[suspect.change].id.clone())),
-        suspects: suspects
+    /// Describes the incident that begins with the episode `root` and has these streaks.
+    pub(crate) fn new(snapshot: &Snapshot, root: EpisodeIx, streaks: &[&Streak]) -> Self {
+        let (cause, history) = (snapshot.cause, snapshot.cause.history);
+        let episode = &snapshot.episodes[root];
+        let ruling = streaks
             .iter()
-            .take(10)
-            .map(|suspect| explain(history, suspect))
-            .collect(),
-        suspect_count: suspects.len(),
-        last_good: last_good
-            .and_then(|build| history.head(build))
-            .map(|change| change.id.clone()),
-        first_bad: history
-            .head(episode.opening().first)
-            .map(|change| change.id.clone()),
-        remedy,
+            .flat_map(|streak| &cause.failed[streak.opening()].failures)
+            .filter_map(|failure| cause.ruling(failure, snapshot.time))
+            .max_by_key(|ruling| ruling.made);
+        let mut verdict = ruling.map_or_else(|| snapshot.verdict(root), Ruling::verdict);
+
+        // A preexisting failure is a real break, but none of this episode's suspects made it.
+        let suspects = match verdict.label.clears() {
+            true => &[][..],
+            false => &episode.suspects,
+        };
+        let culprit = episode.culprit().filter(|_| verdict.label == Label::Real);
+        verdict.label = verdict.label.of_cause();
+        let remedy = match verdict.label {
+            Label::Real => remedy(history, episode, culprit),
+            _ => None,
+        };
+        let (state, ended_at) = state(history, streaks, remedy.as_ref());
+
+        let head = |build: &Build| history.head(build).map(|change| change.name.clone());
+        let good = episode
+            .streaks
+            .iter()
+            .filter_map(|streak| streak.good_before);
+        let named = suspects.iter().take(NAMED_SUSPECTS);
+        Self {
+            verdict,
+            state,
+            ended_at,
+            culprit: ruling
+                .and_then(|ruling| ruling.culprit.clone())
+                .or(culprit.map(|suspect| history.changes[suspect.change].name.clone())),
+            suspects: named.map(|suspect| name(history, suspect)).collect(),
+            suspect_count: suspects.len(),
+            last_good: good
+                .max_by_key(|build| history.code_time(build))
+                .and_then(head),
+            first_bad: head(episode.opening().first),
+            remedy,
+        }
     }
+}
+
+impl IncidentStreak {
+    pub(crate) fn new(history: &History, streak: &Streak) -> Self {
+        Self {
+            builder: history.builders[streak.builder].id,
+            good_before: streak.good_before.map(|build| build.id),
+            first: streak.first.id,
+            last: streak.last.id,
+            good_after: streak.good_after().map(|build| build.id),
+            builds: streak.failed.len(),
+            began: streak.first.finished,
+            ended: streak.good_after().and_then(|build| build.finished),
+        }
+    }
+}
+
+/// The streaks of each incident, by the episode that it begins with. An episode that an earlier
+/// break explains belongs to that break's incident.
+pub fn group<'a>(snapshot: &'a Snapshot) -> BTreeMap<EpisodeIx, Vec<&'a Streak<'a>>> {
+    let mut roots: IndexVec<EpisodeIx, EpisodeIx> = IndexVec::new();
+    let mut incidents: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (index, episode) in snapshot.episodes.iter_enumerated() {
+        let root = snapshot
+            .earlier_break(index)
+            .filter(|_| snapshot.verdict(index).label == Label::Preexisting)
+            .map_or(index, |earlier| roots[earlier.episode]);
+        roots.push(root);
+        incidents.entry(root).or_default().extend(&episode.streaks);
+    }
+    incidents
 }
 
 /// The commit that says that it ends the break, or else the only one that can have.
-fn remedy(
-    picture: &Picture,
-    episode: &Episode,
-    culprit: Option<&episode::Suspect>,
-) -> Option<Remedy> {
-    culprit
-        .and_then(|suspect| suspect.remedy.cloned())
-        .or_else(|| {
-            let only = episode
-                .cures(picture.trail)
-                .filter(|cures| cures.len() == 1)
-                .map(|cures| cures[0]);
-            let cure = &picture.trail.history.changes
-                [culprit.and_then(|suspect| suspect.follow_up).or(only)?];
-            Some(Remedy {
-                change: cure.id.clone(),
-                is_revert: false,
-                landed_at: cure.landed,
-            })
-        })
+fn remedy(history: &History, episode: &Episode, culprit: Option<&Suspect>) -> Option<Remedy> {
+    if let Some(declared) = culprit.and_then(|suspect| suspect.remedy) {
+        return Some(declared.clone());
+    }
+    let only_cure = || match cures(history, &episode.streaks)?[..] {
+        [only] => Some(only),
+        _ => None,
+    };
+    let follow_up = culprit.and_then(|suspect| suspect.follow_up);
+    let cure = &history.changes[follow_up.or_else(only_cure)?];
+    Some(Remedy {
+        change: cure.name.clone(),
+        is_revert: false,
+        landed_at: cure.landed,
+    })
 }
 
-fn state(history: &History, streaks: &[&Streak], remedy: Option<&Remedy>) -> (State, Option<Time>) {
+/// How the incident stands and, if it is over, since when.
+fn state(
+    history: &History,
+    streaks: &[&Streak],
+    remedy: Option<&Remedy>,
+) -> (IncidentState, Option<Time>) {
     let recoveries = || streaks.iter().filter_map(|streak| streak.good_after());
     let remedied = remedy.and_then(|remedy| remedy.landed_at);
     let fixed_from = remedied.or(recoveries().map(|good| history.code_time(good)).min());
     let still_red = streaks
         .iter()
-        .filter(|streak| matches!(streak.after, Next::NotYet));
+        .filter(|streak| matches!(streak.after, Neighbour::NotYet));
     match (still_red.map(|streak| streak.bad_until).max(), fixed_from) {
-        (Some(newest), Some(fixed)) if newest < fixed => (State::CatchingUp, None),
-        (Some(_), _) => (State::Open, None),
-        (None, Some(_)) => (
-            State::Over,
-            recoveries()
-                .filter_map(|good| good.finished)
-                .max()
-                .or(remedied),
-        ),
+        (Some(newest), Some(fixed)) if newest < fixed => (IncidentState::CatchingUp, None),
+        (Some(_), _) => (IncidentState::Open, None),
+        (None, Some(_)) => {
+            let last_recovery = recoveries().filter_map(|good| good.finished).max();
+            (IncidentState::Over, last_recovery.or(remedied))
+        }
         (None, None) => {
-            let green: Option<Vec<_>> = streaks
-                .iter()
-                .map(|streak| streak.green_before?.finished)
-                .collect();
-            green.map_or((State::Unobserved, None), |times| {
-                (State::Over, times.into_iter().max())
-            })
+            let green_by = streaks.iter().map(|streak| streak.green_before?.finished);
+            match green_by.collect::<Option<Vec<_>>>() {
+                Some(times) => (IncidentState::Over, times.into_iter().max()),
+                None => (IncidentState::Unobserved, None),
+            }
         }
     }
 }
 
-fn explain(history: &History, suspect: &episode::Suspect) -> Suspect {
-    let change = history.changes[suspect.change].id.clone();
+fn name(history: &History, suspect: &Suspect) -> NamedSuspect {
+    let name = |change: ChangeIx| &history.changes[change].name;
     let why = if let Some(remedy) = suspect.remedy {
+        let verb = match remedy.is_revert {
+            true => "reverts",
+            false => "says that it fixes",
+        };
+        Some(format!("{} {verb} it.", remedy.change))
+    } else if let Some(original) = suspect.relands.map(name) {
         Some(format!(
-            "{} {} it.",
-            remedy.change,
-            if remedy.is_revert {
-                "reverts"
-            } else {
-                "says that it fixes"
-            }
-        ))
-    } else if let Some(original) = suspect.relands {
-        Some(format!(
-            "It relands {}, which failed in the same way.",
-            history.changes[original].id
+            "It relands {original}, which failed in the same way."
         ))
     } else if suspect.touch > Touch::Apart {
-        Some(describe_touch(&change, &suspect.touch).1)
+        Some(describe_touch(name(suspect.change), &suspect.touch).1)
     } else {
-        suspect.follow_up.map(|cure| {
-            format!(
-                "The failure stopped when {} changed its files again.",
-                history.changes[cure].id
-            )
-        })
+        let cure = suspect.follow_up.map(name);
+        cure.map(|cure| format!("The failure stopped when {cure} changed its files again."))
     };
-    Suspect { change, why }
+    NamedSuspect {
+        change: name(suspect.change).clone(),
+        why,
+    }
 }

@@ -1,251 +1,194 @@
 //! Each failure's verdicts at first sight and now, and when one became the other.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 
-use crate::blame::{View, already_failing};
-use crate::episode::Episode;
-use crate::gather::Picture;
-use crate::incident::{Grouped, incidents};
-use crate::people::ruling_on;
-use crate::streak::{Hit, Next, Trail};
-use crate::{Case, History, Judgement, Label, Sighting, Sign, Time, Verdict};
+use botwatch_domain::{BuildId, CauseId, FailureId, IncidentId, Label, Span};
+
+use crate::blame::{Blame, already_failing};
+use crate::cause::{Cause, FailedIx};
+use crate::episode::EpisodeIx;
+use crate::history::{ChangeIx, Failure, History};
+use crate::incident::{self, Incident, IncidentStreak};
+use crate::judgement::{Judgement, Verdicts};
+use crate::snapshot::Snapshot;
+use crate::streak::Streak;
+use crate::symptom::Sign;
+use crate::time::Time;
+use crate::verdict::Verdict;
 
 /// A flake can fail this many times running. After that a builder is simply red.
 const FLAKY_RUN: usize = 3;
 
-/// A judgement, and the ids of the sightings in one build that share it.
+/// The failures of one build that share a judgement.
 #[derive(Debug)]
-pub struct Judged {
-    pub sightings: Vec<i64>,
+pub struct JudgedFailures {
+    pub ids: Vec<FailureId>,
     pub judgement: Judgement,
 }
 
-/// Judges the sightings of one cause from what was known at `now`.
+/// An incident, with its streaks and the judgements of its failures.
+#[derive(Debug)]
+pub struct JudgedIncident {
+    pub id: IncidentId,
+    pub incident: Incident,
+    /// When its first and last builds started.
+    pub started: RangeInclusive<Time>,
+    pub streaks: Vec<IncidentStreak>,
+    pub failures: Vec<JudgedFailures>,
+}
+
+/// Judges the failures of one cause from what was known at `now`.
 ///
-/// It gives the incidents that have a build started in `span`. For those to be right, `sightings`
+/// It gives the incidents that have a build started in `span`. For those to be right, `failures`
 /// must reach from [`crate::LOOK_BACK`] before them to [`crate::LOOK_AHEAD`] after, and `history`
-/// hold [`crate::REACH`] builds on either side of each.
+/// must hold [`crate::REACH`] builds on either side of each failure, or as many as lead to a pass.
 pub fn judge(
     history: &History,
-    cause: u64,
-    sightings: &[Sighting],
-    span: RangeInclusive<Time>,
+    failures: &[Failure],
+    span: Span<CauseId, Time>,
     now: Time,
-) -> Vec<Grouped> {
-    let trail = Trail::new(history, sightings);
-    let picture = Picture::new(&trail, now);
-    let mut judge = Judge::new(&picture, cause);
-    let mut groups = incidents(&picture, cause, span);
-    for group in &mut groups {
-        group.judgements = group
-            .hits
-            .iter()
-            .flat_map(|&hit| judge.sightings(hit))
-            .collect();
-    }
-    groups
+) -> Vec<JudgedIncident> {
+    let cause = Cause::new(span.of, history, failures);
+    let snapshot = Snapshot::new(&cause, now);
+    let mut judge = Judge::new(&snapshot);
+    let judged = |(root, streaks): (EpisodeIx, Vec<&Streak>)| {
+        let first = streaks.iter().map(|streak| streak.first.started).min()?;
+        let last = streaks.iter().map(|streak| streak.last.started).max()?;
+        let failed = streaks.iter().flat_map(|streak| &streak.failed);
+        (first <= span.last && last >= span.first).then(|| JudgedIncident {
+            id: IncidentId::starting_with(cause.failed[streaks[0].opening()].failures[0].id),
+            incident: Incident::new(&snapshot, root, &streaks),
+            started: first..=last,
+            streaks: streaks
+                .iter()
+                .map(|streak| IncidentStreak::new(history, streak))
+                .collect(),
+            failures: failed.flat_map(|&failed| judge.build(failed)).collect(),
+        })
+    };
+    let incidents = incident::group(&snapshot).into_iter();
+    incidents.filter_map(judged).collect()
 }
 
-/// Like [`judge`], for the sightings in some builds alone.
+/// Like [`judge`], for the failures in some builds alone. A build that finished after `now` has none.
 pub fn judge_builds(
     history: &History,
-    cause: u64,
-    sightings: &[Sighting],
-    builds: &[i64],
+    cause: CauseId,
+    failures: &[Failure],
+    builds: &[BuildId],
     now: Time,
-) -> Vec<Judged> {
-    let trail = Trail::new(history, sightings);
-    let picture = Picture::new(&trail, now);
-    let mut judge = Judge::new(&picture, cause);
-    let is_wanted = |hit: &Hit| builds.contains(&hit.build.id) && hit.build.finished <= Some(now);
-    let wanted = trail
-        .hits
-        .iter()
-        .enumerate()
-        .filter(|(_, hit)| is_wanted(hit));
-    wanted.flat_map(|(hit, _)| judge.sightings(hit)).collect()
-}
-
-/// The times at which a verdict on the cause may have changed.
-fn events(picture: &Picture) -> Vec<Time> {
-    let history = picture.trail.history;
-    let hits = picture.trail.hits.iter().map(|hit| hit.build.finished);
-    let recoveries = picture
-        .episodes
-        .iter()
-        .flat_map(Episode::recoveries)
-        .map(|(_, good)| good.finished);
-    let streaks = picture.episodes.iter().flat_map(|episode| &episode.streaks);
-    let recoveries = recoveries.chain(streaks.map(|streak| streak.green_before?.finished));
-    let suspects = picture.episodes.iter().flat_map(Episode::suspects);
-    let remedies = suspects
-        .flat_map(|suspect| &history.changes[suspect.change].remedies)
-        .map(|remedy| remedy.landed_at);
-    let rulings = history.rulings.iter().map(|ruling| Some(ruling.made));
-    let mut events: Vec<_> = hits
-        .chain(recoveries)
-        .chain(remedies)
-        .chain(rulings)
-        .flatten()
-        .collect();
-    events.retain(|&time| time <= picture.time);
-    events.sort_unstable();
-    events.dedup();
-    events
+) -> Vec<JudgedFailures> {
+    let cause = Cause::new(cause, history, failures);
+    let snapshot = Snapshot::new(&cause, now);
+    let mut judge = Judge::new(&snapshot);
+    let wanted = cause.failed.iter_enumerated().filter(|(_, failed)| {
+        builds.contains(&failed.build.id) && failed.build.finished <= Some(now)
+    });
+    wanted.flat_map(|(failed, _)| judge.build(failed)).collect()
 }
 
 struct Judge<'a> {
-    trail: &'a Trail<'a>,
-    cause: u64,
-    now: &'a Picture<'a>,
-    /// Each episode's verdict now.
-    verdicts: HashMap<usize, Verdict>,
+    cause: &'a Cause<'a>,
+    now: &'a Snapshot<'a>,
+    /// Each episode's verdict now, which all of its builds share.
+    verdicts: HashMap<EpisodeIx, Verdict>,
+    /// The times at which a verdict may have changed, in order.
     events: Vec<Time>,
 }
 
 impl<'a> Judge<'a> {
-    fn new(now: &'a Picture<'a>, cause: u64) -> Self {
+    fn new(now: &'a Snapshot<'a>) -> Self {
         Self {
-            trail: now.trail,
-            cause,
+            cause: now.cause,
             now,
             verdicts: HashMap::new(),
             events: events(now),
         }
     }
 
-    /// The judgements of a hit's sightings, which differ only in what people ruled.
-    fn sightings(&mut self, hit: usize) -> Vec<Judged> {
+    /// The judgements of a build's failures, which differ only in what people ruled.
+    fn build(&mut self, failed: FailedIx) -> Vec<JudgedFailures> {
         let mut by_ruling = BTreeMap::new();
-        for sighting in &self.trail.hits[hit].sightings {
-            let ruling = ruling_on(self.trail.history, self.cause, sighting, self.now.time);
-            let judge = || Judged {
-                sightings: Vec::new(),
-                judgement: self.judgement(hit, sighting),
+        for failure in &self.cause.failed[failed].failures {
+            let ruling = self.cause.ruling(failure, self.now.time);
+            let judge = || JudgedFailures {
+                ids: Vec::new(),
+                judgement: self.failure(failed, failure),
             };
-            by_ruling
-                .entry(ruling.map(std::ptr::from_ref))
-                .or_insert_with(judge)
-                .sightings
-                .push(sighting.id);
+            let alike = by_ruling.entry(ruling.map(std::ptr::from_ref));
+            alike.or_insert_with(judge).ids.push(failure.id);
         }
         by_ruling.into_values().collect()
     }
 
-    fn judgement(&mut self, hit: usize, sighting: &Sighting) -> Judgement {
-        let (episode, _) = self.now.place(hit);
-        let verdict = self
-            .verdicts
-            .entry(episode)
-            .or_insert_with(|| self.now.verdict(episode))
-            .clone();
-        let now = self.view(self.now, hit, sighting, Some(verdict));
-        let first_sight = self.trail.hits[hit].build.finished.unwrap_or(Time::MIN);
-        if let Some(first) = self.long_red(hit, sighting, first_sight) {
-            let current = now.on(None);
-            let changed_at = now
-                .ruling
-                .map(|ruling| ruling.made)
-                .or(now.streak.good_after().and_then(|good| good.finished));
-            let changed_at = changed_at.filter(|_| first.label != current.label);
-            return Judgement {
-                cases: vec![Case::new(Vec::new(), first, current, changed_at)],
-            };
+    fn failure(&mut self, failed: FailedIx, failure: &Failure) -> Judgement {
+        let (episode, _) = self.now.place(failed);
+        let now = Blame::new(self.now, failed, failure, || {
+            let known = self.verdicts.entry(episode);
+            known.or_insert_with(|| self.now.verdict(episode)).clone()
+        });
+        let first_sight = self.cause.failed[failed]
+            .build
+            .finished
+            .unwrap_or(Time::MIN);
+        if let Some(first) = self.deep_in_a_streak(failed, failure, first_sight) {
+            let recovered = now.streak.good_after().and_then(|good| good.finished);
+            let changed_at = now.ruling.map(|ruling| ruling.made).or(recovered);
+            return Judgement::for_any_change(Verdicts::new(first, now.on(None), changed_at));
         }
 
-        let picture = Picture::new(self.trail, first_sight);
-        let then = self.view(&picture, hit, sighting, None);
-        let mut changes: Vec<_> = then
-            .candidates()
-            .iter()
-            .chain(now.candidates())
-            .map(|&change| Some(change))
-            .collect();
-        changes.sort_unstable();
-        changes.dedup();
+        let snapshot = Snapshot::new(self.cause, first_sight);
+        let then = blame(&snapshot, failed, failure);
+        let candidates = then.candidates().iter().chain(now.candidates());
+        let mut changes: BTreeSet<_> = candidates.copied().map(Some).collect();
         if changes.is_empty() {
-            changes.push(None);
+            changes.insert(None);
         }
 
-        let mut cases: Vec<Case> = Vec::new();
+        let mut by_change: Vec<Verdicts> = Vec::new();
         for change in changes {
             let (first, current) = (then.on(change), now.on(change));
-            let id = change.map(|change| self.trail.history.changes[change].id.clone());
-            match cases
-                .iter_mut()
-                .find(|case| case.current == current && *case.first() == first)
-            {
-                Some(case) => case.changes.extend(id),
-                None => {
-                    let changed_at = (first.label != current.label).then(|| {
-                        self.changed_at(hit, sighting, change, first_sight, current.label)
-                    });
-                    cases.push(Case::new(
-                        id.into_iter().collect(),
-                        first,
-                        current,
-                        changed_at.flatten(),
-                    ));
-                }
-            }
+            let is_same = |known: &Verdicts| *known.current == current && **known.first() == first;
+            let at = by_change.iter().position(is_same).unwrap_or_else(|| {
+                let changed_at = (first.label != current.label)
+                    .then(|| self.changed_at(failed, failure, change, first_sight, current.label));
+                by_change.push(Verdicts::new(first, current, changed_at.flatten()));
+                by_change.len() - 1
+            });
+            let name = change.map(|change| self.cause.history.changes[change].name.clone());
+            by_change[at].changes.extend(name);
         }
-        cases.iter_mut().for_each(|case| case.changes.sort());
-        cases.sort_by(|a, b| (a.current.label, &a.changes).cmp(&(b.current.label, &b.changes)));
-        Judgement { cases }
+        by_change.iter_mut().for_each(|each| each.changes.sort());
+        by_change.sort_by(|a, b| (a.label(), &a.changes).cmp(&(b.label(), &b.changes)));
+        Judgement { by_change }
     }
 
-    /// The first verdict on a build that was deep in a streak, which needs no picture of its time.
-    fn long_red(&self, hit: usize, sighting: &Sighting, time: Time) -> Option<Verdict> {
-        let earlier = |&hit: &usize| match self.trail.before(hit, time) {
-            Next::Hit(earlier) => Some(earlier),
-            _ => None,
-        };
-        let previous = earlier(&hit)?;
+    /// The first verdict on a build whose builder had long been failing this way. It is plain
+    /// without a snapshot, and a snapshot for each build of a long streak would cost its square.
+    fn deep_in_a_streak(&self, failed: FailedIx, failure: &Failure, time: Time) -> Option<Verdict> {
+        let earlier = |&failed: &FailedIx| self.cause.before(failed, time).failed();
+        let previous = earlier(&failed)?;
         std::iter::successors(Some(previous), earlier).nth(FLAKY_RUN - 1)?;
-        let is_plain = sighting.symptom.sign != Some(Sign::Machine)
-            && ruling_on(self.trail.history, self.cause, sighting, time).is_none();
-        is_plain.then(|| already_failing(self.trail, previous))
+        let is_plain = failure.symptom.sign != Some(Sign::Machine)
+            && self.cause.ruling(failure, time).is_none();
+        is_plain.then(|| already_failing(self.cause, previous))
     }
 
-    fn view<'p>(
-        &self,
-        picture: &'p Picture<'p>,
-        hit: usize,
-        sighting: &Sighting,
-        verdict: Option<Verdict>,
-    ) -> View<'p> {
-        let (episode, streak) = picture.place(hit);
-        let ruling = ruling_on(picture.trail.history, self.cause, sighting, picture.time);
-        let verdict = ruling
-            .map(crate::Ruling::verdict)
-            .or(verdict)
-            .unwrap_or_else(|| picture.verdict(episode));
-        View {
-            picture,
-            hit,
-            episode: &picture.episodes[episode],
-            streak,
-            verdict,
-            ruling,
-        }
-    }
-
-    /// Finds an event at which the label became `label`. Most come soon, so it gallops.
+    /// Finds an event at which the label became `label`. Most come soon, so the search starts near
+    /// `after` and doubles its stride.
     fn changed_at(
         &self,
-        hit: usize,
-        sighting: &Sighting,
-        change: Option<usize>,
+        failed: FailedIx,
+        failure: &Failure,
+        change: Option<ChangeIx>,
         after: Time,
         label: Label,
     ) -> Option<Time> {
         let events = &self.events[self.events.partition_point(|&time| time <= after)..];
         let is_other = |&time: &Time| {
-            self.view(&Picture::new(self.trail, time), hit, sighting, None)
-                .on(change)
-                .label
-                != label
+            let snapshot = Snapshot::new(self.cause, time);
+            blame(&snapshot, failed, failure).on(change).label != label
         };
         let (mut from, mut to) = (0, 0);
         while to < events.len() && is_other(&events[to]) {
@@ -254,4 +197,34 @@ impl<'a> Judge<'a> {
         let found = from + events[from..to.min(events.len())].partition_point(is_other);
         events.get(found).or(events.last()).copied()
     }
+}
+
+fn blame<'a>(snapshot: &'a Snapshot<'a>, failed: FailedIx, failure: &Failure) -> Blame<'a> {
+    let (episode, _) = snapshot.place(failed);
+    Blame::new(snapshot, failed, failure, || snapshot.verdict(episode))
+}
+
+/// The times at which a verdict on the cause may have changed.
+fn events(snapshot: &Snapshot) -> Vec<Time> {
+    let history = snapshot.cause.history;
+    let episodes = || snapshot.episodes.iter();
+    let failures = snapshot
+        .cause
+        .failed
+        .iter()
+        .map(|failed| failed.build.finished);
+    let recoveries = episodes()
+        .flat_map(|episode| &episode.streaks)
+        .map(|streak| streak.good_after().or(streak.green_before)?.finished);
+    let remedies = episodes()
+        .flat_map(|episode| &episode.suspects)
+        .flat_map(|suspect| &history.changes[suspect.change].remedies)
+        .map(|remedy| remedy.landed_at);
+    let rulings = history.rulings.iter().map(|ruling| Some(ruling.made));
+    let events = failures.chain(recoveries).chain(remedies).chain(rulings);
+    let known: BTreeSet<_> = events
+        .flatten()
+        .filter(|&time| time <= snapshot.time)
+        .collect();
+    known.into_iter().collect()
 }

@@ -1,6 +1,8 @@
 //! How near a change comes to a failure, judged by paths alone.
 
-use crate::Symptom;
+use botwatch_profile::Profile;
+
+use crate::symptom::{Symptom, TestPath};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Touch {
@@ -16,68 +18,34 @@ pub enum Touch {
     File(String),
 }
 
-/// Directories that hold unrelated things in every project, so that sharing one means nothing.
-const GENERIC: [&str; 14] = [
-    "api",
-    "dialect",
-    "functionalities",
-    "include",
-    "inputs",
-    "lib",
-    "shell",
-    "source",
-    "src",
-    "test",
-    "testcases",
-    "tools",
-    "transforms",
-    "unittests",
-];
-
-pub fn touch(files: &[String], symptom: &Symptom) -> Touch {
+pub fn touch(files: &[String], symptom: &Symptom, profile: &Profile) -> Touch {
     let test = symptom.test.as_ref();
-    let named = || symptom.files.iter().chain(test.map(|(_, path)| path));
-    if let Some(file) = files
-        .iter()
-        .find(|file| named().any(|path| same_file(file, path)))
-    {
+    let named = || symptom.files.iter().chain(test.map(|test| &test.path));
+    let is_named = |file: &&String| named().any(|path| same_file(file, path));
+    if let Some(file) = files.iter().find(is_named) {
         return Touch::File(file.clone());
     }
 
-    let project = test.and_then(|(suite, _)| project_of(suite));
-    let in_project =
-        |file: &str| project.is_none_or(|project| file.split('/').next() == Some(project));
+    let tested = test.and_then(|test| profile.project_of_suite(&test.suite));
+    let in_project = |file: &String| tested.is_none_or(|tested| project(file) == tested);
+    let is_out_of_reach =
+        |file: &String| tested.is_some_and(|tested| profile.cannot_break(project(file), tested));
     let is_near = |file: &&String| {
-        symptom
-            .files
-            .iter()
-            .any(|path| path.contains('/') && same_file(directory(file), directory(path)))
-            || in_project(file) && test.is_some_and(|(suite, path)| covers(suite, path, file))
+        let is_beside =
+            |path: &String| path.contains('/') && same_file(directory(file), directory(path));
+        symptom.files.iter().any(is_beside)
+            || in_project(file) && test.is_some_and(|test| covers(test, file, profile))
     };
     match files.iter().find(is_near) {
         Some(file) => Touch::Component(directory(file).to_owned()),
-        None if files.is_empty() || files.iter().any(|file| in_project(file)) => Touch::Apart,
-        None if files.iter().all(|file| is_out_of_reach(file, project)) => Touch::OutOfReach,
+        None if files.is_empty() || files.iter().any(in_project) => Touch::Apart,
+        None if files.iter().all(is_out_of_reach) => Touch::OutOfReach,
         None => Touch::OtherProject,
     }
 }
 
-/// Most of LLVM's projects can break any other, if only as the compiler or runtime of a
-/// bootstrap build. These cannot, except for those beside them.
-fn is_out_of_reach(file: &str, tested: Option<&str>) -> bool {
-    const LEAVES: [(&str, &[&str]); 7] = [
-        ("bolt", &[]),
-        ("clang-tools-extra", &[]),
-        ("flang", &["offload", "openmp"]),
-        ("lldb", &[]),
-        ("mlir", &["flang", "offload", "openmp"]),
-        ("offload", &[]),
-        ("openmp", &["flang", "offload"]),
-    ];
-    let changed = file.split('/').next();
-    LEAVES.iter().any(|(leaf, users)| {
-        changed == Some(leaf) && tested.is_some_and(|tested| !users.contains(&tested))
-    })
+fn project(path: &str) -> &str {
+    path.split_once('/').map_or(path, |(top, _)| top)
 }
 
 /// Whether one path is the other with directories in front. Logs show more or fewer than git does.
@@ -93,15 +61,15 @@ fn directory(path: &str) -> &str {
 
 /// Whether a test is about the code in `file`: `CodeGen/X86/a.ll` is about `lib/Target/X86/B.cpp`,
 /// and `SemaCXX/a.cpp` about `lib/Sema/B.cpp`.
-fn covers(suite: &str, test: &str, file: &str) -> bool {
-    let specific = |name: &&str| !GENERIC.iter().any(|word| name.eq_ignore_ascii_case(word));
-    let subject = directory(test)
+fn covers(test: &TestPath, file: &str, profile: &Profile) -> bool {
+    let specific = |name: &&str| !profile.is_generic_directory(name);
+    let subject = directory(&test.path)
         .rsplit('/')
         .filter(|name| *name != ".")
         .find(specific);
     let Some(subject) = subject
         .filter(|name| !name.is_empty())
-        .or(sanitizer_directory(suite))
+        .or(profile.directory_of_suite(&test.suite))
     else {
         return false;
     };
@@ -124,118 +92,81 @@ fn covers(suite: &str, test: &str, file: &str) -> bool {
             .any(names_subject)
 }
 
-/// The top directory of the project that an LLVM test suite belongs to.
-fn project_of(suite: &str) -> Option<&'static str> {
-    const PROJECTS: [(&str, &str); 15] = [
-        ("clang tools", "clang-tools-extra"),
-        ("clangd", "clang-tools-extra"),
-        ("clang", "clang"),
-        ("flang", "flang"),
-        ("lldb", "lldb"),
-        ("lld", "lld"),
-        ("llvm-libc++abi", "libcxxabi"),
-        ("llvm-libc++", "libcxx"),
-        ("llvm-libunwind", "libunwind"),
-        ("llvm", "llvm"),
-        ("mlir", "mlir"),
-        ("libomptarget", "offload"),
-        ("libomp", "openmp"),
-        ("bolt", "bolt"),
-        ("polly", "polly"),
-    ];
-    let suite = suite.to_ascii_lowercase();
-    let known = PROJECTS.iter().find(|(start, _)| suite.starts_with(start));
-    known
-        .map(|(_, project)| *project)
-        .or(suite.contains("san").then_some("compiler-rt"))
-}
-
-fn sanitizer_directory(suite: &str) -> Option<&'static str> {
-    const SANITIZERS: [(&str, &str); 6] = [
-        ("AddressSanitizer", "asan"),
-        ("HWAddressSanitizer", "hwasan"),
-        ("LeakSanitizer", "lsan"),
-        ("MemorySanitizer", "msan"),
-        ("ThreadSanitizer", "tsan"),
-        ("UBSan", "ubsan"),
-    ];
-    SANITIZERS
-        .iter()
-        .find(|(start, _)| suite.starts_with(start))
-        .map(|(_, directory)| *directory)
-}
-
 #[cfg(test)]
 mod tests {
+    use botwatch_profile::LLVM;
+
     use super::*;
 
     #[test]
     fn a_change_is_as_near_as_its_nearest_file() {
         let file = |path: &str| Touch::File(path.into());
         let component = |path: &str| Touch::Component(path.into());
-        for (test, changed, expected) in [
+        for ([suite, path], changed, expected) in [
             (
-                "LLVM :: CodeGen/X86/a.ll",
+                ["LLVM", "CodeGen/X86/a.ll"],
                 "llvm/test/CodeGen/X86/a.ll",
                 file("llvm/test/CodeGen/X86/a.ll"),
             ),
             (
-                "LLVM :: CodeGen/X86/a.ll",
+                ["LLVM", "CodeGen/X86/a.ll"],
                 "llvm/lib/Target/X86/B.cpp",
                 component("llvm/lib/Target/X86"),
             ),
             (
-                "LLVM :: CodeGen/X86/a.ll",
+                ["LLVM", "CodeGen/X86/a.ll"],
                 "llvm/test/CodeGen/ARM/a.ll",
                 Touch::Apart,
             ),
             (
-                "LLVM :: Transforms/GVN/a.ll",
+                ["LLVM", "Transforms/GVN/a.ll"],
                 "llvm/lib/Transforms/Scalar/GVN.cpp",
                 component("llvm/lib/Transforms/Scalar"),
             ),
             (
-                "LLVM :: Transforms/GVN/a.ll",
+                ["LLVM", "Transforms/GVN/a.ll"],
                 "llvm/lib/Transforms/Scalar/SROA.cpp",
                 Touch::Apart,
             ),
             (
-                "Clang :: SemaCXX/a.cpp",
+                ["Clang", "SemaCXX/a.cpp"],
                 "clang/lib/Sema/B.cpp",
                 component("clang/lib/Sema"),
             ),
             (
-                "Clang :: CodeGenCXX/a.cpp",
+                ["Clang", "CodeGenCXX/a.cpp"],
                 "llvm/lib/CodeGen/B.cpp",
                 Touch::OtherProject,
             ),
             (
-                "ThreadSanitizer-x86_64 :: a.cpp",
+                ["ThreadSanitizer-x86_64", "a.cpp"],
                 "compiler-rt/lib/tsan/b.cpp",
                 component("compiler-rt/lib/tsan"),
             ),
             (
-                "Mine :: parser/a.test",
+                ["Mine", "parser/a.test"],
                 "src/parser/b.c",
                 component("src/parser"),
             ),
-            ("Mine :: parser/a.test", "docs/b.md", Touch::Apart),
-            ("LLVM :: IR/a.ll", "mlir/lib/IR/B.cpp", Touch::OutOfReach),
+            (["Mine", "parser/a.test"], "docs/b.md", Touch::Apart),
+            (["LLVM", "IR/a.ll"], "mlir/lib/IR/B.cpp", Touch::OutOfReach),
             (
-                "Flang :: Lower/a.f90",
+                ["Flang", "Lower/a.f90"],
                 "mlir/lib/IR/B.cpp",
                 Touch::OtherProject,
             ),
         ] {
-            let (suite, path) = test.split_once(" :: ").unwrap();
             let symptom = Symptom {
-                test: Some((suite.into(), path.into())),
+                test: Some(TestPath {
+                    suite: suite.into(),
+                    path: path.into(),
+                }),
                 ..Symptom::default()
             };
             assert_eq!(
-                touch(&[changed.into()], &symptom),
+                touch(&[changed.into()], &symptom, &LLVM),
                 expected,
-                "{test} and {changed}"
+                "{path} and {changed}"
             );
         }
     }
@@ -246,7 +177,7 @@ mod tests {
             files: vec!["Value.cpp".into()],
             ..Symptom::default()
         };
-        let touch = |path: &str| touch(&[path.into()], &symptom);
+        let touch = |path: &str| touch(&[path.into()], &symptom, &LLVM);
         assert_eq!(
             touch("llvm/lib/IR/Value.cpp"),
             Touch::File("llvm/lib/IR/Value.cpp".into())

@@ -48,7 +48,7 @@ pub trait Row: DeserializeOwned {
 }
 
 #[derive(Deserialize)]
-pub struct Build {
+pub struct RawBuild {
     pub buildid: u32,
     pub builderid: i64,
     pub number: u32,
@@ -59,7 +59,7 @@ pub struct Build {
     properties: HashMap<String, (serde_json::Value, IgnoredAny)>,
 }
 
-impl Build {
+impl RawBuild {
     pub fn property(&self, name: &str) -> Option<String> {
         Some(botwatch_mail::one_line(
             self.properties.get(name)?.0.as_str()?,
@@ -68,7 +68,7 @@ impl Build {
     }
 }
 
-impl Row for Build {
+impl Row for RawBuild {
     const PATH: &str = "builds";
     const ID: &str = "buildid";
     const PROPERTIES: &[&str] = &PROPERTIES;
@@ -172,7 +172,7 @@ impl Api {
         Ok(rows)
     }
 
-    pub async fn builds(&self, ids: &[i64]) -> Result<Vec<Build>> {
+    pub async fn builds(&self, ids: &[i64]) -> Result<Vec<RawBuild>> {
         let query = ids
             .iter()
             .map(|id| pair("buildid", id))
@@ -188,7 +188,7 @@ impl Api {
             pair("order", "buildid"),
         ];
         Ok(self
-            .list::<Build>("builds", query, WHOLE_LIST)
+            .list::<RawBuild>("builds", query, WHOLE_LIST)
             .await?
             .iter()
             .map(Row::id)

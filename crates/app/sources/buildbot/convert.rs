@@ -1,17 +1,14 @@
 //! Turns the API's rows into what `ingest` stores.
 
+use botwatch_domain::Outcome;
 use botwatch_mail::{Commit, one_line};
-use chrono::{DateTime, Utc};
 
 use super::api::{self, FAILURE, Row, SUCCESS, WARNINGS};
 use super::position::History;
-use crate::ingest::{Build, Builder, Change, Outcome, Step};
+use crate::ingest::{Builder, Change, FinishedBuild, Step};
+use crate::store::time;
 
 const MAX_TAGS: usize = 100;
-
-pub fn time(seconds: i64) -> DateTime<Utc> {
-    DateTime::from_timestamp(seconds, 0).unwrap_or_default()
-}
 
 pub fn builder(row: api::Builder) -> Builder {
     let tags = row
@@ -27,7 +24,7 @@ pub fn builder(row: api::Builder) -> Builder {
     }
 }
 
-pub fn build(row: &api::Build, builder: String, failed_steps: Vec<Step>) -> Build {
+pub fn build(row: &api::RawBuild, builder: String, failed_steps: Vec<Step>) -> FinishedBuild {
     let branch = row.property("branch");
     // LLVM names a scheduler after what it builds: `main:clang,lld,llvm`.
     let scheduler = row.property("scheduler").unwrap_or_default();
@@ -36,7 +33,7 @@ pub fn build(row: &api::Build, builder: String, failed_steps: Vec<Step>) -> Buil
             .as_ref()
             .is_some_and(|branch| branch.starts_with(name))
     });
-    Build {
+    FinishedBuild {
         builder,
         number: row.number.into(),
         outcome: match row.results {

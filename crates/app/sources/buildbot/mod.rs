@@ -15,13 +15,14 @@ use futures::{FutureExt, StreamExt, stream};
 use tokio::sync::Mutex;
 
 use self::api::{Api, FAILURE, Row};
-use self::convert::{build, builder, changes, time};
+use self::convert::{build, builder, changes};
 use self::position::{Fate, History, Position, gaps};
 use super::http::{Hosts, Refused};
 use super::poller::{Backfill, LeftForLater, Source};
 use crate::config;
-use crate::ingest::{Batch, Build, Builder, Change, MasterNews, Step};
+use crate::ingest::{Batch, Builder, Change, FinishedBuild, MasterNews, Step};
 use crate::store::sources::Identity;
+use crate::store::time;
 
 type Journal = super::journal::Journal<Position>;
 
@@ -215,10 +216,10 @@ impl Buildbot {
             let history = journal.position().await.builds;
             let page = self.builds_a_page();
             let (Some(rows), Some((last, _))) = (
-                self.rows_after::<api::Build>(history, page).await?,
+                self.rows_after::<api::RawBuild>(history, page).await?,
                 history.newest,
             ) else {
-                let newest = self.api.before::<api::Build>(None, 1).await?;
+                let newest = self.api.before::<api::RawBuild>(None, 1).await?;
                 if history.newest.is_some() {
                     *self.builders.lock().await = None;
                 }
@@ -245,7 +246,7 @@ impl Buildbot {
 
     async fn read_old_builds(&self, journal: &Journal, history: History) -> Result<()> {
         let mut rows = self
-            .rows_before::<api::Build>(history, self.builds_a_page())
+            .rows_before::<api::RawBuild>(history, self.builds_a_page())
             .await?;
         let wanted = rows
             .iter()
@@ -299,7 +300,7 @@ impl Buildbot {
         &self,
         journal: &Journal,
         history: History,
-        rows: &[api::Build],
+        rows: &[api::RawBuild],
         absent: Vec<i64>,
         advance: impl FnOnce(&mut History),
     ) -> Result<()> {
@@ -354,7 +355,11 @@ impl Buildbot {
     }
 
     /// A build's failed steps, or `None` if it has to wait.
-    async fn steps_of(&self, row: &api::Build, trouble: &AtomicUsize) -> Option<Result<Vec<Step>>> {
+    async fn steps_of(
+        &self,
+        row: &api::RawBuild,
+        trouble: &AtomicUsize,
+    ) -> Option<Result<Vec<Step>>> {
         row.complete_at?;
         if row.results != Some(FAILURE) {
             return Some(Ok(Vec::new()));
@@ -368,7 +373,11 @@ impl Buildbot {
     }
 
     /// The name of each row's builder. Lists and stores the builders if one is unknown, and hourly for their tags.
-    async fn name_builders(&self, journal: &Journal, rows: &[api::Build]) -> Result<Vec<String>> {
+    async fn name_builders(
+        &self,
+        journal: &Journal,
+        rows: &[api::RawBuild],
+    ) -> Result<Vec<String>> {
         let mut known = self.builders.lock().await;
         let is_fresh = |(names, listed_at): &mut (HashMap<i64, String>, Instant)| {
             listed_at.elapsed() < BUILDERS_FRESH_FOR
@@ -396,7 +405,7 @@ impl Buildbot {
             }
         };
         // A build's own word holds even at the moment when ids start again.
-        let name = |row: &api::Build| {
+        let name = |row: &api::RawBuild| {
             row.property("buildername")
                 .or_else(|| names.get(&row.builderid).cloned())
         };
@@ -406,7 +415,12 @@ impl Buildbot {
             .collect())
     }
 
-    fn batch(&self, builders: Vec<Builder>, changes: Vec<Change>, builds: Vec<Build>) -> Batch {
+    fn batch(
+        &self,
+        builders: Vec<Builder>,
+        changes: Vec<Change>,
+        builds: Vec<FinishedBuild>,
+    ) -> Batch {
         let has_news = !(builders.is_empty() && changes.is_empty() && builds.is_empty());
         let news = MasterNews {
             url: self.public_url.clone(),

@@ -1,20 +1,22 @@
 //! Builders, and the causes that trouble them.
 
+use botwatch_domain::{
+    BuildNumber, BuilderId, BuilderState, CauseId, FailureId, IncidentId, Strip,
+};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-use super::Time;
+use crate::store::Time;
 use crate::store::summaries::Overview;
 
-pub struct Builder {
-    pub id: i32,
+pub struct BuilderSummary {
+    pub id: BuilderId,
     pub slug: String,
     pub tags: Vec<String>,
-    /// `passing`, `failing` or `unobserved`.
-    pub state: String,
-    pub strip: String,
+    pub state: BuilderState,
+    pub strip: Strip,
     pub last_at: Option<Time>,
-    pub red_build: Option<String>,
+    pub red_build: Option<BuildNumber>,
     pub red_since: Option<Time>,
     pub ever_passed: bool,
     pub alarms: i32,
@@ -23,11 +25,11 @@ pub struct Builder {
 }
 
 /// The builder with a slug or, given none, every builder.
-pub async fn list(db: &mut PgConnection, slug: Option<&str>) -> sqlx::Result<Vec<Builder>> {
+pub async fn list(db: &mut PgConnection, slug: Option<&str>) -> sqlx::Result<Vec<BuilderSummary>> {
     sqlx::query_as!(
-        Builder,
-        r#"SELECT b.id AS "id!", b.slug AS "slug!", b.tags AS "tags!", coalesce(s.state, 'unobserved') AS "state!",
-                  coalesce(s.strip, '') AS "strip!", s.last_at, s.red_build, s.red_since,
+        BuilderSummary,
+        r#"SELECT b.id AS "id!", b.slug AS "slug!", b.tags AS "tags!", coalesce(s.state, 'unobserved') AS "state!: _",
+                  coalesce(s.strip, '') AS "strip!: _", s.last_at, s.red_build, s.red_since,
                   coalesce(s.ever_passed, false) AS "ever_passed!", coalesce(s.alarms, 0) AS "alarms!",
                   coalesce(s.false_alarms, 0) AS "false_alarms!", s.lag_seconds
            FROM (SELECT * FROM builders WHERE slug = $1
@@ -47,12 +49,12 @@ pub struct Details {
     /// Commits for it that it has yet to build, counted up to [`BEHIND_LIMIT`].
     pub behind: Option<i64>,
     /// While it is failing: the incident of its latest build's gravest failure.
-    pub incident: Option<i64>,
+    pub incident: Option<IncidentId>,
 }
 
 pub const BEHIND_LIMIT: i64 = 500;
 
-pub async fn details(db: &mut PgConnection, id: i32) -> sqlx::Result<Details> {
+pub async fn details(db: &mut PgConnection, id: BuilderId) -> sqlx::Result<Details> {
     sqlx::query_as!(
         Details,
         r#"SELECT m.url AS master, m.repo, b.upstream_id,
@@ -61,17 +63,17 @@ pub async fn details(db: &mut PgConnection, id: i32) -> sqlx::Result<Details> {
                       SELECT count(*) FROM (
                           SELECT * FROM changes WHERE master_id = b.master_id AND position > s.last_position
                           ORDER BY position LIMIT $2) c
-                      WHERE c.branch = ANY(s.branches) AND (s.projects = '{}' OR s.projects && c.projects))
+                      WHERE c.branch = ANY(s.branches) AND starts_build(s.projects, c.projects))
                   END AS behind,
                   (SELECT incident_id FROM failures JOIN verdicts ON failure_id = id
                    WHERE s.state = 'failing' AND build_id = (
                        SELECT id FROM builds WHERE builder_id = $1 AND outcome = 'failed' AND NOT refuted
                        ORDER BY sort_at DESC, number DESC LIMIT 1)
-                   ORDER BY label_rank(label), signature LIMIT 1) AS incident
+                   ORDER BY label_rank(label), signature LIMIT 1) AS "incident: _"
            FROM builders b JOIN masters m ON m.id = b.master_id
            LEFT JOIN builder_summaries s ON s.builder_id = b.id
            WHERE b.id = $1"#,
-        id,
+        id as _,
         BEHIND_LIMIT,
     )
     .fetch_one(db)
@@ -112,17 +114,19 @@ pub async fn named_like(
     .await
 }
 
-pub async fn tagged(db: &mut PgConnection, tag: &str) -> sqlx::Result<Vec<i32>> {
+pub async fn tagged(db: &mut PgConnection, tag: &str) -> sqlx::Result<Vec<BuilderId>> {
     sqlx::query_scalar!("SELECT id FROM builders WHERE $1 = ANY(tags)", tag)
         .fetch_all(db)
         .await
 }
 
 /// A cause, over the windows of one builder or of all.
-pub struct Cause {
-    pub failure_id: i64,
+pub struct CauseSummary {
+    pub failure_id: FailureId,
     /// Where it is of one builder: in how many of its builds.
     pub builds: Option<i32>,
+    /// It is listed as one of the worst flakes.
+    pub is_worst: bool,
     pub builders: i32,
     pub flakes: i32,
     pub blamed: i32,
@@ -131,42 +135,29 @@ pub struct Cause {
     pub first_at: Option<Time>,
 }
 
-/// A builder's latest causes, then its worst flakes. The flag tells the two apart.
+/// A builder's latest causes, and then its worst flakes.
 pub async fn causes(
     db: &mut PgConnection,
-    id: i32,
+    id: BuilderId,
     latest: i64,
     worst: i64,
-) -> sqlx::Result<Vec<(bool, Cause)>> {
-    let rows = sqlx::query!(
-        r#"SELECT c.worst AS "worst!", c.failure_id AS "failure_id!", c.builds, c.flakes AS "flakes!",
-                  cardinality(c.blamed) AS "blamed!", c.runs AS "runs!", c.hits AS "hits!",
-                  (SELECT builders FROM cause_summaries WHERE cause = c.cause)
-           FROM ((SELECT false AS worst, * FROM builder_causes WHERE builder_id = $1 AND builds > 0
+) -> sqlx::Result<Vec<CauseSummary>> {
+    sqlx::query_as!(
+        CauseSummary,
+        r#"SELECT c.failure_id AS "failure_id!", c.builds, c.flakes AS "flakes!", c.is_worst AS "is_worst!",
+                  cardinality(c.blamed) AS "blamed!", c.runs AS "runs!", c.hits AS "hits!", NULL::timestamptz AS first_at,
+                  coalesce((SELECT builders FROM cause_summaries WHERE cause = c.cause), 1) AS "builders!"
+           FROM ((SELECT false AS is_worst, * FROM builder_causes WHERE builder_id = $1 AND builds > 0
                   ORDER BY last_at DESC, cause LIMIT $2)
                  UNION ALL
                  (SELECT true, * FROM builder_causes WHERE builder_id = $1 AND flakes > 0
                   ORDER BY cardinality(blamed) DESC, flakes DESC, cause LIMIT $3)) c"#,
-        id,
+        id as _,
         latest,
         worst,
     )
     .fetch_all(db)
-    .await?;
-    let causes = rows.into_iter().map(|row| {
-        let cause = Cause {
-            failure_id: row.failure_id,
-            builds: row.builds,
-            builders: row.builders.unwrap_or(1),
-            flakes: row.flakes,
-            blamed: row.blamed,
-            runs: row.runs,
-            hits: row.hits,
-            first_at: None,
-        };
-        (row.worst, cause)
-    });
-    Ok(causes.collect())
+    .await
 }
 
 /// Flakes seen in the last `days` of the data, by innocent pull requests blamed.
@@ -175,10 +166,10 @@ pub async fn flakes(
     days: i32,
     skip: i64,
     limit: i64,
-) -> sqlx::Result<Vec<Cause>> {
+) -> sqlx::Result<Vec<CauseSummary>> {
     sqlx::query_as!(
-        Cause,
-        r#"SELECT failure_id, NULL::int AS builds, builders, flakes, blamed, runs, hits,
+        CauseSummary,
+        r#"SELECT failure_id, NULL::int AS builds, true AS "is_worst!", builders, flakes, blamed, runs, hits,
                   (SELECT min(at) FROM failures WHERE cause = c.cause AND at > 'epoch') AS first_at
            FROM (SELECT * FROM cause_summaries
                  WHERE flakes > 0 AND last_at >= (
@@ -193,13 +184,13 @@ pub async fn flakes(
     .await
 }
 
-pub async fn cause(db: &mut PgConnection, cause: i64) -> sqlx::Result<Option<Cause>> {
+pub async fn cause(db: &mut PgConnection, cause: CauseId) -> sqlx::Result<Option<CauseSummary>> {
     sqlx::query_as!(
-        Cause,
-        r#"SELECT failure_id, NULL::int AS builds, builders, flakes, blamed, runs, hits,
+        CauseSummary,
+        r#"SELECT failure_id, NULL::int AS builds, false AS "is_worst!", builders, flakes, blamed, runs, hits,
                   (SELECT min(at) FROM failures WHERE cause = $1 AND at > 'epoch') AS first_at
            FROM cause_summaries WHERE cause = $1"#,
-        cause,
+        cause as _,
     )
     .fetch_optional(db)
     .await

@@ -1,60 +1,54 @@
 //! Builds and their logs.
 
+use botwatch_domain::{BuildId, BuildNumber, BuildRef, BuilderId, Label, Outcome, PrNumber};
 use botwatch_parse::Passage;
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-use super::{Cursor, Time};
+use super::Cursor;
+use crate::store::Time;
 
-pub struct Build {
-    pub id: i64,
-    pub builder_id: i32,
-    pub builder: String,
-    pub number: i64,
-    /// Its number as its URL has it.
-    pub label: String,
-    pub outcome: String,
+#[derive(Clone)]
+pub struct StoredBuild {
+    pub id: BuildId,
+    pub name: BuildRef,
+    pub outcome: Outcome,
     pub confirmed: bool,
     pub refuted: bool,
     pub worker: Option<String>,
     pub started_at: Option<Time>,
     pub finished_at: Option<Time>,
     pub revision: Option<String>,
-    pub pr: Option<i32>,
+    pub pr: Option<PrNumber>,
     pub repo: String,
     pub master: String,
     pub upstream_id: Option<i64>,
 }
 
-pub async fn by_ids(db: &mut PgConnection, ids: &[i64]) -> sqlx::Result<Vec<Build>> {
+pub async fn by_ids(db: &mut PgConnection, ids: &[BuildId]) -> sqlx::Result<Vec<StoredBuild>> {
     if ids.is_empty() {
         return Ok(Vec::new());
     }
     sqlx::query_as!(
-        Build,
-        r#"SELECT b.id, b.builder_id, r.slug AS builder, b.number, build_label(b.number, b.edition) AS "label!",
+        StoredBuild,
+        r#"SELECT b.id, build_ref(r.slug, b.number, b.edition) AS "name!: _",
                   b.outcome, b.confirmed, b.refuted, b.worker, b.started_at, b.finished_at, b.revision, b.pr,
                   m.repo, m.url AS master, r.upstream_id
            FROM builds b JOIN builders r ON r.id = b.builder_id JOIN masters m ON m.id = r.master_id
            WHERE b.id = ANY($1) ORDER BY b.finished_at, r.slug, b.number, b.edition"#,
-        ids,
+        ids as _,
     )
     .fetch_all(db)
     .await
 }
 
-/// The build that a URL names: `764`, or `764~2` for the second with that number.
-pub async fn find(db: &mut PgConnection, slug: &str, label: &str) -> sqlx::Result<Option<Build>> {
-    let (number, edition) = label.split_once('~').unwrap_or((label, "1"));
-    let (Ok(number), Ok(edition)) = (number.parse::<i64>(), edition.parse::<i16>()) else {
-        return Ok(None);
-    };
+pub async fn find(db: &mut PgConnection, name: &BuildRef) -> sqlx::Result<Option<StoredBuild>> {
     let id = sqlx::query_scalar!(
         "SELECT id FROM builds
          WHERE builder_id = (SELECT id FROM builders WHERE slug = $1) AND number = $2 AND edition = $3",
-        slug,
-        number,
-        edition,
+        name.builder,
+ name.number.number,
+ name.number.edition,
     )
     .fetch_optional(&mut *db)
     .await?;
@@ -63,29 +57,29 @@ pub async fn find(db: &mut PgConnection, slug: &str, label: &str) -> sqlx::Resul
 
 /// The builds on either side of one, and the commits that it was the first on its builder to hold.
 pub struct Surroundings {
-    pub previous: Option<String>,
-    pub next: Option<String>,
+    pub previous: Option<BuildNumber>,
+    pub next: Option<BuildNumber>,
     /// Newest first. Empty where they are not known.
     pub commits: Vec<String>,
 }
 
 pub async fn surroundings(
     db: &mut PgConnection,
-    id: i64,
+    id: BuildId,
     commits: i64,
 ) -> sqlx::Result<Surroundings> {
     sqlx::query_as!(
         Surroundings,
         r#"SELECT (SELECT build_label(number, edition) FROM builds
                    WHERE builder_id = b.builder_id AND NOT refuted AND (sort_at, number) < (b.sort_at, b.number)
-                   ORDER BY sort_at DESC, number DESC LIMIT 1) AS previous,
+                   ORDER BY sort_at DESC, number DESC LIMIT 1) AS "previous: _",
                   (SELECT build_label(number, edition) FROM builds
                    WHERE builder_id = b.builder_id AND NOT refuted AND (sort_at, number) > (b.sort_at, b.number)
-                   ORDER BY sort_at, number LIMIT 1) AS next,
+                   ORDER BY sort_at, number LIMIT 1) AS "next: _",
                   ARRAY(SELECT sha FROM changes
                         WHERE master_id = (SELECT master_id FROM builders WHERE id = b.builder_id)
                           AND position <= b.position AND branch = b.branch
-                          AND (b.projects = '{}' OR projects && b.projects)
+                          AND starts_build(b.projects, projects)
                           AND position > (
                               SELECT position FROM builds
                               WHERE builder_id = b.builder_id AND (position, number) < (b.position, b.number)
@@ -93,7 +87,7 @@ pub async fn surroundings(
                               ORDER BY position DESC LIMIT 1)
                         ORDER BY position DESC LIMIT $2) AS "commits!"
            FROM builds b WHERE id = $1"#,
-        id,
+        id as _,
         commits,
     )
     .fetch_one(db)
@@ -103,25 +97,24 @@ pub async fn surroundings(
 pub struct Filter<'a> {
     pub failed_only: bool,
     /// Empty for any.
-    pub labels: Vec<&'a str>,
+    pub labels: &'a [Label],
     pub kind: Option<&'a str>,
     pub worker: Option<&'a str>,
     pub since: Time,
 }
 
-pub struct Listed {
-    pub label: String,
-    pub number: i64,
-    pub outcome: String,
+pub struct ListedBuild {
+    pub number: BuildNumber,
+    pub outcome: Outcome,
     pub confirmed: bool,
     pub worker: Option<String>,
     pub sort_at: Time,
     pub finished_at: Option<Time>,
-    pub pr: Option<i32>,
+    pub pr: Option<PrNumber>,
     pub revision: Option<String>,
     /// The gravest of its failures that the filter admits, and how many it admits.
     pub title: Option<String>,
-    pub verdict: Option<String>,
+    pub label: Option<Label>,
     pub failures: i64,
 }
 
@@ -131,17 +124,17 @@ const SCAN: i64 = 1000;
 /// A builder's builds, newest first.
 pub async fn list(
     db: &mut PgConnection,
-    builder: i32,
+    builder: BuilderId,
     filter: &Filter<'_>,
     from: Cursor,
     limit: i64,
-) -> sqlx::Result<Vec<Listed>> {
+) -> sqlx::Result<Vec<ListedBuild>> {
     sqlx::query_as!(
-        Listed,
-        r#"SELECT build_label(b.number, b.edition) AS "label!", b.number AS "number!", b.outcome AS "outcome!",
+        ListedBuild,
+        r#"SELECT build_label(b.number, b.edition) AS "number!: _", b.outcome AS "outcome!: _",
                   b.confirmed AS "confirmed!", b.worker, b.sort_at AS "sort_at!", b.finished_at, b.revision,
-                  coalesce(b.pr, (SELECT pr FROM commits WHERE sha = b.revision)) AS pr,
-                  f.title AS "title?", f.label AS "verdict?", coalesce(f.count, 0) AS "failures!"
+                  coalesce(b.pr, (SELECT pr FROM commits WHERE sha = b.revision)) AS "pr: _",
+                  f.title AS "title?", f.label AS "label?", coalesce(f.count, 0) AS "failures!"
            FROM (
                (SELECT * FROM builds WHERE $2 AND builder_id = $1 AND outcome = 'failed' AND sort_at >= $3 AND sort_at < $4
                 ORDER BY sort_at DESC, number DESC LIMIT $10)
@@ -156,11 +149,11 @@ pub async fn list(
            WHERE NOT b.refuted AND ($7::text IS NULL OR b.worker = $7)
              AND (f.title IS NOT NULL OR ($5 = '{}' AND $6 IS NULL))
            ORDER BY b.sort_at DESC, b.number DESC OFFSET $8 LIMIT $9"#,
-        builder,
+        builder as _,
         filter.failed_only,
         filter.since,
         from.bound(),
-        &filter.labels as _,
+        filter.labels as _,
         filter.kind,
         filter.worker,
         from.skip(),
@@ -174,7 +167,7 @@ pub async fn list(
 /// Where [`list`] stopped looking, if older builds remain.
 pub async fn end_of_scan(
     db: &mut PgConnection,
-    builder: i32,
+    builder: BuilderId,
     filter: &Filter<'_>,
     from: Cursor,
 ) -> sqlx::Result<Option<Cursor>> {
@@ -184,7 +177,7 @@ pub async fn end_of_scan(
            UNION ALL
            (SELECT sort_at FROM builds WHERE NOT $2 AND builder_id = $1 AND sort_at >= $3 AND sort_at < $4
             ORDER BY sort_at DESC OFFSET $5 LIMIT 1)"#,
-        builder,
+        builder as _,
         filter.failed_only,
         filter.since,
         from.bound(),
@@ -204,11 +197,18 @@ pub struct LogName {
     pub name: Option<String>,
 }
 
-pub async fn log_names(db: &mut PgConnection, build: i64) -> sqlx::Result<Vec<LogName>> {
+impl LogName {
+    /// The step's name and the log's. `None` for a step whose logs had expired.
+    pub fn title(&self) -> Option<String> {
+        Some(format!("{}: {}", self.step_name, self.name.as_ref()?))
+    }
+}
+
+pub async fn log_names(db: &mut PgConnection, build: BuildId) -> sqlx::Result<Vec<LogName>> {
     sqlx::query_as!(
         LogName,
         "SELECT ordinal, step_name, name FROM logs WHERE build_id = $1 ORDER BY ordinal LIMIT 100",
-        build
+        build as _
     )
     .fetch_all(db)
     .await
@@ -220,11 +220,11 @@ pub struct Log {
     pub passages: Option<Json<Vec<Passage>>>,
 }
 
-pub async fn log(db: &mut PgConnection, build: i64, ordinal: i32) -> sqlx::Result<Option<Log>> {
+pub async fn log(db: &mut PgConnection, build: BuildId, ordinal: i32) -> sqlx::Result<Option<Log>> {
     sqlx::query_as!(
         Log,
         r#"SELECT lines, passages AS "passages: _" FROM logs WHERE build_id = $1 AND ordinal = $2"#,
-        build,
+        build as _,
         ordinal,
     )
     .fetch_optional(db)

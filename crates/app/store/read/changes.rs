@@ -1,21 +1,22 @@
 //! Pull requests and commits, and the builds that held them.
 
+use botwatch_domain::{BuildId, BuildNumber, IncidentId, MessageKey, Outcome, PrNumber, Relation};
 use sqlx::PgConnection;
 
-use super::Time;
+use crate::store::Time;
 
 pub struct Pull {
-    pub number: i32,
+    pub number: PrNumber,
     pub repo: String,
     pub title: Option<String>,
     pub author: Option<String>,
 }
 
-pub async fn pulls(db: &mut PgConnection, numbers: &[i32]) -> sqlx::Result<Vec<Pull>> {
+pub async fn pulls(db: &mut PgConnection, numbers: &[PrNumber]) -> sqlx::Result<Vec<Pull>> {
     if numbers.is_empty() {
         return Ok(Vec::new());
     }
-    sqlx::query_as!(Pull, "SELECT number, repo, title, author FROM pulls WHERE number = ANY($1) ORDER BY number, repo", numbers)
+    sqlx::query_as!(Pull, "SELECT number, repo, title, author FROM pulls WHERE number = ANY($1) ORDER BY number, repo", numbers as _)
         .fetch_all(db)
         .await
 }
@@ -23,7 +24,7 @@ pub async fn pulls(db: &mut PgConnection, numbers: &[i32]) -> sqlx::Result<Vec<P
 pub struct Commit {
     pub sha: String,
     pub repo: String,
-    pub pr: Option<i32>,
+    pub pr: Option<PrNumber>,
     pub author: String,
     pub landed_at: Option<Time>,
     pub title: String,
@@ -33,14 +34,14 @@ pub struct Commit {
 pub async fn commits(
     db: &mut PgConnection,
     shas: &[&str],
-    pull: Option<(&str, i32)>,
+    pull: Option<(&str, PrNumber)>,
 ) -> sqlx::Result<Vec<Commit>> {
     if shas.is_empty() && pull.is_none() {
         return Ok(Vec::new());
     }
     sqlx::query_as!(
         Commit,
-        r#"SELECT sha AS "sha!", repo AS "repo!", pr, author AS "author!", landed_at, title AS "title!" FROM (
+        r#"SELECT sha AS "sha!", repo AS "repo!", pr AS "pr: _", author AS "author!", landed_at, title AS "title!" FROM (
                SELECT c.* FROM unnest($1::text[]) AS wanted (sha), LATERAL (
                    SELECT * FROM commits WHERE sha >= wanted.sha AND sha < wanted.sha || '~' ORDER BY sha LIMIT 2) c
                UNION ALL
@@ -48,7 +49,7 @@ pub async fn commits(
            ORDER BY landed_at, sha"#,
         shas as _,
         pull.map(|(repo, _)| repo),
-        pull.map(|(_, number)| number),
+        pull.map(|(_, number)| number) as _,
     )
     .fetch_all(db)
     .await
@@ -56,10 +57,10 @@ pub async fn commits(
 
 /// A change that reverts, relands or fixes this one or, if not `inbound`, that this one does that to.
 pub struct Relative {
-    pub relation: String,
+    pub relation: Relation,
     pub inbound: bool,
     pub sha: Option<String>,
-    pub pr: Option<i32>,
+    pub pr: Option<PrNumber>,
     pub title: Option<String>,
     pub author: Option<String>,
     pub landed_at: Option<Time>,
@@ -68,12 +69,12 @@ pub struct Relative {
 pub async fn relatives(
     db: &mut PgConnection,
     repo: &str,
-    pr: Option<i32>,
+    pr: Option<PrNumber>,
     shas: &[&str],
 ) -> sqlx::Result<Vec<Relative>> {
     sqlx::query_as!(
         Relative,
-        r#"SELECT relation AS "relation!", inbound AS "inbound!", sha, pr, title, author, landed_at FROM (
+        r#"SELECT relation AS "relation!: _", inbound AS "inbound!", sha, pr AS "pr: _", title, author, landed_at FROM (
                SELECT m.relation, true AS inbound, c.sha, c.pr, c.title, c.author, c.landed_at
                FROM ((SELECT * FROM mentions WHERE target_pr = $2 LIMIT 50)
                      UNION ALL
@@ -89,7 +90,7 @@ pub async fn relatives(
                WHERE m.sha = ANY($3) AND (c.sha IS NOT NULL OR m.target_pr IS NOT NULL)) relatives
            ORDER BY inbound, landed_at, sha, pr, relation LIMIT 20"#,
         repo,
-        pr,
+        pr as _,
         shas as _,
     )
     .fetch_all(db)
@@ -97,31 +98,31 @@ pub async fn relatives(
 }
 
 /// What one followed builder made of a commit.
-pub struct Coverage {
+pub struct FirstBuild {
     pub builder: String,
     /// An earlier build is known, so the one here really is the first to hold the commit.
     pub observed: bool,
-    pub build_id: Option<i64>,
-    pub build: Option<String>,
-    pub failed: Option<bool>,
+    pub build_id: Option<BuildId>,
+    pub number: Option<BuildNumber>,
+    pub outcome: Option<Outcome>,
     pub finished_at: Option<Time>,
 }
 
 /// The first build to hold each commit, on every builder that builds it.
 ///
 /// A builder that had been silent for a week when the commit landed, and still is, has been retired.
-pub async fn coverage(db: &mut PgConnection, shas: &[&str]) -> sqlx::Result<Vec<Coverage>> {
+pub async fn first_builds(db: &mut PgConnection, shas: &[&str]) -> sqlx::Result<Vec<FirstBuild>> {
     if shas.is_empty() {
         return Ok(Vec::new());
     }
     sqlx::query_as!(
-        Coverage,
+        FirstBuild,
         r#"SELECT s.slug AS builder, s.first_position < c.position AS "observed!", b.id AS "build_id?",
-                  build_label(b.number, b.edition) AS build, b.outcome = 'failed' AS failed, b.finished_at
+                  build_label(b.number, b.edition) AS "number: _", b.outcome AS "outcome?", b.finished_at
            FROM changes c CROSS JOIN LATERAL (
                SELECT * FROM builder_summaries
                WHERE master_id = c.master_id AND state <> 'unobserved' AND c.branch = ANY(branches)
-                 AND (projects && c.projects OR cardinality(projects) = 0 OR cardinality(c.projects) = 0) OFFSET 0) s
+                 AND starts_build(projects, c.projects) OFFSET 0) s
            LEFT JOIN LATERAL (
                SELECT id, number, edition, outcome, finished_at FROM builds
                WHERE builder_id = s.builder_id AND position >= c.position AND branch = c.branch
@@ -138,11 +139,11 @@ pub async fn coverage(db: &mut PgConnection, shas: &[&str]) -> sqlx::Result<Vec<
 /// What names a change, whichever builds held it.
 pub struct Mentions {
     /// Failed builds that the bot reported on the pull request, or that mail says were of the commits.
-    pub builds: Vec<i64>,
+    pub builds: Vec<BuildId>,
     /// Incidents that have it as their culprit.
-    pub incidents: Vec<i64>,
+    pub incidents: Vec<IncidentId>,
     /// People's crash reports on the pull request.
-    pub reports: Vec<i64>,
+    pub reports: Vec<MessageKey>,
     /// It reverts, relands or fixes another change, or another may do that to it.
     pub has_relatives: bool,
 }
@@ -150,27 +151,27 @@ pub struct Mentions {
 pub async fn mentions(
     db: &mut PgConnection,
     repo: &str,
-    pr: Option<i32>,
+    pr: Option<PrNumber>,
     shas: &[&str],
 ) -> sqlx::Result<Mentions> {
     sqlx::query_as!(
         Mentions,
         r#"SELECT ARRAY(SELECT b.id FROM (
-                            SELECT * FROM builds WHERE pr = $2
+                            (SELECT * FROM builds WHERE pr = $2 OFFSET 0)
                             UNION ALL SELECT * FROM (
                                 SELECT * FROM builds WHERE revision = ANY($3) AND revision IS NOT NULL AND position IS NULL
                                 OFFSET 0) unplaced WHERE NOT confirmed) b
                         WHERE b.outcome = 'failed' AND NOT b.refuted
                           AND (SELECT repo FROM masters WHERE id = (SELECT master_id FROM builders WHERE id = b.builder_id)) = $1
-                        ORDER BY b.confirmed DESC, b.sort_at, b.number LIMIT 500) AS "builds!",
+                        ORDER BY b.confirmed DESC, b.sort_at, b.number LIMIT 500) AS "builds!: _",
                   ARRAY(SELECT id FROM incidents WHERE culprit_pr = $2 OR culprit_sha = ANY($3)
-                        ORDER BY builders DESC, first_at, cause LIMIT 20) AS "incidents!",
+                        ORDER BY builders DESC, first_at, cause LIMIT 20) AS "incidents!: _",
                   ARRAY(SELECT key FROM texts WHERE role = 'report' AND pr = $2 AND repo = $1
-                        ORDER BY sent_at, key LIMIT 20) AS "reports!",
+                        ORDER BY sent_at, key LIMIT 20) AS "reports!: _",
                   EXISTS (SELECT FROM mentions WHERE target_pr = $2 OR sha = ANY($3)
                           OR (left(target_sha, 7) = ANY($4) AND target_sha IS NOT NULL)) AS "has_relatives!""#,
         repo,
-        pr,
+        pr as _,
         shas as _,
         &shas.iter().map(|sha| format!("{sha:.7}")).collect::<Vec<_>>(),
     )

@@ -5,7 +5,7 @@ use std::fmt;
 use chrono::DateTime;
 use serde::Deserialize;
 
-use super::Time;
+use crate::store::Time;
 
 /// The last second of the year 9999.
 const END_OF_TIME: i64 = 253_402_300_799;

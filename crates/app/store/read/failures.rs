@@ -2,45 +2,50 @@
 
 use std::collections::HashMap;
 
+use botwatch_domain::{
+    BuildId, BuildRef, CauseId, FailureId, IncidentId, Label, MessageKey, PrNumber,
+};
 use botwatch_parse::Failure;
 use botwatch_verdict::Judgement;
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-use super::{Cursor, Time};
+use super::Cursor;
+use crate::store::Time;
 
 /// A failure in a build or in a person's report.
-pub struct Sighting {
-    pub id: i64,
-    pub cause: i64,
+pub struct ListedFailure {
+    pub id: FailureId,
+    pub cause: CauseId,
     pub title: String,
     pub kind: String,
     pub test: Option<String>,
-    pub label: Option<String>,
+    /// A failure that is not judged yet counts as unknown.
+    pub label: Label,
     /// What lists are ordered by.
     pub at: Time,
     pub seen_at: Option<Time>,
-    pub builder: Option<String>,
-    pub build: Option<String>,
+    pub build: Option<BuildRef>,
     pub worker: Option<String>,
-    pub text_key: Option<i64>,
+    pub text_key: Option<MessageKey>,
     pub author: Option<String>,
     pub repo: Option<String>,
-    pub pr: Option<i32>,
-    pub incident_id: Option<i64>,
+    pub pr: Option<PrNumber>,
+    pub incident_id: Option<IncidentId>,
 }
 
 /// In the order of `ids`.
-pub async fn sightings(db: &mut PgConnection, ids: &[i64]) -> sqlx::Result<Vec<Sighting>> {
+pub async fn by_ids(db: &mut PgConnection, ids: &[FailureId]) -> sqlx::Result<Vec<ListedFailure>> {
     if ids.is_empty() {
         return Ok(Vec::new());
     }
     sqlx::query_as!(
-        Sighting,
-        r#"SELECT f.id, f.cause, f.title, f.kind, f.test, v.label AS "label?", f.at, coalesce(b.finished_at, t.sent_at) AS seen_at,
-                  r.slug AS "builder?", build_label(b.number, b.edition) AS build, b.worker, f.text_key, t.author,
+        ListedFailure,
+        r#"SELECT f.id, f.cause, f.title, f.kind, f.test, coalesce(v.label, 'unknown') AS "label!: _", f.at,
+                  coalesce(b.finished_at, t.sent_at) AS seen_at,
+                  build_ref(r.slug, b.number, b.edition) AS "build: _", b.worker, f.text_key, t.author,
                   coalesce(t.repo, CASE WHEN b.pr IS NOT NULL THEN (SELECT repo FROM masters WHERE id = r.master_id) END) AS repo,
-                  coalesce(b.pr, t.pr) AS pr, v.incident_id
+                  coalesce(b.pr, t.pr) AS "pr: _", v.incident_id
            FROM unnest($1::bigint[]) WITH ORDINALITY AS wanted (id, place)
            JOIN failures f ON f.id = wanted.id
            LEFT JOIN verdicts v ON v.failure_id = f.id
@@ -48,22 +53,22 @@ pub async fn sightings(db: &mut PgConnection, ids: &[i64]) -> sqlx::Result<Vec<S
            LEFT JOIN builders r ON r.id = f.builder_id
            LEFT JOIN texts t ON t.key = CASE WHEN f.build_id IS NULL THEN f.text_key END
            WHERE b.refuted IS NOT TRUE ORDER BY wanted.place"#,
-        ids,
+        ids as _,
     )
     .fetch_all(db)
     .await
 }
 
 /// A failure of a build, with what was concluded about it.
-pub struct Judged {
-    pub id: i64,
-    pub build_id: i64,
-    pub cause: i64,
+pub struct BuildFailure {
+    pub id: FailureId,
+    pub build_id: BuildId,
+    pub cause: CauseId,
     pub title: String,
     pub test: Option<String>,
     pub log_ordinal: Option<i32>,
-    pub text_key: Option<i64>,
-    pub incident_id: Option<i64>,
+    pub text_key: Option<MessageKey>,
+    pub incident_id: Option<IncidentId>,
     pub judgement: Option<Json<Judgement>>,
     /// How many failures of its build have its cause.
     pub of_cause: i64,
@@ -73,15 +78,15 @@ pub struct Judged {
 /// cause comes before a second of any, gravest first.
 pub async fn of_builds(
     db: &mut PgConnection,
-    builds: &[i64],
+    builds: &[BuildId],
     limit: i64,
     per_cause: i64,
-) -> sqlx::Result<Vec<Judged>> {
+) -> sqlx::Result<Vec<BuildFailure>> {
     if builds.is_empty() {
         return Ok(Vec::new());
     }
     sqlx::query_as!(
-        Judged,
+        BuildFailure,
         r#"SELECT f.id, build.id AS "build_id!", f.cause, f.title, f.test, f.log_ordinal, f.text_key, f.incident_id,
                   (SELECT judgement FROM verdicts WHERE failure_id = f.id) AS "judgement?: _", f.of_cause AS "of_cause!"
            FROM unnest($1::bigint[]) AS build (id), LATERAL (
@@ -92,7 +97,7 @@ pub async fn of_builds(
                    WINDOW alike AS (PARTITION BY cause ORDER BY label_rank(label), title, signature
                                     ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)) f
                WHERE nth <= $3 ORDER BY nth, rank, title, cause LIMIT $2) f"#,
-        builds,
+        builds as _,
         limit,
         per_cause,
     )
@@ -101,48 +106,51 @@ pub async fn of_builds(
 }
 
 /// How many failures each of some builds has.
-pub async fn counts(db: &mut PgConnection, builds: &[i64]) -> sqlx::Result<HashMap<i64, i64>> {
+pub async fn counts(
+    db: &mut PgConnection,
+    builds: &[BuildId],
+) -> sqlx::Result<HashMap<BuildId, i64>> {
     let rows = sqlx::query!(
         r#"SELECT build_id AS "build_id!", count(*) AS "count!" FROM failures WHERE build_id = ANY($1) GROUP BY build_id"#,
-        builds,
+        builds as _,
     )
     .fetch_all(db)
     .await?;
-    Ok(rows
-        .into_iter()
-        .map(|row| (row.build_id, row.count))
-        .collect())
+    Ok(rows.iter().map(|row| (row.build_id, row.count)).collect())
 }
 
 /// What a URL may call a failure.
-pub struct Named {
-    pub id: i64,
-    pub cause: i64,
+pub struct FailureName {
+    pub id: FailureId,
+    pub cause: CauseId,
     pub title: String,
     pub test: Option<String>,
-    pub incident_id: Option<i64>,
+    pub incident_id: Option<IncidentId>,
 }
 
 /// A build's failures, gravest first.
-pub async fn names(db: &mut PgConnection, build: i64) -> sqlx::Result<Vec<Named>> {
+pub async fn names(db: &mut PgConnection, build: BuildId) -> sqlx::Result<Vec<FailureName>> {
     sqlx::query_as!(
-        Named,
+        FailureName,
         "SELECT id, cause, title, test, incident_id FROM failures LEFT JOIN verdicts ON failure_id = id
          WHERE build_id = $1 ORDER BY label_rank(label), signature LIMIT 5000",
-        build,
+        build as _,
     )
     .fetch_all(db)
     .await
 }
 
 /// What the parser found, by failure id.
-pub async fn details(db: &mut PgConnection, ids: &[i64]) -> sqlx::Result<HashMap<i64, Failure>> {
+pub async fn details(
+    db: &mut PgConnection,
+    ids: &[FailureId],
+) -> sqlx::Result<HashMap<FailureId, Failure>> {
     if ids.is_empty() {
         return Ok(HashMap::new());
     }
     let rows = sqlx::query!(
         r#"SELECT id, detail AS "detail: Json<Failure>" FROM failures WHERE id = ANY($1)"#,
-        ids
+        ids as _
     )
     .fetch_all(db)
     .await?;
@@ -152,10 +160,10 @@ pub async fn details(db: &mut PgConnection, ids: &[i64]) -> sqlx::Result<HashMap
 /// One failure of a cause from each build or report that shows it, newest first.
 pub async fn of_cause(
     db: &mut PgConnection,
-    cause: i64,
+    cause: CauseId,
     from: Cursor,
     limit: i64,
-) -> sqlx::Result<Vec<i64>> {
+) -> sqlx::Result<Vec<FailureId>> {
     // Steps from build to build, because one crash may fail thousands of tests in each. It reads
     // on to the end of a second, so that the order within it can be by name.
     sqlx::query_scalar!(
@@ -168,9 +176,9 @@ pub async fn of_cause(
                    WHERE cause = $1 AND (at, coalesce(build_id, text_key)) < (steps.at, steps.owner)
                    ORDER BY at DESC, owner DESC, signature DESC LIMIT 1) next
                WHERE nth < $3::bigint + $4::bigint OR (next.at = steps.at AND nth < $3 + $4 + 500))
-           SELECT id AS "id!" FROM steps
+           SELECT id AS "id!: _" FROM steps
            ORDER BY at DESC, (SELECT slug FROM builders WHERE id = builder_id), text_key OFFSET $3 LIMIT $4"#,
-        cause,
+        cause as _,
         from.bound(),
         from.skip(),
         limit,
@@ -185,7 +193,7 @@ pub async fn of_test(
     test: &str,
     from: Cursor,
     limit: i64,
-) -> sqlx::Result<Vec<i64>> {
+) -> sqlx::Result<Vec<FailureId>> {
     sqlx::query_scalar!(
         // The inner order is the index's own. The extra rows are for ties at the end of the page.
         "SELECT id FROM (

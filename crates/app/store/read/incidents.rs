@@ -1,21 +1,24 @@
 //! Incidents, and their streaks on each builder.
 
-use botwatch_verdict as verdict;
+use botwatch_domain::{
+    BuildId, BuildNumber, BuildRef, CauseId, FailureId, IncidentId, IncidentState, Label,
+};
+use botwatch_verdict::Incident;
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-use super::{Cursor, Time};
+use super::Cursor;
+use crate::store::Time;
 
-pub struct Incident {
-    /// Also the id of its first failure, which the next four fields are of.
-    pub id: i64,
+pub struct StoredIncident {
+    pub id: IncidentId,
+    /// The title, test and build of its first failure.
     pub title: String,
     pub test: Option<String>,
-    pub builder: String,
-    pub build: String,
+    pub build: BuildRef,
     /// How many failures of that build share its crash.
     pub alike: i64,
-    pub cause: i64,
+    pub cause: CauseId,
     pub repo: String,
     pub confirmed: bool,
     pub began_at: Option<Time>,
@@ -23,17 +26,20 @@ pub struct Incident {
     pub ended_at: Option<Time>,
     pub builders: i32,
     pub builds: i32,
-    pub detail: Json<verdict::Incident>,
+    pub detail: Json<Incident>,
 }
 
 /// In the order of `ids`.
-pub async fn by_ids(db: &mut PgConnection, ids: &[i64]) -> sqlx::Result<Vec<Incident>> {
+pub async fn by_ids(
+    db: &mut PgConnection,
+    ids: &[IncidentId],
+) -> sqlx::Result<Vec<StoredIncident>> {
     if ids.is_empty() {
         return Ok(Vec::new());
     }
     sqlx::query_as!(
-        Incident,
-        r#"SELECT i.id, f.title, f.test, r.slug AS builder, build_label(b.number, b.edition) AS "build!", i.cause,
+        StoredIncident,
+        r#"SELECT i.id, f.title, f.test, build_ref(r.slug, b.number, b.edition) AS "build!: _", i.cause,
                   m.repo, b.confirmed, b.finished_at AS began_at, i.last_at, i.ended_at, i.builders, i.builds, i.detail AS "detail: _",
                   CASE WHEN f.crash_variant IS NULL THEN 1 ELSE (
                       SELECT count(*) FROM failures WHERE cause = f.cause AND at = f.at AND coalesce(build_id, text_key) = b.id)
@@ -42,61 +48,44 @@ pub async fn by_ids(db: &mut PgConnection, ids: &[i64]) -> sqlx::Result<Vec<Inci
            JOIN incidents i ON i.id = wanted.id JOIN failures f ON f.id = i.id JOIN builds b ON b.id = f.build_id
            JOIN builders r ON r.id = b.builder_id JOIN masters m ON m.id = r.master_id
            ORDER BY wanted.place"#,
-        ids,
+        ids as _,
     )
     .fetch_all(db)
     .await
 }
 
-/// An incident on the home page.
-pub struct Listed {
-    /// `broken` (real or undecided, and not over), `noise` (a flake or a worker holds a builder red),
-    /// the same two as `mailed` and `mailed_noise` where mail alone tells of them, or `fixed`.
-    pub part: String,
-    pub id: i64,
-    /// How many more it stands for, which share its culprit or else its first build.
-    pub others: i64,
+/// An incident that the home page may show.
+pub struct Recent {
+    pub id: IncidentId,
+    pub label: Label,
+    pub state: IncidentState,
+    pub builders: i32,
+    pub first_at: Time,
+    pub last_at: Time,
+    pub ended_at: Option<Time>,
+    pub cause: CauseId,
+    pub culprit_sha: Option<String>,
+    pub first_build: Option<BuildId>,
 }
 
-/// Open incidents widest and then oldest first, and the rest newest first. Mail shows no recovery,
-/// so its incidents leave a fortnight before `newest`, the end of the newest build.
-pub async fn tree(
-    db: &mut PgConnection,
-    broken: i64,
-    others: i64,
-    newest: Option<Time>,
-) -> sqlx::Result<Vec<Listed>> {
+/// The latest incidents of each label that are not over, with a lower limit for those known from
+/// mail alone, and those of the last hundred real ones that are over.
+pub async fn recent(db: &mut PgConnection, from_mail: i64) -> sqlx::Result<Vec<Recent>> {
     sqlx::query_as!(
-        Listed,
-        r#"WITH recent AS (
-               SELECT CASE WHEN s.state = 'unobserved' THEN 'mailed' || l.suffix WHEN l.suffix = '' THEN 'broken' ELSE 'noise' END AS part, i.*
-               FROM unnest('{open,catching_up,unobserved}'::text[]) AS s (state),
-                    unnest('{real,unknown,flaky,infra}'::text[], '{"","",_noise,_noise}'::text[]) AS l (label, suffix),
-                    LATERAL (
-                        SELECT id, label, state, builders, first_at, last_at, ended_at, cause, culprit_sha FROM incidents
-                        WHERE state = s.state AND state <> 'over' AND label = l.label
-                        ORDER BY last_at DESC LIMIT CASE s.state WHEN 'unobserved' THEN 3 * $2::bigint ELSE 1000 END) i
-               WHERE s.state <> 'unobserved' OR last_at = 'epoch' OR last_at > coalesce($3::timestamptz, 'epoch') - interval '14 days'
+        Recent,
+        r#"SELECT id AS "id!", label AS "label!: _", state AS "state!: _", builders AS "builders!",
+                  first_at AS "first_at!", last_at AS "last_at!", ended_at, cause AS "cause!", culprit_sha,
+                  (SELECT build_id FROM failures WHERE id = recent.id) AS "first_build: _"
+           FROM (
+               SELECT i.* FROM unnest($1::text[]) AS s (state), unnest($2::text[]) AS l (label), LATERAL (
+                   SELECT * FROM incidents WHERE state = s.state AND state <> 'over' AND label = l.label
+                   ORDER BY last_at DESC LIMIT CASE s.state WHEN 'unobserved' THEN $3::bigint ELSE 1000 END) i
                UNION ALL
-               SELECT 'fixed', * FROM (
-                   SELECT id, label, state, builders, first_at, last_at, ended_at, cause, culprit_sha FROM incidents
-                   WHERE label = 'real' ORDER BY last_at DESC, cause DESC LIMIT 100) i
-               WHERE state = 'over'),
-           folded AS (
-               SELECT *, row_number() OVER (alike ORDER BY builders DESC, first_at, cause) AS nth, count(*) OVER alike - 1 AS others
-               FROM recent
-               WINDOW alike AS (PARTITION BY part, label, state,
-                   coalesce(culprit_sha, (SELECT build_id::text FROM failures WHERE id = recent.id)))),
-           placed AS (
-               SELECT part, id, others, row_number() OVER (PARTITION BY part ORDER BY
-                   state = 'catching_up', CASE WHEN part IN ('broken', 'noise') THEN builders END DESC,
-                   CASE WHEN part IN ('broken', 'noise') THEN first_at END, coalesce(ended_at, last_at) DESC, cause) AS place
-               FROM folded WHERE nth = 1)
-           SELECT part AS "part!", id AS "id!", others AS "others!" FROM placed
-           WHERE place <= CASE part WHEN 'broken' THEN $1::bigint ELSE $2 END ORDER BY part, place"#,
-        broken,
-        others,
-        newest,
+               SELECT * FROM (SELECT * FROM incidents WHERE label = 'real' ORDER BY last_at DESC, cause DESC LIMIT 100) i
+               WHERE state = 'over') recent"#,
+        IncidentState::ALL as _,
+        Label::ALL as _,
+        from_mail,
     )
     .fetch_all(db)
     .await
@@ -105,15 +94,17 @@ pub async fn tree(
 /// The incidents with any of `labels`, by their last failure.
 pub async fn list(
     db: &mut PgConnection,
-    labels: &[&str],
+    labels: &[Label],
     from: Cursor,
     limit: i64,
-) -> sqlx::Result<Vec<i64>> {
+) -> sqlx::Result<Vec<IncidentId>> {
     sqlx::query_scalar!(
         "SELECT i.id FROM unnest($1::text[]) AS l (label), LATERAL (
              SELECT id, last_at, cause FROM incidents WHERE label = l.label AND last_at < $2
-             ORDER BY last_at DESC, cause DESC LIMIT $3::bigint + $4::bigint) i
-         ORDER BY i.last_at DESC, i.cause DESC OFFSET $3 LIMIT $4",
+             ORDER BY last_at DESC, cause DESC FETCH FIRST ($3::bigint + $4::bigint) ROWS WITH TIES) i
+         ORDER BY i.last_at DESC, i.cause DESC,
+             (SELECT slug FROM builders WHERE id = (SELECT builder_id FROM failures WHERE id = i.id))
+         OFFSET $3 LIMIT $4",
         labels as _,
         from.bound(),
         from.skip(),
@@ -123,45 +114,48 @@ pub async fn list(
     .await
 }
 
-pub struct Streak {
+pub struct StoredStreak {
     pub builder: String,
     pub builds: i32,
-    pub good_before: Option<String>,
+    pub good_before: Option<BuildNumber>,
     pub good_before_at: Option<Time>,
-    pub first_build: String,
+    pub first_build: BuildNumber,
     pub began_at: Option<Time>,
-    pub last_build: String,
+    pub last_build: BuildNumber,
     pub last_at: Option<Time>,
-    pub good_after: Option<String>,
+    pub good_after: Option<BuildNumber>,
     pub ended_at: Option<Time>,
     pub followed: bool,
 }
 
-pub async fn streaks(db: &mut PgConnection, incident: i64) -> sqlx::Result<Vec<Streak>> {
+pub async fn streaks(
+    db: &mut PgConnection,
+    incident: IncidentId,
+) -> sqlx::Result<Vec<StoredStreak>> {
     sqlx::query_as!(
-        Streak,
+        StoredStreak,
         r#"SELECT r.slug AS builder, s.builds, r.followed, s.began_at, s.ended_at,
-                  build_label(before.number, before.edition) AS good_before, before.finished_at AS good_before_at,
-                  build_label(first.number, first.edition) AS "first_build!",
-                  build_label(last.number, last.edition) AS "last_build!", last.finished_at AS last_at,
-                  (SELECT build_label(number, edition) FROM builds WHERE id = s.good_after) AS good_after
+                  build_label(before.number, before.edition) AS "good_before: _", before.finished_at AS good_before_at,
+                  build_label(first.number, first.edition) AS "first_build!: _",
+                  build_label(last.number, last.edition) AS "last_build!: _", last.finished_at AS last_at,
+                  (SELECT build_label(number, edition) FROM builds WHERE id = s.good_after) AS "good_after: _"
            FROM streaks s JOIN builders r ON r.id = s.builder_id
            JOIN builds first ON first.id = s.first_build JOIN builds last ON last.id = s.last_build
            LEFT JOIN builds before ON before.id = s.good_before
            WHERE s.incident_id = $1 ORDER BY s.began_at, r.slug, first.number LIMIT 300"#,
-        incident,
+        incident as _,
     )
     .fetch_all(db)
     .await
 }
 
 /// One failure for each distinct way in which an incident first showed on a builder.
-pub async fn symptoms(
+pub async fn first_failures(
     db: &mut PgConnection,
-    incident: i64,
-    cause: i64,
+    incident: IncidentId,
+    cause: CauseId,
     limit: i64,
-) -> sqlx::Result<Vec<i64>> {
+) -> sqlx::Result<Vec<FailureId>> {
     sqlx::query_scalar!(
         "SELECT id FROM (
              SELECT DISTINCT ON (f.signature) f.id, f.title, f.signature
@@ -170,8 +164,8 @@ pub async fn symptoms(
                   LATERAL (SELECT id, title, signature, cause FROM failures WHERE build_id = s.first_build OFFSET 0) f
              WHERE f.cause = $2 ORDER BY f.signature, s.began_at, s.slug) f
          ORDER BY title, signature LIMIT $3",
-        incident,
-        cause,
+        incident as _,
+        cause as _,
         limit,
     )
     .fetch_all(db)

@@ -1,19 +1,24 @@
 //! What feeds tell of: incidents, as some builders saw them.
 
+use botwatch_domain::{BuildRef, BuilderId, IncidentId, Label, PrNumber};
 use botwatch_parse::Line;
 use botwatch_verdict::Incident;
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-use super::Time;
+use crate::store::Time;
 
 /// A feed with a filter looks through no more incidents than this for each label or builder.
 const SCAN: i64 = 300;
 
 /// The latest incidents that have, or at first had, one of `labels`.
-pub async fn of_tree(db: &mut PgConnection, labels: &[&str], limit: i64) -> sqlx::Result<Vec<i64>> {
+pub async fn of_tree(
+    db: &mut PgConnection,
+    labels: &[Label],
+    limit: i64,
+) -> sqlx::Result<Vec<IncidentId>> {
     sqlx::query_scalar!(
-        "SELECT i.id FROM unnest('{real,unknown,flaky,infra}'::text[]) AS l (label), LATERAL (
+        "SELECT i.id FROM unnest($4::text[]) AS l (label), LATERAL (
              SELECT * FROM (
                  SELECT id, last_at, ended_at, cause FROM incidents WHERE label = l.label
                  ORDER BY last_at DESC, cause DESC LIMIT $3) i
@@ -23,6 +28,7 @@ pub async fn of_tree(db: &mut PgConnection, labels: &[&str], limit: i64) -> sqlx
         labels as _,
         limit,
         SCAN,
+ Label::ALL as _,
     )
     .fetch_all(db)
     .await
@@ -31,10 +37,10 @@ pub async fn of_tree(db: &mut PgConnection, labels: &[&str], limit: i64) -> sqlx
 /// The same, of the incidents on some builders.
 pub async fn of_builders(
     db: &mut PgConnection,
-    builders: &[i32],
-    labels: &[&str],
+    builders: &[BuilderId],
+    labels: &[Label],
     limit: i64,
-) -> sqlx::Result<Vec<i64>> {
+) -> sqlx::Result<Vec<IncidentId>> {
     // Many builders share the bound, so that a tag's feed costs little more than a builder's.
     let scan = (4 * SCAN / builders.len().max(4) as i64).max(8);
     sqlx::query_scalar!(
@@ -46,7 +52,7 @@ pub async fn of_builders(
              WHERE i.label = ANY($2) OR (SELECT first_label FROM verdicts WHERE failure_id = i.id) = ANY($2)
              ORDER BY s.at DESC, i.cause LIMIT $3) s
          GROUP BY s.id, s.cause ORDER BY max(s.at) DESC, s.cause LIMIT $3",
-        builders,
+        builders as _,
         labels as _,
         limit,
         scan,
@@ -59,9 +65,9 @@ pub async fn of_builders(
 pub async fn of_test(
     db: &mut PgConnection,
     test: &str,
-    labels: &[&str],
+    labels: &[Label],
     limit: i64,
-) -> sqlx::Result<Vec<i64>> {
+) -> sqlx::Result<Vec<IncidentId>> {
     sqlx::query_scalar!(
         r#"SELECT incident_id AS "id!" FROM (
                SELECT id, at, cause FROM failures WHERE left(test, 300) = left($1, 300) AND test = $1
@@ -82,9 +88,8 @@ pub struct Story {
     pub detail: Json<Incident>,
     pub builders: i32,
     pub repo: String,
-    pub builder: String,
-    pub build: String,
-    pub pr: Option<i32>,
+    pub build: BuildRef,
+    pub pr: Option<PrNumber>,
     pub began_at: Option<Time>,
     /// The history begins with the builder already red, so when it broke is not known.
     pub at_edge: bool,
@@ -93,11 +98,10 @@ pub struct Story {
     /// How many failures of the build share the cause.
     pub alike: i64,
     pub decisive: Json<Vec<Line>>,
-    pub first_label: Option<String>,
+    pub first_label: Option<Label>,
     pub changed_at: Option<Time>,
     /// The last recovery, if all of the builders have recovered.
-    pub recovered_builder: Option<String>,
-    pub recovered_build: Option<String>,
+    pub recovered_in: Option<BuildRef>,
     pub recovered_at: Option<Time>,
 }
 
@@ -107,18 +111,18 @@ pub struct Story {
 /// slow builder reports later and must not change what a feed has said.
 pub async fn stories(
     db: &mut PgConnection,
-    incidents: &[i64],
-    builders: &[i32],
+    incidents: &[IncidentId],
+    builders: &[BuilderId],
 ) -> sqlx::Result<Vec<Story>> {
     sqlx::query_as!(
         Story,
-        r#"SELECT i.detail AS "detail: _", i.builders, m.repo, r.slug AS builder, build_label(b.number, b.edition) AS "build!",
+        r#"SELECT i.detail AS "detail: _", i.builders, m.repo, build_ref(r.slug, b.number, b.edition) AS "build!: _",
                   b.pr, b.finished_at AS began_at,
                   s.is_edge AND r.followed AND b.confirmed AND b.pr IS NULL AS "at_edge!",
                   f.title, f.test, f.alike AS "alike!", f.detail -> 'decisive' AS "decisive!: _", v.first_label AS "first_label?",
                   v.changed_at,
-                  (SELECT slug FROM builders WHERE id = good.builder_id) AS recovered_builder,
-                  build_label(good.number, good.edition) AS recovered_build, good.finished_at AS recovered_at
+                  build_ref((SELECT slug FROM builders WHERE id = good.builder_id), good.number, good.edition) AS "recovered_in: _",
+                  good.finished_at AS recovered_at
            FROM incidents i CROSS JOIN LATERAL (
                SELECT (array_agg(first_build ORDER BY began_at, slug))[1] AS first_build,
                       (array_agg(good_before IS NULL ORDER BY began_at, slug))[1] AS is_edge,
@@ -132,8 +136,8 @@ pub async fn stories(
            LEFT JOIN verdicts v ON v.failure_id = f.id
            LEFT JOIN builds good ON good.id = s.good_after
            WHERE i.id = ANY($1) ORDER BY i.cause, i.first_at"#,
-        incidents,
-        builders,
+        incidents as _,
+        builders as _,
     )
     .fetch_all(db)
     .await

@@ -1,5 +1,6 @@
 //! Finding things by their words, and failures by what they are like.
 
+use botwatch_domain::{CauseId, FailureId, MessageKey, SignatureId};
 use botwatch_parse::Crash;
 use sqlx::PgConnection;
 use sqlx::types::Json;
@@ -10,7 +11,11 @@ use crate::store::summaries::search_words;
 const MAX_WORDS: usize = 12;
 
 /// For each cause, the latest failure that has all the words of `text`.
-pub async fn failures(db: &mut PgConnection, text: &str, limit: i64) -> sqlx::Result<Vec<i64>> {
+pub async fn failures(
+    db: &mut PgConnection,
+    text: &str,
+    limit: i64,
+) -> sqlx::Result<Vec<FailureId>> {
     // A shorter beginning would match most of the catalogue.
     let term = |word: String| {
         if word.len() < 3 {
@@ -45,7 +50,7 @@ pub async fn commits_by(
 ) -> sqlx::Result<Vec<Commit>> {
     sqlx::query_as!(
         Commit,
-        r#"SELECT sha AS "sha!", repo AS "repo!", pr, author AS "author!", landed_at, title AS "title!" FROM (
+        r#"SELECT sha AS "sha!", repo AS "repo!", pr AS "pr: _", author AS "author!", landed_at, title AS "title!" FROM (
                (SELECT * FROM commits WHERE name_part(author, 1) COLLATE "C" = name_part($1, 1)
                 ORDER BY coalesce(landed_at, 'epoch') DESC LIMIT 300)
                UNION ALL
@@ -73,7 +78,11 @@ pub async fn pulls_by(db: &mut PgConnection, login: &str, limit: i64) -> sqlx::R
     .await
 }
 
-pub async fn reports_by(db: &mut PgConnection, name: &str, limit: i64) -> sqlx::Result<Vec<i64>> {
+pub async fn reports_by(
+    db: &mut PgConnection,
+    name: &str,
+    limit: i64,
+) -> sqlx::Result<Vec<MessageKey>> {
     sqlx::query_scalar!(
         r#"SELECT key FROM (
                SELECT key, author FROM texts WHERE role = 'report' AND name_part(author, 1) COLLATE "C" = name_part($1, 1)
@@ -106,23 +115,26 @@ pub async fn builder_at(
 
 pub async fn cause_of_signature(
     db: &mut PgConnection,
-    signature: i64,
-) -> sqlx::Result<Option<i64>> {
+    signature: SignatureId,
+) -> sqlx::Result<Option<CauseId>> {
     sqlx::query_scalar!(
         "SELECT cause FROM failures WHERE signature = $1 ORDER BY at DESC LIMIT 1",
-        signature
+        signature as _
     )
     .fetch_optional(db)
     .await
 }
 
 /// The stored crashes that could share a group with one of `family`, each with its cause.
-pub async fn kin(db: &mut PgConnection, family: i64) -> sqlx::Result<Vec<(Crash, i64)>> {
+pub async fn kin(
+    db: &mut PgConnection,
+    family: SignatureId,
+) -> sqlx::Result<Vec<(Crash, CauseId)>> {
     let rows = sqlx::query!(
         r#"SELECT c.detail AS "detail: Json<Crash>", f.cause FROM crashes c, LATERAL (
                SELECT cause FROM failures WHERE crash_variant = c.variant ORDER BY at DESC LIMIT 1) f
            WHERE c.family = $1 ORDER BY c.variant LIMIT 500"#,
-        family,
+        family as _,
     )
     .fetch_all(db)
     .await?;

@@ -3,10 +3,10 @@
 use chrono::{TimeDelta, Utc};
 use sqlx::PgConnection;
 
-use super::Time;
+use crate::store::Time;
 
 /// What every page says about its data.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Provenance {
     pub demo: bool,
     /// When the newest build finished.

@@ -2,17 +2,20 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use botwatch_domain::{
+    BuildId, BuildNumber, BuilderId, CauseId, Label, Mark, Outcome, PrNumber, Stage,
+};
 use sqlx::PgConnection;
-use sqlx::types::Json;
 
-use super::window::{Build, Failure, Mark, WINDOW_BUILDS, WINDOW_DAYS, Window};
+use super::window::{WINDOW_BUILDS, WINDOW_DAYS, Window, WindowBuild, WindowFailure};
+use crate::store::rows;
 
 /// Bounds the memory that a refresh of every builder takes.
 const BUILDERS_AT_ONCE: usize = 64;
 /// A build that fails in more ways than this is summed up by its gravest.
 const CAUSES_PER_BUILD: i64 = 25;
 
-pub async fn refresh(db: &mut PgConnection, builders: &[i32]) -> sqlx::Result<()> {
+pub async fn refresh(db: &mut PgConnection, builders: &[BuilderId]) -> sqlx::Result<()> {
     let mut builders = builders.to_vec();
     builders.sort_unstable();
     builders.dedup();
@@ -28,11 +31,12 @@ pub async fn refresh(db: &mut PgConnection, builders: &[i32]) -> sqlx::Result<()
     sum_causes(db, &causes).await
 }
 
-async fn windows(db: &mut PgConnection, ids: &[i32]) -> sqlx::Result<Vec<Window>> {
+async fn windows(db: &mut PgConnection, ids: &[BuilderId]) -> sqlx::Result<Vec<Window>> {
     let rows = sqlx::query!(
-        r#"SELECT b.id AS "id!", b.builder_id AS "builder_id!", build_label(b.number, b.edition) AS "label!",
-                  b.outcome AS "outcome!", b.confirmed AS "confirmed!", b.worker, b.sort_at AS "sort_at!",
-                  b.finished_at, b.pr, b.stage, b.earlier AS "earlier!"
+        r#"SELECT b.id AS "id!: BuildId", b.builder_id AS "builder_id!: BuilderId",
+                  build_label(b.number, b.edition) AS "number!: BuildNumber", b.outcome AS "outcome!: Outcome",
+                  b.confirmed AS "confirmed!", b.worker, b.sort_at AS "sort_at!",
+                  b.finished_at, b.pr AS "pr: PrNumber", b.stage AS "stage: Stage", b.earlier AS "earlier!"
            FROM unnest($1::int[]) AS wanted (id),
            -- Counted from a pass, which mail with a false date cannot forge.
            LATERAL (
@@ -52,26 +56,23 @@ async fn windows(db: &mut PgConnection, ids: &[i32]) -> sqlx::Result<Vec<Window>
                   AND sort_at >= span.since AND sort_at < (SELECT min(sort_at) FROM latest)
                 ORDER BY sort_at DESC, number DESC LIMIT $2)) b
            ORDER BY b.builder_id, b.sort_at, b.number, b.edition"#,
-        ids,
+        ids as _,
         WINDOW_BUILDS,
         WINDOW_DAYS,
     )
     .fetch_all(&mut *db)
     .await?;
-    let failed: Vec<i64> = rows
-        .iter()
-        .filter(|row| row.outcome == "failed")
-        .map(|row| row.id)
-        .collect();
+    let failed = rows.iter().filter(|row| row.outcome == Outcome::Failed);
+    let failed: Vec<_> = failed.map(|row| row.id).collect();
     let mut failures = failures(db, &failed).await?;
 
-    let mut windows = BTreeMap::<i32, Window>::new();
+    let mut windows = BTreeMap::<BuilderId, Window>::new();
     for row in rows {
         let failures = failures.remove(&row.id).unwrap_or_default();
-        let gravest = failures.iter().map(|failure| failure.mark).min();
-        let build = Build {
-            label: row.label,
-            mark: gravest.unwrap_or_else(|| Mark::of(&row.outcome, None)),
+        let gravest = failures.iter().map(|failure| failure.label).min();
+        let build = WindowBuild {
+            number: row.number,
+            mark: Mark::of(row.outcome, gravest),
             confirmed: row.confirmed,
             worker: row.worker,
             sort_at: row.sort_at,
@@ -97,28 +98,28 @@ async fn windows(db: &mut PgConnection, ids: &[i32]) -> sqlx::Result<Vec<Window>
 /// For each build, the gravest failure of each of its causes.
 async fn failures(
     db: &mut PgConnection,
-    builds: &[i64],
-) -> sqlx::Result<HashMap<i64, Vec<Failure>>> {
+    builds: &[BuildId],
+) -> sqlx::Result<HashMap<BuildId, Vec<WindowFailure>>> {
     let rows = sqlx::query!(
-        r#"SELECT build.id AS "build_id!", f.id, f.cause, f.label
+        r#"SELECT build.id AS "build_id!: BuildId", f.id, f.cause, f.label AS "label: Label"
            FROM unnest($1::bigint[]) AS build (id), LATERAL (
                SELECT * FROM (
                    SELECT id, cause, signature, (SELECT label FROM verdicts WHERE failure_id = failures.id)
                    FROM failures WHERE build_id = build.id OFFSET 0) judged
                ORDER BY label_rank(label), signature LIMIT $2) f"#,
-        builds,
+        builds as _,
         CAUSES_PER_BUILD,
     )
     .fetch_all(db)
     .await?;
-    let mut by_build = HashMap::<i64, Vec<Failure>>::new();
+    let mut by_build = HashMap::<BuildId, Vec<WindowFailure>>::new();
     for row in rows {
         let failures = by_build.entry(row.build_id).or_default();
         if failures.iter().all(|failure| failure.cause != row.cause) {
-            failures.push(Failure {
+            failures.push(WindowFailure {
                 id: row.id,
                 cause: row.cause,
-                mark: Mark::failed(row.label.as_deref()),
+                label: row.label.unwrap_or(Label::Unknown),
             });
         }
     }
@@ -126,12 +127,12 @@ async fn failures(
 }
 
 /// Deletes the builders' rows, and returns the causes that they had.
-async fn forget(db: &mut PgConnection, ids: &[i32]) -> sqlx::Result<Vec<i64>> {
+async fn forget(db: &mut PgConnection, ids: &[BuilderId]) -> sqlx::Result<Vec<CauseId>> {
     sqlx::query_scalar!(
         "WITH summaries AS (DELETE FROM builder_summaries WHERE builder_id = ANY($1)),
               overviews AS (DELETE FROM builder_overviews WHERE builder_id = ANY($1))
          DELETE FROM builder_causes WHERE builder_id = ANY($1) RETURNING cause",
-        ids,
+        ids as _,
     )
     .fetch_all(db)
     .await
@@ -168,7 +169,7 @@ async fn save_summaries(db: &mut PgConnection, windows: &[Window]) -> sqlx::Resu
                         extract(epoch FROM finished_at - (SELECT landed_at FROM commits WHERE sha = revision)) AS lag
                  FROM builds WHERE builder_id = s.builder_id AND position IS NOT NULL
                  ORDER BY position DESC, number DESC LIMIT 15) latest) habits",
-        Json(summaries) as _,
+        rows(&summaries) as _,
     )
     .execute(db)
     .await?;
@@ -176,21 +177,24 @@ async fn save_summaries(db: &mut PgConnection, windows: &[Window]) -> sqlx::Resu
 }
 
 /// Returns the causes that it saved.
-async fn save_causes(db: &mut PgConnection, windows: &[Window]) -> sqlx::Result<Vec<i64>> {
+async fn save_causes(db: &mut PgConnection, windows: &[Window]) -> sqlx::Result<Vec<CauseId>> {
     let causes: Vec<_> = windows.iter().flat_map(Window::causes).collect();
     sqlx::query!(
         "INSERT INTO builder_causes SELECT * FROM jsonb_populate_recordset(NULL::builder_causes, $1)",
-        Json(&causes) as _,
+        rows(&causes) as _,
     )
     .execute(db)
     .await?;
     Ok(causes.iter().map(|cause| cause.cause).collect())
 }
 
-async fn sum_causes(db: &mut PgConnection, causes: &[i64]) -> sqlx::Result<()> {
-    sqlx::query!("DELETE FROM cause_summaries WHERE cause = ANY($1)", causes)
-        .execute(&mut *db)
-        .await?;
+async fn sum_causes(db: &mut PgConnection, causes: &[CauseId]) -> sqlx::Result<()> {
+    sqlx::query!(
+        "DELETE FROM cause_summaries WHERE cause = ANY($1)",
+        causes as _
+    )
+    .execute(&mut *db)
+    .await?;
     sqlx::query!(
         "INSERT INTO cause_summaries
          SELECT cause, (array_agg(failure_id ORDER BY flakes > 0 DESC, last_at DESC, slug))[1], max(last_at),
@@ -201,7 +205,7 @@ async fn sum_causes(db: &mut PgConnection, causes: &[i64]) -> sqlx::Result<()> {
                 sum(runs), sum(hits)
          FROM builder_causes c JOIN builders ON builders.id = builder_id
          WHERE cause = ANY($1) GROUP BY cause",
-        causes,
+        causes as _,
     )
     .execute(db)
     .await?;

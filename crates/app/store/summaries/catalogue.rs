@@ -2,23 +2,22 @@
 
 use std::collections::BTreeSet;
 
+use botwatch_domain::CauseId;
 use sqlx::PgConnection;
 
 const CAUSES_AT_ONCE: usize = 2000;
 const MAX_WORDS: usize = 250;
 const MAX_WORD_CHARS: usize = 48;
 
-pub async fn refresh(db: &mut PgConnection, causes: &[i64]) -> sqlx::Result<()> {
-    let causes: Vec<i64> = BTreeSet::from_iter(causes.iter().copied())
-        .into_iter()
-        .collect();
+pub async fn refresh(db: &mut PgConnection, causes: &[CauseId]) -> sqlx::Result<()> {
+    let causes = Vec::from_iter(BTreeSet::from_iter(causes.iter().copied()));
     for causes in causes.chunks(CAUSES_AT_ONCE) {
         refresh_some(db, causes).await?;
     }
     Ok(())
 }
 
-async fn refresh_some(db: &mut PgConnection, causes: &[i64]) -> sqlx::Result<()> {
+async fn refresh_some(db: &mut PgConnection, causes: &[CauseId]) -> sqlx::Result<()> {
     // Steps from one signature to the next, so that a cause's many repeats are never read.
     let rows = sqlx::query!(
         r#"WITH RECURSIVE distinct_failures (cause, signature) AS (
@@ -33,8 +32,8 @@ async fn refresh_some(db: &mut PgConnection, causes: &[i64]) -> sqlx::Result<()>
                       f.detail #>> '{crash,pass}', f.detail #>> '{crash,frames}') AS "text!"
            FROM distinct_failures d, LATERAL (
                SELECT * FROM failures WHERE cause = d.cause AND signature = d.signature
-               ORDER BY at DESC LIMIT 1) f"#,
-        causes,
+               ORDER BY at DESC, (SELECT slug FROM builders WHERE id = builder_id), text_key LIMIT 1) f"#,
+        causes as _,
     )
     .fetch_all(&mut *db)
     .await?;
@@ -51,10 +50,10 @@ async fn refresh_some(db: &mut PgConnection, causes: &[i64]) -> sqlx::Result<()>
          ON CONFLICT (cause, signature) DO UPDATE
          SET failure_id = excluded.failure_id, last_at = excluded.last_at, words = excluded.words
          WHERE catalogue IS DISTINCT FROM excluded",
-        causes,
-        &rows.iter().map(|row| row.cause).collect::<Vec<_>>(),
-        &rows.iter().map(|row| row.signature).collect::<Vec<_>>(),
-        &rows.iter().map(|row| row.id).collect::<Vec<_>>(),
+        causes as _,
+        &rows.iter().map(|row| row.cause).collect::<Vec<_>>() as _,
+        &rows.iter().map(|row| row.signature).collect::<Vec<_>>() as _,
+        &rows.iter().map(|row| row.id).collect::<Vec<_>>() as _,
         &rows.iter().map(|row| row.at).collect::<Vec<_>>(),
         &words,
     )

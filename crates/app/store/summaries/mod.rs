@@ -6,13 +6,18 @@ mod builders;
 mod catalogue;
 mod window;
 
+use botwatch_domain::{BuilderId, CauseId};
 pub use catalogue::search_words;
 use sqlx::PgConnection;
-pub use window::{Chart, Mark, Overview, STRIP_BUILDS, WINDOW_BUILDS, WINDOW_DAYS};
+pub use window::{CHARTED, Chart, Overview, STRIP_BUILDS, WINDOW_BUILDS, WINDOW_DAYS};
 
 /// Brings the summaries up to date after `builders` got new builds or verdicts, and `causes` gained
 /// or lost failures. One process at a time may call it.
-pub async fn refresh(db: &mut PgConnection, builders: &[i32], causes: &[i64]) -> sqlx::Result<()> {
+pub async fn refresh(
+    db: &mut PgConnection,
+    builders: &[BuilderId],
+    causes: &[CauseId],
+) -> sqlx::Result<()> {
     if !builders.is_empty() {
         builders::refresh(db, builders).await?;
     }

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use botwatch_verdict::Label;
+use botwatch_domain::{
+    BuildNumber, BuilderId, BuilderState, CauseId, FailureId, Label, Mark, PrNumber, Stage, Strip,
+};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -16,141 +18,47 @@ const RECENT_BUILDS: usize = 48;
 const MAX_PERIODS: i64 = 36;
 const MAX_WORKERS: usize = 20;
 
-/// How a build ended and, if it failed, the sum of its verdicts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Mark {
-    Real,
-    Unknown,
-    Preexisting,
-    Flaky,
-    Infra,
-    Passed,
-    /// Skipped, retried, cancelled, or an exception.
-    Void,
-}
+/// What the counts of each period of a [`Chart`] are of. The stored chart and the API rest on this order.
+pub const CHARTED: [Label; 5] = {
+    use Label::*;
+    [Real, Unknown, Preexisting, Flaky, Infra]
+};
 
-impl Mark {
-    pub const ALL: [Self; 7] = [
-        Self::Real,
-        Self::Unknown,
-        Self::Preexisting,
-        Self::Flaky,
-        Self::Infra,
-        Self::Passed,
-        Self::Void,
-    ];
-
-    /// The mark of a stored outcome and label.
-    pub fn of(outcome: &str, label: Option<&str>) -> Self {
-        match outcome {
-            "passed" => Self::Passed,
-            "void" => Self::Void,
-            _ => Self::failed(label),
-        }
-    }
-
-    /// The mark of a failure with a stored label. One not yet judged is unknown.
-    pub fn failed(label: Option<&str>) -> Self {
-        label
-            .and_then(|label| label.parse::<Label>().ok())
-            .map_or(Self::Unknown, Self::from)
-    }
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Real => "real",
-            Self::Unknown => "unknown",
-            Self::Preexisting => "preexisting",
-            Self::Flaky => "flaky",
-            Self::Infra => "infra",
-            Self::Passed => "passed",
-            Self::Void => "void",
-        }
-    }
-
-    /// What stands for it in `builder_summaries.strip`.
-    fn letter(self) -> u8 {
-        b'0' + self as u8
-    }
-
-    pub fn from_letter(letter: u8) -> Option<Self> {
-        Self::ALL
-            .get(usize::from(letter.checked_sub(b'0')?))
-            .copied()
-    }
-
-    pub fn is_failure(self) -> bool {
-        self < Self::Passed
-    }
-
-    /// The mark of the cause itself: what is preexisting in one build is a real break.
-    pub fn of_cause(self) -> Self {
-        if self == Self::Preexisting {
-            Self::Real
-        } else {
-            self
-        }
-    }
-
-    pub fn is_false_alarm(self) -> bool {
-        matches!(self, Self::Preexisting | Self::Flaky | Self::Infra)
-    }
-}
-
-impl From<Label> for Mark {
-    fn from(label: Label) -> Self {
-        match label {
-            Label::Real => Self::Real,
-            Label::Unknown => Self::Unknown,
-            Label::Preexisting => Self::Preexisting,
-            Label::Flaky => Self::Flaky,
-            Label::Infra => Self::Infra,
-        }
-    }
-}
-
-impl std::fmt::Display for Mark {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(self.as_str())
-    }
-}
-
-pub struct Build {
-    pub label: String,
+pub struct WindowBuild {
+    pub number: BuildNumber,
     pub mark: Mark,
     pub confirmed: bool,
     pub worker: Option<String>,
     pub sort_at: DateTime<Utc>,
     pub finished_at: Option<DateTime<Utc>>,
-    pub pr: Option<i32>,
-    pub stage: Option<i16>,
+    pub pr: Option<PrNumber>,
+    pub stage: Option<Stage>,
     /// One for each cause.
-    pub failures: Vec<Failure>,
+    pub failures: Vec<WindowFailure>,
 }
 
-pub struct Failure {
-    pub id: i64,
-    pub cause: i64,
-    pub mark: Mark,
+pub struct WindowFailure {
+    pub id: FailureId,
+    pub cause: CauseId,
+    pub label: Label,
 }
 
 #[derive(Default)]
 pub struct Window {
-    pub builder_id: i32,
+    pub builder_id: BuilderId,
     /// Its latest builds, oldest first.
-    pub builds: Vec<Build>,
+    pub builds: Vec<WindowBuild>,
     /// The builds before those, within the days, that the bot reported. Without them a quick
     /// builder's flakes would seem to blame fewer pull requests than a slow one's.
-    pub earlier: Vec<Build>,
+    pub earlier: Vec<WindowBuild>,
 }
 
 /// What `builder_summaries` and `builder_overviews` take from the window.
 #[derive(Serialize)]
 pub struct Summary {
-    builder_id: i32,
-    state: &'static str,
-    strip: String,
+    builder_id: BuilderId,
+    state: BuilderState,
+    strip: Strip,
     last_at: Option<DateTime<Utc>>,
     alarms: usize,
     false_alarms: usize,
@@ -163,7 +71,8 @@ pub struct Overview {
     /// How many builds it covers.
     pub builds: usize,
     /// The numbers and marks of the very latest, oldest first.
-    pub recent: Vec<(String, Mark)>,
+    #[schema(value_type = Vec<(String, Mark)>)]
+    pub recent: Vec<(BuildNumber, Mark)>,
     /// The share of the time for which the builder was red, where passes are known.
     pub time_red: Option<f64>,
     pub chart: Option<Chart>,
@@ -190,38 +99,35 @@ pub struct Worker {
 
 /// A row of `builder_causes`.
 #[derive(Default, Serialize)]
-pub struct Cause {
-    builder_id: i32,
-    pub cause: i64,
-    failure_id: i64,
+pub struct BuilderCause {
+    builder_id: BuilderId,
+    pub cause: CauseId,
+    failure_id: FailureId,
     last_at: DateTime<Utc>,
     builds: usize,
     flakes: usize,
-    blamed: BTreeSet<i32>,
+    blamed: BTreeSet<PrNumber>,
     runs: usize,
     hits: usize,
     #[serde(skip)]
-    least_stage: Option<i16>,
+    least_stage: Option<Stage>,
 }
 
 impl Window {
     pub fn summary(&self) -> Summary {
         let state = match self.telling().next_back() {
-            _ if !self.builds.iter().any(|build| build.confirmed) => "unobserved",
-            Some(build) if build.mark == Mark::Passed => "passing",
-            Some(_) => "failing",
-            None => "unobserved",
+            _ if !self.builds.iter().any(|build| build.confirmed) => BuilderState::Unobserved,
+            Some(build) if build.mark == Mark::Passed => BuilderState::Passing,
+            Some(_) => BuilderState::Failing,
+            None => BuilderState::Unobserved,
         };
         let alarms = self.alarms();
+        let strip = self.latest(STRIP_BUILDS).iter().map(|build| build.mark);
         let recent = self.latest(RECENT_BUILDS).iter();
         Summary {
             builder_id: self.builder_id,
             state,
-            strip: self
-                .latest(STRIP_BUILDS)
-                .iter()
-                .map(|build| char::from(build.mark.letter()))
-                .collect(),
+            strip: Strip(strip.collect()),
             last_at: self
                 .builds
                 .iter()
@@ -231,9 +137,7 @@ impl Window {
             false_alarms: alarms.iter().filter(|mark| mark.is_false_alarm()).count(),
             overview: Overview {
                 builds: self.builds.len(),
-                recent: recent
-                    .map(|build| (build.label.clone(), build.mark))
-                    .collect(),
+                recent: recent.map(|build| (build.number, build.mark)).collect(),
                 time_red: self.time_red(),
                 chart: self.chart(),
                 workers: self.workers(),
@@ -241,26 +145,26 @@ impl Window {
         }
     }
 
-    pub fn causes(&self) -> impl Iterator<Item = Cause> {
-        let mut causes = BTreeMap::<i64, Cause>::new();
+    pub fn causes(&self) -> impl Iterator<Item = BuilderCause> {
+        let mut causes = BTreeMap::<CauseId, BuilderCause>::new();
         for (nth, build) in self.earlier.iter().chain(&self.builds).enumerate() {
             let is_recent = nth >= self.earlier.len();
             for failure in build
                 .failures
                 .iter()
-                .filter(|failure| is_recent || failure.mark == Mark::Flaky)
+                .filter(|failure| is_recent || failure.label == Label::Flaky)
             {
-                let cause = causes.entry(failure.cause).or_insert_with(|| Cause {
+                let cause = causes.entry(failure.cause).or_insert_with(|| BuilderCause {
                     builder_id: self.builder_id,
                     cause: failure.cause,
                     least_stage: build.stage,
-                    ..Cause::default()
+                    ..BuilderCause::default()
                 });
                 cause.failure_id = failure.id;
                 cause.last_at = build.sort_at;
                 cause.builds += usize::from(is_recent);
                 cause.least_stage = cause.least_stage.min(build.stage);
-                if failure.mark == Mark::Flaky {
+                if failure.label == Label::Flaky {
                     cause.flakes += 1;
                     cause.blamed.extend(build.pr);
                     cause.hits += usize::from(is_recent && build.confirmed);
@@ -269,8 +173,9 @@ impl Window {
         }
         causes.into_values().map(|mut cause| {
             // A build that failed to compile says nothing about a test.
-            let could_show =
-                |build: &&Build| build.mark == Mark::Passed || build.stage >= cause.least_stage;
+            let could_show = |build: &&WindowBuild| {
+                build.mark == Mark::Passed || build.stage >= cause.least_stage
+            };
             if cause.flakes > 0 {
                 cause.runs = self.observed().filter(could_show).count();
             }
@@ -278,30 +183,30 @@ impl Window {
         })
     }
 
-    fn latest(&self, count: usize) -> &[Build] {
+    fn latest(&self, count: usize) -> &[WindowBuild] {
         &self.builds[self.builds.len().saturating_sub(count)..]
     }
 
-    fn telling(&self) -> impl DoubleEndedIterator<Item = &Build> {
+    fn telling(&self) -> impl DoubleEndedIterator<Item = &WindowBuild> {
         self.builds.iter().filter(|build| build.mark != Mark::Void)
     }
 
     /// Mail shows failures alone, so only what Buildbot gave may count towards a rate.
-    fn observed(&self) -> impl Iterator<Item = &Build> {
+    fn observed(&self) -> impl Iterator<Item = &WindowBuild> {
         self.telling().filter(|build| build.confirmed)
     }
 
     /// The verdicts, where decided, on the builds that turned it red. The bot reports only those.
     fn alarms(&self) -> Vec<Mark> {
         let mut was_green = false;
-        let turned_red = |build: &&Build| {
+        let turned_red = |build: &&WindowBuild| {
             let was_green = std::mem::replace(&mut was_green, build.mark == Mark::Passed);
             build.mark.is_failure() && (was_green || build.pr.is_some() || !build.confirmed)
         };
         self.telling()
             .filter(turned_red)
             .map(|build| build.mark)
-            .filter(|&mark| mark != Mark::Unknown)
+            .filter(|&mark| mark != Label::Unknown.into())
             .collect()
     }
 
@@ -332,9 +237,11 @@ impl Window {
         let period = choices.find(|&period| count(period) <= MAX_PERIODS)?;
         let start = first.div_euclid(period) * period;
         let mut periods = vec![[0; 5]; count(period) as usize];
-        for build in dated().filter(|build| build.mark.is_failure()) {
-            periods[((build.sort_at.timestamp() - start) / period) as usize]
-                [build.mark as usize] += 1;
+        for build in dated() {
+            let counts = &mut periods[((build.sort_at.timestamp() - start) / period) as usize];
+            for (count, label) in counts.iter_mut().zip(CHARTED) {
+                *count += u16::from(build.mark == label.into());
+            }
         }
         Some(Chart {
             start: DateTime::from_timestamp(start, 0)?,
@@ -353,7 +260,7 @@ impl Window {
             });
             worker.passed += u16::from(build.mark == Mark::Passed);
             worker.failed += u16::from(build.mark.is_failure());
-            worker.infra += u16::from(build.mark == Mark::Infra);
+            worker.infra += u16::from(build.mark == Label::Infra.into());
         }
         let mut workers: Vec<_> = workers.into_values().collect();
         workers.sort_by_key(|worker| std::cmp::Reverse(worker.failed));
@@ -372,18 +279,18 @@ mod tests {
             let (mark, stage) = match letter {
                 '.' => (Mark::Passed, None),
                 '-' => (Mark::Void, None),
-                'c' => (Mark::Real, Some(1)),
-                'f' => (Mark::Flaky, Some(2)),
-                _ => (Mark::Real, Some(2)),
+                'c' => (Label::Real.into(), Some(Stage::Compile)),
+                'f' => (Label::Flaky.into(), Some(Stage::Test)),
+                _ => (Label::Real.into(), Some(Stage::Test)),
             };
             let at = DateTime::from_timestamp(3600 * (hour as i64 + 1), 0).unwrap();
-            let failure = stage.map(|stage| Failure {
-                id: hour as i64,
-                cause: stage.into(),
-                mark,
+            let failure = stage.zip(mark.label()).map(|(stage, label)| WindowFailure {
+                id: FailureId(hour as i64),
+                cause: CauseId(stage as i64),
+                label,
             });
-            Build {
-                label: hour.to_string(),
+            WindowBuild {
+                number: BuildNumber::new(hour as i64),
                 mark,
                 confirmed,
                 worker: None,
@@ -395,7 +302,7 @@ mod tests {
             }
         };
         Window {
-            builder_id: 1,
+            builder_id: BuilderId(1),
             builds: story.chars().enumerate().map(build).collect(),
             earlier: Vec::new(),
         }
@@ -406,7 +313,7 @@ mod tests {
         let summary = window(".f.-rrr.ff", true).summary();
         assert_eq!(
             (summary.alarms, summary.false_alarms, summary.state),
-            (3, 2, "failing")
+            (3, 2, BuilderState::Failing)
         );
     }
 
@@ -420,7 +327,7 @@ mod tests {
     #[test]
     fn an_earlier_flake_counts_for_blame_and_not_for_the_rate() {
         let mut earlier = window("f", true).builds;
-        earlier[0].pr = Some(7);
+        earlier[0].pr = Some(PrNumber(7));
         let flake = Window {
             earlier,
             ..window("..f.", true)
@@ -437,7 +344,7 @@ mod tests {
         let summary = window.summary();
         assert_eq!(
             (summary.state, summary.overview.time_red),
-            ("unobserved", None)
+            (BuilderState::Unobserved, None)
         );
         assert!(window.causes().all(|cause| cause.runs == 0));
     }

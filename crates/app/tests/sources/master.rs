@@ -18,7 +18,7 @@ pub fn finish_of(build: u32) -> DateTime<Utc> {
 }
 
 #[derive(Clone)]
-pub struct Build {
+pub struct MockBuild {
     pub id: u32,
     pub builder: u32,
     pub number: u32,
@@ -32,7 +32,7 @@ pub struct Build {
 
 #[derive(Default)]
 pub struct Master {
-    pub builds: Vec<Build>,
+    pub builds: Vec<MockBuild>,
     hour: u32,
 }
 
@@ -46,7 +46,7 @@ impl Master {
     }
 
     /// Lands a commit and builds it. Builder 1 is `linux`.
-    pub fn push(&mut self, builder: u32, result: Option<u8>) -> &mut Build {
+    pub fn push(&mut self, builder: u32, result: Option<u8>) -> &mut MockBuild {
         self.hour += 1;
         let number = self
             .builds
@@ -55,7 +55,7 @@ impl Master {
             .count() as u32
             + 1;
         let id = self.builds.len() as u32 + 1;
-        self.builds.push(Build {
+        self.builds.push(MockBuild {
             id,
             builder,
             number,
@@ -128,13 +128,13 @@ impl Master {
         mock::json(json!({plural: Value::from(rows), "meta": {}}))
     }
 
-    fn select(&self, key: &str, request: &Request) -> Vec<&Build> {
+    fn select(&self, key: &str, request: &Request) -> Vec<&MockBuild> {
         let (from, below) = (
             request.value(&format!("{key}__ge")),
             request.value(&format!("{key}__lt")),
         );
         let ids = request.values(key);
-        let wanted = |build: &&Build| {
+        let wanted = |build: &&MockBuild| {
             (from.unwrap_or(0)..below.unwrap_or(u32::MAX)).contains(&build.id)
                 && (ids.is_empty() || ids.contains(&build.id.to_string()))
                 && (request.value("complete") != Some(false) || build.result.is_none())
@@ -161,11 +161,11 @@ fn name(builder: u32) -> String {
     }
 }
 
-fn sha(build: &Build) -> String {
+fn sha(build: &MockBuild) -> String {
     format!("{:08x}", build.hour.wrapping_mul(0x9e37_79b9)).repeat(5)
 }
 
-fn build_row(build: &Build) -> Value {
+fn build_row(build: &MockBuild) -> Value {
     let end = finish_of(build.hour).timestamp();
     json!({
         "buildid": build.id, "builderid": build.builder, "number": build.number,
@@ -174,7 +174,7 @@ fn build_row(build: &Build) -> Value {
     })
 }
 
-fn change_row(build: &Build) -> Value {
+fn change_row(build: &MockBuild) -> Value {
     json!({
         "changeid": build.id, "revision": sha(build), "author": "dev1 <dev1@example.org>",
         "comments": format!("Change (#{})", build.hour), "files": ["a.c"], "branch": "main", "project": "",

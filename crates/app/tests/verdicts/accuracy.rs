@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use botwatch_domain::{ChangeRef, Label};
 use botwatch_sim::{Cause, Event, Lab, Size};
-use botwatch_verdict::{ChangeId, Judgement, Label};
+use botwatch_verdict::Judgement;
 
 use super::properties::end;
 use crate::support::Sandbox;
@@ -46,18 +47,13 @@ fn comments(sandbox: &Sandbox, seed: u64) -> Vec<Comment> {
         };
         let (pr, judgement): (u32, Judgement) =
             (pr.parse().unwrap(), serde_json::from_str(json).unwrap());
-        let case = judgement
-            .on(&ChangeId {
-                pr: Some(pr),
-                sha: None,
-            })
-            .expect(row);
+        let verdicts = judgement.on(&[ChangeRef::pull(pr.into())]);
         let (_, sum) = said
             .entry((builder.into(), number.parse().unwrap()))
             .or_insert((pr, [Label::Infra; 2]));
         *sum = [
-            sum[0].min(case.first().label),
-            sum[1].min(case.current.label),
+            sum[0].min(verdicts.first().label),
+            sum[1].min(verdicts.label()),
         ];
     }
     let comments = lab(seed).builds().filter_map(|build| {

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use botwatch::demo;
+use botwatch_domain::ChangeRef;
 use botwatch_sim::{Event, Lab, Size};
-use botwatch_verdict::{ChangeId, Judgement, Verdict};
+use botwatch_verdict::{Judgement, Verdict};
 use chrono::{DateTime, TimeDelta, Utc};
 
 use crate::support::Sandbox;
@@ -118,24 +119,20 @@ async fn later_events_change_no_first_verdict() {
                 .unwrap();
             ingest.settle().await.unwrap();
             for (key, judgement) in judgements(&sandbox) {
-                for case in &firsts
+                let then = firsts
                     .entry(key.clone())
-                    .or_insert_with(|| judgement.clone())
-                    .cases
-                {
-                    let changes = if case.changes.is_empty() {
-                        &[ChangeId::default()][..]
-                    } else {
-                        &case.changes
-                    };
-                    for change in changes {
-                        let later = judgement.on(change).unwrap_or_else(|| judgement.overall());
-                        assert_eq!(
-                            words(later.first()),
-                            words(case.first()),
-                            "seed {seed}, {key}, {change}"
-                        );
-                    }
+                    .or_insert_with(|| judgement.clone());
+                let mut changes: Vec<_> = then.changes().cloned().collect();
+                if changes.is_empty() {
+                    changes.push(ChangeRef::default());
+                }
+                for change in changes.chunks(1) {
+                    let [later, earlier] = [&judgement, then].map(|it| it.on(change));
+                    assert_eq!(
+                        words(later.first()),
+                        words(earlier.first()),
+                        "seed {seed}, {key}, {change:?}"
+                    );
                 }
             }
         }

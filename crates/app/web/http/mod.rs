@@ -1,9 +1,7 @@
-//! What holds for every request: limits, headers, errors, assets and probes.
+//! What holds for every request: limits, headers and errors.
 
-pub mod assets;
 mod connections;
-pub mod probes;
-mod problem;
+mod explain;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,7 +12,6 @@ use axum::extract::{DefaultBodyLimit, MatchedPath, Request, State};
 use axum::http::{HeaderName, HeaderValue, StatusCode, Uri, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
-pub use problem::{Problem, ProblemBody};
 use tokio::net::TcpListener;
 use tower::ServiceBuilder;
 use tower_http::CompressionLevel;
@@ -22,9 +19,8 @@ use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::compression::CompressionLayer;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::problem::Problem;
 use super::visit::{App, Visit};
-
-pub type Reply<T = Response> = Result<T, Problem>;
 
 const MAX_ADDRESS_BYTES: usize = 8 * 1024;
 /// A pasted text, as a form encodes it.
@@ -93,7 +89,7 @@ async fn answer(State(app): State<Arc<App>>, request: Request, next: Next) -> Re
     let mut response = match response.status() {
         StatusCode::OK => revalidated(response, known).await,
         status if status.is_redirection() => response,
-        _ => problem::explain(&visit, response).await,
+        _ => explain::explain(&visit, response).await,
     };
 
     let headers = response.headers_mut();

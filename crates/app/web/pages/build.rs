@@ -1,38 +1,30 @@
 //! One build: the lines that decide, then the log.
 
-use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
 use askama::Template;
-use axum::extract::{Path, Query};
-use botwatch_verdict::{ChangeId, Judgement};
+use axum::extract::Path;
+use botwatch_domain::{BuildRef, ChangeRef, Label, Mark};
+use chrono::{DateTime, Utc};
 use serde::Serialize;
-use sqlx::PgConnection;
 use utoipa::ToSchema;
 
-use super::log::{self, Source};
-use super::params::Pin;
-use crate::judge;
-use crate::store::read::builds::{self, Build as Row};
-use crate::store::read::failures::{self, Judged};
-use crate::store::read::{Time, messages};
-use crate::store::summaries::Mark;
-use crate::web::http::{Problem, ProblemBody, Reply};
+use crate::report::build::{self, BuildAnswer, CHANGES, FAILURES, FailureAnswer, Text};
+use crate::report::failure::TextRef;
 use crate::web::links::{self, Link, Links};
-use crate::web::views::{
-    CaseView, ChangeView, FailureView, LogView, MessageView, Standing, Titles, VerdictView,
-};
+use crate::web::params::{Pin, Pinned};
+use crate::web::problem::{Problem, ProblemBody, Reply};
+use crate::web::views::{ChangeView, FailureView, LogView, MessageView, VerdictView, VerdictsView};
 use crate::web::visit::{Head, Page, Visit};
-use crate::web::{markdown, words};
+use crate::web::{find, markdown, words};
 
-pub const FAILURES: i64 = 100;
 /// How many causes the page shows in full.
 const IN_FULL: usize = 5;
-const CHANGES: usize = 30;
 
 #[derive(Serialize, ToSchema, Template)]
 #[template(path = "build.html")]
-pub struct Build {
+#[schema(as = Build)]
+pub struct BuildPage {
     #[serde(skip)]
     links: Links,
     builder: Link,
@@ -45,12 +37,9 @@ pub struct Build {
     /// Mail told of it, and Buildbot's history has no room for it.
     refuted: bool,
     worker: Option<String>,
-    #[schema(value_type = Option<String>, format = DateTime)]
-    started_at: Option<Time>,
-    #[schema(value_type = Option<String>, format = DateTime)]
-    finished_at: Option<Time>,
-    #[schema(value_type = Option<String>, format = DateTime)]
-    pinned_at: Option<Time>,
+    started_at: Option<DateTime<Utc>>,
+    finished_at: Option<DateTime<Utc>>,
+    pinned_at: Option<DateTime<Utc>>,
     revision: Option<String>,
     buildbot_url: Option<String>,
     github_url: Option<String>,
@@ -81,7 +70,7 @@ pub struct Build {
 pub struct BuiltChange {
     change: ChangeView,
     /// Did it cause any of the build's failures?
-    label: Option<Mark>,
+    label: Option<Label>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -89,7 +78,7 @@ pub struct JudgedFailure {
     #[serde(flatten)]
     pub failure: FailureView,
     #[serde(flatten)]
-    pub case: CaseView,
+    pub verdicts: VerdictsView,
     pub history_url: String,
     pub incident_url: Option<String>,
     /// How many of the build's failures share its cause.
@@ -97,226 +86,111 @@ pub struct JudgedFailure {
 }
 
 impl JudgedFailure {
-    pub fn new(
-        build: &Row,
-        row: &Judged,
-        detail: botwatch_parse::Failure,
-        standing: Standing,
-        links: &Links,
-    ) -> Self {
-        let source = Source::of(row).map(|source| source.url(build, links));
-        let test = row.test.as_deref();
+    fn new(failure: &FailureAnswer, repo: &str, links: &Links) -> Self {
         Self {
-            failure: FailureView::new(detail, source.as_deref(), links),
-            case: standing.view(&build.repo, links),
-            history_url: links.history(&build.builder, &build.label, test, &row.title),
-            incident_url: row
-                .incident_id
-                .map(|_| links.incident(&build.builder, &build.label, test, &row.title)),
-            of_cause: row.of_cause,
+            failure: FailureView::new(&failure.found, links),
+            verdicts: VerdictsView::new(&failure.verdicts, repo, links),
+            history_url: links.history(&failure.reference),
+            incident_url: failure
+                .has_incident
+                .then(|| links.incident(&failure.reference)),
+            of_cause: failure.of_cause,
         }
-    }
-}
-
-pub async fn find(db: &mut PgConnection, slug: &str, label: &str, links: &Links) -> Reply<Row> {
-    if let Some(build) = builds::find(db, slug, label).await? {
-        return Ok(build);
-    }
-    let builder = super::builder::find(db, slug, links).await?;
-    let details = crate::store::read::builders::details(db, builder.id).await?;
-    let advice = "It may still be running, or be older than the history that was read. Mail tells only of builds that turned a builder red.";
-    let upstream = label
-        .parse()
-        .ok()
-        .and_then(|number| links::buildbot(&details.master, details.upstream_id, Some(number)));
-    Err(
-        Problem::not_found(format!("Build {label} of {slug} is not known"), advice)
-            .or_see("Its builder", Some(links.builder(slug).url))
-            .or_see("Look on Buildbot", upstream),
-    )
-}
-
-/// The judgements of some builds at a pinned time. Call it with no connection in hand.
-pub async fn judged_at(
-    visit: &Visit,
-    builds: &[i64],
-    time: Time,
-) -> Reply<HashMap<i64, Judgement>> {
-    let _turn = visit.pinning().await?;
-    Ok(judge::as_of(&visit.app.pool, builds, time).await?)
-}
-
-/// Replaces the stored judgements with those of a pinned time.
-pub fn rewind(failures: &mut [Judged], mut then: HashMap<i64, Judgement>) {
-    for failure in failures {
-        failure.judgement = then.remove(&failure.id).map(sqlx::types::Json);
     }
 }
 
 /// A build, with its failures and their verdicts
 #[utoipa::path(get, path = "/builders/{builder}/builds/{build}", operation_id = "build",
     params(("builder" = String, Path), ("build" = String, Path, description = "Its number"), Pin),
-    responses((status = OK, body = Build), (status = NOT_FOUND, body = ProblemBody)))]
+    responses((status = OK, body = BuildPage), (status = NOT_FOUND, body = ProblemBody)))]
 pub async fn show(
     visit: Visit,
-    Path((slug, label)): Path<(String, String)>,
-    Query(pin): Query<Pin>,
+    Path((slug, number)): Path<(String, String)>,
+    pinned: Pinned,
 ) -> Reply {
-    if let Some(redirect) = pin.redirect(&visit) {
-        return Ok(redirect);
+    let db = &mut *visit.db().await?;
+    let build = find::build(db, &slug, &number, &visit.links).await?;
+    if let Some(time) = pinned.at.filter(|&time| build.finished_at > Some(time)) {
+        let time = words::moment(&time);
+        let advice = format!("The link is pinned to {time} UTC, and the build finished later.");
+        return Err(Problem::not_found("This build was not known yet", advice)
+            .or_see("The build as it is now", visit.with("at", None)));
     }
-    let mut db = visit.db().await?;
-    let row = find(&mut db, &slug, &label, &visit.links).await?;
-    let mut judged = match row.refuted {
-        true => Vec::new(),
-        false => failures::of_builds(&mut db, &[row.id], FAILURES, FAILURES).await?,
-    };
-    if let Some(time) = pin.time() {
-        if row.finished_at.is_some_and(|finished| finished > time) {
-            let advice = format!(
-                "The link is pinned to {} UTC, and the build finished later.",
-                words::moment(&time)
-            );
-            return Err(Problem::not_found("This build was not known yet", advice)
-                .or_see("The build as it is now", Some(visit.with("at", None))));
-        }
-        drop(db);
-        rewind(&mut judged, judged_at(&visit, &[row.id], time).await?);
-        db = visit.db().await?;
-    }
-    let mut page = Build::read(&mut db, &row, &judged, &visit.links).await?;
-    page.pinned_at = pin.time();
-    if let Some(source) = judged
-        .first()
-        .and_then(Source::of)
-        .filter(|_| !visit.is_api)
+    let answer = build::answer(db, build, pinned.at).await?;
+    let mut page = BuildPage::new(&answer, pinned.at, &visit.links);
+    let first = answer.failures.first().filter(|_| !visit.is_api);
+    if let Some(source) = first.and_then(|failure| failure.found.found_in.as_ref())
+        && let Some(text) = build::text(db, &answer.build, source).await?
     {
-        page.add_log(&mut db, &row, &judged, source).await?;
+        page.add_log(&answer, source, &text);
     }
-    visit.show(&mut db, &page).await
+    visit.show(db, &page).await
 }
 
-impl Build {
-    async fn read(
-        db: &mut PgConnection,
-        row: &Row,
-        judged: &[Judged],
-        links: &Links,
-    ) -> Reply<Self> {
-        let around = builds::surroundings(db, row.id, CHANGES as i64 + 1).await?;
-        let mut details = failures::details(
-            db,
-            &judged.iter().map(|failure| failure.id).collect::<Vec<_>>(),
-        )
-        .await?;
-        let logs = builds::log_names(db, row.id).await?;
-        let notifications = messages::about(db, row.id).await?;
-        let overall = judged
-            .iter()
-            .map(|failure| Standing::overall(failure.judgement.as_deref()));
-        let case =
-            Standing::sum_up(overall.clone()).map(|standing| standing.view(&row.repo, links));
-        let failures = judged
-            .iter()
-            .zip(overall)
-            .filter_map(|(failure, standing)| {
-                Some(JudgedFailure::new(
-                    row,
-                    failure,
-                    details.remove(&failure.id)?,
-                    standing,
-                    links,
-                ))
-            });
-        let result = case
-            .as_ref()
-            .map_or(Mark::of(&row.outcome, None), |case| case.verdict.label);
-        let (verdict, first_verdict) = case.map(|case| (case.verdict, case.first_verdict)).unzip();
-        let failure_count = match judged.len() as i64 {
-            FAILURES => failures::counts(db, &[row.id]).await?.into_values().sum(),
-            all => all,
-        };
-        Ok(Self {
+impl BuildPage {
+    fn new(answer: &BuildAnswer, pinned_at: Option<DateTime<Utc>>, links: &Links) -> Self {
+        let (build, name, repo) = (&answer.build, &answer.build.name, &answer.build.repo);
+        let sibling = |number| links.build(&BuildRef::new(&name.builder, number));
+        let verdicts = answer.verdicts.as_ref();
+        let commit = build.revision.clone().map(ChangeRef::commit);
+        let kept = answer.logs.iter().filter_map(|log| {
+            let url = links.text(&TextRef::Log(name.clone(), log.ordinal));
+            Some(Link::new(log.title()?, url))
+        });
+        let expired = answer.logs.iter().filter(|log| log.name.is_none());
+        Self {
             links: links.clone(),
-            builder: links.builder(&row.builder),
-            number: row.number,
-            link: links.build(&row.builder, &row.label),
-            summary: sum_up(row, result).to_owned(),
-            result,
-            confirmed: row.confirmed,
-            refuted: row.refuted,
-            worker: row.worker.clone(),
-            started_at: row.started_at,
-            finished_at: row.finished_at,
-            pinned_at: None,
-            revision: row.revision.clone(),
-            buildbot_url: links::buildbot(&row.master, row.upstream_id, Some(row.number)),
-            github_url: row.revision.as_ref().and_then(|sha| {
-                links::github(&row.repo, format_args!("commit/{}", links::segment(sha)))
+            builder: links.builder(&name.builder),
+            number: name.number.number,
+            link: links.build(name),
+            summary: sum_up(answer).to_owned(),
+            result: answer.mark(),
+            confirmed: build.confirmed,
+            refuted: build.refuted,
+            worker: build.worker.clone(),
+            started_at: build.started_at,
+            finished_at: build.finished_at,
+            pinned_at,
+            revision: build.revision.clone(),
+            buildbot_url: links::buildbot(
+                &build.master,
+                build.upstream_id,
+                Some(name.number.number),
+            ),
+            github_url: commit.and_then(|commit| links::change_on_github(repo, &commit)),
+            previous: answer.previous.map(sibling),
+            next: answer.next.map(sibling),
+            changes: links.each(&answer.changes, |(change, label), links| BuiltChange {
+                change: ChangeView::new(change, links),
+                label: *label,
             }),
-            previous: around
-                .previous
-                .map(|label| links.build(&row.builder, &label)),
-            next: around.next.map(|label| links.build(&row.builder, &label)),
-            more_changes: around.commits.len() > CHANGES,
-            changes: changes(db, row, around.commits, judged, links).await?,
-            verdict,
-            first_verdict,
-            failures: failures.collect(),
-            failure_count,
-            in_full: judged
-                .iter()
-                .map(|failure| failure.cause)
-                .collect::<HashSet<_>>()
-                .len()
-                .min(IN_FULL),
-            logs: logs
-                .iter()
-                .filter_map(|name| log::link(row, name, links))
-                .collect(),
-            expired_steps: logs
-                .into_iter()
-                .filter(|log| log.name.is_none())
-                .map(|log| log.step_name)
-                .collect(),
-            notifications: MessageView::list(db, &notifications, links).await?,
+            more_changes: answer.more_changes,
+            verdict: verdicts.map(|it| VerdictView::new(&it.current, repo, links)),
+            first_verdict: verdicts.map(|it| VerdictView::new(it.first(), repo, links)),
+            failures: links.each(&answer.failures, |it, links| {
+                JudgedFailure::new(it, repo, links)
+            }),
+            failure_count: answer.failure_count,
+            in_full: answer.cause_count.min(IN_FULL),
+            logs: kept.collect(),
+            expired_steps: expired.map(|log| log.step_name.clone()).collect(),
+            notifications: links.each(&answer.notifications, MessageView::new),
             log: None,
-        })
+        }
     }
 
     /// Puts the first failure's log on the page, and points the decisive lines that it shows at it.
-    async fn add_log(
-        &mut self,
-        db: &mut PgConnection,
-        row: &Row,
-        judged: &[Judged],
-        source: Source,
-    ) -> Reply<()> {
-        let in_source = self
-            .failures
-            .iter_mut()
-            .zip(judged)
-            .filter(|(_, failure)| Source::of(failure) == Some(source));
-        let lines: Vec<_> = in_source
-            .flat_map(|(view, _)| &mut view.failure.decisive)
-            .collect();
+    fn add_log(&mut self, answer: &BuildAnswer, source: &TextRef, text: &Text) {
+        let pairs = self.failures.iter_mut().zip(&answer.failures);
+        let in_source = pairs.filter(|(_, it)| it.found.found_in.as_ref() == Some(source));
+        let lines = Vec::from_iter(in_source.flat_map(|(view, _)| &mut view.failure.decisive));
         let numbers: Vec<u64> = lines.iter().map(|line| line.number).collect();
-        self.log = source
-            .read(
-                db,
-                row,
-                numbers.first().copied().unwrap_or(1),
-                &numbers,
-                &self.links,
-            )
-            .await?;
-        for line in lines
-            .into_iter()
-            .filter(|line| self.log.as_ref().is_some_and(|log| log.shows(line.number)))
-        {
+        let first = numbers.first().copied().unwrap_or(1);
+        let log = LogView::new(text, &self.links.text(source), first, &numbers);
+        for line in lines.into_iter().filter(|line| log.shows(line.number)) {
             line.url = Some(format!("#L{}", line.number));
         }
-        Ok(())
+        self.log = Some(log).filter(|log| !log.blocks.is_empty());
     }
 
     fn not_in_full(&self) -> i64 {
@@ -328,92 +202,47 @@ impl Build {
     }
 
     fn reply(&self) -> String {
-        let mut reply = format!("**{}**\n\n", markdown::text(&self.summary));
-        for failure in self.failures.iter().take(self.in_full.min(3)) {
-            let _ = writeln!(
-                reply,
-                "- {}: {}",
-                markdown::code(&failure.failure.title),
-                failure.case.verdict.label
+        let mut body = String::new();
+        for judged in self.failures.iter().take(self.in_full.min(3)) {
+            let (title, verdict) = (
+                markdown::code(&judged.failure.title),
+                &judged.verdicts.verdict,
             );
-            reply += &markdown::evidence(&self.links, &failure.case.verdict, 2, "  ");
+            let _ = writeln!(body, "- {title}: {}", verdict.label);
+            body += &markdown::evidence(&self.links, verdict, 2, "  ");
         }
-        let pin = self
-            .pinned_at
-            .map(|time| format!("?at={}", words::stamp(&time)))
-            .unwrap_or_default();
-        let page = Link {
-            text: self.head().title,
-            url: format!("{}{pin}", self.link.url),
-        };
-        format!("{reply}\n{}\n", markdown::link(&self.links, &page))
+        let page = links::pinned(&self.link.url, self.pinned_at);
+        let more = markdown::link_to(&self.links, &self.head().title, &page);
+        markdown::reply(&self.summary, &body, &more)
     }
 }
 
-fn sum_up(row: &Row, result: Mark) -> &'static str {
-    match result {
-        _ if row.refuted => {
+fn sum_up(answer: &BuildAnswer) -> &'static str {
+    match answer.mark() {
+        _ if answer.build.refuted => {
             "Mail told of this build, but Buildbot has no such build. It counts for nothing."
         }
         Mark::Passed => "Passed.",
         Mark::Void => {
             "No result: the build was skipped, retried or cancelled, so it says nothing about the code."
         }
-        Mark::Real => "Failed because of a change in this build.",
-        Mark::Unknown => "Failed, and the evidence does not decide why.",
-        Mark::Preexisting => "Failed because of an earlier change.",
-        Mark::Flaky => "Failed on a flake, not because of a change.",
-        Mark::Infra => "Failed because of the worker or its network, not because of a change.",
-    }
-}
-
-/// The build's commits or, where those are not known, the one change that it is said to be of.
-async fn changes(
-    db: &mut PgConnection,
-    row: &Row,
-    commits: Vec<String>,
-    judged: &[Judged],
-    links: &Links,
-) -> Reply<Vec<BuiltChange>> {
-    let mut ids: Vec<_> = commits
-        .into_iter()
-        .take(CHANGES)
-        .map(|sha| ChangeId {
-            pr: None,
-            sha: Some(sha),
-        })
-        .collect();
-    if ids.is_empty() && !row.refuted && (row.pr.is_some() || !row.confirmed) {
-        ids.push(ChangeId {
-            pr: row.pr.map(i32::unsigned_abs),
-            sha: row.revision.clone(),
-        });
-    }
-    let titles = Titles::read(db, &ids.iter().collect::<Vec<_>>()).await?;
-    let built = |id: &ChangeId| {
-        let standings = judged
-            .iter()
-            .map(|failure| Standing::of(failure.judgement.as_deref(), std::slice::from_ref(id)));
-        let label = Standing::sum_up(standings).map(|standing| standing.current.label.into());
-        Some(BuiltChange {
-            change: titles.view(&row.repo, id, links)?,
-            label,
-        })
-    };
-    Ok(ids.iter().filter_map(built).collect())
-}
-
-impl Page for Build {
-    fn head(&self) -> Head {
-        let first = self
-            .failures
-            .first()
-            .map_or("", |failure| &failure.failure.title);
-        Head {
-            title: format!("{} build {}", self.builder.text, self.link.text),
-            description: format!("{} {first}", self.summary),
-            section: "/builders",
-            feed: Some(format!("{}/feed.xml", self.builder.url)),
+        Mark::Failed(Label::Real) => "Failed because of a change in this build.",
+        Mark::Failed(Label::Unknown) => "Failed, and the evidence does not decide why.",
+        Mark::Failed(Label::Preexisting) => "Failed because of an earlier change.",
+        Mark::Failed(Label::Flaky) => "Failed on a flake, not because of a change.",
+        Mark::Failed(Label::Infra) => {
+            "Failed because of the worker or its network, not because of a change."
         }
+    }
+}
+
+impl Page for BuildPage {
+    fn head(&self) -> Head {
+        let title = format!("{} build {}", self.builder.text, self.link.text);
+        let first = self.failures.first().map_or("", |it| &it.failure.title);
+        let feed = Some(format!("{}/feed.xml", self.builder.url));
+        Head::new(title, format!("{} {first}", self.summary))
+            .section("/builders")
+            .feed(feed)
     }
 }

@@ -2,37 +2,20 @@
 
 use askama::Template;
 use axum::extract::{Path, Query};
-use botwatch_verdict::ChangeId;
-use chrono::{DateTime, TimeDelta};
+use botwatch_domain::{BuildRef, BuilderState, ChangeRef, Label, Mark};
+use botwatch_parse::Kind;
+use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
-use sqlx::PgConnection;
 use utoipa::{IntoParams, ToSchema};
 
-use super::params::{Day, Paging, Verdicts, optional};
-use super::{ROWS, ROWS_READ};
-use crate::store::read::builders::{self, BEHIND_LIMIT};
-use crate::store::read::builds::{self, Listed};
-use crate::store::read::failures;
-use crate::store::read::{Cursor, Time, incidents};
-use crate::store::summaries::{Mark, Overview};
-use crate::web::http::{Problem, ProblemBody, Reply};
+use crate::report::builder::{self, BEHIND_LIMIT, CHARTED, ListedBuild, Overview};
+use crate::report::list::Cursor;
 use crate::web::links::{self, Link, Links};
-use crate::web::views::{BuilderView, CauseView, IncidentView, Titles};
+use crate::web::params::{Day, LabelFilter, Paging, optional};
+use crate::web::problem::{Problem, ProblemBody, Reply};
+use crate::web::views::{BuilderView, CauseView, IncidentView};
 use crate::web::visit::{Head, Page, Visit};
-use crate::web::words;
-
-const CAUSES: i64 = 5;
-const FLAKES: i64 = 3;
-const KINDS: [&str; 8] = [
-    "test",
-    "compile",
-    "link",
-    "configure",
-    "crash",
-    "timeout",
-    "infra",
-    "other",
-];
+use crate::web::{find, words};
 
 #[derive(Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -56,7 +39,10 @@ pub struct Filter {
 
 #[derive(Serialize, ToSchema, Template)]
 #[template(path = "builder.html")]
-pub struct Builder {
+#[schema(as = Builder)]
+pub struct BuilderPage {
+    #[serde(skip)]
+    tone: Mark,
     #[serde(skip)]
     links: Links,
     #[serde(skip)]
@@ -79,21 +65,20 @@ pub struct Builder {
     /// Its flakes, by innocent pull requests blamed.
     flakes: Vec<CauseView>,
     /// Those that the filter admits, newest first.
-    builds: Vec<BuildRow>,
+    builds: Vec<BuildLine>,
     /// The list goes on here, even if this page is short: one request looks at 1,000 builds.
     older_url: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct BuildRow {
+pub struct BuildLine {
     number: i64,
     link: Link,
     result: Mark,
     /// Buildbot confirmed it. Otherwise it is known from mail.
     confirmed: bool,
     worker: Option<String>,
-    #[schema(value_type = Option<String>, format = DateTime)]
-    finished_at: Option<Time>,
+    finished_at: Option<DateTime<Utc>>,
     /// The newest change that it built.
     change: Option<Link>,
     /// Of its failures that the filter admits: the title of the gravest, and how many there are.
@@ -101,114 +86,58 @@ pub struct BuildRow {
     failures: i64,
 }
 
-pub async fn find(db: &mut PgConnection, slug: &str, links: &Links) -> Reply<builders::Builder> {
-    builders::list(db, Some(slug)).await?.pop().ok_or_else(|| {
-        let advice = "A builder appears once mail or Buildbot tells of one of its builds.";
-        Problem::not_found(format!("No builder is called {slug}"), advice)
-            .or_see(
-                "Search for it",
-                Some(links.to(format_args!(
-                    "/search?q={}",
-                    links::value(&words::brief(slug, 100))
-                ))),
-            )
-            .or_see("All builders", Some(links.to("/builders")))
-    })
-}
-
 /// A builder: its state, its causes of failure and its builds
 #[utoipa::path(get, path = "/builders/{builder}", operation_id = "builder",
-    params(("builder" = String, Path), Verdicts, Filter, Paging),
-    responses((status = OK, body = Builder), (status = NOT_FOUND, body = ProblemBody)))]
+    params(("builder" = String, Path), LabelFilter, Filter, Paging),
+    responses((status = OK, body = BuilderPage), (status = NOT_FOUND, body = ProblemBody)))]
 pub async fn show(
     visit: Visit,
     Path(slug): Path<String>,
-    Query(verdicts): Query<Verdicts>,
+    Query(only): Query<LabelFilter>,
     Query(filter): Query<Filter>,
     Query(Paging { before }): Query<Paging>,
 ) -> Reply {
-    if filter
-        .kind
-        .as_deref()
-        .is_some_and(|kind| !KINDS.contains(&kind))
-    {
-        return Err(Problem::bad_request(format!(
-            "`kind` is one of {}.",
-            KINDS.join(", ")
-        )));
+    let (kind, kinds) = (filter.kind.as_deref(), Kind::ALL.map(Kind::as_str));
+    if kind.is_some_and(|kind| !kinds.contains(&kind)) {
+        let advice = format!("`kind` is one of {}.", kinds.join(", "));
+        return Err(Problem::bad_request(advice));
     }
-    let (db, links) = (&mut *visit.db().await?, &visit.links);
-    let row = find(db, &slug, links).await?;
-    let details = builders::details(db, row.id).await?;
-    let causes = builders::causes(db, row.id, CAUSES, FLAKES).await?;
-    let (listed, older) = list(db, row.id, &filter, &verdicts, before).await?;
-
-    let mut ids: Vec<i64> = causes.iter().map(|(_, cause)| cause.failure_id).collect();
-    ids.sort_unstable();
-    ids.dedup();
-    let sightings = failures::sightings(db, &ids).await?;
-    let incident = incidents::by_ids(db, details.incident.as_slice()).await?;
-    let causes = |worst: bool| {
-        let wanted = causes.iter().filter(|(is_worst, _)| *is_worst == worst);
-        wanted
-            .filter_map(|(_, cause)| CauseView::new(cause, &sightings, links))
-            .collect()
-    };
-
-    let mut page = Builder {
-        links: links.clone(),
-        browsing: before != Cursor::default() || !verdicts.is_any() || filter.is_set(),
-        verdict: verdicts.chosen().join(","),
-        filter,
-        summary: String::new(),
-        builder: BuilderView::new(row, links),
-        buildbot_url: links::buildbot(&details.master, details.upstream_id, None),
-        behind: details.behind,
-        incident: incident
-            .first()
-            .map(|row| IncidentView::new(row, 0, &Titles::default(), links)),
-        overview: details
-            .overview
-            .map(|overview| overview.0)
-            .unwrap_or_default(),
-        causes: causes(false),
-        flakes: causes(true),
-        builds: listed
-            .into_iter()
-            .map(|build| BuildRow::new(&slug, build, &details.repo, links))
-            .collect(),
-        older_url: visit.older(older),
-    };
-    page.summary = page.sum_up();
-    visit.show(db, &page).await
-}
-
-async fn list(
-    db: &mut PgConnection,
-    builder: i32,
-    filter: &Filter,
-    verdicts: &Verdicts,
-    before: Cursor,
-) -> Reply<(Vec<Listed>, Option<Cursor>)> {
-    let wanted = builds::Filter {
-        failed_only: filter.show.is_none() || filter.kind.is_some() || !verdicts.is_any(),
-        labels: verdicts.chosen(),
-        kind: filter.kind.as_deref(),
+    let wanted = builder::Filter {
+        failed_only: filter.show.is_none() || kind.is_some() || !only.verdict.is_any(),
+        labels: only.verdict.chosen(),
+        kind,
         worker: filter.worker.as_deref(),
         since: filter.from.map_or(DateTime::UNIX_EPOCH, Day::start),
     };
-    let from = filter
-        .to
-        .map(|day| Cursor::at(day.end()))
-        .filter(|to| to.bound() < before.bound())
+    let until = filter.to.map(|day| Cursor::at(day.end()));
+    let start = until
+        .filter(|until| until.bound() < before.bound())
         .unwrap_or(before);
-    let mut listed = builds::list(db, builder, &wanted, from, ROWS_READ).await?;
-    let older = match from.after(&listed, ROWS, |build| build.sort_at) {
-        None => builds::end_of_scan(db, builder, &wanted, from).await?,
-        older => older,
+
+    let (db, links) = (&mut *visit.db().await?, &visit.links);
+    let summary = find::builder(db, &slug, links).await?;
+    let answer = builder::answer(db, summary, &wanted, start).await?;
+    let (tone, details) = (answer.mark(), answer.details);
+    let line = |build, links: &Links| BuildLine::new(&slug, build, &details.repo, links);
+    let mut page = BuilderPage {
+        tone,
+        links: links.clone(),
+        browsing: before != Cursor::default() || !only.verdict.is_any() || filter.is_set(),
+        verdict: only.joined(","),
+        filter,
+        summary: String::new(),
+        builder: BuilderView::new(answer.summary, links),
+        buildbot_url: links::buildbot(&details.master, details.upstream_id, None),
+        behind: details.behind,
+        incident: links.each(&answer.incident, IncidentView::new).pop(),
+        causes: links.each(&answer.causes, CauseView::new),
+        flakes: links.each(&answer.flakes, CauseView::new),
+        builds: links.each(answer.builds.rows, line),
+        older_url: visit.older(answer.builds.older),
+        overview: details.overview.unwrap_or_default().0,
     };
-    listed.truncate(ROWS);
-    Ok((listed, older))
+    page.summary = page.sum_up();
+    visit.show(db, &page).await
 }
 
 impl Filter {
@@ -221,20 +150,17 @@ impl Filter {
     }
 }
 
-impl BuildRow {
-    fn new(slug: &str, build: Listed, repo: &str, links: &Links) -> Self {
-        let change = ChangeId {
-            pr: build.pr.map(i32::unsigned_abs),
-            sha: build.revision,
-        };
+impl BuildLine {
+    fn new(slug: &str, build: ListedBuild, repo: &str, links: &Links) -> Self {
+        let change = ChangeRef::known(build.pr, build.revision);
         Self {
-            number: build.number,
-            link: links.build(slug, &build.label),
-            result: Mark::of(&build.outcome, build.verdict.as_deref()),
+            number: build.number.number,
+            link: links.build(&BuildRef::new(slug, build.number)),
+            result: Mark::of(build.outcome, build.label),
             confirmed: build.confirmed,
             worker: build.worker,
             finished_at: build.finished_at,
-            change: links.change(repo, &change),
+            change: change.map(|change| links.change(repo, &change)),
             failure: build.title,
             failures: build.failures,
         }
@@ -245,36 +171,25 @@ impl BuildRow {
 struct Column {
     title: String,
     /// Each verdict's top and height, as percentages of the chart's.
-    bars: Vec<(Mark, u32, u32)>,
+    bars: Vec<(Label, u32, u32)>,
 }
 
-impl Builder {
-    fn tone(&self) -> Mark {
-        match self.builder.state.as_str() {
-            "passing" => Mark::Passed,
-            "failing" => self
-                .incident
-                .as_ref()
-                .map_or(Mark::Unknown, |incident| incident.label),
-            _ => Mark::Unknown,
-        }
-    }
-
+impl BuilderPage {
     fn sum_up(&self) -> String {
-        let sentence = match (self.builder.state.as_str(), &self.incident) {
-            ("passing", _) => "Passing.",
-            ("failing", Some(incident)) if incident.builders > 1 => {
-                let others = words::count(incident.builders - 1, "other builder");
-                return format!("Failing, and not only here: the same failure has hit {others}.");
-            }
-            ("failing", Some(incident)) if incident.label == Mark::Infra => {
-                "Failing only here, because of a worker."
-            }
-            ("failing", Some(incident)) if incident.label == Mark::Flaky => {
-                "Failing only here, on a flake."
-            }
-            ("failing", Some(_)) => "Failing only here.",
-            ("failing", None) => "Failing.",
+        let sentence = match (self.builder.state, &self.incident) {
+            (BuilderState::Passing, _) => "Passing.",
+            (BuilderState::Failing, Some(incident)) => match incident.label {
+                _ if incident.builders > 1 => {
+                    let others = words::count(incident.builders - 1, "other builder");
+                    return format!(
+                        "Failing, and not only here: the same failure has hit {others}."
+                    );
+                }
+                Label::Infra => "Failing only here, because of a worker.",
+                Label::Flaky => "Failing only here, on a flake.",
+                _ => "Failing only here.",
+            },
+            (BuilderState::Failing, None) => "Failing.",
             _ if self.overview.builds == 0 => "No build of it is known yet.",
             _ => "Known from mail alone, which shows no passes.",
         };
@@ -316,15 +231,11 @@ impl Builder {
         let peak = self.peak().max(1);
         let column = |(nth, counts): (usize, &[u16; 5])| {
             let (mut title, mut bars, mut below) = (self.period_start(nth), Vec::new(), 0);
-            for (mark, &count) in Mark::ALL
-                .into_iter()
-                .zip(counts)
-                .filter(|(_, count)| **count > 0)
-            {
+            for (label, &count) in CHARTED.into_iter().zip(counts).filter(|it| *it.1 > 0) {
                 let (bottom, top) = (100 * below / peak, 100 * (below + u32::from(count)) / peak);
-                bars.push((mark, 100 - top, top - bottom));
+                bars.push((label, 100 - top, top - bottom));
                 below += u32::from(count);
-                title += &format!(", {count} {mark}");
+                title += &format!(", {count} {label}");
             }
             Column { title, bars }
         };
@@ -342,14 +253,11 @@ impl Builder {
     }
 }
 
-impl Page for Builder {
+impl Page for BuilderPage {
     fn head(&self) -> Head {
         let feed = Some(format!("{}/feed.xml", self.builder.url));
-        Head {
-            title: self.builder.name.clone(),
-            description: self.summary.clone(),
-            section: "/builders",
-            feed,
-        }
+        Head::new(&self.builder.name, &self.summary)
+            .section("/builders")
+            .feed(feed)
     }
 }

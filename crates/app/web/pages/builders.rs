@@ -5,19 +5,19 @@ use std::collections::BTreeSet;
 
 use askama::Template;
 use axum::extract::Query;
+use botwatch_domain::BuilderState;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::params::optional;
-use crate::store::read::builders;
-use crate::web::http::{Problem, Reply};
+use crate::report::builder::{self, BuilderSummary};
 use crate::web::links::Links;
+use crate::web::params::optional;
+use crate::web::problem::{Problem, Reply};
 use crate::web::views::BuilderView;
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::words;
 
 const PER_PAGE: usize = 400;
-const STATES: [&str; 3] = ["failing", "passing", "unobserved"];
 /// The columns, each with the value of `sort` that orders by it.
 const COLUMNS: [(&str, &str); 5] = [
     ("name", "Builder"),
@@ -36,9 +36,9 @@ pub struct Filter {
     q: Option<String>,
     #[serde(deserialize_with = "optional")]
     tag: Option<String>,
-    /// `failing`, `passing` or `unobserved`.
+    #[param(inline)]
     #[serde(deserialize_with = "optional")]
-    state: Option<String>,
+    state: Option<BuilderState>,
     /// `state` (the default), `name`, `latest`, `alarms` or `lag`.
     #[serde(deserialize_with = "optional")]
     sort: Option<String>,
@@ -67,61 +67,36 @@ pub struct Builders {
 /// Every builder, with its latest builds
 #[utoipa::path(get, path = "/builders", operation_id = "builders", params(Filter), responses((status = OK, body = Builders)))]
 pub async fn show(visit: Visit, Query(filter): Query<Filter>) -> Reply {
-    if filter
-        .state
-        .as_deref()
-        .is_some_and(|state| !STATES.contains(&state))
-    {
-        return Err(Problem::bad_request(
-            "`state` is one of failing, passing and unobserved.",
-        ));
-    }
     let db = &mut *visit.db().await?;
-    let rows = builders::list(db, None).await?;
-    let count = |state: &str| rows.iter().filter(|row| row.state == state).count();
-    let (total, failing, passing) = (rows.len(), count("failing"), count("passing"));
-    let tags = rows
-        .iter()
-        .flat_map(|row| &row.tags)
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .cloned()
-        .collect();
+    let rows = builder::list(db, None).await?;
+    let count = |state| rows.iter().filter(|row| row.state == state).count();
+    let (failing, passing) = (count(BuilderState::Failing), count(BuilderState::Passing));
+    let (total, tags) = (
+        rows.len(),
+        BTreeSet::from_iter(rows.iter().flat_map(|row| &row.tags)),
+    );
+    let tags = tags.into_iter().cloned().collect();
     let shown = rows.into_iter().filter(|row| filter.admits(row));
-    let mut builders: Vec<_> = shown
-        .map(|row| BuilderView::new(row, &visit.links))
-        .collect();
+    let mut builders = visit.links.each(shown, BuilderView::new);
     let order = filter.sort.as_deref().unwrap_or("state");
     sort(&mut builders, order)?;
 
     let page = usize::from(filter.page.unwrap_or(1).max(1));
-    let next_url = (builders.len() > page * PER_PAGE)
-        .then(|| visit.with("page", Some(&(page + 1).to_string())));
-    let builders = builders
-        .into_iter()
-        .skip((page - 1) * PER_PAGE)
-        .take(PER_PAGE)
-        .collect();
-    let columns = COLUMNS
-        .map(|(sort, heading)| (heading, visit.with("sort", Some(sort)), sort == order))
-        .into();
-    let links = visit.links.clone();
-    visit
-        .show(
-            db,
-            &Builders {
-                links,
-                filter,
-                columns,
-                total,
-                failing,
-                passing,
-                tags,
-                builders,
-                next_url,
-            },
-        )
-        .await
+    let next_url = visit.next(page, builders.len() > page * PER_PAGE);
+    let builders = builders.into_iter().skip((page - 1) * PER_PAGE);
+    let column = |(sort, heading)| (heading, visit.with("sort", Some(sort)), sort == order);
+    let page = Builders {
+        links: visit.links.clone(),
+        columns: COLUMNS.map(column).into(),
+        filter,
+        total,
+        failing,
+        passing,
+        tags,
+        builders: builders.take(PER_PAGE).collect(),
+        next_url,
+    };
+    visit.show(db, &page).await
 }
 
 /// Each order puts first what most needs a look.
@@ -129,12 +104,7 @@ fn sort(builders: &mut [BuilderView], order: &str) -> Reply<()> {
     builders.sort_unstable_by(|a, b| a.name.cmp(&b.name));
     match order {
         "name" => {}
-        "state" => builders.sort_by_key(|builder| {
-            (
-                STATES.iter().position(|state| *state == builder.state),
-                builder.red_since,
-            )
-        }),
+        "state" => builders.sort_by_key(|builder| (builder.state, builder.red_since)),
         "latest" => builders.sort_by_key(|builder| Reverse(builder.last_at)),
         "alarms" => builders.sort_by_key(|builder| {
             Reverse((
@@ -153,7 +123,7 @@ fn sort(builders: &mut [BuilderView], order: &str) -> Reply<()> {
 }
 
 impl Filter {
-    fn admits(&self, row: &builders::Builder) -> bool {
+    fn admits(&self, row: &BuilderSummary) -> bool {
         let has_words = |words: &String| {
             let names = format!("{} {}", row.slug, row.tags.join(" ")).to_lowercase();
             words
@@ -163,7 +133,7 @@ impl Filter {
         };
         self.q.as_ref().is_none_or(has_words)
             && self.tag.as_ref().is_none_or(|tag| row.tags.contains(tag))
-            && self.state.as_ref().is_none_or(|state| row.state == *state)
+            && self.state.is_none_or(|state| row.state == state)
     }
 }
 
@@ -197,11 +167,8 @@ impl Builders {
 
 impl Page for Builders {
     fn head(&self) -> Head {
-        Head {
-            title: "Builders".to_owned(),
-            description: self.summary(),
-            section: "/builders",
-            feed: self.tag_feed(),
-        }
+        Head::new("Builders", self.summary())
+            .section("/builders")
+            .feed(self.tag_feed())
     }
 }

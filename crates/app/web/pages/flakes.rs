@@ -5,14 +5,11 @@ use axum::extract::Query;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::store::read::{builders, failures};
-use crate::store::summaries::{WINDOW_BUILDS, WINDOW_DAYS};
-use crate::web::http::Reply;
+use crate::report::history::{self, WINDOW_BUILDS, WINDOW_DAYS};
+use crate::web::problem::Reply;
 use crate::web::views::CauseView;
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::words;
-
-const PER_PAGE: i64 = 50;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -32,20 +29,10 @@ pub struct Flakes {
 #[utoipa::path(get, path = "/flakes", operation_id = "flakes", params(Place), responses((status = OK, body = Flakes)))]
 pub async fn show(visit: Visit, Query(place): Query<Place>) -> Reply {
     let db = &mut *visit.db().await?;
-    let page = i64::from(place.page.unwrap_or(1).max(1));
-    let mut rows = builders::flakes(db, WINDOW_DAYS, (page - 1) * PER_PAGE, PER_PAGE + 1).await?;
-    let next_url =
-        (rows.len() as i64 > PER_PAGE).then(|| visit.with("page", Some(&(page + 1).to_string())));
-    rows.truncate(PER_PAGE as usize);
-    let sightings = failures::sightings(
-        db,
-        &rows.iter().map(|row| row.failure_id).collect::<Vec<_>>(),
-    )
-    .await?;
-    let flakes = rows
-        .iter()
-        .filter_map(|row| CauseView::new(row, &sightings, &visit.links))
-        .collect();
+    let page = place.page.unwrap_or(1).max(1);
+    let (flakes, has_more) = history::flakes(db, page.into()).await?;
+    let flakes = visit.links.each(&flakes, CauseView::new);
+    let next_url = visit.next(page.into(), has_more);
     visit.show(db, &Flakes { flakes, next_url }).await
 }
 
@@ -53,11 +40,6 @@ impl Page for Flakes {
     fn head(&self) -> Head {
         let description =
             "Failures that come and go, ranked by the innocent pull requests blamed for them.";
-        Head {
-            title: "Flakes".to_owned(),
-            description: description.to_owned(),
-            section: "/flakes",
-            feed: None,
-        }
+        Head::new("Flakes", description).section("/flakes")
     }
 }

@@ -1,28 +1,23 @@
-//! Every sighting of one cause, such as a crash or a flake, or of one test.
+//! Every failure of one cause, such as a crash or a flake, or of one test.
 
 use std::fmt::Write;
 
 use askama::Template;
 use axum::extract::{Path, Query};
-use serde::{Deserialize, Serialize};
-use sqlx::PgConnection;
-use utoipa::{IntoParams, ToSchema};
+use botwatch_domain::Label;
+use serde::Serialize;
+use utoipa::ToSchema;
 
-use super::params::Paging;
-use super::{ROWS, incident};
-use crate::store::read::{Cursor, builders, failures, messages};
-use crate::store::summaries::Mark;
-use crate::web::http::{Problem, ProblemBody, Reply};
-use crate::web::links::{self, Link, Links};
+use crate::report::history::{self, HistoryAnswer};
+use crate::report::list::ROWS;
+use crate::web::links::{Link, Links};
+use crate::web::params::{Paging, Test};
+use crate::web::problem::{ProblemBody, Reply};
 use crate::web::views::{
-    CauseView, FailureView, Grid, IncidentView, MessageView, SightingView, Stretch,
+    CauseView, FailureView, Grid, IncidentView, ListedFailureView, MessageView, Stretch,
 };
 use crate::web::visit::{Head, Page, Visit};
-use crate::web::{markdown, words};
-
-/// The grid and the summary cover this many sightings, of which the list shows the first page.
-const SIGHTINGS: i64 = 200;
-const INCIDENTS: usize = 6;
+use crate::web::{find, markdown, words};
 
 #[derive(Serialize, ToSchema, Template)]
 #[template(path = "history.html")]
@@ -35,17 +30,18 @@ pub struct History {
     url: String,
     summary: String,
     /// The commonest verdict.
-    label: Mark,
+    label: Label,
     /// What it looks like.
     failure: Option<FailureView>,
     /// For a cause: its count and rate over builders' latest builds.
     cause: Option<CauseView>,
-    /// For a test: the latest sighting of each way in which it fails.
-    ways: Vec<SightingView>,
+    /// For a test: the latest failure of each way in which it fails.
+    ways: Vec<ListedFailureView>,
     incidents: Vec<IncidentView>,
     reports: Vec<MessageView>,
     /// Newest first.
-    sightings: Vec<SightingView>,
+    #[serde(rename = "sightings")]
+    failures: Vec<ListedFailureView>,
     older_url: Option<String>,
     #[serde(skip)]
     grid: Option<Grid>,
@@ -53,68 +49,20 @@ pub struct History {
     feed: Option<String>,
 }
 
-/// Every sighting of a failure's cause
+/// Every failure with the same cause as this one
 #[utoipa::path(get, path = "/failures/{builder}/{build}/{failure}", operation_id = "cause",
     params(("builder" = String, Path), ("build" = String, Path), ("failure" = String, Path, description = "Its name, from a `history_url`"), Paging),
     responses((status = OK, body = History), (status = NOT_FOUND, body = ProblemBody)))]
 pub async fn cause(
     visit: Visit,
-    Path(path): Path<(String, String, String)>,
+    Path((slug, number, failure)): Path<(String, String, String)>,
     Query(Paging { before }): Query<Paging>,
 ) -> Reply {
     let (db, links) = (&mut *visit.db().await?, &visit.links);
-    let (build, Some(named)) = incident::find(db, &path, links).await? else {
-        return Ok(visit.redirect_to_build(&path.0, &path.1));
-    };
-    let url = links.history(
-        &build.builder,
-        &build.label,
-        named.test.as_deref(),
-        &named.title,
-    );
-    let ids = failures::of_cause(db, named.cause, before, SIGHTINGS).await?;
-    let mut page = History::read(db, &visit, &ids, before, named.title, url).await?;
-    page.failure = FailureView::read(db, named.id, links).await?;
-    if page
-        .failure
-        .as_ref()
-        .is_some_and(|failure| failure.crash.is_some())
-    {
-        page.subject = "Crash";
-    }
-    if let Some(cause) = builders::cause(db, named.cause).await? {
-        page.cause = CauseView::new(
-            &cause,
-            &failures::sightings(db, &[cause.failure_id]).await?,
-            links,
-        );
-    }
-    let reports = messages::reports_of(db, named.cause).await?;
-    page.reports = MessageView::list(db, &reports, links).await?;
-    page.ways.clear();
-    page.feed = named.test.map(|test| links.test_feed(&test));
-    visit.show(db, &page).await
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct Test {
-    /// The test's name, without the platform in its suite's name.
-    #[param(example = "LLVM :: CodeGen/X86/cmov.ll")]
-    pub name: String,
-}
-
-impl Test {
-    pub fn never_failed(&self, links: &Links) -> Problem {
-        let search = links.to(format_args!(
-            "/search?q={}",
-            links::value(&words::brief(&self.name, 200))
-        ));
-        Problem::not_found(
-            format!("No failure of {} is known", self.name),
-            "A test has a page once it has failed.",
-        )
-        .or_see("Search for it", Some(search))
+    let build = find::build(db, &slug, &number, links).await?;
+    match history::of_cause(db, &build, &failure, before).await? {
+        Some(answer) => visit.show(db, &History::new(&answer, &visit)).await,
+        None => Ok(visit.redirect_to_build(&build.name)),
     }
 }
 
@@ -126,213 +74,108 @@ pub async fn test(
     Query(test): Query<Test>,
     Query(Paging { before }): Query<Paging>,
 ) -> Reply {
-    let (db, links) = (&mut *visit.db().await?, &visit.links);
-    let ids = failures::of_test(db, &test.name, before, SIGHTINGS).await?;
-    let latest = *ids.first().ok_or_else(|| test.never_failed(links))?;
-    let mut page = History::read(
-        db,
-        &visit,
-        &ids,
-        before,
-        test.name.clone(),
-        links.test(&test.name),
-    )
-    .await?;
-    page.subject = "Test";
-    page.failure = FailureView::read(db, latest, links).await?;
-    page.feed = Some(links.test_feed(&test.name));
-    visit.show(db, &page).await
+    let db = &mut *visit.db().await?;
+    let answer = history::of_test(db, &test.name, before).await?;
+    let answer = answer.ok_or_else(|| find::never_failed(&test.name, &visit.links))?;
+    visit.show(db, &History::new(&answer, &visit)).await
 }
 
 impl History {
-    async fn read(
-        db: &mut PgConnection,
-        visit: &Visit,
-        ids: &[i64],
-        before: Cursor,
-        title: String,
-        url: String,
-    ) -> Reply<Self> {
+    fn new(answer: &HistoryAnswer, visit: &Visit) -> Self {
         let links = &visit.links;
-        let rows = failures::sightings(db, ids).await?;
-        let mut sightings: Vec<_> = rows
-            .iter()
-            .map(|row| SightingView::new(row, links))
-            .collect();
-        let incidents = firsts(&rows, |row| row.incident_id)
-            .filter_map(|at| rows[at].incident_id)
-            .take(INCIDENTS);
-        let incidents = IncidentView::list(db, &incidents.collect::<Vec<_>>(), links).await?;
-        let ways = firsts(&rows, |row| row.cause)
-            .take(10)
-            .map(|at| sightings[at].clone())
-            .collect();
-        let grid = Grid::new(sightings.iter().filter_map(stretch));
-        let (label, summary) = sum_up(
-            &sightings,
-            ids.len() as i64 == SIGHTINGS || before != Cursor::default(),
-        );
-        sightings.truncate(ROWS);
-        Ok(Self {
+        let is_crash = answer
+            .failure
+            .as_ref()
+            .is_some_and(|it| it.detail.crash.is_some());
+        let (subject, url) = match &answer.asked_by {
+            Some(failure) if is_crash => ("Crash", links.history(failure)),
+            Some(failure) => ("Failure", links.history(failure)),
+            None => ("Test", links.test(&answer.title)),
+        };
+        let mut failures = links.each(&answer.failures, ListedFailureView::new);
+        let grid = Grid::new(failures.iter().filter_map(stretch));
+        failures.truncate(ROWS);
+        Self {
             links: links.clone(),
-            subject: "Failure",
-            title,
+            subject,
+            title: answer.title.clone(),
             url,
-            summary,
-            label,
-            failure: None,
-            cause: None,
-            ways,
-            incidents,
-            reports: Vec::new(),
-            sightings,
-            older_url: visit.older(before.after(&rows, ROWS, |row| row.at)),
+            summary: sum_up(answer),
+            label: answer.label(),
+            failure: links.each(&answer.failure, FailureView::new).pop(),
+            cause: links.each(&answer.cause, CauseView::new).pop(),
+            ways: links.each(answer.ways(), ListedFailureView::new),
+            incidents: links.each(&answer.incidents, IncidentView::new),
+            reports: links.each(&answer.reports, MessageView::new),
+            failures,
+            older_url: visit.older(answer.older),
             grid,
-            feed: None,
-        })
+            feed: answer.test.as_ref().map(|test| links.test_feed(test)),
+        }
     }
 
     /// An issue to file about a flake.
     fn draft(&self) -> Option<String> {
-        let flakes = self
-            .sightings
-            .iter()
-            .filter(|sighting| sighting.label == Mark::Flaky);
+        let flakes = self.failures.iter().filter(|it| it.label == Label::Flaky);
         flakes.clone().next()?;
-        let mut draft = format!(
-            "### Flaky: {}\n\n{}",
-            markdown::code(&self.title),
-            markdown::text(&self.summary)
-        );
-        if let Some(cause) = &self.cause {
-            if let Some(rate) = &cause.rate {
-                let _ = write!(
-                    draft,
-                    " It flaked in {} of {} recent runs ({}; 95% interval {}).",
-                    rate.hits,
-                    rate.runs,
-                    rate.percent(),
-                    rate.interval()
-                );
-            }
-            if cause.blamed > 0 {
-                let _ = write!(
-                    draft,
-                    " The bot blamed {} for it.",
-                    words::count(cause.blamed, "innocent pull request")
-                );
-            }
-        }
-        if let Some(failure) = self
-            .failure
-            .as_ref()
-            .filter(|failure| !failure.decisive.is_empty())
-        {
-            let _ = write!(
-                draft,
-                "\n\n{}",
-                markdown::block(failure.decisive.iter().map(|line| line.text.as_str()))
+        let (title, summary) = (markdown::code(&self.title), markdown::text(&self.summary));
+        let mut draft = format!("### Flaky: {title}\n\n{summary}");
+        if let Some(rate) = self.cause.as_ref().and_then(|cause| cause.rate.as_ref()) {
+            let (hits, runs, percent, interval) =
+                (rate.hits, rate.runs, rate.percent(), rate.interval());
+            draft += &format!(
+                " It flaked in {hits} of {runs} recent runs ({percent}; 95% interval {interval})."
             );
+        }
+        if let Some(cause) = self.cause.as_ref().filter(|cause| cause.blamed > 0) {
+            let blamed = words::count(cause.blamed, "innocent pull request");
+            draft += &format!(" The bot blamed {blamed} for it.");
+        }
+        if let Some(failure) = self.failure.as_ref().filter(|it| !it.decisive.is_empty()) {
+            let lines = failure.decisive.iter().map(|line| line.text.as_str());
+            draft += &format!("\n\n{}", markdown::block(lines));
         }
         draft += "\n\nLatest failures:\n\n";
-        for sighting in flakes.take(5) {
-            let _ = writeln!(
-                draft,
-                "- {}",
-                markdown::link(
-                    &self.links,
-                    &Link {
-                        text: sighting.place(),
-                        url: sighting.url.clone()
-                    }
-                )
-            );
+        for flake in flakes.take(5) {
+            let link = markdown::link_to(&self.links, &flake.place(), &flake.url);
+            let _ = writeln!(draft, "- {link}");
         }
-        let page = Link {
-            text: "Every sighting".to_owned(),
-            url: self.url.clone(),
-        };
-        Some(format!("{draft}\n{}\n", markdown::link(&self.links, &page)))
+        let more = markdown::link_to(&self.links, "Every failure", &self.url);
+        Some(format!("{draft}\n{more}\n"))
     }
 }
 
-/// The place of the first row with each key.
-fn firsts<T, K: Ord>(rows: &[T], key: impl Fn(&T) -> K) -> impl Iterator<Item = usize> {
-    let mut seen = std::collections::BTreeSet::new();
-    (0..rows.len()).filter(move |&at| seen.insert(key(&rows[at])))
-}
-
-fn stretch(sighting: &SightingView) -> Option<(Link, Stretch)> {
-    let title = format!("Build {}: {}", sighting.build.as_ref()?, sighting.label);
-    Some((
-        sighting.builder.clone()?,
-        Stretch {
-            mark: sighting.label,
-            from: sighting.at?,
-            to: sighting.at?,
-            title,
-        },
-    ))
-}
-
-fn sum_up(sightings: &[SightingView], is_part: bool) -> (Mark, String) {
-    let in_builds: Vec<_> = sightings
-        .iter()
-        .filter(|sighting| sighting.builder.is_some())
-        .collect();
-    let builders = firsts(&in_builds, |sighting| {
-        sighting
-            .builder
-            .as_ref()
-            .map(|builder| builder.text.clone())
-    })
-    .count();
-    let count = |mark| {
-        in_builds
-            .iter()
-            .filter(|sighting| sighting.label.of_cause() == mark)
-            .count()
+fn stretch(failure: &ListedFailureView) -> Option<(Link, Stretch)> {
+    let stretch = Stretch {
+        mark: failure.label.into(),
+        from: failure.at?,
+        to: failure.at?,
+        title: format!("Build {}: {}", failure.build.as_ref()?, failure.label),
     };
-    let counts: Vec<_> = Mark::ALL
-        .into_iter()
-        .map(|mark| (mark, count(mark)))
-        .filter(|&(_, count)| count > 0)
-        .collect();
-    let label = counts
-        .iter()
-        .rev()
-        .max_by_key(|(_, count)| count)
-        .map_or(Mark::Unknown, |&(mark, _)| mark);
-    let verdicts: Vec<_> = counts
-        .iter()
-        .map(|&(mark, count)| match count {
-            _ if count == in_builds.len() => format!("all {mark}"),
-            _ => format!("{count} {mark}"),
-        })
-        .collect();
-    let (times, builders) = (
-        words::count(in_builds.len(), "time"),
-        words::count(builders, "builder"),
-    );
-    let summary = match in_builds.len() {
+    Some((failure.builder.clone()?, stretch))
+}
+
+fn sum_up(answer: &HistoryAnswer) -> String {
+    let labels = answer.labels();
+    let told = labels.iter().map(|(label, count)| match labels.len() {
+        1 => format!("all {label}"),
+        _ => format!("{count} {label}"),
+    });
+    let told = Vec::from_iter(told).join(", ");
+    let builders = words::count(answer.builders(), "builder");
+    let least = if answer.is_partial { "at least " } else { "" };
+    match labels.values().sum::<usize>() {
         0 => "No builder has shown it.".to_owned(),
-        1 if !is_part => format!("Seen once: {label}."),
-        _ if is_part => format!(
-            "Seen at least {times}, on {builders}: {}.",
-            verdicts.join(", ")
-        ),
-        _ => format!("Seen {times}, on {builders}: {}.", verdicts.join(", ")),
-    };
-    (label, summary)
+        1 if !answer.is_partial => format!("Seen once: {}.", answer.label()),
+        times => {
+            let times = words::count(times, "time");
+            format!("Seen {least}{times}, on {builders}: {told}.")
+        }
+    }
 }
 
 impl Page for History {
     fn head(&self) -> Head {
-        Head {
-            title: self.title.clone(),
-            description: self.summary.clone(),
-            section: "",
-            feed: self.feed.clone(),
-        }
+        Head::new(&self.title, &self.summary).feed(self.feed.clone())
     }
 }

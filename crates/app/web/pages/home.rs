@@ -1,32 +1,28 @@
 //! What is broken now.
 
 use askama::Template;
-use botwatch_verdict::State;
+use botwatch_domain::Label;
+use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::status::SourceView;
-use crate::store::read::{Cursor, Time, builders, incidents, messages, site};
-use crate::store::summaries::Mark;
-use crate::web::http::Reply;
+use crate::report::tree::{self, Section, TreeAnswer};
 use crate::web::links::Links;
-use crate::web::views::{IncidentView, MessageView};
+use crate::web::problem::Reply;
+use crate::web::views::{IncidentView, MessageView, SourceView};
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::words;
-
-const BROKEN: i64 = 20;
-const OTHERS: i64 = 6;
-const REPORTS: i64 = 4;
 
 #[derive(Serialize, ToSchema, Template)]
 #[template(path = "home.html")]
 pub struct Tree {
     #[serde(skip)]
     links: Links,
+    #[serde(skip)]
+    answer: TreeAnswer,
     summary: String,
     /// When the newest build finished.
-    #[schema(value_type = Option<String>, format = DateTime)]
-    newest_at: Option<Time>,
+    newest_at: Option<DateTime<Utc>>,
     /// That is over a day ago.
     stale: bool,
     sources: Vec<SourceView>,
@@ -49,127 +45,56 @@ pub struct Tree {
 #[utoipa::path(get, path = "/tree", operation_id = "tree", responses((status = OK, body = Tree)))]
 pub async fn show(visit: Visit) -> Reply {
     let (db, links) = (&mut *visit.db().await?, &visit.links);
-    let provenance = site::provenance(db).await?;
-    let listed = incidents::tree(db, BROKEN, OTHERS, provenance.newest).await?;
-    let mut all = IncidentView::list(
-        db,
-        &listed.iter().map(|row| row.id).collect::<Vec<_>>(),
-        links,
-    )
-    .await?;
-    let mut take = |part: &str| {
-        let view = |row: &incidents::Listed| {
-            let view = all.swap_remove(all.iter().position(|incident| incident.id == row.id)?);
-            Some(IncidentView {
-                others: row.others,
-                ..view
-            })
-        };
-        listed
-            .iter()
-            .filter(|row| row.part == part)
-            .filter_map(view)
-            .collect()
-    };
-    let census = builders::census(db).await?;
-    let reports = messages::reports(db, Cursor::default(), REPORTS).await?;
-    let mut tree = Tree {
+    let answer = tree::answer(db).await?;
+    let section = |section| links.each(answer.section(section), IncidentView::new);
+    let page = Tree {
         links: links.clone(),
-        summary: String::new(),
-        newest_at: provenance.newest,
-        stale: provenance.stale_since().is_some(),
-        sources: SourceView::list(db).await?,
-        passing: census.passing,
-        failing: census.failing,
-        unobserved_builders: census.unobserved,
-        broken: take("broken"),
-        noise: take("noise"),
-        unobserved: take("mailed"),
-        unobserved_noise: take("mailed_noise"),
-        fixed: take("fixed"),
-        reports: MessageView::list(db, &reports, links).await?,
+        summary: sum_up(&answer),
+        newest_at: answer.provenance.newest,
+        stale: answer.provenance.stale_since().is_some(),
+        sources: answer.sources.iter().map(SourceView::from).collect(),
+        passing: answer.census.passing,
+        failing: answer.census.failing,
+        unobserved_builders: answer.census.unobserved,
+        broken: section(Section::Broken),
+        noise: section(Section::Noise),
+        unobserved: section(Section::MailedBroken),
+        unobserved_noise: section(Section::MailedNoise),
+        fixed: section(Section::Fixed),
+        reports: links.each(&answer.reports, MessageView::new),
+        answer,
     };
-    tree.summary = tree.sum_up();
-    visit.show_with(provenance, &tree)
+    visit.show_with(page.answer.provenance, &page)
 }
 
-impl Tree {
-    fn open(&self, label: Mark) -> usize {
-        self.broken
-            .iter()
-            .filter(|incident| incident.label == label && incident.is(State::Open))
-            .count()
-    }
-
-    fn is_empty(&self) -> bool {
-        self.passing + self.failing + self.unobserved_builders == 0 && self.reports.is_empty()
-    }
-
-    /// Passes are known, so that silence means something.
-    fn is_observed(&self) -> bool {
-        self.passing + self.failing > 0
-    }
-
-    fn is_current(&self) -> bool {
-        !self.stale && self.sources.iter().all(|source| source.well)
-    }
-
-    fn tone(&self) -> Mark {
-        match (self.open(Mark::Real), self.open(Mark::Unknown)) {
-            (1.., _) => Mark::Real,
-            (0, 0) if self.is_observed() && self.is_current() => Mark::Passed,
-            _ => Mark::Unknown,
+fn sum_up(tree: &TreeAnswer) -> String {
+    let (real, undecided) = (tree.open(Label::Real), tree.open(Label::Unknown));
+    let least = if tree.is_cut() { "At least " } else { "" };
+    let are = |count| if count == 1 { "is" } else { "are" };
+    let open = |count, noun| format!("{least}{} {} open", words::count(count, noun), are(count));
+    match (real, undecided) {
+        _ if tree.is_empty() => "Nothing has been read yet.".to_owned(),
+        (0, 0) if !tree.is_observed() => {
+            "Only mail has been read, so what is broken now is not known.".to_owned()
         }
-    }
-
-    fn is_cut(&self) -> bool {
-        self.broken.len() as i64 == BROKEN
-    }
-
-    fn sum_up(&self) -> String {
-        let (real, undecided) = (self.open(Mark::Real), self.open(Mark::Unknown));
-        let least = if self.is_cut() { "At least " } else { "" };
-        let are = |count| if count == 1 { "is" } else { "are" };
-        match (real, undecided) {
-            _ if self.is_empty() => "Nothing has been read yet.".to_owned(),
-            (0, 0) if !self.is_observed() => {
-                "Only mail has been read, so what is broken now is not known.".to_owned()
-            }
-            (0, 0) if !self.is_current() => {
-                "Nothing was broken when builds were last read, but that may be out of date."
-                    .to_owned()
-            }
-            (0, 0) if !self.broken.is_empty() => {
-                "Every known break is fixed. Some builders are still catching up.".to_owned()
-            }
-            (0, 0) => "Nothing is known to be broken.".to_owned(),
-            (0, _) => format!(
-                "{least}{} {} open, and not yet explained.",
-                words::count(undecided, "failure"),
-                are(undecided)
-            ),
-            (_, 0) => format!(
-                "{least}{} {} open.",
-                words::count(real, "real break"),
-                are(real)
-            ),
-            _ => format!(
-                "{least}{} {} open, and {undecided} more {} undecided.",
-                words::count(real, "real break"),
-                are(real),
-                are(undecided)
-            ),
+        (0, 0) if !tree.is_current() => {
+            "Nothing was broken when builds were last read, but that may be out of date.".to_owned()
+        }
+        (0, 0) if tree.section(Section::Broken).next().is_some() => {
+            "Every known break is fixed. Some builders are still catching up.".to_owned()
+        }
+        (0, 0) => "Nothing is known to be broken.".to_owned(),
+        (0, _) => format!("{}, and not yet explained.", open(undecided, "failure")),
+        (_, 0) => format!("{}.", open(real, "real break")),
+        _ => {
+            let (real, are) = (open(real, "real break"), are(undecided));
+            format!("{real}, and {undecided} more {are} undecided.")
         }
     }
 }
 
 impl Page for Tree {
     fn head(&self) -> Head {
-        Head {
-            title: "What is broken now".to_owned(),
-            description: self.summary.clone(),
-            section: "/",
-            feed: None,
-        }
+        Head::new("What is broken now", &self.summary).section("/")
     }
 }

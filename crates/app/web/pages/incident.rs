@@ -1,38 +1,29 @@
 //! One incident: what broke, where, and is it fixed already?
 
-use std::fmt::Write;
-
 use askama::Template;
 use axum::extract::Path;
-use botwatch_verdict::{ChangeId, State};
-use chrono::DateTime;
+use botwatch_domain::{BuildNumber, BuildRef, IncidentState, Label, Mark};
+use chrono::{DateTime, Utc};
 use serde::Serialize;
-use sqlx::PgConnection;
 use utoipa::ToSchema;
 
-use super::build;
-use crate::store::read::builds::Build;
-use crate::store::read::failures::{self, Named};
-use crate::store::read::incidents::{self, Streak};
-use crate::store::read::{Time, messages};
-use crate::store::summaries::Mark;
-use crate::web::http::{ProblemBody, Reply};
-use crate::web::links::{self, Link, Links};
+use crate::report::incident::{self, IncidentAnswer, Milestone, StoredStreak};
+use crate::web::links::{Link, Links};
+use crate::web::problem::{ProblemBody, Reply};
 use crate::web::views::{
-    ChangeView, FailureView, Grid, IncidentView, MessageView, SightingView, Stretch, Titles,
+    ChangeView, FailureView, Grid, IncidentView, ListedFailureView, MessageView, Stretch,
     VerdictView,
 };
 use crate::web::visit::{Head, Page, Visit};
-use crate::web::{markdown, words};
+use crate::web::{find, markdown, words};
 
-const SUSPECTS: usize = 10;
-const SYMPTOMS: i64 = 30;
 /// More builders than this are folded away.
 const OPEN_STREAKS: usize = 12;
 
 #[derive(Serialize, ToSchema, Template)]
 #[template(path = "incident.html")]
-pub struct Incident {
+#[schema(as = Incident)]
+pub struct IncidentPage {
     #[serde(skip)]
     links: Links,
     summary: String,
@@ -45,12 +36,12 @@ pub struct Incident {
     /// Its first failure, and the build that showed it.
     failure: Option<FailureView>,
     first_build: Link,
-    /// Every sighting of its cause, in this incident or another.
+    /// Every failure with its cause, in this incident or another.
     history_url: String,
     timeline: Vec<Moment>,
     streaks: Vec<StreakView>,
     /// The distinct ways in which it showed, such as the tests that one crash kills.
-    symptoms: Vec<SightingView>,
+    symptoms: Vec<ListedFailureView>,
     /// People's reports of the same crash.
     reports: Vec<MessageView>,
     #[serde(skip)]
@@ -59,10 +50,9 @@ pub struct Incident {
 
 #[derive(Serialize, ToSchema)]
 pub struct Moment {
-    #[schema(value_type = String, format = DateTime)]
-    at: Time,
+    at: DateTime<Utc>,
     mark: Mark,
-    text: String,
+    text: &'static str,
     link: Link,
 }
 
@@ -80,76 +70,36 @@ pub struct StreakView {
     observed: bool,
 }
 
-/// The failure that an address names. If a reparse has renamed it, the build's gravest stands in.
-pub async fn find(
-    db: &mut PgConnection,
-    (slug, label, name): &(String, String, String),
-    links: &Links,
-) -> Reply<(Build, Option<Named>)> {
-    let build = build::find(db, slug, label, links).await?;
-    let mut named = if build.refuted {
-        Vec::new()
-    } else {
-        failures::names(db, build.id).await?
-    };
-    let place = named
-        .iter()
-        .position(|failure| links::failure_name(failure.test.as_deref(), &failure.title) == *name);
-    Ok((
-        build,
-        (!named.is_empty()).then(|| named.swap_remove(place.unwrap_or(0))),
-    ))
-}
-
 /// An incident, by any of its failures
 #[utoipa::path(get, path = "/incidents/{builder}/{build}/{failure}", operation_id = "incident",
     params(("builder" = String, Path), ("build" = String, Path), ("failure" = String, Path, description = "Its name, from an `incident_url`; any other word means the build's gravest failure")),
-    responses((status = OK, body = Incident), (status = NOT_FOUND, body = ProblemBody)))]
-pub async fn show(visit: Visit, Path(path): Path<(String, String, String)>) -> Reply {
+    responses((status = OK, body = IncidentPage), (status = NOT_FOUND, body = ProblemBody)))]
+pub async fn show(
+    visit: Visit,
+    Path((slug, number, failure)): Path<(String, String, String)>,
+) -> Reply {
     let (db, links) = (&mut *visit.db().await?, &visit.links);
-    let (build, failure) = find(db, &path, links).await?;
-    let id = failure.and_then(|failure| failure.incident_id);
-    let Some(row) = incidents::by_ids(db, id.as_slice()).await?.pop() else {
-        return Ok(visit.redirect_to_build(&build.builder, &build.label));
+    let build = find::build(db, &slug, &number, links).await?;
+    let Some(answer) = incident::answer(db, &build, &failure).await? else {
+        return Ok(visit.redirect_to_build(&build.name));
     };
-
-    let detail = &row.detail;
-    let named: Vec<_> = IncidentView::named(&row, SUSPECTS)
-        .chain(&detail.last_good)
-        .chain(&detail.first_bad)
-        .collect();
-    let titles = Titles::read(db, &named).await?;
-    let change = |change: &Option<ChangeId>| titles.view(&row.repo, change.as_ref()?, links);
-    let incident = IncidentView::new(&row, SUSPECTS, &titles, links);
-    let streaks = incidents::streaks(db, row.id).await?;
-    let symptoms = incidents::symptoms(db, row.id, row.cause, SYMPTOMS).await?;
-    let reports = messages::reports_of(db, row.cause).await?;
-    let page = Incident {
+    let (stored, first) = (&answer.summary.stored, &answer.summary.first_failure);
+    let incident = IncidentView::new(&answer.summary, links);
+    let streaks = answer.streaks.iter();
+    let page = IncidentPage {
         links: links.clone(),
         summary: sum_up(&incident),
-        verdict: VerdictView::new(&detail.verdict, &row.repo, links),
-        last_good: change(&detail.last_good),
-        first_bad: change(&detail.first_bad),
-        failure: FailureView::read(db, row.id, links).await?,
-        first_build: links.named_build(&row.builder, &row.build),
-        history_url: links.history(&row.builder, &row.build, row.test.as_deref(), &row.title),
-        timeline: timeline(
-            &incident,
-            detail.remedy.as_ref().and_then(|remedy| remedy.landed_at),
-            &streaks,
-            links,
-        ),
-        grid: Grid::new(
-            streaks
-                .iter()
-                .flat_map(|streak| stretches(streak, incident.label, links)),
-        ),
-        streaks: streaks
-            .iter()
-            .map(|streak| StreakView::new(streak, links))
-            .collect(),
-        symptoms: SightingView::list(db, &symptoms, links).await?,
-        reports: MessageView::list(db, &reports, links).await?,
+        verdict: VerdictView::new(&stored.detail.verdict, &stored.repo, links),
+        last_good: links.each(&answer.last_good, ChangeView::new).pop(),
+        first_bad: links.each(&answer.first_bad, ChangeView::new).pop(),
+        failure: links.each(&answer.failure, FailureView::new).pop(),
+        first_build: links.named_build(&first.build),
+        history_url: links.history(first),
+        timeline: timeline(&answer, &incident, links),
+        grid: Grid::new(streaks.flat_map(|streak| stretches(streak, incident.label, links))),
+        streaks: links.each(&answer.streaks, StreakView::new),
+        symptoms: links.each(&answer.symptoms, ListedFailureView::new),
+        reports: links.each(&answer.reports, MessageView::new),
         incident,
     };
     visit.show(db, &page).await
@@ -158,230 +108,123 @@ pub async fn show(visit: Visit, Path(path): Path<(String, String, String)>) -> R
 fn sum_up(incident: &IncidentView) -> String {
     let builders = words::count(incident.builders, "builder");
     let what = match (incident.label, &incident.culprit) {
-        (Mark::Real, Some(culprit)) => format!("{} broke {builders}.", culprit.text),
-        (Mark::Real, None) => format!("A real break on {builders}; no one change is singled out."),
-        (Mark::Flaky, _) => format!("A flake on {builders}."),
-        (Mark::Infra, _) => format!("Worker trouble on {builders}."),
+        (Label::Real, Some(culprit)) => format!("{} broke {builders}.", culprit.text),
+        (Label::Real, None) => format!("A real break on {builders}; no one change is singled out."),
+        (Label::Flaky, _) => format!("A flake on {builders}."),
+        (Label::Infra, _) => format!("Worker trouble on {builders}."),
         _ => format!("A failure on {builders} that the evidence does not explain."),
     };
-    let now = match &incident.remedy {
-        _ if incident.is(State::Open) => "It is still failing.".to_owned(),
-        Some(remedy) => {
-            let slow = if incident.is(State::CatchingUp) {
-                ", and slow builders are catching up"
-            } else {
-                ""
-            };
-            format!(
-                "It was {} by {}{slow}.",
-                if incident.reverted {
-                    "reverted"
-                } else {
-                    "fixed"
-                },
-                remedy.text
-            )
-        }
-        None if incident.is(State::Unobserved) => {
-            "Mail does not show whether it is over.".to_owned()
-        }
-        None if incident.is(State::CatchingUp) => {
-            "It is fixed, and slow builders are catching up.".to_owned()
-        }
-        None => "It is over.".to_owned(),
+    let how = if incident.reverted {
+        "reverted"
+    } else {
+        "fixed"
     };
-    format!("{what} {now}")
+    let remedied =
+        (incident.remedy.as_ref()).map(|remedy| format!("It was {how} by {}", remedy.text));
+    match (incident.state, remedied) {
+        (IncidentState::Open, _) => format!("{what} It is still failing."),
+        (IncidentState::CatchingUp, remedied) => {
+            let fixed = remedied.as_deref().unwrap_or("It is fixed");
+            format!("{what} {fixed}, and slow builders are catching up.")
+        }
+        (_, Some(remedied)) => format!("{what} {remedied}."),
+        (IncidentState::Unobserved, None) => {
+            format!("{what} Mail does not show whether it is over.")
+        }
+        (IncidentState::Over, None) => format!("{what} It is over."),
+    }
 }
 
-fn timeline(
-    incident: &IncidentView,
-    remedied_at: Option<i64>,
-    streaks: &[Streak],
-    links: &Links,
-) -> Vec<Moment> {
-    let mut moments = Vec::new();
-    let mut add = |at: Option<Time>, mark, text: &str, link: Link| {
-        moments.extend(at.map(|at| Moment {
+fn timeline(answer: &IncidentAnswer, incident: &IncidentView, links: &Links) -> Vec<Moment> {
+    use Milestone::*;
+    let moment = |(at, milestone)| {
+        let (mark, text) = match milestone {
+            CulpritLands(_) => (Mark::Void, "The culprit lands"),
+            FirstFailure(_) => (incident.label.into(), "First failure"),
+            RemedyLands(_) if incident.reverted => (Mark::Void, "The revert lands"),
+            RemedyLands(_) => (Mark::Void, "The fix lands"),
+            LatestFailure(_) => (incident.label.into(), "Latest failure"),
+            FirstRecovery(_) if answer.streaks.len() == 1 => (Mark::Passed, "Recovery"),
+            FirstRecovery(_) => (Mark::Passed, "First recovery"),
+            LastRecovery(_) => (Mark::Passed, "Last recovery"),
+        };
+        let link = match milestone {
+            CulpritLands(change) | RemedyLands(change) => links.change(&change.repo, &change.name),
+            FirstFailure(build) | LatestFailure(build) | FirstRecovery(build)
+            | LastRecovery(build) => links.named_build(&build),
+        };
+        Moment {
             at,
             mark,
-            text: text.to_owned(),
-            link,
-        }))
-    };
-    let link = |change: &ChangeView| Link {
-        text: change.text.clone(),
-        url: change.url.clone(),
-    };
-    if let Some(culprit) = &incident.culprit {
-        add(
-            culprit.landed_at,
-            Mark::Void,
-            "The culprit lands",
-            link(culprit),
-        );
-    }
-    if let Some(first) = streaks.first() {
-        add(
-            first.began_at,
-            incident.label,
-            "First failure",
-            links.named_build(&first.builder, &first.first_build),
-        );
-    }
-    if let Some(remedy) = &incident.remedy {
-        let text = if incident.reverted {
-            "The revert lands"
-        } else {
-            "The fix lands"
-        };
-        add(
-            remedied_at.and_then(|time| DateTime::from_timestamp(time, 0)),
-            Mark::Void,
             text,
-            link(remedy),
-        );
-    }
-    if let Some(last) = streaks
-        .iter()
-        .max_by_key(|streak| streak.last_at)
-        .filter(|_| incident.builds > 1)
-    {
-        add(
-            last.last_at,
-            incident.label,
-            "Latest failure",
-            links.named_build(&last.builder, &last.last_build),
-        );
-    }
-    let recoveries = || {
-        streaks.iter().filter_map(|streak| {
-            Some((
-                streak.ended_at,
-                links.named_build(&streak.builder, streak.good_after.as_ref()?),
-            ))
-        })
+            link,
+        }
     };
-    if let Some((at, build)) = recoveries().min_by_key(|(at, _)| *at) {
-        add(
-            at,
-            Mark::Passed,
-            if streaks.len() > 1 {
-                "First recovery"
-            } else {
-                "Recovery"
-            },
-            build,
-        );
-    }
-    if let Some((at, build)) = recoveries()
-        .max_by_key(|(at, _)| *at)
-        .filter(|_| streaks.len() > 1 && incident.is(State::Over))
-    {
-        add(at, Mark::Passed, "Last recovery", build);
-    }
-    moments.sort_by_key(|moment| moment.at);
-    moments
+    answer.timeline().into_iter().map(moment).collect()
 }
 
 /// Good until the first failure is known, bad until the recovery or the latest failure, then good.
-fn stretches(
-    streak: &Streak,
-    mark: Mark,
-    links: &Links,
-) -> impl Iterator<Item = (Link, Stretch)> + use<> {
-    let stretch = |mark, from: Option<Time>, to: Option<Time>, title| {
+fn stretches(streak: &StoredStreak, label: Label, links: &Links) -> Vec<(Link, Stretch)> {
+    let good = |build: Option<BuildNumber>| Some(format!("Build {} is free of it", build?));
+    let builds = words::count(streak.builds, "failed build");
+    let bad = Some(format!("{builds} from {}", streak.first_build));
+    let (began, ended) = (streak.began_at, streak.ended_at);
+    let stretches = [
+        (
+            Mark::Passed,
+            streak.good_before_at,
+            began,
+            good(streak.good_before),
+        ),
+        (label.into(), began, ended.or(streak.last_at), bad),
+        (Mark::Passed, ended, ended, good(streak.good_after)),
+    ];
+    let known = stretches.into_iter().filter_map(|(mark, from, to, title)| {
+        let (from, to, title) = (from?, to?, title?);
         Some((
             links.builder(&streak.builder),
             Stretch {
                 mark,
-                from: from?,
-                to: to?,
+                from,
+                to,
                 title,
             },
         ))
-    };
-    let good = |build: &Option<String>| {
-        format!(
-            "Build {} is free of it",
-            build.as_deref().unwrap_or_default()
-        )
-    };
-    let bad = format!(
-        "{} from {}",
-        words::count(streak.builds, "failed build"),
-        streak.first_build
-    );
-    [
-        stretch(
-            Mark::Passed,
-            streak.good_before_at,
-            streak.began_at,
-            good(&streak.good_before),
-        ),
-        stretch(
-            mark,
-            streak.began_at,
-            streak.ended_at.or(streak.last_at),
-            bad,
-        ),
-        stretch(
-            Mark::Passed,
-            streak.ended_at,
-            streak.ended_at,
-            good(&streak.good_after),
-        ),
-    ]
-    .into_iter()
-    .flatten()
+    });
+    known.collect()
 }
 
 impl StreakView {
-    fn new(streak: &Streak, links: &Links) -> Self {
-        let build = |label: &str| links.build(&streak.builder, label);
+    fn new(streak: &StoredStreak, links: &Links) -> Self {
+        let build = |number| links.build(&BuildRef::new(&streak.builder, number));
         Self {
             builder: links.builder(&streak.builder),
             builds: streak.builds,
-            last_good: streak.good_before.as_deref().map(build),
-            first_bad: build(&streak.first_build),
-            latest_bad: build(&streak.last_build),
-            recovered: streak.good_after.as_deref().map(build),
+            last_good: streak.good_before.map(build),
+            first_bad: build(streak.first_build),
+            latest_bad: build(streak.last_build),
+            recovered: streak.good_after.map(build),
             observed: streak.followed,
         }
     }
 }
 
-impl Incident {
+impl IncidentPage {
     fn reply(&self) -> String {
         let links = &self.links;
-        let mut reply = format!(
-            "**{}**\n\n{}\n\n",
-            markdown::text(&self.summary),
-            markdown::code(&self.incident.title)
-        );
-        reply += &markdown::evidence(links, &self.verdict, 3, "");
+        let mut body = markdown::code(&self.incident.title) + "\n\n";
+        body += &markdown::evidence(links, &self.verdict, 3, "");
         if let (Some(good), Some(bad)) = (&self.last_good, &self.first_bad) {
-            let _ = writeln!(
-                reply,
-                "- Last good: {}. First bad: {}.",
-                markdown::text(&good.text),
-                markdown::text(&bad.text)
-            );
+            let (good, bad) = (markdown::text(&good.text), markdown::text(&bad.text));
+            body += &format!("- Last good: {good}. First bad: {bad}.\n");
         }
-        let page = Link {
-            text: "The incident in full".to_owned(),
-            url: self.incident.url.clone(),
-        };
-        format!("{reply}\n{}\n", markdown::link(links, &page))
+        let more = markdown::link_to(links, "The incident in full", &self.incident.url);
+        markdown::reply(&self.summary, &body, &more)
     }
 }
 
-impl Page for Incident {
+impl Page for IncidentPage {
     fn head(&self) -> Head {
-        Head {
-            title: self.incident.title.clone(),
-            description: self.summary.clone(),
-            section: "/incidents",
-            feed: None,
-        }
+        Head::new(&self.incident.title, &self.summary).section("/incidents")
     }
 }

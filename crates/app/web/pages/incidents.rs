@@ -5,11 +5,10 @@ use axum::extract::Query;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::params::{Paging, Verdicts};
-use super::{ROWS, ROWS_READ};
-use crate::store::read::incidents;
-use crate::web::http::Reply;
+use crate::report::incident;
 use crate::web::links::Links;
+use crate::web::params::{LabelFilter, Paging};
+use crate::web::problem::Reply;
 use crate::web::views::IncidentView;
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::words;
@@ -35,29 +34,21 @@ pub struct Incidents {
 }
 
 /// Every incident
-#[utoipa::path(get, path = "/incidents", operation_id = "incidents", params(Verdicts, Paging), responses((status = OK, body = Incidents)))]
+#[utoipa::path(get, path = "/incidents", operation_id = "incidents", params(LabelFilter, Paging), responses((status = OK, body = Incidents)))]
 pub async fn show(
     visit: Visit,
-    Query(verdicts): Query<Verdicts>,
+    Query(only): Query<LabelFilter>,
     Query(Paging { before }): Query<Paging>,
 ) -> Reply {
     let db = &mut *visit.db().await?;
-    let ids = incidents::list(db, &verdicts.of_incidents(), before, ROWS_READ).await?;
-    let mut rows = incidents::by_ids(db, &ids).await?;
-    let older_url = visit.older(before.after(&rows, ROWS, |row| row.last_at));
-    rows.truncate(ROWS);
-    let incidents = IncidentView::of_rows(db, &rows, &visit.links).await?;
-    visit
-        .show(
-            db,
-            &Incidents {
-                links: visit.links.clone(),
-                verdict: verdicts.chosen().join(","),
-                incidents,
-                older_url,
-            },
-        )
-        .await
+    let list = incident::list(db, &only.verdict, before).await?;
+    let page = Incidents {
+        links: visit.links.clone(),
+        verdict: only.joined(","),
+        incidents: visit.links.each(&list.rows, IncidentView::new),
+        older_url: visit.older(list.older),
+    };
+    visit.show(db, &page).await
 }
 
 impl Incidents {
@@ -71,11 +62,10 @@ impl Incidents {
 
 impl Page for Incidents {
     fn head(&self) -> Head {
-        Head {
-            title: "Incidents".to_owned(),
-            description: "Failures grouped by cause, from the first to the recovery.".to_owned(),
-            section: "/incidents",
-            feed: (!self.verdict.is_empty()).then(|| self.filtered("/feed.xml", &self.verdict)),
-        }
+        let description = "Failures grouped by cause, from the first to the recovery.";
+        let feed = (!self.verdict.is_empty()).then(|| self.filtered("/feed.xml", &self.verdict));
+        Head::new("Incidents", description)
+            .section("/incidents")
+            .feed(feed)
     }
 }

@@ -6,81 +6,16 @@ use askama::Template;
 use axum::extract::{Path, Query};
 use axum::response::IntoResponse;
 use serde::Serialize;
-use sqlx::PgConnection;
 use utoipa::ToSchema;
 
-use super::build;
-use super::params::Lines;
-use crate::store::read::builds::{self, Build, LogName};
-use crate::store::read::failures::{self, Judged};
-use crate::store::read::messages;
-use crate::web::http::{Problem, ProblemBody, Reply};
+use crate::report::build::{self, StoredBuild};
+use crate::report::failure::TextRef;
 use crate::web::links::{Link, Links};
+use crate::web::params::Lines;
+use crate::web::problem::{Problem, ProblemBody, Reply};
 use crate::web::views::LogView;
 use crate::web::visit::{Head, Page, Visit};
-use crate::web::words;
-
-/// The text that a build's failure was found in.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Source {
-    Log(i32),
-    Message(i64),
-}
-
-impl Source {
-    pub fn of(failure: &Judged) -> Option<Self> {
-        failure
-            .log_ordinal
-            .map(Self::Log)
-            .or(failure.text_key.map(Self::Message))
-    }
-
-    pub fn url(self, build: &Build, links: &Links) -> String {
-        match self {
-            Self::Log(ordinal) => format!(
-                "{}/logs/{ordinal}",
-                links.build(&build.builder, &build.label).url
-            ),
-            Self::Message(key) => links.message(key),
-        }
-    }
-
-    /// `None` if the text had expired, or has been pruned.
-    pub async fn read(
-        self,
-        db: &mut PgConnection,
-        build: &Build,
-        around: u64,
-        decisive: &[u64],
-        links: &Links,
-    ) -> Reply<Option<LogView>> {
-        let url = self.url(build, links);
-        let view = match self {
-            Self::Log(ordinal) => builds::log(db, build.id, ordinal).await?.and_then(|log| {
-                Some(LogView::new(
-                    &log.passages?,
-                    log.lines.unsigned_abs(),
-                    &url,
-                    around,
-                    decisive,
-                ))
-            }),
-            Self::Message(key) => messages::body(db, key)
-                .await?
-                .map(|body| LogView::of_text(body, &url, around, decisive)),
-        };
-        Ok(view.filter(|view| !view.blocks.is_empty()))
-    }
-}
-
-/// `None` for a step whose logs had expired.
-pub fn link(build: &Build, log: &LogName, links: &Links) -> Option<Link> {
-    let text = format!("{}: {}", log.step_name, log.name.as_ref()?);
-    Some(Link {
-        text,
-        url: Source::Log(log.ordinal).url(build, links),
-    })
-}
+use crate::web::{find, words};
 
 #[derive(Serialize, ToSchema, Template)]
 #[template(path = "log.html")]
@@ -99,45 +34,38 @@ pub struct BuildLog {
     responses((status = OK, body = BuildLog), (status = NOT_FOUND, body = ProblemBody)))]
 pub async fn show(
     visit: Visit,
-    Path((slug, label, ordinal)): Path<(String, String, i32)>,
+    Path((slug, number, nth)): Path<(String, String, i32)>,
     Query(lines): Query<Lines>,
 ) -> Reply {
     let (db, links) = (&mut *visit.db().await?, &visit.links);
-    let build = build::find(db, &slug, &label, links).await?;
-    let names = builds::log_names(db, build.id).await?;
+    let build = find::build(db, &slug, &number, links).await?;
+    let mut names = build::log_names(db, build.id).await?.into_iter();
     let name = names
-        .into_iter()
-        .find(|name| name.ordinal == ordinal)
+        .find(|name| name.ordinal == nth)
         .ok_or_else(|| missing(&build, links))?;
-    let judged = failures::of_builds(db, &[build.id], build::FAILURES, build::FAILURES).await?;
-    let ids: Vec<i64> = judged
+    let log = TextRef::Log(build.name.clone(), nth);
+    let failures = build::failures(db, &build).await?;
+    let in_log = failures
         .iter()
-        .filter(|failure| failure.log_ordinal == Some(ordinal))
-        .map(|failure| failure.id)
-        .collect();
-    let details = failures::details(db, &ids).await?;
-    let decisive: Vec<u64> = details
-        .values()
-        .flat_map(|failure| &failure.decisive)
-        .map(|line| line.number)
-        .collect();
+        .filter(|it| it.found.found_in.as_ref() == Some(&log));
+    let decisive = in_log.flat_map(|it| &it.found.detail.decisive);
+    let decisive: Vec<_> = decisive.map(|line| line.number).collect();
+    let text = build::text(db, &build, &log).await?;
+    let view = text.map(|text| LogView::new(&text, &links.text(&log), lines.line, &decisive));
     let page = BuildLog {
         builder: links.builder(&slug),
-        build: links.build(&slug, &build.label),
-        name: link(&build, &name, links).map_or(name.step_name, |link| link.text),
-        log: Source::Log(ordinal)
-            .read(db, &build, lines.line, &decisive, links)
-            .await?,
+        build: links.build(&build.name),
+        name: name.title().unwrap_or(name.step_name),
+        log: view.filter(|view| !view.blocks.is_empty()),
     };
     visit.show(db, &page).await
 }
 
-pub async fn raw(visit: Visit, Path((slug, label, ordinal)): Path<(String, String, i32)>) -> Reply {
+pub async fn raw(visit: Visit, Path((slug, number, nth)): Path<(String, String, i32)>) -> Reply {
     let db = &mut *visit.db().await?;
-    let build = build::find(db, &slug, &label, &visit.links).await?;
-    let log = builds::log(db, build.id, ordinal)
-        .await?
-        .ok_or_else(|| missing(&build, &visit.links))?;
+    let build = find::build(db, &slug, &number, &visit.links).await?;
+    let log = build::text(db, &build, &TextRef::Log(build.name.clone(), nth)).await?;
+    let log = log.ok_or_else(|| missing(&build, &visit.links))?;
     let Some(passages) = log.passages else {
         return Ok("[This log's text is no longer kept.]\n".into_response());
     };
@@ -156,25 +84,15 @@ pub async fn raw(visit: Visit, Path((slug, label, ordinal)): Path<(String, Strin
     Ok(text.into_response())
 }
 
-fn missing(build: &Build, links: &Links) -> Problem {
-    Problem::not_found(
-        "That log is not kept",
-        "Only the logs of failed steps are kept.",
-    )
-    .or_see(
-        "The build",
-        Some(links.build(&build.builder, &build.label).url),
-    )
+fn missing(build: &StoredBuild, links: &Links) -> Problem {
+    let advice = "Only the logs of failed steps are kept.";
+    Problem::not_found("That log is not kept", advice)
+        .or_see("The build", links.build(&build.name).url)
 }
 
 impl Page for BuildLog {
     fn head(&self) -> Head {
         let description = format!("A log of {} build {}.", self.builder.text, self.build.text);
-        Head {
-            title: self.name.clone(),
-            description,
-            section: "/builders",
-            feed: None,
-        }
+        Head::new(&self.name, description).section("/builders")
     }
 }

@@ -11,12 +11,6 @@ pub mod incident;
 pub mod incidents;
 pub mod log;
 pub mod message;
-pub mod params;
 pub mod reports;
 pub mod search;
 pub mod status;
-
-/// How many rows a page of a list has.
-const ROWS: usize = 25;
-/// One more is read, to learn whether the list goes on.
-const ROWS_READ: i64 = ROWS as i64 + 1;

@@ -6,25 +6,24 @@ use askama::Template;
 use axum::Form;
 use axum::extract::{FromRequest, Query, Request};
 use axum::response::{IntoResponse, Redirect};
-use botwatch_parse::{Failure, group_crashes, scan_text};
+use botwatch_domain::BuildRef;
+use botwatch_parse::{Failure, scan_text};
 use percent_encoding::percent_decode_str;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use utoipa::{IntoParams, ToSchema};
 
-use super::ROWS;
 use crate::config::PROFILE;
-use crate::store::read::{Cursor, builders, changes, failures, search};
-use crate::web::http::{Problem, Reply};
-use crate::web::links::{self, Link, Links};
-use crate::web::views::{ChangeView, FailureView, MessageView, SightingView};
+use crate::report::change::Subject;
+use crate::report::search::{self, Matches};
+use crate::web::links::{Link, Links};
+use crate::web::problem::{Problem, Reply};
+use crate::web::views::{ChangeView, FailureView, ListedFailureView, MessageView};
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::words;
 
 const MAX_QUERY_CHARS: usize = 1000;
-const FEW: i64 = 8;
-const PASTED_FAILURES: usize = 10;
 
 #[derive(Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -54,7 +53,7 @@ pub struct Results {
     recognised: Vec<Recognised>,
     builders: Vec<Link>,
     /// The latest failure of each cause with the words, newest first.
-    failures: Vec<SightingView>,
+    failures: Vec<ListedFailureView>,
     more_failures: bool,
     /// By an author of that name.
     changes: Vec<ChangeView>,
@@ -64,8 +63,8 @@ pub struct Results {
 #[derive(Serialize, ToSchema)]
 pub struct Recognised {
     failure: FailureView,
-    /// Its latest sightings. Empty if it has not been seen before.
-    seen: Vec<SightingView>,
+    /// The latest times that it was seen. Empty if it has not been seen before.
+    seen: Vec<ListedFailureView>,
 }
 
 /// Search
@@ -73,18 +72,25 @@ pub struct Recognised {
 pub async fn show(visit: Visit, Query(Words { q }): Query<Words>) -> Reply {
     if q.chars().count() > MAX_QUERY_CHARS {
         return Err(Problem::bad_request("A query may have 1,000 characters.")
-            .or_see("Paste a log instead", Some(visit.links.to("/search"))));
+            .or_see("Paste a log instead", visit.links.to("/search")));
     }
     let query = q.trim();
-    let _turn = visit.searching().await?;
+    let _turn = visit.app.searches.take().await?;
     let (db, links) = (&mut *visit.db().await?, &visit.links);
-    let mut results = Results::new(query, links);
-    results.target_url = target(db, query, links).await?;
-    match &results.target_url {
+    let target_url = target(db, query, links).await?;
+    let (found, matches) = match &target_url {
         Some(url) if !visit.is_api => return Ok(Redirect::to(url).into_response()),
-        None if !query.is_empty() => results.find(db).await?,
-        _ => {}
-    }
+        None if !query.is_empty() => (
+            scan_text(query, PROFILE).failures,
+            search::matches(db, query).await?,
+        ),
+        _ => Default::default(),
+    };
+    let results = Results {
+        query: query.to_owned(),
+        target_url,
+        ..Results::new(db, found, matches, links).await?
+    };
     visit.show(db, &results).await
 }
 
@@ -94,22 +100,21 @@ pub async fn show(visit: Visit, Query(Words { q }): Query<Words>) -> Reply {
 #[utoipa::path(post, path = "/search", operation_id = "paste",
     request_body(content = Paste, content_type = "application/x-www-form-urlencoded"), responses((status = OK, body = Results)))]
 pub async fn paste(visit: Visit, request: Request) -> Reply {
-    let _sending = visit.pasting().await?;
+    let _sending = visit.app.pastes.take().await?;
     let Form(Paste { text }) = match Form::from_request(request, &()).await {
         Ok(form) => form,
         Err(refusal) => return Ok(refusal.into_response()),
     };
-    let _turn = visit.searching().await?;
+    let _turn = visit.app.searches.take().await?;
     let scanning = tokio::task::spawn_blocking(move || scan_text(&text, PROFILE).failures);
     let found = scanning
         .await
         .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
     let db = &mut *visit.db().await?;
-    let mut results = Results {
+    let results = Results {
         pasted: true,
-        ..Results::new("", &visit.links)
+        ..Results::new(db, found, Matches::default(), &visit.links).await?
     };
-    results.recognise(db, found).await?;
     visit.show(db, &results).await
 }
 
@@ -133,22 +138,14 @@ async fn target(db: &mut PgConnection, query: &str, links: &Links) -> Reply<Opti
     if let Some(found) = COMMIT.captures(query) {
         let sha = found[2].to_ascii_lowercase();
         // Seven digits may as well be a pull request's number, or a word.
-        if found.get(1).is_some()
-            || sha.len() > 11
-            || !changes::commits(db, &[&sha], None).await?.is_empty()
+        if found.get(1).is_some() || sha.len() > 11 || !Subject::commits(db, &sha).await?.is_empty()
         {
             return Ok(Some(links.commit(&sha).url));
         }
     }
     if let Some(found) = PULL.captures(query) {
-        return Ok(Some(
-            links
-                .pull(
-                    found.get(1).map_or(&links.repo, |repo| repo.as_str()),
-                    &found[2],
-                )
-                .url,
-        ));
+        let repo = found.get(1).map_or(&*links.repo, |repo| repo.as_str());
+        return Ok(Some(links.pull(repo, &found[2]).url));
     }
     let Some(found) = BUILDBOT.captures(query) else {
         return Ok(None);
@@ -159,80 +156,40 @@ async fn target(db: &mut PgConnection, query: &str, links: &Links) -> Reply<Opti
     let Some(slug) = search::builder_at(db, &found[1], &builder).await? else {
         let advice = "Nothing has been read from that master, or of that builder.";
         return Err(Problem::not_found("That builder is not known", advice)
-            .or_see("All builders", Some(links.to("/builders"))));
+            .or_see("All builders", links.to("/builders")));
     };
     Ok(Some(
-        found
-            .get(3)
-            .map_or_else(
-                || links.builder(&slug),
-                |build| links.build(&slug, build.as_str()),
-            )
-            .url,
+        match found.get(3).and_then(|number| number.as_str().parse().ok()) {
+            Some(number) => links.build(&BuildRef::new(&slug, number)).url,
+            None => links.builder(&slug).url,
+        },
     ))
 }
 
 impl Results {
-    fn new(query: &str, links: &Links) -> Self {
-        Self {
+    /// `found` has the failures that the text itself shows.
+    async fn new(
+        db: &mut PgConnection,
+        found: Vec<Failure>,
+        matches: Matches,
+        links: &Links,
+    ) -> Reply<Self> {
+        let recognised = search::recognise(db, found).await?;
+        Ok(Self {
             links: links.clone(),
             pasted: false,
-            query: query.to_owned(),
+            query: String::new(),
             target_url: None,
-            recognised: Vec::new(),
-            builders: Vec::new(),
-            failures: Vec::new(),
-            more_failures: false,
-            changes: Vec::new(),
-            reports: Vec::new(),
-        }
-    }
-
-    async fn find(&mut self, db: &mut PgConnection) -> Reply<()> {
-        self.recognise(db, scan_text(&self.query, PROFILE).failures)
-            .await?;
-        let (query, links) = (self.query.as_str(), &self.links);
-        self.builders = builders::named_like(db, query, 50)
-            .await?
-            .iter()
-            .map(|slug| links.builder(slug))
-            .collect();
-
-        let mut ids = search::failures(db, query, ROWS as i64 + 1).await?;
-        self.more_failures = ids.len() > ROWS;
-        ids.truncate(ROWS);
-        self.failures = SightingView::list(db, &ids, links).await?;
-
-        let author = query.trim_start_matches('@');
-        self.changes = search::commits_by(db, author, FEW)
-            .await?
-            .iter()
-            .map(|commit| ChangeView::of_commit(commit, links))
-            .collect();
-        for pull in search::pulls_by(db, author, FEW).await? {
-            let pull = ChangeView::of_pull(&pull, links);
-            if self.changes.iter().all(|change| change.url != pull.url) {
-                self.changes.push(pull);
-            }
-        }
-        let reports = search::reports_by(db, author, FEW).await?;
-        self.reports = MessageView::list(db, &reports, links).await?;
-        Ok(())
-    }
-
-    async fn recognise(&mut self, db: &mut PgConnection, found: Vec<Failure>) -> Reply<()> {
-        for failure in found.into_iter().take(PASTED_FAILURES) {
-            let ids = match known_cause(db, &failure).await? {
-                Some(cause) => failures::of_cause(db, cause, Cursor::default(), 5).await?,
-                None => Vec::new(),
-            };
-            let seen = SightingView::list(db, &ids, &self.links).await?;
-            self.recognised.push(Recognised {
-                failure: FailureView::new(failure, None, &self.links),
-                seen,
-            });
-        }
-        Ok(())
+            recognised: links.each(&recognised, |(failure, seen), links| Recognised {
+                failure: FailureView::new(failure, links),
+                seen: links.each(seen, ListedFailureView::new),
+            }),
+            builders: links.each(&matches.builders, |slug, links| links.builder(slug)),
+            failures: links.each(&matches.failures, ListedFailureView::new),
+            more_failures: matches.more_failures,
+            changes: links.each(&matches.changes, ChangeView::new),
+            reports: links.each(&matches.reports, MessageView::new),
+        })
     }
 
     fn is_empty(&self) -> bool {
@@ -245,40 +202,10 @@ impl Results {
 
     /// Where to look for a pasted failure that has not been seen in this very form.
     fn similar(&self, failure: &FailureView) -> String {
-        let frame = failure
-            .crash
-            .as_ref()
-            .and_then(|crash| crash.frames.first());
-        let words = failure
-            .test
-            .as_ref()
-            .map(|test| &test.name)
-            .or(frame)
-            .unwrap_or(&failure.title);
-        self.links.to(format_args!(
-            "/search?q={}",
-            links::value(&words::brief(words, 200))
-        ))
+        let frame = failure.crash.as_ref().and_then(|it| it.frames.first());
+        let test = failure.test.as_ref().map(|test| &test.name);
+        self.links.search(test.or(frame).unwrap_or(&failure.title))
     }
-}
-
-/// The cause that a failure would have if it were stored.
-async fn known_cause(db: &mut PgConnection, failure: &Failure) -> Reply<Option<i64>> {
-    let Some(crash) = failure.crash.as_ref().filter(|crash| !crash.weak) else {
-        return Ok(search::cause_of_signature(db, failure.signature.0.cast_signed()).await?);
-    };
-    let kin = search::kin(db, crash.family.0.cast_signed()).await?;
-    let groups = group_crashes(
-        &kin.iter()
-            .map(|(crash, _)| crash)
-            .chain([crash])
-            .collect::<Vec<_>>(),
-    );
-    Ok(kin
-        .iter()
-        .zip(&groups)
-        .find(|&(_, group)| Some(group) == groups.last())
-        .map(|((_, cause), _)| *cause))
 }
 
 impl Page for Results {
@@ -289,10 +216,6 @@ impl Page for Results {
         } else {
             format!("Search for {}", self.query)
         };
-        Head {
-            title,
-            description: description.to_owned(),
-            ..Head::default()
-        }
+        Head::new(title, description)
     }
 }

@@ -1,17 +1,15 @@
 //! How the sources are doing, and what could not be understood.
 
 use askama::Template;
+use botwatch_domain::{Label, Mark};
+use chrono::{DateTime, Utc};
 use serde::Serialize;
-use sqlx::PgConnection;
 use utoipa::ToSchema;
 
-use crate::store::read::{Time, messages, site};
-use crate::store::settings;
-use crate::store::sources::{self, Health, State};
-use crate::store::summaries::Mark;
-use crate::web::http::Reply;
+use crate::report::site;
 use crate::web::links::Links;
-use crate::web::views::MessageView;
+use crate::web::problem::Reply;
+use crate::web::views::{MessageView, SourceView};
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::words;
 
@@ -25,8 +23,7 @@ pub struct Status {
     builds: i64,
     failed_builds: i64,
     failures: i64,
-    #[schema(value_type = Option<String>, format = DateTime)]
-    newest_at: Option<Time>,
+    newest_at: Option<DateTime<Utc>>,
     sources: Vec<SourceView>,
     /// The bot's messages whose wording was not understood. This and the next two stop at 10,000.
     not_understood: i64,
@@ -37,53 +34,18 @@ pub struct Status {
     latest_not_understood: Vec<MessageView>,
 }
 
-#[derive(Serialize, ToSchema)]
-#[schema(as = Source)]
-pub struct SourceView {
-    pub name: String,
-    pub kind: String,
-    pub state: &'static str,
-    /// It is being read, or about to be.
-    pub well: bool,
-    pub summary: String,
-    #[schema(value_type = Option<String>, format = DateTime)]
-    pub last_success: Option<Time>,
-    /// How far back it has got, while older history is still being read.
-    #[schema(value_type = Option<String>, format = DateTime)]
-    pub backfilled_to: Option<Time>,
-}
-
-pub fn is_well(source: &Health) -> bool {
-    matches!(
-        source.state,
-        State::Ok | State::Backfilling | State::Starting
-    )
-}
-
-impl SourceView {
-    pub async fn list(db: &mut PgConnection) -> sqlx::Result<Vec<Self>> {
-        let view = |source: Health| Self {
-            state: source.state.as_str(),
-            well: is_well(&source),
-            summary: source.summary(),
-            last_success: source.last_success,
-            backfilled_to: source.backfilled_to,
-            name: source.name,
-            kind: source.kind,
-        };
-        Ok(sources::health(db).await?.into_iter().map(view).collect())
-    }
-}
-
 /// The health of the sources
 #[utoipa::path(get, path = "/status", operation_id = "status", responses((status = OK, body = Status)))]
 pub async fn show(visit: Visit) -> Reply {
     let db = &mut *visit.db().await?;
-    let totals = settings::totals(&mut *db).await?;
-    let backlog = site::backlog(db).await?;
-    let provenance = site::provenance(db).await?;
-    let sources = SourceView::list(db).await?;
-    let unrecognised = messages::unrecognised(db).await?;
+    let site::Status {
+        provenance,
+        totals,
+        backlog,
+        sources,
+    } = site::status(db).await?;
+    let sources: Vec<_> = sources.iter().map(SourceView::from).collect();
+    let unrecognised = site::not_understood(db).await?;
     let summary = match sources.iter().filter(|source| !source.well).count() {
         ill @ 1.. => format!(
             "Not being read: {ill} of {}.",
@@ -109,7 +71,7 @@ pub async fn show(visit: Visit) -> Reply {
         not_understood: backlog.unrecognised,
         unreadable: backlog.unreadable,
         verdicts_pending: backlog.stale,
-        latest_not_understood: MessageView::list(db, &unrecognised, &visit.links).await?,
+        latest_not_understood: visit.links.each(&unrecognised, MessageView::new),
     };
     visit.show_with(provenance, &status)
 }
@@ -117,28 +79,20 @@ pub async fn show(visit: Visit) -> Reply {
 impl Status {
     fn tone(&self) -> Mark {
         match self.sources.iter().all(|source| source.well) {
-            false => Mark::Real,
-            true if self.sources.is_empty() || self.not_understood > 0 => Mark::Unknown,
+            false => Label::Real.into(),
+            true if self.sources.is_empty() || self.not_understood > 0 => Label::Unknown.into(),
             true => Mark::Passed,
         }
     }
 
     fn capped(&self, count: &i64) -> String {
-        words::grouped(count)
-            + if *count == site::BACKLOG_LIMIT {
-                "+"
-            } else {
-                ""
-            }
+        let is_capped = *count == site::BACKLOG_LIMIT;
+        words::grouped(count) + if is_capped { "+" } else { "" }
     }
 }
 
 impl Page for Status {
     fn head(&self) -> Head {
-        Head {
-            title: "Status".to_owned(),
-            description: self.summary.clone(),
-            ..Head::default()
-        }
+        Head::new("Status", &self.summary)
     }
 }

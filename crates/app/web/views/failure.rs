@@ -1,19 +1,19 @@
 //! What the parser found of one failure.
 
-use botwatch_parse::Failure;
+use botwatch_parse::Kind;
 use serde::Serialize;
-use sqlx::PgConnection;
 use utoipa::ToSchema;
 
 use super::log::{is_frame, shorten};
-use crate::store::read::failures;
+use crate::report::failure::FoundFailure;
 use crate::web::links::Links;
 
 #[derive(Clone, Serialize, ToSchema)]
 #[schema(as = Failure)]
 pub struct FailureView {
     /// `test`, `compile`, `link`, `configure`, `crash`, `timeout`, `infra` or `other`.
-    pub kind: &'static str,
+    #[schema(value_type = String)]
+    pub kind: Kind,
     pub signature: String,
     pub title: String,
     pub test: Option<TestView>,
@@ -67,15 +67,18 @@ impl DecisiveLine {
 }
 
 impl FailureView {
-    /// `source` is the address of the log or message that the failure was found in.
-    pub fn new(failure: Failure, source: Option<&str>, links: &Links) -> Self {
+    pub fn new(found: &FoundFailure, links: &Links) -> Self {
+        let failure = found.detail.clone();
+        let text = found.found_in.as_ref().map(|text| links.text(text));
         let decisive = failure.decisive.into_iter().map(|line| DecisiveLine {
-            url: source.map(|source| format!("{source}?line={0}#L{0}", line.number)),
+            url: text
+                .as_ref()
+                .map(|text| format!("{text}?line={0}#L{0}", line.number)),
             number: line.number,
             text: line.text,
         });
         Self {
-            kind: failure.kind.as_str(),
+            kind: failure.kind,
             signature: failure.signature.to_string(),
             title: failure.title,
             test: failure.test.map(|test| TestView {
@@ -100,13 +103,6 @@ impl FailureView {
         }
     }
 
-    pub async fn read(db: &mut PgConnection, id: i64, links: &Links) -> sqlx::Result<Option<Self>> {
-        Ok(failures::details(db, &[id])
-            .await?
-            .remove(&id)
-            .map(|failure| Self::new(failure, None, links)))
-    }
-
     /// The decisive lines. Beside the stack they leave out its frames, unless they are all frames.
     pub fn lines(&self, with_stack: bool) -> Vec<&DecisiveLine> {
         let has_stack = with_stack
@@ -128,10 +124,10 @@ impl FailureView {
                 "They have the same kind of crash, message and file, and their passes and stack frames agree \
                  wherever both show them. Line numbers, addresses and the tool are left out."
             }
-            (None, "test") => {
+            (None, Kind::Test) => {
                 "The same test fails in the same way. The builder's platform, paths and line numbers are left out."
             }
-            (None, "other") => {
+            (None, Kind::Other) => {
                 "The same step fails, and its log shows no cause. They may be different faults."
             }
             (None, _) => {

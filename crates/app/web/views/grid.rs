@@ -1,9 +1,9 @@
 //! Builders against time.
 
+use botwatch_domain::Mark;
 use chrono::TimeDelta;
 
-use crate::store::read::Time;
-use crate::store::summaries::Mark;
+use crate::report::Time;
 use crate::web::links::Link;
 
 const TICKS: i32 = 3;

@@ -2,12 +2,12 @@
 
 use std::sync::LazyLock;
 
-use botwatch_parse::Passage;
 use regex::{Captures, Regex};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::config::PROFILE;
+use crate::report::build::Text;
 use crate::web::words;
 
 const PAGE_LINES: usize = 600;
@@ -46,10 +46,9 @@ pub struct LogLine {
 }
 
 impl LogView {
-    /// The page that holds line `around`, of a text of `total` lines at `url`.
-    pub fn new(passages: &[Passage], total: u64, url: &str, around: u64, decisive: &[u64]) -> Self {
-        let mut lines = passages
-            .iter()
+    /// The page that holds line `around`, of the text at `url`.
+    pub fn new(text: &Text, url: &str, around: u64, decisive: &[u64]) -> Self {
+        let mut lines = (text.passages.iter().flatten())
             .flat_map(|passage| (passage.first_line..).zip(passage.text.lines()))
             .peekable();
         let (mut page, mut earlier) = (Vec::<(u64, &str)>::new(), None);
@@ -97,7 +96,7 @@ impl LogView {
         Self {
             blocks,
             dropped_after: if later.is_none() {
-                (total + 1).saturating_sub(next_number)
+                (text.lines + 1).saturating_sub(next_number)
             } else {
                 0
             },
@@ -105,19 +104,6 @@ impl LogView {
             later_url: later.map(at),
             raw_url: format!("{url}/raw"),
         }
-    }
-
-    pub fn of_text(text: String, url: &str, around: u64, decisive: &[u64]) -> Self {
-        Self::new(
-            &[Passage {
-                first_line: 1,
-                text,
-            }],
-            0,
-            url,
-            around,
-            decisive,
-        )
     }
 
     pub fn shows(&self, number: u64) -> bool {
@@ -182,6 +168,8 @@ pub fn shorten(line: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use botwatch_parse::Passage;
+
     use super::*;
 
     #[test]
@@ -217,7 +205,11 @@ mod tests {
                 text: "c\n".to_owned(),
             },
         ];
-        let log = LogView::new(&passages, 30, "/log", 1, &[16]);
+        let text = Text {
+            passages: Some(passages.into()),
+            lines: 30,
+        };
+        let log = LogView::new(&text, "/log", 1, &[16]);
         let shape: Vec<_> = log
             .blocks
             .iter()
@@ -231,7 +223,7 @@ mod tests {
 
     #[test]
     fn a_long_text_comes_a_page_at_a_time() {
-        let log = LogView::of_text("a\n".repeat(2000), "/log", 700, &[]);
+        let log = LogView::new(&Text::whole("a\n".repeat(2000)), "/log", 700, &[]);
         assert!(log.shows(601) && log.shows(1200) && !log.shows(1201));
         assert_eq!(log.earlier_url.as_deref(), Some("/log?line=1"));
         assert_eq!(log.later_url.as_deref(), Some("/log?line=1201"));

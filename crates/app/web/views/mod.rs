@@ -1,21 +1,23 @@
-//! The parts that pages share. Each is ready to show, with its links made, and is JSON as well.
+//! The parts that pages share. Each formats a part of an answer, for templates and as JSON.
 
+mod builder;
 mod change;
 mod failure;
 mod grid;
 mod incident;
+mod listed;
 mod log;
 mod message;
-mod sighting;
-mod strip;
+mod source;
 mod verdict;
 
-pub use change::{ChangeView, Titles};
+pub use builder::BuilderView;
+pub use change::ChangeView;
 pub use failure::FailureView;
 pub use grid::{Grid, Stretch};
 pub use incident::IncidentView;
+pub use listed::{CauseView, ListedFailureView};
 pub use log::{LogView, shorten};
 pub use message::MessageView;
-pub use sighting::{CauseView, SightingView};
-pub use strip::BuilderView;
-pub use verdict::{CaseView, Standing, VerdictView};
+pub use source::SourceView;
+pub use verdict::{VerdictView, VerdictsView};

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::{Host, Toolchain, line_of, lit};
 use crate::symptom::{Stage, file_name, file_stem};
-use crate::{Build, Step, Symptom, pick};
+use crate::{SimulatedBuild, Step, Symptom, pick};
 
 /// Files that are compiled along the way, or that happen to be when the worker gives out.
 const BYSTANDERS: [&str; 8] = [
@@ -20,7 +20,7 @@ const BYSTANDERS: [&str; 8] = [
 const STOPPED: &str =
     "ninja: build stopped: subcommand failed.\nprogram finished with exit code 1\n";
 
-pub(crate) fn failed_steps(build: &Build, rng: &mut Rng) -> Vec<Step> {
+pub(crate) fn failed_steps(build: &SimulatedBuild, rng: &mut Rng) -> Vec<Step> {
     let host = Host::of(&build.builder);
     let annotated = build.builder.is("sanitizer");
     let symptom = &*build.faults[0].symptom;

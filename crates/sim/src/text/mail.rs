@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::{Host, Toolchain, crash, line_of};
 use crate::symptom::file_stem;
-use crate::{Build, Change, Commit, Crash, MASTER_URL, Mail, REPO, Step, Time};
+use crate::{Change, Commit, Crash, MASTER_URL, Mail, REPO, SimulatedBuild, Step, Time};
 
 const LIST: &str = "llvm-commits at lists.example";
 const BOT: &str = "llvm-ci";
@@ -118,8 +118,8 @@ pub(crate) fn commit(commit: &Commit) -> Mail {
 }
 
 /// The bot's comment on the pull request of a build's only commit.
-pub(crate) fn notification(build: &Build) -> Mail {
-    let Build {
+pub(crate) fn notification(build: &SimulatedBuild) -> Mail {
+    let SimulatedBuild {
         builder,
         worker,
         number,

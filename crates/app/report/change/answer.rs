@@ -1,0 +1,224 @@
+//! Reads all that bears on a change: builds, reports, and other changes.
+
+use std::sync::Arc;
+
+use botwatch_domain::{BuildRef, ChangeRef, Label, Mark, Outcome, Relation};
+use botwatch_verdict::{Judgement, Verdict, Verdicts};
+use sqlx::PgConnection;
+
+use super::causes::{BlamedCause, BlamedFailure, causes};
+use super::subject::Subject;
+use crate::report::failure::{FoundFailure, Judged};
+use crate::report::message::{self, Message};
+use crate::report::names::NamedChange;
+use crate::store::Time;
+use crate::store::read::builds::{self, StoredBuild};
+use crate::store::read::changes::{self, FirstBuild, Relative};
+use crate::store::read::{failures, incidents};
+
+/// The builds of a change share this many failures among them.
+const FAILURES: i64 = 200;
+
+pub struct ChangeAnswer {
+    /// It has only the commits that had landed at the time asked about.
+    pub subject: Subject,
+    /// Sums up the causes and reports. Absent if no failure is known.
+    pub verdict: Option<Arc<Verdict>>,
+    pub causes: Vec<BlamedCause>,
+    /// Each failed build that was the first on its builder to hold the change, or that the bot
+    /// reported on it, in the order in which they finished.
+    pub builds: Vec<BlamedBuild>,
+    pub reports: Vec<Message>,
+    pub related: Vec<Related>,
+    pub coverage: Coverage,
+}
+
+pub struct BlamedBuild {
+    pub build: StoredBuild,
+    /// Did the change cause any of its failures?
+    pub verdicts: Verdicts,
+    /// If they were asked for: its gravest failures with their labels, and how many it has in all.
+    pub failures: Vec<(FoundFailure, Label)>,
+    pub failure_count: i64,
+}
+
+/// A revert, reland or fix.
+pub struct Related {
+    pub relation: Relation,
+    /// The other change does it to this one.
+    pub inbound: bool,
+    pub change: NamedChange,
+}
+
+/// What the builders that have not failed made of the change.
+#[derive(Default)]
+pub struct Coverage {
+    pub passed: Vec<BuildRef>,
+    pub not_yet_built: Vec<String>,
+    /// How many builders' known history begins after the change.
+    pub not_observed: usize,
+}
+
+/// The answer now, or at a time. `None` if nothing has ever named the change.
+///
+/// Without `each_failure`, builds do not list their failures, and much less is read.
+pub async fn answer(
+    db: &mut PgConnection,
+    mut subject: Subject,
+    at: Option<Time>,
+    each_failure: bool,
+) -> sqlx::Result<Option<ChangeAnswer>> {
+    let by_then = |time: Option<Time>| at.zip(time).is_none_or(|(at, time)| time <= at);
+    let (repo, shas) = (&subject.change.repo, subject.shas());
+    let mut firsts = changes::first_builds(db, &shas).await?;
+    firsts.sort_unstable_by(|a, b| (&a.builder, a.finished_at).cmp(&(&b.builder, b.finished_at)));
+    let mentions = changes::mentions(db, repo, subject.pr, &shas).await?;
+
+    let failed = firsts
+        .iter()
+        .filter(|it| it.observed && it.outcome == Some(Outcome::Failed));
+    let ids = Vec::from_iter(failed.filter_map(|it| it.build_id).chain(mentions.builds));
+    let mut builds = builds::by_ids(db, &ids).await?;
+    builds.retain(|build| by_then(build.finished_at));
+    // When an incident's culprit came to be known is not kept, so an earlier answer does without.
+    let caused = if at.is_none() {
+        &mentions.incidents[..]
+    } else {
+        &[]
+    };
+    let mut caused = incidents::by_ids(db, caused).await?;
+    caused.retain(|it| it.repo == *repo && it.detail.verdict.label == Label::Real);
+    let mut reports = message::by_keys(db, &mentions.reports).await?;
+    let relatives = match mentions.has_relatives {
+        true => changes::relatives(db, repo, subject.pr, &shas).await?,
+        false => Vec::new(),
+    };
+    if !subject.is_known && builds.len() + caused.len() + reports.len() + relatives.len() == 0 {
+        return Ok(None);
+    }
+    reports.retain(|report| by_then(report.stored.sent_at));
+
+    let ids: Vec<_> = builds.iter().map(|build| build.id).collect();
+    let each = (FAILURES / builds.len().max(1) as i64).clamp(4, 100);
+    let judged = Judged::read(db, &ids, (each, if each_failure { each } else { 1 }), at).await?;
+    let failures = blamed_failures(&builds, &judged, &subject.names());
+    let causes = causes(db, &failures, &caused, at.is_none()).await?;
+    let of_reports = reports.iter().filter_map(|report| report.verdicts.as_ref());
+    let verdicts = causes.iter().map(|cause| &cause.verdicts).chain(of_reports);
+    let gravest = verdicts.min_by_key(|verdicts| verdicts.label());
+
+    let related = relatives.into_iter().filter(|it| by_then(it.landed_at));
+    let related = related
+        .map(|relative| Related::new(relative, repo))
+        .collect();
+    subject.commits.retain(|commit| by_then(commit.landed_at));
+    Ok(Some(ChangeAnswer {
+        verdict: gravest.map(|verdicts| Arc::clone(&verdicts.current)),
+        builds: blamed_builds(db, &builds, &failures, each_failure).await?,
+        coverage: Coverage::new(firsts, by_then),
+        subject,
+        causes,
+        reports,
+        related,
+    }))
+}
+
+/// In the order of `builds`.
+fn blamed_failures<'a>(
+    builds: &'a [StoredBuild],
+    judged: &'a [Judged],
+    names: &[ChangeRef],
+) -> Vec<BlamedFailure<'a>> {
+    let of_build = |build: &'a StoredBuild| {
+        let own = judged.iter().filter(move |it| it.row.build_id == build.id);
+        own.map(move |failure| BlamedFailure {
+            build,
+            failure,
+            verdicts: failure.judgement.on(names),
+        })
+    };
+    builds.iter().flat_map(of_build).collect()
+}
+
+async fn blamed_builds(
+    db: &mut PgConnection,
+    builds: &[StoredBuild],
+    failures: &[BlamedFailure<'_>],
+    each_failure: bool,
+) -> sqlx::Result<Vec<BlamedBuild>> {
+    let (mut details, mut counts) = Default::default();
+    if each_failure {
+        let (ids, builds): (Vec<_>, Vec<_>) = failures
+            .iter()
+            .map(|it| (it.failure.row.id, it.build.id))
+            .unzip();
+        (details, counts) = (
+            failures::details(db, &ids).await?,
+            failures::counts(db, &builds).await?,
+        );
+    }
+    let blamed = |build: &StoredBuild| {
+        let own = failures.iter().filter(|it| it.build.id == build.id);
+        let found = |it: &BlamedFailure| {
+            let (detail, text) = (
+                details.remove(&it.failure.row.id)?,
+                it.failure.text(&build.name),
+            );
+            Some((FoundFailure::new(detail, text), it.verdicts.label()))
+        };
+        BlamedBuild {
+            build: build.clone(),
+            verdicts: Verdicts::sum_up(own.clone().map(|it| &it.verdicts))
+                .unwrap_or_else(|| Judgement::pending().overall()),
+            failures: own.filter_map(found).collect(),
+            failure_count: counts.remove(&build.id).unwrap_or(0),
+        }
+    };
+    Ok(builds.iter().map(blamed).collect())
+}
+
+impl Related {
+    fn new(row: Relative, repo: &str) -> Self {
+        Self {
+            relation: row.relation,
+            inbound: row.inbound,
+            change: NamedChange {
+                title: row.title,
+                author: row.author,
+                landed_at: row.landed_at,
+                ..NamedChange::bare(repo, ChangeRef::new(row.pr, row.sha))
+            },
+        }
+    }
+}
+
+impl Coverage {
+    fn new(firsts: Vec<FirstBuild>, by_then: impl Fn(Option<Time>) -> bool) -> Self {
+        let mut coverage = Self::default();
+        for first in firsts {
+            let builder = first.builder;
+            match first.number.filter(|_| by_then(first.finished_at)) {
+                _ if !first.observed => coverage.not_observed += 1,
+                None => coverage.not_yet_built.push(builder),
+                Some(_) if first.outcome == Some(Outcome::Failed) => {}
+                Some(number) => coverage.passed.push(BuildRef { builder, number }),
+            }
+        }
+        coverage
+    }
+}
+
+impl ChangeAnswer {
+    pub fn mark(&self) -> Mark {
+        match &self.verdict {
+            Some(verdict) => verdict.label.into(),
+            None if self.coverage.passed.is_empty() => Mark::Void,
+            None => Mark::Passed,
+        }
+    }
+
+    /// How many builders have built the change, or will.
+    pub fn builders(&self) -> usize {
+        self.builds.len() + self.coverage.passed.len() + self.coverage.not_yet_built.len()
+    }
+}

@@ -1,0 +1,127 @@
+//! What a change's answer comes to, and what has been done about it.
+
+use botwatch_domain::{IncidentState, Label, Relation};
+use botwatch_parse::Failure;
+
+use super::answer::ChangeAnswer;
+use super::causes::BlamedCause;
+use crate::report::names::NamedChange;
+
+/// The one thing to tell the change's author.
+pub enum Finding<'a> {
+    /// No failure is known, and no commit of the change either.
+    NotLanded,
+    /// No builder was observed building it.
+    NotObserved,
+    NotBuiltYet,
+    PassedSoFar,
+    Passed,
+    /// A person says that it causes a crash, and no builder shows one.
+    Reported {
+        by: Option<&'a str>,
+    },
+    /// It made this many causes of failure. The widest is on this many builders.
+    Broke {
+        causes: usize,
+        builders: usize,
+        failure: Option<&'a Failure>,
+    },
+    Undecided,
+    BrokenByAnother {
+        culprit: Option<&'a NamedChange>,
+        with_noise: bool,
+    },
+    Flaky {
+        with_worker_trouble: bool,
+    },
+    WorkerTrouble,
+}
+
+/// What has been done about what the change broke.
+pub enum Repair<'a> {
+    Relanded {
+        revert: &'a NamedChange,
+        reland: &'a NamedChange,
+    },
+    Reverted(&'a NamedChange),
+    /// This was meant to fix it, but a builder still fails.
+    Attempted(&'a NamedChange),
+    Fixed(&'a NamedChange),
+    Recovered,
+}
+
+impl ChangeAnswer {
+    /// The causes that have the verdict's label.
+    pub fn deciding(&self) -> impl Iterator<Item = &BlamedCause> {
+        let label = self.mark().label();
+        self.causes
+            .iter()
+            .filter(move |cause| Some(cause.verdicts.label()) == label)
+    }
+
+    pub fn finding(&self) -> Finding<'_> {
+        let Some(verdict) = &self.verdict else {
+            return match (
+                self.coverage.passed.len(),
+                self.coverage.not_yet_built.len(),
+            ) {
+                (0, 0) if self.subject.commits.is_empty() => Finding::NotLanded,
+                (0, 0) => Finding::NotObserved,
+                (0, _) => Finding::NotBuiltYet,
+                (_, 0) => Finding::Passed,
+                _ => Finding::PassedSoFar,
+            };
+        };
+        let has_milder = self.deciding().count() < self.causes.len();
+        let breadth = |cause: &BlamedCause| {
+            let in_incident = cause.incident.as_ref().map_or(0, |it| it.stored.builders);
+            cause.builders.max(in_incident.unsigned_abs() as usize)
+        };
+        match (verdict.label, self.deciding().next()) {
+            (Label::Real, None) => Finding::Reported {
+                by: self
+                    .reports
+                    .first()
+                    .and_then(|it| it.stored.author.as_deref()),
+            },
+            (Label::Real, Some(first)) => Finding::Broke {
+                causes: self.deciding().count(),
+                builders: self.deciding().map(breadth).max().unwrap_or(1),
+                failure: first.failure.as_ref().map(|found| &found.detail),
+            },
+            (Label::Unknown, _) => Finding::Undecided,
+            (Label::Preexisting, _) => Finding::BrokenByAnother {
+                culprit: self
+                    .deciding()
+                    .find_map(|it| it.incident.as_ref()?.culprit.as_ref()),
+                with_noise: has_milder,
+            },
+            (Label::Flaky, _) => Finding::Flaky {
+                with_worker_trouble: has_milder,
+            },
+            (Label::Infra, _) => Finding::WorkerTrouble,
+        }
+    }
+
+    pub fn repair(&self) -> Option<Repair<'_>> {
+        let latest = |relation| {
+            let mut related = self.related.iter();
+            related
+                .rfind(|it| it.inbound && it.relation == relation)
+                .map(|it| &it.change)
+        };
+        let incidents = || self.deciding().filter_map(|cause| cause.incident.as_ref());
+        let count = |state| incidents().filter(|it| it.state() == state).count();
+        let fix = incidents()
+            .find_map(|it| it.remedy.as_ref())
+            .or(latest(Relation::Fixes));
+        let over = count(IncidentState::Over);
+        match (latest(Relation::Reverts), latest(Relation::Relands), fix) {
+            (Some(revert), Some(reland), _) => Some(Repair::Relanded { revert, reland }),
+            (Some(revert), None, _) => Some(Repair::Reverted(revert)),
+            (None, _, Some(fix)) if count(IncidentState::Open) > 0 => Some(Repair::Attempted(fix)),
+            (None, _, Some(fix)) => Some(Repair::Fixed(fix)),
+            _ => (over > 0 && over == self.deciding().count()).then_some(Repair::Recovered),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! The change that is asked about, by all of its names.
+
+use botwatch_domain::{ChangeRef, PrNumber};
+use sqlx::PgConnection;
+
+use crate::report::names::NamedChange;
+use crate::store::read::changes::{self, Commit};
+
+pub struct Subject {
+    /// It is named as it was asked for: by its pull request, or by its commit alone.
+    pub change: NamedChange,
+    pub pr: Option<PrNumber>,
+    /// What it landed as, oldest first.
+    pub commits: Vec<Commit>,
+    /// A commit, or a message on the pull request, has been seen.
+    pub(super) is_known: bool,
+}
+
+impl Subject {
+    pub async fn pull(db: &mut PgConnection, repo: &str, number: PrNumber) -> sqlx::Result<Self> {
+        let commits = changes::commits(db, &[], Some((repo, number))).await?;
+        // What landed says more than what was proposed.
+        let mut known = commits.first().map(NamedChange::from);
+        if known.is_none() {
+            let pulls = changes::pulls(db, &[number]).await?;
+            known = pulls
+                .iter()
+                .find(|pull| pull.repo == repo)
+                .map(NamedChange::from);
+        }
+        let name = ChangeRef::pull(number);
+        Ok(Self {
+            is_known: known.is_some(),
+            change: match known {
+                Some(known) => NamedChange { name, ..known },
+                None => NamedChange::bare(repo, name),
+            },
+            pr: Some(number),
+            commits,
+        })
+    }
+
+    /// The commits whose SHAs start with `sha`: none, one, or two of several.
+    pub async fn commits(db: &mut PgConnection, sha: &str) -> sqlx::Result<Vec<Self>> {
+        let subject = |commit: Commit| Self {
+            change: NamedChange {
+                name: ChangeRef::commit(commit.sha.clone()),
+                ..NamedChange::from(&commit)
+            },
+            pr: commit.pr,
+            commits: vec![commit],
+            is_known: true,
+        };
+        let commits = changes::commits(db, &[sha], None).await?;
+        Ok(commits.into_iter().map(subject).collect())
+    }
+
+    pub(super) fn shas(&self) -> Vec<&str> {
+        self.commits.iter().map(|commit| &*commit.sha).collect()
+    }
+
+    /// Whatever a judgement may call it.
+    pub(super) fn names(&self) -> Vec<ChangeRef> {
+        let landed = |commit: &Commit| ChangeRef::new(self.pr, Some(commit.sha.clone()));
+        let landed = self.commits.iter().map(landed);
+        landed.chain(self.pr.map(ChangeRef::pull)).collect()
+    }
+}

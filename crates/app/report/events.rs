@@ -1,0 +1,279 @@
+//! What is news, and the id that each piece of news keeps for good.
+
+use botwatch_domain::{
+    BuildRef, BuilderId, ChangeRef, IncidentId, IncidentState, Label, MessageKey, PrNumber,
+};
+use botwatch_parse::Line;
+use botwatch_verdict::Verdict;
+use sqlx::PgConnection;
+
+use super::change::{BlamedCause, ChangeAnswer};
+use super::list::{Cursor, Wanted};
+use super::message::Message;
+use super::names::{FailureRef, Title};
+pub use crate::store::read::builders::tagged;
+use crate::store::read::failures;
+use crate::store::read::news::{self, Story};
+use crate::store::{Time, time};
+
+/// Events are of this many incidents, so that a backfill, which adds older ones, cannot flood a reader.
+const INCIDENTS: i64 = 20;
+/// Many builders have more to tell between two visits of a reader.
+const INCIDENTS_OF_MANY: i64 = 40;
+const SUSPECTS: usize = 3;
+const BUILDS: usize = 5;
+
+#[derive(Clone)]
+pub struct Event {
+    pub topic: Topic,
+    pub happening: Happening,
+    pub at: Option<Time>,
+    /// The label as it is now.
+    pub label: Label,
+    pub title: Title,
+    /// The repository of the changes that it names.
+    pub repo: String,
+    pub facts: Vec<Fact>,
+    /// The end of a failure has neither a verdict nor lines.
+    pub verdict: Option<Verdict>,
+    pub lines: Vec<Line>,
+}
+
+/// What an event is about. With the happening, it identifies the event. It rests on builders' names
+/// and builds' numbers, because row ids and signatures change in a `reparse`.
+#[derive(Clone)]
+pub enum Topic {
+    /// An incident, by the first failure that was reported, and how many other builders it has hit.
+    Incident(FailureRef, i32),
+    /// A cause that bears on a pull request, by the first build that showed it.
+    Pull(PrNumber, BuildRef),
+    /// A person's report, and who they are.
+    Report(MessageKey, Option<String>),
+}
+
+#[derive(Clone)]
+pub enum Happening {
+    Failed,
+    Relabelled {
+        first: Label,
+    },
+    /// The last of the builders that were asked about has recovered, in this build.
+    Recovered {
+        build: BuildRef,
+        everywhere: bool,
+    },
+    /// Mail shows no recovery, only that a revert or a fix has landed.
+    Remedied {
+        is_revert: bool,
+    },
+    /// What a pull request broke is broken no more.
+    Over,
+}
+
+#[derive(Clone)]
+pub enum Fact {
+    Build(BuildRef),
+    ReportedOn(ChangeRef),
+    Culprit(ChangeRef),
+    EndedBy(ChangeRef),
+    Suspect(ChangeRef),
+    RecoveredIn(BuildRef),
+}
+
+pub async fn of_tree(db: &mut PgConnection, wanted: &Wanted) -> sqlx::Result<Vec<Event>> {
+    let ids = news::of_tree(db, &wanted.of_incidents(), INCIDENTS_OF_MANY).await?;
+    of_incidents(db, &ids, &[], wanted).await
+}
+
+pub async fn of_builders(
+    db: &mut PgConnection,
+    builders: &[BuilderId],
+    wanted: &Wanted,
+) -> sqlx::Result<Vec<Event>> {
+    let limit = match builders {
+        [_] => INCIDENTS,
+        _ => INCIDENTS_OF_MANY,
+    };
+    let ids = news::of_builders(db, builders, &wanted.of_incidents(), limit).await?;
+    of_incidents(db, &ids, builders, wanted).await
+}
+
+/// `None` if the test has never failed.
+pub async fn of_test(
+    db: &mut PgConnection,
+    test: &str,
+    wanted: &Wanted,
+) -> sqlx::Result<Option<Vec<Event>>> {
+    if failures::of_test(db, test, Cursor::default(), 1)
+        .await?
+        .is_empty()
+    {
+        return Ok(None);
+    }
+    let ids = news::of_test(db, test, &wanted.of_incidents(), INCIDENTS).await?;
+    of_incidents(db, &ids, &[], wanted).await.map(Some)
+}
+
+/// The events of incidents, as `builders` saw them or, given none, as all did.
+async fn of_incidents(
+    db: &mut PgConnection,
+    ids: &[IncidentId],
+    builders: &[BuilderId],
+    wanted: &Wanted,
+) -> sqlx::Result<Vec<Event>> {
+    let mut events = Vec::new();
+    for story in news::stories(db, ids, builders).await? {
+        let failed = failure_in(&story);
+        // A flake has nothing to recover from.
+        if failed.label != Label::Flaky && wanted.admits_incident(failed.label) {
+            events.extend(recovery_in(&story, &failed, builders.is_empty()));
+        }
+        if !story.at_edge {
+            let first = story.first_label.map_or(failed.label, Label::of_cause);
+            let changed_at = story.changed_at.or(story.recovered_at);
+            events.extend(failed.told(first, changed_at, |label| wanted.admits_incident(label)));
+        }
+    }
+    Ok(events)
+}
+
+fn failure_in(story: &Story) -> Event {
+    let incident = &story.detail;
+    let remedy = incident.remedy.as_ref().map(|remedy| remedy.change.clone());
+    let facts = [
+        Some(Fact::Build(story.build.clone())),
+        story.pr.map(ChangeRef::pull).map(Fact::ReportedOn),
+        incident.culprit.clone().map(Fact::Culprit),
+        remedy.map(Fact::EndedBy),
+    ];
+    let suspects = incident.open_suspects().iter().take(SUSPECTS);
+    let suspects = suspects.map(|suspect| Fact::Suspect(suspect.change.clone()));
+    let failure = FailureRef::new(&story.build, story.test.as_deref(), &story.title);
+    Event {
+        topic: Topic::Incident(failure, story.builders - 1),
+        happening: Happening::Failed,
+        at: story.began_at,
+        label: incident.verdict.label,
+        title: Title::new(&story.title, story.alike),
+        repo: story.repo.clone(),
+        facts: facts.into_iter().flatten().chain(suspects).collect(),
+        verdict: Some(incident.verdict.clone()),
+        lines: story.decisive.0.clone(),
+    }
+}
+
+fn recovery_in(story: &Story, failed: &Event, everywhere: bool) -> Option<Event> {
+    let is_over = story.detail.state == IncidentState::Over;
+    match story.recovered_in.clone() {
+        Some(build) if is_over || !everywhere => {
+            let fact = Fact::RecoveredIn(build.clone());
+            let mut event = failed.ended(
+                Happening::Recovered { build, everywhere },
+                story.recovered_at,
+            );
+            event.facts.push(fact);
+            Some(event)
+        }
+        None if is_over => {
+            let is_revert = story.detail.remedy.as_ref()?.is_revert;
+            Some(failed.ended(
+                Happening::Remedied { is_revert },
+                story.detail.ended_at.map(time),
+            ))
+        }
+        _ => None,
+    }
+}
+
+pub fn of_pull(number: PrNumber, answer: &ChangeAnswer, wanted: &Wanted) -> Vec<Event> {
+    let repo = &answer.subject.change.repo;
+    let mut events = Vec::new();
+    for cause in &answer.causes {
+        let failed = failure_of(cause, number, repo);
+        let over = cause
+            .incident
+            .as_ref()
+            .filter(|it| it.state() == IncidentState::Over);
+        if let Some(incident) =
+            over.filter(|_| failed.label == Label::Real && wanted.admits(Label::Real))
+        {
+            events.push(failed.ended(Happening::Over, incident.stored.ended_at));
+        }
+        let (first, changed_at) = (cause.verdicts.first().label, cause.verdicts.changed_at);
+        events.extend(failed.told(first, changed_at.map(time), |label| wanted.admits(label)));
+    }
+    let reports = answer
+        .reports
+        .iter()
+        .filter_map(|report| of_report(report, repo));
+    events.extend(reports.filter(|event| wanted.admits(event.label)));
+    events
+}
+
+fn failure_of(cause: &BlamedCause, pull: PrNumber, repo: &str) -> Event {
+    let lines = cause.failure.as_ref().map(|it| it.detail.decisive.clone());
+    Event {
+        topic: Topic::Pull(pull, cause.builds[0].clone()),
+        happening: Happening::Failed,
+        at: cause.began_at,
+        label: cause.verdicts.label(),
+        title: cause.title.clone(),
+        repo: repo.to_owned(),
+        facts: cause
+            .builds
+            .iter()
+            .take(BUILDS)
+            .cloned()
+            .map(Fact::Build)
+            .collect(),
+        verdict: Some(Verdict::clone(&cause.verdicts.current)),
+        lines: lines.unwrap_or_default(),
+    }
+}
+
+fn of_report(report: &Message, repo: &str) -> Option<Event> {
+    let (failure, verdicts) = (&report.failures.first()?.detail, report.verdicts.as_ref()?);
+    Some(Event {
+        topic: Topic::Report(report.stored.key, report.stored.author.clone()),
+        happening: Happening::Failed,
+        at: report.stored.sent_at,
+        label: verdicts.label(),
+        title: Title::new(&failure.title, 1),
+        repo: repo.to_owned(),
+        facts: Vec::new(),
+        verdict: Some(Verdict::clone(&verdicts.current)),
+        lines: failure.decisive.clone(),
+    })
+}
+
+impl Event {
+    /// What a reader hears of this failure, which at first had the label `first`.
+    /// Whoever asked only for the later label hears of it once, when the verdict changes.
+    fn told(
+        self,
+        first: Label,
+        changed_at: Option<Time>,
+        admits: impl Fn(Label) -> bool,
+    ) -> Vec<Self> {
+        let is_news = first != self.label && (admits(first) || admits(self.label));
+        let relabelled = is_news.then(|| Self {
+            happening: Happening::Relabelled { first },
+            at: changed_at.max(self.at),
+            ..self.clone()
+        });
+        relabelled
+            .into_iter()
+            .chain(admits(first).then_some(self))
+            .collect()
+    }
+
+    fn ended(&self, happening: Happening, at: Option<Time>) -> Self {
+        Self {
+            happening,
+            at,
+            verdict: None,
+            lines: Vec::new(),
+            ..self.clone()
+        }
+    }
+}

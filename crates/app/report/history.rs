@@ -1,0 +1,170 @@
+//! Where and how often one cause, or one test, has failed.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use botwatch_domain::{FailureId, Label};
+use sqlx::PgConnection;
+
+use super::failure::{self, FoundFailure, ListedFailure};
+use super::incident::{self, IncidentSummary};
+use super::list::{Cursor, ROWS};
+use super::message::{self, Message};
+use super::names::FailureRef;
+use crate::store::read::builders::{self, CauseSummary};
+use crate::store::read::builds::StoredBuild;
+use crate::store::read::failures;
+pub use crate::store::summaries::{WINDOW_BUILDS, WINDOW_DAYS};
+
+/// The counts of a history cover this many failures.
+const FAILURES: i64 = 200;
+const INCIDENTS: usize = 6;
+const WAYS: usize = 10;
+const FLAKES_A_PAGE: i64 = 50;
+
+/// A cause, over builders' latest builds.
+pub struct Recurring {
+    pub counts: CauseSummary,
+    pub latest: ListedFailure,
+}
+
+impl Recurring {
+    /// Leaves out a cause whose latest failure is gone, as it may be while `reparse` runs.
+    pub(super) async fn read(
+        db: &mut PgConnection,
+        causes: Vec<CauseSummary>,
+    ) -> sqlx::Result<Vec<Self>> {
+        let ids: Vec<_> = causes.iter().map(|cause| cause.failure_id).collect();
+        let mut latest = failures::by_ids(db, &ids).await?.into_iter().peekable();
+        let recurring = |counts: CauseSummary| {
+            let latest = latest.next_if(|failure| failure.id == counts.failure_id)?;
+            Some(Self { counts, latest })
+        };
+        Ok(causes.into_iter().filter_map(recurring).collect())
+    }
+}
+
+/// A page of the flakes, by innocent pull requests blamed, and whether another follows. The first is 1.
+pub async fn flakes(db: &mut PgConnection, page: i64) -> sqlx::Result<(Vec<Recurring>, bool)> {
+    let skip = (page - 1) * FLAKES_A_PAGE;
+    let mut rows = builders::flakes(db, WINDOW_DAYS, skip, FLAKES_A_PAGE + 1).await?;
+    let has_more = rows.len() as i64 > FLAKES_A_PAGE;
+    rows.truncate(FLAKES_A_PAGE as usize);
+    Ok((Recurring::read(db, rows).await?, has_more))
+}
+
+#[derive(Default)]
+pub struct HistoryAnswer {
+    pub title: String,
+    /// For a cause: the failure that it was asked for by.
+    pub asked_by: Option<FailureRef>,
+    pub test: Option<String>,
+    /// What it looks like.
+    pub failure: Option<FoundFailure>,
+    /// For a cause: its count and rate.
+    pub cause: Option<Recurring>,
+    pub incidents: Vec<IncidentSummary>,
+    pub reports: Vec<Message>,
+    /// One from each build or report, newest first. A list shows the first [`ROWS`].
+    pub failures: Vec<ListedFailure>,
+    /// Where that list goes on.
+    pub older: Option<Cursor>,
+    /// There are other failures than these.
+    pub is_partial: bool,
+}
+
+/// The history of the cause of a build's failure. `None` if the build has no failure.
+pub async fn of_cause(
+    db: &mut PgConnection,
+    build: &StoredBuild,
+    failure: &str,
+    start: Cursor,
+) -> sqlx::Result<Option<HistoryAnswer>> {
+    let Some(named) = failure::named(db, build, failure).await? else {
+        return Ok(None);
+    };
+    let ids = failures::of_cause(db, named.cause, start, FAILURES).await?;
+    let counts = Vec::from_iter(builders::cause(db, named.cause).await?);
+    Ok(Some(HistoryAnswer {
+        asked_by: Some(FailureRef::new(
+            &build.name,
+            named.test.as_deref(),
+            &named.title,
+        )),
+        title: named.title,
+        test: named.test,
+        cause: Recurring::read(db, counts).await?.pop(),
+        reports: message::reports_of(db, named.cause).await?,
+        ..HistoryAnswer::read(db, named.id, &ids, start).await?
+    }))
+}
+
+/// `None` if the test has never failed.
+pub async fn of_test(
+    db: &mut PgConnection,
+    test: &str,
+    start: Cursor,
+) -> sqlx::Result<Option<HistoryAnswer>> {
+    let ids = failures::of_test(db, test, start, FAILURES).await?;
+    let Some(&latest) = ids.first() else {
+        return Ok(None);
+    };
+    Ok(Some(HistoryAnswer {
+        title: test.to_owned(),
+        test: Some(test.to_owned()),
+        ..HistoryAnswer::read(db, latest, &ids, start).await?
+    }))
+}
+
+impl HistoryAnswer {
+    async fn read(
+        db: &mut PgConnection,
+        shown: FailureId,
+        ids: &[FailureId],
+        start: Cursor,
+    ) -> sqlx::Result<Self> {
+        let failures = failures::by_ids(db, ids).await?;
+        let mut seen = BTreeSet::new();
+        let incidents = failures.iter().filter_map(|failure| failure.incident_id);
+        let incidents = Vec::from_iter(incidents.filter(|&id| seen.insert(id)).take(INCIDENTS));
+        Ok(Self {
+            failure: FoundFailure::read(db, shown).await?,
+            incidents: incident::summaries(db, &incidents).await?,
+            older: start.after(&failures, ROWS, |failure| failure.at),
+            is_partial: ids.len() as i64 == FAILURES || start != Cursor::default(),
+            failures,
+            ..Self::default()
+        })
+    }
+
+    /// For a test: the latest failure of each way in which it fails.
+    pub fn ways(&self) -> impl Iterator<Item = &ListedFailure> {
+        let mut seen = BTreeSet::new();
+        let is_new = move |it: &&ListedFailure| self.asked_by.is_none() && seen.insert(it.cause);
+        self.failures.iter().filter(is_new).take(WAYS)
+    }
+
+    /// How many builders have shown it.
+    pub fn builders(&self) -> usize {
+        let builds = self.failures.iter().filter_map(|it| it.build.as_ref());
+        BTreeSet::from_iter(builds.map(|build| &build.builder)).len()
+    }
+
+    /// In how many builds it had each label.
+    pub fn labels(&self) -> BTreeMap<Label, usize> {
+        let mut counts = BTreeMap::new();
+        for failure in self.failures.iter().filter(|it| it.build.is_some()) {
+            *counts.entry(failure.label.of_cause()).or_default() += 1;
+        }
+        counts
+    }
+
+    /// The commonest label, or of those the gravest.
+    pub fn label(&self) -> Label {
+        let commonest = self
+            .labels()
+            .into_iter()
+            .min_by_key(|&(_, count)| Reverse(count));
+        commonest.map_or(Label::Unknown, |(label, _)| label)
+    }
+}

@@ -1,0 +1,173 @@
+//! What broke, where, and is it fixed already?
+
+use botwatch_domain::{BuildRef, ChangeRef, IncidentId, IncidentState};
+use sqlx::PgConnection;
+
+use super::failure::{self, FoundFailure, ListedFailure};
+use super::list::{Cursor, Paged, ROWS_READ, Wanted};
+use super::message::{self, Message};
+use super::names::{ChangeNames, FailureRef, NamedChange, Title};
+use crate::store::read::builds::StoredBuild;
+use crate::store::read::failures;
+pub use crate::store::read::incidents::StoredStreak;
+use crate::store::read::incidents::{self, StoredIncident};
+use crate::store::{Time, time};
+
+/// How many suspects are named where incidents are listed, and in one incident's answer.
+const LISTED_SUSPECTS: usize = 3;
+const SUSPECTS: usize = 10;
+const SYMPTOMS: i64 = 30;
+
+/// An incident in a line or two.
+pub struct IncidentSummary {
+    pub stored: StoredIncident,
+    pub title: Title,
+    pub first_failure: FailureRef,
+    pub culprit: Option<NamedChange>,
+    /// Likeliest first, each with what singles it out. Empty once there is a culprit.
+    pub suspects: Vec<(NamedChange, Option<String>)>,
+    /// The change that ended it.
+    pub remedy: Option<NamedChange>,
+    /// In the tree's answer: how many more incidents it stands for.
+    pub others: usize,
+}
+
+pub struct IncidentAnswer {
+    pub summary: IncidentSummary,
+    pub last_good: Option<NamedChange>,
+    pub first_bad: Option<NamedChange>,
+    /// Its first failure.
+    pub failure: Option<FoundFailure>,
+    pub streaks: Vec<StoredStreak>,
+    /// The distinct ways in which it showed, such as the tests that one crash kills.
+    pub symptoms: Vec<ListedFailure>,
+    /// People's reports of the same crash.
+    pub reports: Vec<Message>,
+}
+
+/// A step in an incident's course.
+pub enum Milestone<'a> {
+    CulpritLands(&'a NamedChange),
+    FirstFailure(BuildRef),
+    RemedyLands(&'a NamedChange),
+    LatestFailure(BuildRef),
+    FirstRecovery(BuildRef),
+    LastRecovery(BuildRef),
+}
+
+impl IncidentSummary {
+    /// With no titles for its changes, and none of its suspects.
+    pub(super) fn brief(stored: StoredIncident) -> Self {
+        Self::new(stored, 0, &ChangeNames::default())
+    }
+
+    fn new(stored: StoredIncident, suspects: usize, names: &ChangeNames) -> Self {
+        let name = |change: &ChangeRef| names.of(&stored.repo, change);
+        let suspects = stored.detail.open_suspects().iter().take(suspects);
+        Self {
+            title: Title::new(&stored.title, stored.alike),
+            first_failure: FailureRef::new(&stored.build, stored.test.as_deref(), &stored.title),
+            culprit: stored.detail.culprit.as_ref().map(name),
+            suspects: suspects
+                .map(|each| (name(&each.change), each.why.clone()))
+                .collect(),
+            remedy: stored.detail.remedy.as_ref().map(|each| name(&each.change)),
+            others: 0,
+            stored,
+        }
+    }
+
+    pub fn state(&self) -> IncidentState {
+        self.stored.detail.state
+    }
+}
+
+/// The changes that a summary names.
+fn changes_in(row: &StoredIncident, suspects: usize) -> impl Iterator<Item = &ChangeRef> {
+    let remedy = row.detail.remedy.iter().map(|remedy| &remedy.change);
+    let suspects = row.detail.open_suspects().iter().take(suspects);
+    let suspects = suspects.map(|suspect| &suspect.change);
+    row.detail.culprit.iter().chain(remedy).chain(suspects)
+}
+
+/// In the order of `ids`.
+pub(super) async fn summaries(
+    db: &mut PgConnection,
+    ids: &[IncidentId],
+) -> sqlx::Result<Vec<IncidentSummary>> {
+    let rows = incidents::by_ids(db, ids).await?;
+    let named = rows.iter().flat_map(|row| changes_in(row, LISTED_SUSPECTS));
+    let names = ChangeNames::read(db, &Vec::from_iter(named)).await?;
+    let summary = |row| IncidentSummary::new(row, LISTED_SUSPECTS, &names);
+    Ok(rows.into_iter().map(summary).collect())
+}
+
+/// Incidents by their last failure, newest first.
+pub async fn list(
+    db: &mut PgConnection,
+    wanted: &Wanted,
+    start: Cursor,
+) -> sqlx::Result<Paged<IncidentSummary>> {
+    let ids = incidents::list(db, &wanted.of_incidents(), start, ROWS_READ).await?;
+    let rows = summaries(db, &ids).await?;
+    Ok(Paged::new(rows, start, |row| row.stored.last_at))
+}
+
+/// The incident of a build's failure. `None` if the build has no failure that is in one.
+pub async fn answer(
+    db: &mut PgConnection,
+    build: &StoredBuild,
+    failure: &str,
+) -> sqlx::Result<Option<IncidentAnswer>> {
+    let failure = failure::named(db, build, failure).await?;
+    let id = failure.and_then(|failure| failure.incident_id);
+    let Some(row) = incidents::by_ids(db, id.as_slice()).await?.pop() else {
+        return Ok(None);
+    };
+    let bounds = row.detail.last_good.iter().chain(&row.detail.first_bad);
+    let named = Vec::from_iter(changes_in(&row, SUSPECTS).chain(bounds));
+    let names = ChangeNames::read(db, &named).await?;
+    let name = |change| names.of(&row.repo, change);
+    let symptoms = incidents::first_failures(db, row.id, row.cause, SYMPTOMS).await?;
+    Ok(Some(IncidentAnswer {
+        last_good: row.detail.last_good.as_ref().map(name),
+        first_bad: row.detail.first_bad.as_ref().map(name),
+        failure: FoundFailure::read(db, row.id.first_failure()).await?,
+        streaks: incidents::streaks(db, row.id).await?,
+        symptoms: failures::by_ids(db, &symptoms).await?,
+        reports: message::reports_of(db, row.cause).await?,
+        summary: IncidentSummary::new(row, SUSPECTS, &names),
+    }))
+}
+
+impl IncidentAnswer {
+    /// The milestones that have a date, in order.
+    pub fn timeline(&self) -> Vec<(Time, Milestone<'_>)> {
+        use Milestone::*;
+        let (summary, streaks) = (&self.summary, &self.streaks);
+        let build = |streak: &StoredStreak, number| BuildRef::new(&streak.builder, number);
+        let remedy = summary.stored.detail.remedy.as_ref();
+        let remedied_at = remedy.and_then(|remedy| remedy.landed_at).map(time);
+        let latest = streaks.iter().max_by_key(|streak| streak.last_at);
+        let latest = latest.filter(|_| summary.stored.builds > 1);
+        let recoveries = || {
+            let streaks = streaks.iter();
+            streaks.filter_map(|each| Some((each.ended_at, build(each, each.good_after?))))
+        };
+        let first_recovery = recoveries().min_by_key(|&(at, _)| at);
+        let last_recovery = recoveries().max_by_key(|&(at, _)| at);
+        let is_all_over = streaks.len() > 1 && summary.state() == IncidentState::Over;
+        let milestones = [
+            (summary.culprit.as_ref()).map(|culprit| (culprit.landed_at, CulpritLands(culprit))),
+            (streaks.first()).map(|it| (it.began_at, FirstFailure(build(it, it.first_build)))),
+            (summary.remedy.as_ref()).map(|remedy| (remedied_at, RemedyLands(remedy))),
+            latest.map(|it| (it.last_at, LatestFailure(build(it, it.last_build)))),
+            first_recovery.map(|(at, build)| (at, FirstRecovery(build))),
+            (last_recovery.filter(|_| is_all_over)).map(|(at, build)| (at, LastRecovery(build))),
+        ];
+        let milestones = milestones.into_iter().flatten();
+        let mut dated: Vec<_> = milestones.filter_map(|(at, it)| Some((at?, it))).collect();
+        dated.sort_by_key(|&(at, _)| at);
+        dated
+    }
+}

@@ -1,0 +1,90 @@
+//! People's reports, and the other messages that were kept.
+
+use botwatch_domain::{BuildRef, CauseId, MessageKey};
+use botwatch_verdict::{Judgement, Verdicts};
+use sqlx::PgConnection;
+
+use super::failure::{FoundFailure, ListedFailure, TextRef};
+use super::list::{Cursor, Paged, ROWS_READ};
+use crate::store::read::messages::{self, StoredMessage};
+pub use crate::store::read::messages::{body, reproducer_input};
+use crate::store::read::{builds, failures};
+
+pub struct Message {
+    pub stored: StoredMessage,
+    /// What a report shows.
+    pub failures: Vec<FoundFailure>,
+    /// For a report on a pull request: what the person's word comes to.
+    pub verdicts: Option<Verdicts>,
+    first_cause: Option<CauseId>,
+}
+
+/// What else is known of what a message tells.
+pub struct Context {
+    /// The build that a notification is about.
+    pub build: Option<BuildRef>,
+    /// The latest builds and other reports with a report's first crash.
+    pub elsewhere: Vec<ListedFailure>,
+}
+
+/// In the order of `keys`.
+pub async fn by_keys(db: &mut PgConnection, keys: &[MessageKey]) -> sqlx::Result<Vec<Message>> {
+    let rows = messages::by_keys(db, keys).await?;
+    let mut reported = messages::failures(db, keys).await?;
+    let message = |stored: StoredMessage| {
+        let own: Vec<_> = reported
+            .extract_if(.., |row| row.key == stored.key)
+            .collect();
+        let first_cause = own.first().map(|row| row.cause);
+        let (verdicts, failures): (Vec<_>, _) = (own.into_iter())
+            .map(|row| {
+                let judgement = row.judgement.map_or_else(Judgement::pending, |json| json.0);
+                let text = TextRef::Message(row.key);
+                (
+                    judgement.overall(),
+                    FoundFailure::new(row.detail.0, Some(text)),
+                )
+            })
+            .unzip();
+        Message {
+            verdicts: stored.pr.and(Verdicts::sum_up(&verdicts)),
+            failures,
+            first_cause,
+            stored,
+        }
+    };
+    Ok(rows.into_iter().map(message).collect())
+}
+
+/// People's reports, newest first. Undated ones come last.
+pub async fn reports(db: &mut PgConnection, start: Cursor) -> sqlx::Result<Paged<Message>> {
+    let keys = messages::reports(db, start, ROWS_READ).await?;
+    let sent = |report: &Message| report.stored.sent_at.unwrap_or_default();
+    Ok(Paged::new(by_keys(db, &keys).await?, start, sent))
+}
+
+pub(super) async fn reports_of(
+    db: &mut PgConnection,
+    cause: CauseId,
+) -> sqlx::Result<Vec<Message>> {
+    let keys = messages::reports_of(db, cause).await?;
+    by_keys(db, &keys).await
+}
+
+impl Message {
+    pub async fn context(&self, db: &mut PgConnection) -> sqlx::Result<Context> {
+        let mut elsewhere = Vec::new();
+        if let Some(cause) = self.first_cause {
+            let ids = failures::of_cause(db, cause, Cursor::default(), ROWS_READ).await?;
+            elsewhere = failures::by_ids(db, &ids).await?;
+            elsewhere.retain(|row| row.build.is_some() || row.text_key != Some(self.stored.key));
+        }
+        let build = builds::by_ids(db, self.stored.build_id.as_slice())
+            .await?
+            .pop();
+        Ok(Context {
+            build: build.map(|build| build.name),
+            elsewhere,
+        })
+    }
+}

@@ -1,0 +1,22 @@
+//! Answers to what people ask, read from the store and complete in themselves.
+//!
+//! An answer names builds, changes and failures by reference, and knows nothing of HTML or URLs.
+//! Pages, JSON, feeds, badges and Markdown only format answers, so they cannot disagree. Whatever
+//! needs a decision is decided here. An answer that takes a time is given as it stood at that time.
+
+pub mod build;
+pub mod builder;
+pub mod change;
+pub mod events;
+pub mod failure;
+pub mod history;
+pub mod incident;
+pub mod list;
+pub mod message;
+pub mod names;
+pub mod search;
+pub mod site;
+pub mod tree;
+
+pub use crate::store::Time;
+pub use crate::store::read::reader;

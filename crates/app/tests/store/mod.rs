@@ -1,0 +1,5 @@
+//! What the compiler cannot check of the SQL.
+
+mod plans;
+mod rows;
+mod rules;

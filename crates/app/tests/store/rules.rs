@@ -1,0 +1,57 @@
+//! Rules that both SQL and Rust need must agree.
+
+use botwatch_domain::{BuildNumber, BuildRef, Label, starts_build};
+use sqlx::query_scalar;
+
+use crate::support::Sandbox;
+
+#[tokio::test(flavor = "multi_thread")]
+async fn sql_and_rust_agree() {
+    let sandbox = Sandbox::new();
+    let ingest = sandbox.ingest().await;
+    let db = ingest.pool();
+
+    let by_rank: Vec<Label> =
+        query_scalar("SELECT l FROM unnest($1) AS l ORDER BY label_rank(l), l")
+            .bind(Label::ALL)
+            .fetch_all(db)
+            .await
+            .unwrap();
+    assert_eq!(by_rank, Label::ALL);
+    assert!(by_rank.is_sorted());
+    assert_eq!(
+        sandbox.sql("SELECT label_rank(NULL) = label_rank('unknown')"),
+        "t"
+    );
+
+    for (builder, edition) in [("arm", 1), ("arm~2", 2), ("linux/arm", 10)] {
+        let build = BuildRef::new(
+            builder,
+            BuildNumber {
+                number: 764,
+                edition,
+            },
+        );
+        let written = sandbox.sql(&format!(
+            "SELECT build_ref('{builder}', 764, {edition}::smallint)"
+        ));
+        assert_eq!(written, build.to_string());
+        assert_eq!(written.parse(), Ok(build));
+    }
+
+    let lists = [&[][..], &["llvm"], &["clang"], &["clang", "llvm"]];
+    let lists = lists.map(|list| Vec::from_iter(list.iter().copied().map(String::from)));
+    for watched in &lists {
+        for changed in &lists {
+            let in_sql = query_scalar("SELECT starts_build($1, $2)")
+                .bind(watched)
+                .bind(changed);
+            let in_sql: bool = in_sql.fetch_one(db).await.unwrap();
+            assert_eq!(
+                in_sql,
+                starts_build(watched, changed),
+                "{watched:?} {changed:?}"
+            );
+        }
+    }
+}

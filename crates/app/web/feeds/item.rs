@@ -1,0 +1,150 @@
+//! Events as a feed's items.
+
+use askama::Template;
+use botwatch_domain::{BuildRef, ChangeRef, Label};
+use rss::{Guid, Item};
+
+use crate::report::Time;
+use crate::report::events::{Event, Fact, Happening, Topic};
+use crate::web::links::{self, Link, Links};
+use crate::web::views::{VerdictView, shorten};
+use crate::web::words;
+
+/// An item that tells of more incidents than this only counts the rest.
+const IN_ITEM: usize = 5;
+
+pub struct EventView {
+    pub id: String,
+    pub at: Option<Time>,
+    pub label: Label,
+    /// What happened, and the failure that it happened to.
+    headline: String,
+    title: String,
+    url: String,
+    facts: Vec<(&'static str, Link)>,
+    verdict: Option<VerdictView>,
+    lines: Vec<String>,
+}
+
+impl EventView {
+    pub fn new(event: &Event, links: &Links) -> Self {
+        let change = |change: &ChangeRef| links.change(&event.repo, change);
+        let fact = |fact: &Fact| match fact {
+            Fact::Build(build) => ("Build", links.named_build(build)),
+            Fact::ReportedOn(pull) => ("Reported on", change(pull)),
+            Fact::Culprit(culprit) => ("Culprit", change(culprit)),
+            Fact::EndedBy(remedy) => ("Ended by", change(remedy)),
+            Fact::Suspect(suspect) => ("Suspect", change(suspect)),
+            Fact::RecoveredIn(build) => ("Recovered in", links.named_build(build)),
+        };
+        Self {
+            id: id(event, &links.repo),
+            at: event.at,
+            label: event.label,
+            headline: headline(event),
+            title: words::title(&event.title),
+            url: match &event.topic {
+                Topic::Incident(failure, _) => links.incident(failure),
+                Topic::Pull(number, _) => links.pull(&event.repo, number).url,
+                Topic::Report(key, _) => links.message(*key),
+            },
+            facts: event.facts.iter().map(fact).collect(),
+            verdict: (event.verdict.as_ref()).map(|it| VerdictView::new(it, &event.repo, links)),
+            lines: event.lines.iter().map(|line| shorten(&line.text)).collect(),
+        }
+    }
+}
+
+/// Readers remember these ids, so their form must never change.
+fn id(event: &Event, default_repo: &str) -> String {
+    let of_build =
+        |build: &BuildRef| format!("{}/{}", links::segment(&build.builder), build.number);
+    let (topic, failed) = match &event.topic {
+        Topic::Incident(failure, _) => (of_build(&failure.build), "/failed"),
+        Topic::Pull(number, build) => {
+            let repo = if event.repo == default_repo {
+                ""
+            } else {
+                &event.repo
+            };
+            (
+                format!("{}%23{number}/{}", links::value(repo), of_build(build)),
+                "",
+            )
+        }
+        Topic::Report(key, _) => (format!("report/{key}"), ""),
+    };
+    match &event.happening {
+        Happening::Failed => format!("{topic}{failed}"),
+        Happening::Relabelled { .. } => format!("{topic}{failed}/{}", event.label),
+        Happening::Recovered { build, .. } => format!("{}/recovered", of_build(build)),
+        Happening::Remedied { .. } => format!("{topic}/remedied"),
+        Happening::Over => format!("{topic}/recovered"),
+    }
+}
+
+fn headline(event: &Event) -> String {
+    let place = match &event.topic {
+        Topic::Incident(first, ..=0) => first.build.builder.clone(),
+        Topic::Incident(first, others) => format!(
+            "{} and {}",
+            first.build.builder,
+            words::count(others, "other")
+        ),
+        Topic::Pull(_, build) => format!("{} {}", build.builder, build.number),
+        Topic::Report(_, by) => return format!("{} reports a crash", words::who(by.as_deref())),
+    };
+    let what = match event.label {
+        Label::Real => "Real break",
+        Label::Unknown => "Unexplained failure",
+        Label::Preexisting => "Broken by another change",
+        Label::Flaky => "Flake",
+        Label::Infra => "Worker trouble",
+    };
+    match &event.happening {
+        Happening::Failed => format!("{what} on {place}"),
+        Happening::Relabelled { first } => {
+            format!("Now {}, at first {first}, on {place}", event.label)
+        }
+        Happening::Recovered { build, everywhere } if !everywhere => {
+            format!("Recovered on {}", build.builder)
+        }
+        Happening::Recovered { .. } | Happening::Over => "Recovered".to_owned(),
+        Happening::Remedied { is_revert: true } => "Reverted".to_owned(),
+        Happening::Remedied { is_revert: false } => "Fixed".to_owned(),
+    }
+}
+
+#[derive(Template)]
+#[template(path = "feed_item.html")]
+struct Description<'a> {
+    events: &'a [EventView],
+    others: usize,
+}
+
+/// The item for some events that share an id.
+pub fn item(events: &[EventView]) -> askama::Result<Item> {
+    let first = &events[0];
+    let description = Description {
+        events: &events[..events.len().min(IN_ITEM)],
+        others: events.len().saturating_sub(IN_ITEM),
+    };
+    // Some readers take a title for HTML and some for text. Without angle brackets it is text to both.
+    let title = words::brief(&format!("{}: {}", first.headline, first.title), 240);
+    let mut title = title.replace('<', "‹").replace('>', "›");
+    if events.len() > 1 {
+        title += &format!(" (and {} more)", events.len() - 1);
+    }
+    Ok(Item {
+        title: Some(title),
+        link: Some(first.url.clone()),
+        description: Some(description.render()?),
+        categories: vec![first.label.as_str().into()],
+        guid: Some(Guid {
+            value: format!("botwatch:{}", first.id),
+            permalink: false,
+        }),
+        pub_date: first.at.map(|time| time.to_rfc2822()),
+        ..Item::default()
+    })
+}

@@ -1,0 +1,168 @@
+//! A change's answer in words: one sentence, what to do next, and a reply to paste.
+
+use std::fmt::Write;
+
+use botwatch_domain::Confidence;
+use botwatch_parse::{Failure, Kind};
+
+use crate::report::Time;
+use crate::report::change::{ChangeAnswer, Finding, Repair};
+use crate::report::names::NamedChange;
+use crate::web::links::Links;
+use crate::web::views::VerdictView;
+use crate::web::{markdown, words};
+
+pub fn summary(answer: &ChangeAnswer, links: &Links) -> String {
+    let confidence = answer.verdict.as_ref().map(|verdict| verdict.confidence);
+    let (not, hedge) = match confidence {
+        Some(Confidence::High) => ("Not this change", ""),
+        Some(Confidence::Medium) => ("Not this change", " probably"),
+        _ => ("Probably not this change", " probably"),
+    };
+    let (passed, all) = (
+        answer.coverage.passed.len(),
+        words::count(answer.builders(), "builder"),
+    );
+    match answer.finding() {
+        Finding::NotLanded => "No failure is known, and no commit of it has been seen.".into(),
+        Finding::NotObserved => "No failure is known.".into(),
+        Finding::NotBuiltYet => "No builder has built this change yet.".into(),
+        Finding::PassedSoFar => format!("No failure so far: passed on {passed} of {all}."),
+        Finding::Passed if passed == 1 => {
+            "This change passed on the one builder seen to build it.".into()
+        }
+        Finding::Passed => format!("This change passed on all {all} seen to build it."),
+        Finding::Reported { by } => format!(
+            "{} reports that this change causes a crash.",
+            words::who(by)
+        ),
+        Finding::Broke {
+            causes,
+            builders,
+            failure,
+        } => {
+            let what = match causes {
+                1 => failure.map_or("a failure", kind_of).to_owned(),
+                _ => format!("{causes} failures, the widest"),
+            };
+            format!(
+                "This change{hedge} caused {what} on {}.",
+                words::count(builders, "builder")
+            )
+        }
+        Finding::Undecided => "The evidence does not yet say whether it was this change.".into(),
+        Finding::BrokenByAnother {
+            culprit,
+            with_noise,
+        } => {
+            let by = culprit.map_or("another change".into(), |culprit| name(culprit, links));
+            let rest = if with_noise {
+                ", and the rest is noise"
+            } else {
+                ""
+            };
+            format!("{not}: {by} broke it{rest}.")
+        }
+        Finding::Flaky {
+            with_worker_trouble: true,
+        } => format!("{not}: the failures are flakes and worker trouble."),
+        Finding::Flaky { .. } if answer.causes.len() == 1 => {
+            format!("{not}: the failure is flaky.")
+        }
+        Finding::Flaky { .. } => format!("{not}: the failures are flaky."),
+        Finding::WorkerTrouble => format!("{not}: a worker or its network failed."),
+    }
+}
+
+pub fn advice(answer: &ChangeAnswer, links: &Links) -> String {
+    let advice = match (answer.finding(), answer.repair()) {
+        (Finding::Reported { .. } | Finding::Broke { .. }, Some(repair)) => {
+            return done(&repair, links);
+        }
+        (Finding::NotLanded, _) => {
+            "Builders test a change only once it lands. No news is not a pass."
+        }
+        (Finding::NotObserved, _) => "No builder was observed building it, so this is not a pass.",
+        (Finding::NotBuiltYet, _) => "Come back later, or subscribe to its feed.",
+        (Finding::PassedSoFar, _) => "The rest have not built it yet.",
+        (Finding::Passed, _) => "There is nothing for you to do.",
+        (Finding::Reported { .. }, _) => {
+            "That is their word, and no builder shows it. Try to repeat it from their report."
+        }
+        (Finding::Broke { .. }, _) => "Fix it forward or revert it. The evidence is below.",
+        (Finding::Undecided, _) => {
+            "See whether the failure below is near what you changed. The verdict is updated as builds, reverts and fixes arrive."
+        }
+        (Finding::BrokenByAnother { .. } | Finding::Flaky { .. } | Finding::WorkerTrouble, _) => {
+            "There is nothing for you to do. If someone asks, copy the reply below."
+        }
+    };
+    advice.to_owned()
+}
+
+fn done(repair: &Repair, links: &Links) -> String {
+    let name = |change| name(change, links);
+    match *repair {
+        Repair::Relanded { revert, reland } => {
+            let (revert, reland) = (name(revert), name(reland));
+            format!("It was reverted by {revert} and relanded as {reland}.")
+        }
+        Repair::Reverted(revert) => {
+            let revert = name(revert);
+            format!("It has been reverted by {revert}. Fix the failure before you reland it.")
+        }
+        Repair::Attempted(fix) => format!(
+            "{} was meant to fix it, but a builder still fails.",
+            name(fix)
+        ),
+        Repair::Fixed(fix) => format!("It has been fixed by {}.", name(fix)),
+        Repair::Recovered => "The builders have recovered since.".to_owned(),
+    }
+}
+
+fn name(change: &NamedChange, links: &Links) -> String {
+    links.change(&change.repo, &change.name).text
+}
+
+fn kind_of(failure: &Failure) -> &'static str {
+    match failure.kind {
+        _ if failure.crash.is_some() => "a crash",
+        Kind::Test => "a test failure",
+        Kind::Compile => "a compile error",
+        Kind::Link => "a link error",
+        Kind::Configure => "a configuration error",
+        Kind::Timeout => "a timeout",
+        Kind::Crash | Kind::Infra | Kind::Other => "a failure",
+    }
+}
+
+pub fn reply(answer: &ChangeAnswer, at: Option<Time>, links: &Links) -> String {
+    let NamedChange { repo, name, .. } = &answer.subject.change;
+    let mut reply = String::new();
+    // Where the change may be at fault, failures that are not its own would only distract.
+    let telling = match answer.mark().is_false_alarm() {
+        true => answer.causes.len(),
+        false => answer.deciding().count(),
+    };
+    for cause in &answer.causes[..telling.min(3)] {
+        let title = markdown::code(&words::title(&cause.title));
+        let mut place = markdown::link(links, &links.named_build(&cause.builds[0]));
+        if cause.builders > 1 {
+            place += &format!(" and {}", words::count(cause.builders - 1, "more builder"));
+        }
+        let _ = writeln!(reply, "- {title} on {place}: {}", cause.verdicts.label());
+        let verdict = VerdictView::new(&cause.verdicts.current, repo, links);
+        reply += &markdown::evidence(links, &verdict, 2, "  ");
+    }
+    for report in answer.reports.iter().take(3).map(|report| &report.stored) {
+        let text = format!("A crash report by {}", words::who(report.author.as_deref()));
+        let _ = writeln!(
+            reply,
+            "- {}",
+            markdown::link_to(links, &text, &links.message(report.key))
+        );
+    }
+    let page = crate::web::links::pinned(&links.change(repo, name).url, at);
+    let more = markdown::link_to(links, "The evidence in full", &page);
+    markdown::reply(&summary(answer, links), &reply, &more)
+}

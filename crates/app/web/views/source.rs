@@ -1,0 +1,35 @@
+//! How a source is doing.
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::report::site::Health;
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Source)]
+pub struct SourceView {
+    pub name: String,
+    pub kind: String,
+    pub state: &'static str,
+    /// It is being read, or about to be.
+    pub well: bool,
+    pub summary: String,
+    pub last_success: Option<DateTime<Utc>>,
+    /// How far back it has got, while older history is still being read.
+    pub backfilled_to: Option<DateTime<Utc>>,
+}
+
+impl From<&Health> for SourceView {
+    fn from(source: &Health) -> Self {
+        Self {
+            name: source.name.clone(),
+            kind: source.kind.clone(),
+            state: source.state.as_str(),
+            well: source.is_well(),
+            summary: source.summary(),
+            last_success: source.last_success,
+            backfilled_to: source.backfilled_to,
+        }
+    }
+}

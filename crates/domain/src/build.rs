@@ -1,0 +1,144 @@
+//! Builds and builders.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::text::{Misspelt, stored_as_text, words};
+
+words! {
+    /// How a build ended.
+    pub enum Outcome {
+        Passed = "passed",
+        Failed = "failed",
+        /// It was skipped, retried or cancelled, or ended in an exception. It says nothing about the code.
+        Void = "void",
+    }
+}
+
+words! {
+    /// How far a build must get before it can fail in some way. Later stages are greater.
+    #[derive(Default)]
+    pub enum Stage {
+        /// The machine failed, or it is not known what did.
+        #[default]
+        Anywhere = "anywhere",
+        Configure = "configure",
+        Compile = "compile",
+        Test = "test",
+    }
+}
+
+words! {
+    /// How a builder stands. The states that most need a look come first.
+    pub enum BuilderState {
+        Failing = "failing",
+        Passing = "passing",
+        /// Its passes are not known, as when only mail tells of it.
+        Unobserved = "unobserved",
+    }
+}
+
+/// A build's number as URLs have it: `764`, or `764~2` for the second build stored with that number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BuildNumber {
+    pub number: i64,
+    /// It is 1 unless the builder's numbers started again.
+    pub edition: i16,
+}
+
+impl BuildNumber {
+    /// The first build with a number.
+    pub fn new(number: i64) -> Self {
+        Self { number, edition: 1 }
+    }
+}
+
+impl fmt::Display for BuildNumber {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.edition {
+            1 => write!(f, "{}", self.number),
+            edition => write!(f, "{}~{edition}", self.number),
+        }
+    }
+}
+
+impl FromStr for BuildNumber {
+    type Err = Misspelt;
+
+    fn from_str(text: &str) -> Result<Self, Misspelt> {
+        let (number, edition) = text.split_once('~').unwrap_or((text, "1"));
+        match (number.parse(), edition.parse()) {
+            (Ok(number), Ok(edition)) => Ok(Self { number, edition }),
+            _ => Err(Misspelt::new(text, "a build's number")),
+        }
+    }
+}
+
+stored_as_text!(BuildNumber);
+
+/// A build as people and links name it: `clang-arm/764`. Unlike an id, it is the same after a reparse.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BuildRef {
+    /// The builder's name in URLs.
+    pub builder: String,
+    pub number: BuildNumber,
+}
+
+impl BuildRef {
+    pub fn new(builder: &str, number: BuildNumber) -> Self {
+        let builder = builder.to_owned();
+        Self { builder, number }
+    }
+}
+
+impl fmt::Display for BuildRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.builder, self.number)
+    }
+}
+
+impl FromStr for BuildRef {
+    type Err = Misspelt;
+
+    fn from_str(text: &str) -> Result<Self, Misspelt> {
+        // A builder's name may have slashes of its own.
+        let (builder, number) = text
+            .rsplit_once('/')
+            .ok_or_else(|| Misspelt::new(text, "BUILDER/NUMBER"))?;
+        Ok(Self::new(builder, number.parse()?))
+    }
+}
+
+stored_as_text!(BuildRef);
+
+/// Whether a commit to some projects starts a build on a builder that watches others.
+///
+/// A builder that names no projects watches all, and a commit that names none concerns all.
+/// The SQL function of this name says the same.
+pub fn starts_build(watched: &[String], changed: &[String]) -> bool {
+    watched.is_empty() || changed.is_empty() || changed.iter().any(|name| watched.contains(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reference_reads_back_as_it_was_written() {
+        for text in ["arm/764", "arm/764~2", "arm~2/1", "linux/arm/7"] {
+            assert_eq!(text.parse::<BuildRef>().unwrap().to_string(), text);
+        }
+        assert_eq!("764~1".parse(), Ok(BuildNumber::new(764)));
+        for text in ["764", "arm/", "arm/7~", "arm/~2", "arm/7~2~3"] {
+            assert!(text.parse::<BuildRef>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_mistyped_outcome_is_an_error() {
+        assert_eq!(
+            "pased".parse::<Outcome>().unwrap_err().to_string(),
+            r#""pased" is not one of passed, failed and void"#
+        );
+    }
+}

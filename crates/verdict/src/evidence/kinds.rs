@@ -1,0 +1,92 @@
+//! The kinds of evidence.
+
+use crate::episode::Episode;
+use crate::history::{Build, BuilderIx, Change, Remedy};
+use crate::streak::Streak;
+use crate::symptom::Sign;
+use crate::touch::Touch;
+
+/// One fact about an episode.
+pub enum Evidence<'a> {
+    /// What the failure's own text suggests.
+    Sign(Sign),
+    /// It began with the same change on each of these builders.
+    SeveralBuilders(&'a [Streak<'a>]),
+    /// The builder failed this way again and again, on newer and newer code.
+    Persisted(&'a Streak<'a>),
+    /// How near the likeliest suspect comes to the failure.
+    Touches {
+        suspect: &'a Change,
+        touch: &'a Touch,
+        is_only_suspect: bool,
+    },
+    /// A suspect was reverted or fixed.
+    Remedied {
+        suspect: &'a Change,
+        remedy: &'a Remedy,
+        /// The build in which the failure was seen to stop.
+        stopped: Option<(BuilderIx, &'a Build)>,
+    },
+    /// It stopped with a commit that changes a suspect's files again.
+    FollowedUp {
+        suspect: &'a Change,
+        cure: &'a Change,
+    },
+    /// A suspect relands a change that failed in the same way.
+    RelandFailsAgain {
+        reland: &'a Change,
+        original: &'a Change,
+    },
+    /// It stopped though nothing was reverted or fixed.
+    RecoveredAlone {
+        streak: &'a Streak<'a>,
+        good: &'a Build,
+        /// Something near the failure did change.
+        near_change: bool,
+    },
+    /// Mail shows that the builder was green again before this later build, and no revert or fix.
+    GreenAgain {
+        streak: &'a Streak<'a>,
+        later: &'a Build,
+    },
+    /// The same code failed and passed.
+    SameRevision {
+        streak: &'a Streak<'a>,
+        good: &'a Build,
+    },
+    /// It was failing on older code, and nothing had cured that.
+    FailingBefore {
+        streak: &'a Streak<'a>,
+        /// It was still failing there on code as new as this.
+        proven: bool,
+    },
+    /// Other episodes, on unrelated changes, that look like no real break.
+    CameAndWent(Vec<&'a Episode<'a>>),
+    /// Other episodes that were real breaks. The test is fragile, not flaky.
+    BrokenBefore(Vec<&'a Episode<'a>>),
+    /// These other episodes were on the same worker, while the builder's other workers were free of it.
+    OneWorker(&'a str, Vec<&'a Episode<'a>>),
+}
+
+impl Evidence<'_> {
+    /// Whether it rests on two failures being the same, which a weak signature cannot promise.
+    pub fn compares_failures(&self) -> bool {
+        matches!(
+            self,
+            Self::SeveralBuilders(_)
+                | Self::RelandFailsAgain { .. }
+                | Self::FailingBefore { .. }
+                | Self::CameAndWent(_)
+                | Self::BrokenBefore(_)
+                | Self::OneWorker(..)
+        )
+    }
+
+    /// Whether it would be the same whichever change had made the break.
+    pub fn shows_only_a_break(&self) -> bool {
+        matches!(
+            self,
+            Self::SeveralBuilders(_) | Self::Persisted(_) | Self::Sign(Sign::BuildError)
+        )
+    }
+}

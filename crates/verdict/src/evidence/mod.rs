@@ -1,0 +1,14 @@
+//! The facts that bear on an episode. Nothing here says how much a fact counts.
+//!
+//! `kinds` lists them. `own` finds those that an episode shows by itself, and `others` those that
+//! come from comparing it with the cause's other episodes. `reasons` words each as a sentence.
+
+mod kinds;
+mod others;
+mod own;
+mod reasons;
+
+pub use kinds::Evidence;
+pub use others::{Breaks, EarlierBreak, Others};
+pub use own::own_evidence;
+pub use reasons::describe_touch;

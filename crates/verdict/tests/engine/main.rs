@@ -1,0 +1,6 @@
+//! The engine alone, on histories that are drawn as text. See [`sketch`] for how to read them.
+
+mod blame;
+mod evidence;
+mod incidents;
+mod sketch;
