@@ -1,7 +1,7 @@
 //! Feeds a made-up lab through the real ingest path.
 
 use anyhow::Result;
-use botwatch_domain::Outcome;
+use botwatch_domain::{Outcome, Purpose};
 use botwatch_mail::{Commit, Message, Via};
 use botwatch_parse::Scanner;
 use botwatch_sim::{self as sim, Event, Lab, Size};
@@ -67,7 +67,7 @@ pub fn batch(events: impl IntoIterator<Item = Event>) -> Batch {
 fn news(batch: &mut Batch) -> &mut MasterNews {
     batch.master.get_or_insert_with(|| MasterNews {
         url: sim::MASTER_URL.into(),
-        repo: sim::REPO.into(),
+        repo: Some(sim::REPO.into()),
         ..MasterNews::default()
     })
 }
@@ -107,7 +107,9 @@ fn build(build: sim::SimulatedBuild) -> FinishedBuild {
         worker: Some(build.worker),
         started_at: build.started_at,
         finished_at: build.finished_at,
-        revision: Some(build.revision.sha.clone()),
+        purpose: Purpose::Landed,
+        pull: None,
+        revisions: vec![build.revision.sha.clone()],
         branch: Some(BRANCH.into()),
         projects: build.builder.projects.clone(),
         failed_steps: build.failed_steps.iter().map(step).collect(),

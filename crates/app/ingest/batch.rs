@@ -1,6 +1,6 @@
 //! What sources hand over.
 
-use botwatch_domain::Outcome;
+use botwatch_domain::{Outcome, PrNumber, Purpose};
 use botwatch_mail::{Commit, Message};
 use botwatch_parse::Passage;
 use chrono::{DateTime, Datelike, Utc};
@@ -22,11 +22,15 @@ pub struct Batch {
 pub struct MasterNews {
     /// The address that people browse, with no credentials and no slash at the end.
     pub url: String,
-    /// The repository that it builds, as `OWNER/NAME`.
-    pub repo: String,
+    /// The repository that the operator says that it builds. Without it, its changes tell.
+    pub repo: Option<String>,
     /// A build's builder need not be listed again.
     pub builders: Vec<Builder>,
+    /// All of its workers, if they were listed.
+    pub workers: Option<Vec<Worker>>,
+    /// Commits that landed on a branch.
     pub changes: Vec<Change>,
+    pub proposals: Vec<Proposal>,
     pub builds: Vec<FinishedBuild>,
 }
 
@@ -37,10 +41,33 @@ pub struct Builder {
     pub tags: Vec<String>,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct Worker {
+    pub name: String,
+    /// A name, with no address.
+    pub owner: Option<String>,
+    /// It should be connected, and is not.
+    pub is_gone: bool,
+    /// The names of the builders that it works for.
+    pub builders: Vec<String>,
+}
+
+/// A version of a pull request that has not been merged.
+#[derive(Debug)]
+pub struct Proposal {
+    /// As a [`Change`]'s. A later version has a greater one.
+    pub position: i64,
+    pub number: PrNumber,
+    pub title: String,
+    /// Its revision is the one that the builds of this version have.
+    pub commit: Commit,
+}
+
 #[derive(Debug)]
 pub struct Change {
     /// Grows in the order in which the master saw its changes, even if its ids start again.
     pub position: i64,
+    /// Its `repo` is `owner/name` on GitHub, and else its repository's host and path.
     pub commit: Commit,
     pub projects: Vec<String>,
 }
@@ -54,7 +81,13 @@ pub struct FinishedBuild {
     pub worker: Option<String>,
     pub started_at: DateTime<Utc>,
     pub finished_at: DateTime<Utc>,
-    pub revision: Option<String>,
+    pub purpose: Purpose,
+    /// For a pull request's build: its number.
+    pub pull: Option<PrNumber>,
+    /// The commit that it built of each codebase, in the same order in each of a builder's builds.
+    /// A try build has the commit under its patch.
+    pub revisions: Vec<String>,
+    /// The branch of the first codebase. A pull request's build has the one that it would merge into.
     pub branch: Option<String>,
     /// The projects whose commits its scheduler builds. Empty means all.
     pub projects: Vec<String>,

@@ -17,7 +17,8 @@ pub async fn store(
     news: MasterNews,
     touched: &mut Touched,
 ) -> sqlx::Result<u64> {
-    let master = store::builders::master(db, &news.url, &news.repo, true).await?;
+    let repo = news.repo.unwrap_or_default();
+    let master = store::builders::master(db, &news.url, &repo, true).await?;
     let mut roster = Roster::load(db).await?;
     for builder in &news.builders {
         roster
@@ -31,7 +32,7 @@ pub async fn store(
             .await?;
     }
     if !news.changes.is_empty() {
-        store_changes(db, master, &news.repo, news.changes, touched).await?;
+        store_changes(db, master, &repo, news.changes, touched).await?;
     }
 
     let mut claims = Vec::new();
@@ -48,7 +49,7 @@ pub async fn store(
             worker: build.worker.as_deref(),
             started_at: Some(build.started_at),
             finished_at: Some(build.finished_at),
-            revision: build.revision.as_deref(),
+            revision: build.revisions.first().map(String::as_str),
             branch: build.branch.as_deref(),
             projects: &build.projects,
         });

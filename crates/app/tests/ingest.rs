@@ -2,7 +2,7 @@
 
 use botwatch::config::PROFILE;
 use botwatch::ingest::{Batch, FinishedBuild, Ingest, MasterNews, Step};
-use botwatch_domain::Outcome;
+use botwatch_domain::{Outcome, Purpose};
 use botwatch_mail::{Message, Via};
 use chrono::{DateTime, TimeDelta, Utc};
 
@@ -49,7 +49,9 @@ fn polled(master: &str, builds: &[(i64, i64, Outcome)]) -> Batch {
         worker: Some("w1".into()),
         started_at: hour(at) - TimeDelta::minutes(30),
         finished_at: hour(at),
-        revision: None,
+        purpose: Purpose::Landed,
+        pull: None,
+        revisions: Vec::new(),
         branch: None,
         projects: Vec::new(),
         failed_steps: vec![Step {
@@ -60,7 +62,7 @@ fn polled(master: &str, builds: &[(i64, i64, Outcome)]) -> Batch {
     };
     let news = MasterNews {
         url: master.into(),
-        repo: "llvm/llvm-project".into(),
+        repo: Some("llvm/llvm-project".into()),
         builds: builds.iter().map(build).collect(),
         ..MasterNews::default()
     };

@@ -16,6 +16,29 @@ words! {
 }
 
 words! {
+    /// Why a build was started.
+    pub enum Purpose {
+        /// A commit landed on its branch.
+        Landed = "landed",
+        /// Someone asked for it, or asked for an earlier build again. It may be of any commit.
+        Forced = "forced",
+        /// A timer started it, on the newest commit.
+        Periodic = "periodic",
+        /// It tests a pull request that has not been merged.
+        Pull = "pull",
+        /// It tests someone's patch on top of a commit.
+        Try = "try",
+    }
+}
+
+impl Purpose {
+    /// Whether the build tests code that has not landed, and so says nothing about its branch.
+    pub fn is_proposal(self) -> bool {
+        matches!(self, Self::Pull | Self::Try)
+    }
+}
+
+words! {
     /// How far a build must get before it can fail in some way. Later stages are greater.
     #[derive(Default)]
     pub enum Stage {

@@ -1,6 +1,6 @@
 //! Turns the API's rows into what `ingest` stores.
 
-use botwatch_domain::Outcome;
+use botwatch_domain::{Outcome, Purpose};
 use botwatch_mail::{Commit, one_line};
 
 use super::api::{self, FAILURE, Row, SUCCESS, WARNINGS};
@@ -44,9 +44,12 @@ pub fn build(row: &api::RawBuild, builder: String, failed_steps: Vec<Step>) -> F
         worker: row.property("workername"),
         started_at: time(row.time()),
         finished_at: time(row.complete_at.unwrap_or(row.started_at).into()),
-        revision: row
-            .property("revision")
-            .map(|revision| revision.to_ascii_lowercase()),
+        purpose: Purpose::Landed,
+        pull: None,
+        revisions: Vec::from_iter(
+            row.property("revision")
+                .map(|revision| revision.to_ascii_lowercase()),
+        ),
         projects: comma_list(projects.map_or("", |(_, projects)| projects)),
         branch,
         failed_steps,

@@ -424,7 +424,9 @@ impl Buildbot {
         let has_news = !(builders.is_empty() && changes.is_empty() && builds.is_empty());
         let news = MasterNews {
             url: self.public_url.clone(),
-            repo: self.repo.clone(),
+            repo: Some(self.repo.clone()),
+            workers: None,
+            proposals: Vec::new(),
             builders,
             changes,
             builds,
