@@ -1,7 +1,7 @@
 //! A failure while it is being read, before its signature is fixed.
 
 use crate::text::{Row, clip};
-use crate::{Crash, Failure, Kind, Line, Lines, Signature, Test};
+use crate::{Crash, Failure, Kind, Line, Lines, Signature, Test, Trouble};
 
 /// How much a draft says about its fault.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -26,6 +26,7 @@ pub(crate) struct Draft {
     pub test_file: Option<String>,
     pub file: Option<String>,
     pub crash: Option<Box<Crash>>,
+    pub trouble: Option<Trouble>,
     pub lines: Lines,
     pub decisive: Vec<Line>,
     pub command: Option<String>,
@@ -44,6 +45,7 @@ impl Draft {
             test_file: None,
             file: None,
             crash: None,
+            trouble: None,
             lines: Lines {
                 first: row.number,
                 last: row.number,
@@ -117,6 +119,7 @@ impl Draft {
             test: self.test,
             file: self.file,
             crash: self.crash.map(|crash| *crash),
+            trouble: self.trouble,
             lines: self.lines,
             decisive: self.decisive,
             command: self.command.map(|command| clip(&command, 4000)),

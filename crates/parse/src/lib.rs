@@ -50,6 +50,7 @@ mod symbol;
 mod test_name;
 mod test_result;
 mod text;
+mod trouble;
 
 pub use crash::group_crashes;
 pub use merge::merge;
@@ -60,6 +61,7 @@ pub use scanner::Scanner;
 pub use signature::Signature;
 pub use test_name::TestName;
 pub use test_result::{Status, Test};
+pub use trouble::Trouble;
 
 /// Changes whenever the same text could give other failures or signatures.
-pub const RULES_VERSION: u32 = 1;
+pub const RULES_VERSION: u32 = 2;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Signature, Test};
+use crate::{Signature, Test, Trouble};
 
 /// Everything that a message shows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -58,6 +58,9 @@ pub struct Failure {
     pub file: Option<String>,
     /// The crash behind the failure.
     pub crash: Option<Crash>,
+    /// What went wrong with the worker: set for kind `infra`, and for a test that failed of it.
+    #[serde(default)]
+    pub trouble: Option<Trouble>,
     /// Where the failure is in the text.
     pub lines: Lines,
     /// The few lines that say what went wrong.
@@ -81,6 +84,7 @@ impl Failure {
             test: None,
             file: None,
             crash: None,
+            trouble: None,
             lines: Lines { first: 1, last: 1 },
             decisive: Vec::new(),
             command: None,

@@ -6,7 +6,7 @@ use crate::draft::Draft;
 use crate::format::{Format, Found};
 use crate::pattern::{contains_any, ends_with_any, starts_with_any};
 use crate::text::Row;
-use crate::{Kind, crash};
+use crate::{Kind, Trouble, crash};
 
 pub(super) const FORMAT: Format = Format {
     markers: &[
@@ -33,8 +33,9 @@ pub(super) const FORMAT: Format = Format {
 const MEMORY: &str = "The worker ran out of memory";
 
 /// Each kind of trouble has one signature, since which file or host it struck is chance.
-const TROUBLES: &[(&str, &[&str])] = &[
+const TROUBLES: &[(Trouble, &str, &[&str])] = &[
     (
+        Trouble::Disk,
         "The worker's disk is full",
         &[
             "No space left on device",
@@ -45,6 +46,7 @@ const TROUBLES: &[(&str, &[&str])] = &[
         ],
     ),
     (
+        Trouble::Memory,
         MEMORY,
         &[
             "Killed signal terminated program",
@@ -64,6 +66,7 @@ const TROUBLES: &[(&str, &[&str])] = &[
         ],
     ),
     (
+        Trouble::Worker,
         "The connection to the worker was lost",
         &[
             "error.ConnectionLost",
@@ -76,6 +79,7 @@ const TROUBLES: &[(&str, &[&str])] = &[
         ],
     ),
     (
+        Trouble::Network,
         "The network failed",
         &[
             "Could not resolve host",
@@ -93,6 +97,7 @@ const TROUBLES: &[(&str, &[&str])] = &[
         ],
     ),
     (
+        Trouble::Worker,
         "The checkout failed",
         &[
             "index.lock': File exists",
@@ -112,6 +117,7 @@ const TROUBLES: &[(&str, &[&str])] = &[
         ],
     ),
     (
+        Trouble::Worker,
         "The worker's files are damaged or locked",
         &[
             "Input/output error",
@@ -126,8 +132,13 @@ const TROUBLES: &[(&str, &[&str])] = &[
             "being used by another process",
         ],
     ),
-    ("The compiler cache failed", &["ccache: error: "]),
     (
+        Trouble::Worker,
+        "The compiler cache failed",
+        &["ccache: error: "],
+    ),
+    (
+        Trouble::Worker,
         "The test device is unreachable",
         &["no devices/emulators found", "error: device offline"],
     ),
@@ -140,13 +151,13 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
             .find(*phrase)
             .is_some_and(|at| is_report(&row.text[..at], phrase))
     };
-    let (trouble, _) = TROUBLES
+    let (trouble, title, _) = TROUBLES
         .iter()
-        .find(|(_, phrases)| phrases.iter().any(is_said))?;
+        .find(|(_, _, phrases)| phrases.iter().any(is_said))?;
     if contains_any(row.text, &["warning: ", "note: ", "Assertion", "Sanitizer"]) {
         return None;
     }
-    let mut draft = draft(row, trouble);
+    let mut draft = draft(row, *trouble, title);
     // LLVM's tools follow such an error with a stack trace. It can explain only a lack of memory.
     let crash = (crash::FORMAT.read)(rows, at, profile);
     let end = crash.as_ref().map_or(at + 1, |found| found.end);
@@ -154,7 +165,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         .iter()
         .any(|row| contains_any(row.text, &["Stack dump", " 0x"]));
     let crash = crash.and_then(|found| found.drafts.into_iter().next()?.crash);
-    draft.crash = crash.filter(|_| *trouble == MEMORY && has_trace);
+    draft.crash = crash.filter(|_| *trouble == Trouble::Memory && has_trace);
     Found::one(draft.covering(&rows[end - 1]), end)
 }
 
@@ -180,11 +191,13 @@ fn is_report(before: &str, phrase: &str) -> bool {
             || has_label)
 }
 
-fn draft(row: &Row, trouble: &str) -> Draft {
-    Draft::new(Kind::Infra, row, trouble.to_owned(), trouble)
+fn draft(row: &Row, trouble: Trouble, title: &str) -> Draft {
+    let mut draft = Draft::new(Kind::Infra, row, title.to_owned(), title);
+    draft.trouble = Some(trouble);
+    draft
 }
 
 /// For a job that the kernel killed.
 pub(super) fn out_of_memory(row: &Row) -> Draft {
-    draft(row, MEMORY)
+    draft(row, Trouble::Memory, MEMORY)
 }

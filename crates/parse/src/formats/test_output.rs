@@ -92,6 +92,7 @@ fn explain_one(head: &Row, test: Option<Test>, output: &[Row], profile: &Profile
     let mut draft = unknown().or(best).unwrap_or_else(|| silent(head, output));
     draft.kind = Kind::Test;
     draft.crash = crash;
+    draft.trouble = trouble.first().and_then(|draft| draft.trouble);
     draft.command = command(output, last_run);
     draft.exit_code = exit_code(output);
     if draft.strength == Strength::Symptom {
