@@ -16,7 +16,7 @@ pub const PROFILE: &Profile = &LLVM;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub database_url: Option<String>,
@@ -25,9 +25,8 @@ pub struct Config {
     pub public_url: Option<Url>,
     /// Log text older than this is pruned while serving. By default nothing is.
     pub prune_after_days: Option<u32>,
-    /// The repository of `/pr/N`, and of anything that names none.
-    #[serde(deserialize_with = "repo_name")]
-    pub repo: String,
+    /// The repository of `/pr/N`, and of anything that names none. By default a followed master's.
+    pub repo: Option<Repo>,
     pub bot: Bot,
 
     pub since: Option<Day>,
@@ -96,30 +95,6 @@ pub struct Imap {
     pub folder: Option<String>,
     /// Certificates to trust beside the system's.
     pub ca_file: Option<PathBuf>,
-}
-
-impl Default for Config {
-    fn default() -> Self {
-        Self {
-            database_url: None,
-            data_dir: None,
-            listen: None,
-            public_url: None,
-            prune_after_days: None,
-            repo: PROFILE.repository.unwrap_or_default().into(),
-            bot: Bot::default(),
-            since: None,
-            requests_per_second: None,
-            interval_seconds: None,
-            timeout_seconds: None,
-            llvm: false,
-            buildbot: Vec::new(),
-            archive: Vec::new(),
-            github: Vec::new(),
-            maildir: Vec::new(),
-            imap: Vec::new(),
-        }
-    }
 }
 
 impl Default for Bot {
@@ -275,10 +250,6 @@ impl TryFrom<String> for Repo {
     fn try_from(text: String) -> Result<Self> {
         text.parse()
     }
-}
-
-fn repo_name<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    Repo::deserialize(deserializer).map(|repo| repo.0)
 }
 
 /// A day in UTC. TOML may write it with or without quotes.

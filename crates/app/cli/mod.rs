@@ -18,7 +18,7 @@ use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
-use crate::config::Config;
+use crate::config::{Config, Repo};
 use crate::ingest::Ingest;
 use crate::store::{Database, Location};
 
@@ -52,6 +52,9 @@ struct Global {
     /// A TOML file of settings and sources
     #[arg(long, global = true, value_name = "FILE", env = "BOTWATCH_CONFIG")]
     config: Option<PathBuf>,
+    /// The repository of /pr/N, and of anything that names none [default: a followed master's]
+    #[arg(long, global = true, value_name = "OWNER/NAME")]
+    repo: Option<Repo>,
     /// The form of the log on standard error. RUST_LOG sets its level
     #[arg(
         long,
@@ -124,7 +127,8 @@ pub struct Context {
 
 impl Context {
     fn new(global: Global) -> Result<Self> {
-        let config = Config::load(global.config.as_deref())?;
+        let mut config = Config::load(global.config.as_deref())?;
+        config.repo = global.repo.or(config.repo);
         let from_environment = std::env::var("DATABASE_URL")
             .ok()
             .filter(|url| !url.is_empty());

@@ -102,7 +102,7 @@ impl Server {
             matches!(public_url.scheme(), "http" | "https"),
             "the public URL must start with http:// or https://"
         );
-        let repo = config.repo.clone();
+        let repo = config.repo.clone().map(|repo| repo.0);
         Ok(Self {
             listener,
             site: Site { public_url, repo },

@@ -38,6 +38,9 @@ impl Pulls {
         if let Content::Opened { .. } = message.content {
             (pull.author, pull.opened_at) = (message.author.clone(), date);
         }
+        if let Content::Pushed { .. } = message.content {
+            pull.pushed_at = pull.pushed_at.max(date);
+        }
         if let Content::Opened { files, .. } | Content::Pushed { files } = &mut message.content
             && !files.is_empty()
             && (date, Some(&*files)) > (pull.files_at, pull.files.as_ref())
@@ -52,13 +55,10 @@ impl Pulls {
             return Ok(());
         }
         changes::save_pulls(db, &pulls).await?;
-        let with_files = pulls.iter().filter(|pull| pull.files.is_some());
-        stale::blamed_on(
-            db,
-            &with_files.map(|pull| pull.number).collect::<Vec<_>>(),
-            &[],
-        )
-        .await
+        let news = pulls
+            .iter()
+            .filter(|it| it.files.is_some() || it.pushed_at.or(it.opened_at).is_some());
+        stale::blamed_on(db, &Vec::from_iter(news.map(|pull| pull.number)), &[]).await
     }
 }
 
@@ -133,6 +133,7 @@ async fn save_notes(
             (Relation::Reverts, notes.reverts),
             (Relation::Relands, notes.relands),
             (Relation::Fixes, notes.fixes),
+            (Relation::Cites, notes.cites),
         ] {
             mentions.extend(targets.into_iter().map(|target| {
                 let (target_pr, target_sha) = match target {
@@ -149,11 +150,22 @@ async fn save_notes(
         }
     }
     pulls.save(db).await?;
+    let mut moved = disown_backports(db, &prs).await?;
     changes::save_mentions(db, &shas, &mentions).await?;
     let mentioning: Vec<_> = mentions
         .iter()
         .map(|mention| mention.sha.to_owned())
         .collect();
     stale::blamed_on(db, &prs, &mentioning).await?;
-    stale::builds_of_mentioned(db, &mentioning).await
+    moved.extend(stale::builds_of_mentioned(db, &mentioning).await?);
+    Ok(moved)
+}
+
+/// Returns the builds that first had the commits that turn out to be backports.
+async fn disown_backports(db: &mut PgConnection, prs: &[PrNumber]) -> sqlx::Result<Vec<BuildId>> {
+    let mut builds = Vec::new();
+    for commit in changes::disown_backports(db, prs).await? {
+        builds.extend(stale::builds_of_span(db, commit).await?);
+    }
+    Ok(builds)
 }

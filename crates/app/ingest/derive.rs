@@ -2,7 +2,6 @@
 
 use botwatch_domain::{BuildId, Outcome, Stage};
 use botwatch_parse::{Failure, Kind, merge, scan_passages, scan_text};
-use botwatch_verdict::Sign;
 use sqlx::PgConnection;
 
 use super::failures::{self, Origin, Rules};
@@ -70,12 +69,13 @@ fn read(
         build.outcome = outcome_of(said);
         (build.worker, build.finished_at, build.revision) =
             (said.worker.clone(), notice.sent_at, said.revision.clone());
+        build.sort_at = notice.sent_at.unwrap_or(build.sort_at);
     }
     let failed = build.outcome == Outcome::Failed && !build.refuted;
-    build.pr = notices
-        .iter()
-        .find_map(|notice| notice.pr)
-        .filter(|_| failed);
+    if !build.purpose.is_proposal() {
+        let blamed = notices.iter().find_map(|notice| notice.pr);
+        build.pr = blamed.filter(|_| build.outcome == Outcome::Failed);
+    }
     if logs
         .iter()
         .any(|log| log.name.is_some() && log.passages.is_none())
@@ -85,7 +85,7 @@ fn read(
 
     let origin = Origin {
         build: Some((build.id, build.builder_id)),
-        at: build.started_at.or(build.finished_at),
+        at: Some(build.sort_at),
         ..Origin::default()
     };
     let mut found = match excerpt {
@@ -115,37 +115,19 @@ fn read(
             Failure::unexplained(first.map_or("build", |log| &log.step_name)),
         ));
     }
-    let mut rows: Vec<_> = found
+    let rows: Vec<_> = found
         .into_iter()
         .map(|(origin, failure)| failures::row(origin, failure))
         .collect();
-
-    blame_the_machine(&mut rows);
 
     // An excerpt shows one failure of perhaps many, so it rules nothing out.
     let stages = rows.iter().map(|row| row.symptom.stage);
     build.stage = stages
         .min()
         .map(|stage| if has_log { stage } else { Stage::Anywhere });
+    build.failures = rows.len() as i32;
     build.last_step = logs.iter().map(|log| log.step_number).max();
     Some(rows)
-}
-
-/// A test that met a full disk failed of that, whatever else it then complained of.
-fn blame_the_machine(rows: &mut [NewFailure]) {
-    let troubles = rows.iter().filter(|row| row.detail.kind == Kind::Infra);
-    let troubles: Vec<_> = troubles
-        .map(|row| (row.log_ordinal, row.detail.lines.first))
-        .collect();
-    for row in rows {
-        let lines = row.detail.lines.first..=row.detail.lines.last;
-        if troubles
-            .iter()
-            .any(|(log, line)| *log == row.log_ordinal && lines.contains(line))
-        {
-            row.symptom.sign = Some(Sign::Machine);
-        }
-    }
 }
 
 fn from_logs(origin: Origin, logs: &[StoredLog]) -> Vec<(Origin, Failure)> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use botwatch_domain::{BuildId, BuilderId, CauseId, MessageKey, SignatureId, Stage};
-use botwatch_parse::{Failure, Kind, Status, TestName, group_crashes};
+use botwatch_parse::{Failure, Kind, Status, TestName, Trouble, group_crashes};
 use botwatch_verdict::{Sign, Symptom, TestPath};
 use chrono::{DateTime, Utc};
 use sqlx::PgConnection;
@@ -81,6 +81,10 @@ fn symptom(failure: &Failure) -> Symptom {
         Kind::Infra => (Stage::Anywhere, Some(Sign::Machine)),
         Kind::Other => (Stage::Anywhere, None),
     };
+    let trouble = failure.trouble.map(|trouble| match trouble {
+        Trouble::Memory => Sign::OutOfMemory,
+        _ => Sign::Machine,
+    });
     let crash_files = crash.into_iter().flat_map(|crash| {
         crash
             .file
@@ -92,16 +96,41 @@ fn symptom(failure: &Failure) -> Symptom {
     let suite = |id: &str| TestName::parse(id).suite.unwrap_or_default().to_owned();
     Symptom {
         stage,
-        sign: sign.or(crash
+        sign: trouble.or(sign).or(crash
             .filter(|crash| crash.runtime_only)
             .map(|_| Sign::SanitizerRuntime)),
         weak: failure.weak,
         test: test.map(|test| TestPath {
             suite: suite(&test.id),
-            path: test.parts().after_suite.to_owned(),
+            path: test.parts().path.to_owned(),
         }),
         files,
+        names: names(failure),
     }
+}
+
+/// What a failure names besides files. A test's case comes first.
+fn names(failure: &Failure) -> Vec<String> {
+    let case = failure.test.as_ref().and_then(|test| test.parts().case);
+    let in_crash = failure.crash.iter().flat_map(|crash| {
+        crash
+            .pass
+            .iter()
+            .chain(crash.frames.iter().take(TOP_FRAMES))
+    });
+    // Compilers and linkers quote the symbols that they complain of.
+    let is_build_error = matches!(failure.kind, Kind::Compile | Kind::Link);
+    let quoted = failure
+        .title
+        .split(['\'', '`', '‘', '’'])
+        .skip(1)
+        .step_by(2)
+        .filter(|_| is_build_error);
+    case.into_iter()
+        .chain(in_crash.map(String::as_str))
+        .chain(quoted)
+        .map(str::to_owned)
+        .collect()
 }
 
 /// Makes `rows` the failures of some builds and reports, and has the old and the new judged.

@@ -1,7 +1,7 @@
 //! Stores a batch's messages.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use botwatch_domain::{MessageKey, Role};
 use botwatch_mail::{Content, Message, Via};
@@ -43,6 +43,12 @@ impl Mail {
                 by_api: message.via == Via::GitHub,
                 edited_at,
             });
+            // What came to a followed mailbox and through no list is private, unless Buildbot sent it.
+            if message.via == Via::Mailbox {
+                mail.readings
+                    .extend(Reading::of_message(message, bot).filter(Reading::is_from_buildbot));
+                continue;
+            }
             mail.pulls.learn(&mut message);
             match message.content {
                 // A backport repeats its original's `(#N)`, and a revert there reverts nothing here.
@@ -87,11 +93,16 @@ impl Mail {
             .into_iter()
             .map(|message| (message.key, message))
             .collect();
+        // Whoever imports a hidden text again vouches for it.
+        let keys = self.readings.iter().map(|reading| reading.text.key);
+        let known = Vec::from_iter(keys.filter(|key| !fresh.contains_key(key)));
+        let hidden: HashSet<_> = messages::private(db, &known).await?.into_iter().collect();
         self.readings.retain(|reading| {
             let is_first = fresh
                 .get(&reading.text.key)
                 .is_some_and(|message| !message.echo);
-            is_first && (reading.is_worth_keeping() || kept.contains_key(&reading.text.key))
+            hidden.contains(&reading.text.key)
+                || is_first && (reading.is_worth_keeping() || kept.contains_key(&reading.text.key))
         });
         let count = |role| {
             self.readings

@@ -1,24 +1,36 @@
 //! Stores what a Buildbot master reported.
 
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap};
+
 use botwatch_domain::{BuildId, MasterId, Outcome};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-use super::batch::{Change, MasterNews, Step};
+use super::batch::{Change, MasterNews, Proposal, Step, Worker, plausible};
 use super::builders::Roster;
 use super::touched::Touched;
 use super::{builds, commits};
+use crate::store::builders::Crew;
 use crate::store::builds::{NewBuild, StoredLog};
 use crate::store::{self, changes, stale};
 
 /// Returns the number of builds that the master had not reported before.
+///
+/// Its repository is the one that the operator gave it, or else the one that its changes are of. Until it
+/// has any, that is `default_repo`, or a name of its own.
 pub async fn store(
     db: &mut PgConnection,
     news: MasterNews,
+    default_repo: Option<&str>,
     touched: &mut Touched,
 ) -> sqlx::Result<u64> {
-    let repo = news.repo.unwrap_or_default();
-    let master = store::builders::master(db, &news.url, &repo, true).await?;
+    let own_name = news
+        .url
+        .split_once("://")
+        .map_or(&*news.url, |(_, name)| name);
+    let repo = news.repo.as_deref().or(default_repo).unwrap_or(own_name);
+    let master = store::builders::master(db, &news.url, repo, news.repo.is_some()).await?;
     let mut roster = Roster::load(db).await?;
     for builder in &news.builders {
         roster
@@ -31,8 +43,17 @@ pub async fn store(
             )
             .await?;
     }
-    if !news.changes.is_empty() {
+    if let Some(workers) = &news.workers {
+        let changed = store::builders::save_crews(db, master, &crews(workers)).await?;
+        stale::builders(db, &changed).await?;
+    }
+    if !(news.changes.is_empty() && news.proposals.is_empty()) {
+        let repo = store::builders::repo(db, master).await?;
         store_changes(db, master, &repo, news.changes, touched).await?;
+        store_proposals(db, master, &repo, news.proposals).await?;
+        if news.repo.is_none() && store::builders::file_by_changes(db, master).await? {
+            stale::matching(db, None, None).await?;
+        }
     }
 
     let mut claims = Vec::new();
@@ -49,7 +70,10 @@ pub async fn store(
             worker: build.worker.as_deref(),
             started_at: Some(build.started_at),
             finished_at: Some(build.finished_at),
+            purpose: build.purpose,
+            pr: build.pull,
             revision: build.revisions.first().map(String::as_str),
+            revisions: Some(&*build.revisions).filter(|all| all.len() > 1),
             branch: build.branch.as_deref(),
             projects: &build.projects,
         });
@@ -64,7 +88,7 @@ pub async fn store(
         .filter(|(_, (_, is_new))| *is_new)
     {
         new.push(id);
-        if build.outcome == Outcome::Failed {
+        if build.outcome == Outcome::Failed || !build.failed_steps.is_empty() {
             touched.reread.push(id);
             logs.extend(log_rows(id, build.failed_steps));
         }
@@ -87,27 +111,79 @@ async fn store_changes(
     changes: Vec<Change>,
     touched: &mut Touched,
 ) -> sqlx::Result<()> {
-    let split = changes.into_iter().map(|change| {
-        let row = changes::NewChange {
+    let (mut rows, mut commits, mut branches) = (Vec::new(), Vec::new(), HashMap::new());
+    for change in changes {
+        let branch = change.commit.branch.clone().unwrap_or_default();
+        let commit = commits::row(change.commit, repo, true);
+        let branch_id = match branches.entry((commit.repo.clone(), branch.clone())) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) => {
+                *new.insert(changes::branch(db, master, &commit.repo, &branch).await?)
+            }
+        };
+        rows.push(changes::NewChange {
             master_id: master,
             position: change.position,
-            sha: change.commit.sha.clone(),
-            branch: change.commit.branch.clone().unwrap_or_default(),
+            sha: commit.sha.clone(),
+            branch,
+            branch_id,
             projects: change.projects,
-        };
-        (row, commits::row(change.commit, repo, true))
-    });
-    let (changes, commits): (Vec<_>, Vec<_>) = split.unzip();
-    let added = changes::save_changes(db, &changes).await?;
+        });
+        commits.push(commit);
+    }
+    let added = changes::save_changes(db, &rows).await?;
     touched.moved.extend(commits::save(db, commits).await?);
     if let Some(span) = added {
-        let shas: Vec<_> = changes.into_iter().map(|change| change.sha).collect();
+        let shas: Vec<_> = rows.into_iter().map(|change| change.sha).collect();
         touched
             .reread
             .extend(store::builds::place(db, &shas).await?);
         touched.moved.extend(stale::builds_of_span(db, span).await?);
     }
     Ok(())
+}
+
+async fn store_proposals(
+    db: &mut PgConnection,
+    master: MasterId,
+    repo: &str,
+    proposals: Vec<Proposal>,
+) -> sqlx::Result<()> {
+    let row = |Proposal {
+                   position,
+                   number,
+                   title,
+                   commit,
+               }| changes::NewProposal {
+        master_id: master,
+        position,
+        repo: commit.repo.unwrap_or_else(|| repo.to_owned()),
+        pr: number,
+        sha: commit.sha,
+        title,
+        author: commit.author,
+        pushed_at: plausible(commit.landed_at),
+        files: commit.files,
+    };
+    let pulls =
+        changes::save_proposals(db, &Vec::from_iter(proposals.into_iter().map(row))).await?;
+    stale::blamed_on(db, &pulls, &[]).await
+}
+
+fn crews(workers: &[Worker]) -> Vec<Crew<'_>> {
+    let mut crews = BTreeMap::new();
+    for worker in workers {
+        for name in &worker.builders {
+            let crew = crews.entry(name).or_insert(Crew {
+                name,
+                is_offline: true,
+                owners: Default::default(),
+            });
+            crew.is_offline &= worker.is_gone;
+            crew.owners.extend(worker.owner.as_deref());
+        }
+    }
+    crews.into_values().collect()
 }
 
 fn log_rows(build_id: BuildId, steps: Vec<Step>) -> Vec<StoredLog> {

@@ -6,6 +6,7 @@
 mod batch;
 mod builders;
 mod builds;
+mod clock;
 mod commits;
 mod derive;
 mod failures;
@@ -25,14 +26,15 @@ use tokio::sync::Notify;
 
 use self::mail::Mail;
 use self::touched::Touched;
-use crate::config::{Bot, Config};
+use crate::config::{Bot, Config, PROFILE};
 use crate::store::{self, Turn};
 
 #[derive(Clone)]
 pub struct Ingest {
     pool: PgPool,
     bot: Bot,
-    repo: String,
+    /// The repository that the operator named.
+    repo: Option<String>,
     /// Wakes the judge.
     stored: Arc<Notify>,
 }
@@ -42,7 +44,7 @@ impl Ingest {
         Self {
             pool,
             bot: config.bot.clone(),
-            repo: config.repo.clone(),
+            repo: config.repo.clone().map(|repo| repo.0),
             stored: Arc::default(),
         }
     }
@@ -55,19 +57,19 @@ impl Ingest {
     ///
     /// Messages are parsed before the database is asked for, so two calls at once overlap well.
     pub async fn store(&self, batch: Batch) -> Result<Tally> {
-        let (bot, repo) = (self.bot.clone(), self.repo.clone());
+        let (bot, repo) = (self.bot.clone(), self.mail_repo().to_owned());
         let mail =
             tokio::task::spawn_blocking(move || Mail::read(batch.messages, &bot, &repo)).await?;
 
         let mut db = self.begin().await?;
         let mut touched = Touched::default();
-        let mut tally = mail.store(&mut db, &self.repo, &mut touched).await?;
+        let mut tally = mail.store(&mut db, self.mail_repo(), &mut touched).await?;
         for unreadable in &batch.unreadable {
             store::messages::note_unreadable(&mut db, unreadable).await?;
             tally.unreadable += 1;
         }
         if let Some(news) = batch.master {
-            tally.builds = master::store(&mut db, news, &mut touched).await?;
+            tally.builds = master::store(&mut db, news, self.repo.as_deref(), &mut touched).await?;
         }
         touched.follow_up(&mut db).await?;
         if let Some(cursor) = &batch.cursor {
@@ -76,6 +78,14 @@ impl Ingest {
         db.commit().await?;
         self.stored.notify_one();
         Ok(tally)
+    }
+
+    /// The repository of mail that names none.
+    fn mail_repo(&self) -> &str {
+        self.repo
+            .as_deref()
+            .or(PROFILE.repository)
+            .unwrap_or_default()
     }
 
     /// A transaction in which nothing else adds builders, builds or failures.

@@ -73,7 +73,7 @@ impl Ingest {
             after = Some(last.key);
             let readings =
                 tokio::task::block_in_place(|| page.into_iter().map(Reading::of).collect());
-            let builds = texts::file(&mut db, readings, &self.repo, Rules::New).await?;
+            let builds = texts::file(&mut db, readings, self.mail_repo(), Rules::New).await?;
             derive(&mut db, &builds, Rules::New).await?;
             db.commit().await?;
         }

@@ -1,6 +1,6 @@
 //! Decides what a message's text is, by who wrote it and what it shows, and files it.
 
-use botwatch_domain::{BuildId, MessageKey, Outcome, Role, Voice};
+use botwatch_domain::{BuildId, MessageKey, Outcome, Purpose, Role, Voice};
 use botwatch_mail::{Content, Message, Via};
 use botwatch_parse::{Findings, Form, Notification, looks_like_notification, scan_text};
 use sqlx::PgConnection;
@@ -88,6 +88,12 @@ impl Reading {
 
     pub fn is_worth_keeping(&self) -> bool {
         self.role != Role::Other || !self.findings.failures.is_empty()
+    }
+
+    /// Whether it is Buildbot's own, and no person's word about a notification.
+    pub fn is_from_buildbot(&self) -> bool {
+        self.role == Role::Notification
+            || self.role == Role::Unrecognised && self.findings.notification.is_some()
     }
 
     fn notification(&self) -> Option<&Notification> {
@@ -209,7 +215,10 @@ async fn identify_builds(
             worker: notification.worker.as_deref(),
             started_at: None,
             finished_at: reading.text.sent_at,
+            purpose: Purpose::Landed,
+            pr: None,
             revision: None,
+            revisions: None,
             branch: None,
             projects: &[],
         });

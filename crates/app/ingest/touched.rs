@@ -1,12 +1,12 @@
 //! What follows once a batch is stored.
 
 use botwatch_domain::BuildId;
-use botwatch_verdict::REACH;
 use sqlx::PgConnection;
 
+use super::clock;
 use super::derive::derive;
 use super::failures::Rules;
-use crate::store::{builds, stale};
+use crate::store::{forgeries, stale};
 
 /// The builds that a batch bears on.
 #[derive(Default)]
@@ -24,11 +24,16 @@ impl Touched {
         if self.moved.is_empty() {
             return Ok(());
         }
-        let refuted = builds::refute_near(db, &self.moved, REACH).await?;
-        self.reread.extend(refuted);
+        let redated = clock::correct(db, &self.moved).await?;
+        self.moved.extend(&redated);
+        self.reread.extend(redated);
         self.reread.sort_unstable();
         self.reread.dedup();
         derive(db, &self.reread, Rules::Same).await?;
+        // Only now is it known which changes the new notifications blame.
+        let doubted = forgeries::refute_near(db, &self.moved).await?;
+        derive(db, &doubted, Rules::Same).await?;
+        self.moved.extend(doubted);
         stale::around(db, &self.moved).await
     }
 }

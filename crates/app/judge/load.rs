@@ -1,23 +1,23 @@
 //! Turns stored rows into what the engine is told.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::hash::Hash;
 use std::sync::Arc;
 
-use botwatch_domain::{CauseId, ChangeRef, Span};
+use botwatch_domain::{CauseId, ChangeRef, MasterId, Outcome, Purpose, Span, side_branch};
 use botwatch_verdict::{
-    Build, Builder, DAY, Failure, History, LOOK_AHEAD, LOOK_BACK, REACH, Ruling,
+    Build, Code, DAY, Failure, History, LEARN_FROM, LOOK_AHEAD, LOOK_BACK, Place, REACH, Retry,
+    Ruling, Source,
 };
 use chrono::TimeDelta;
 use sqlx::PgConnection;
 
 use super::changes::Changes;
 use crate::config::PROFILE;
-use crate::store::history::{self, FailureRow};
+use crate::store::history::{self, BuildRow, BuilderRow, FailureRow};
 use crate::store::rulings::{self, StoredRuling};
-use crate::store::{CauseSpan, seconds};
+use crate::store::{CauseSpan, lessons, seconds};
 
-/// Failures further apart than this on a builder get their neighbouring builds loaded apart.
-const NEIGHBOURHOOD: TimeDelta = TimeDelta::hours(1);
 /// Failures are filed by when their builds started, and are evidence by when those ended.
 const LONGEST_BUILD: i64 = 2 * DAY;
 
@@ -40,87 +40,159 @@ fn widen(spans: &[CauseSpan], before: i64, after: i64) -> Vec<CauseSpan> {
 /// Some causes' failures, and the history around them.
 pub struct Loaded {
     pub history: History,
-    pub failures: HashMap<CauseId, Vec<Failure>>,
+    causes: HashMap<CauseId, (Vec<Failure>, Vec<Retry>)>,
 }
 
-pub async fn load(db: &mut PgConnection, rows: Vec<FailureRow>) -> sqlx::Result<Loaded> {
-    let moment = |row: &FailureRow| Some(Span::new(row.builder_id?, row.at, row.at));
-    let spans = Span::merge(rows.iter().filter_map(moment), NEIGHBOURHOOD);
+impl Loaded {
+    /// A cause's failures, and the retries of their tests.
+    pub fn of(&self, cause: CauseId) -> (&[Failure], &[Retry]) {
+        let found = self.causes.get(&cause);
+        found.map_or((&[], &[]), |(failures, retries)| (failures, retries))
+    }
+}
+
+/// `rows` are the failures in `spans`. Those of people's reports are passed over.
+pub async fn load(
+    db: &mut PgConnection,
+    spans: &[CauseSpan],
+    rows: &[FailureRow],
+) -> sqlx::Result<Loaded> {
     let mut history = History::new(PROFILE);
-    let mut builders = HashMap::new();
-    for row in history::builders(db, &Span::columns(&spans).0).await? {
-        let index = history.builders.push(Builder::new(row.id, &row.slug));
-        builders.insert(row.id, (index, row));
+    load_builds(db, &mut history, rows).await?;
+    let moments = rows
+        .iter()
+        .filter_map(|row| Some(Span::new(row.builder_id?, row.at, row.at)));
+    let before = TimeDelta::seconds(LEARN_FROM + LONGEST_BUILD);
+    let learnt = moments.map(|span| span.widened(before, TimeDelta::seconds(LONGEST_BUILD)));
+    for lesson in lessons::before(db, &Span::merge(learnt, TimeDelta::seconds(1))).await? {
+        history
+            .lessons
+            .entry(lesson.builder)
+            .or_default()
+            .push(lesson);
     }
-    let mut builds = history::builds(db, &spans).await?;
+    history.rulings = rulings::in_force(&mut *db)
+        .await?
+        .into_iter()
+        .map(ruling)
+        .collect();
 
-    // Each span's builds come in a run, and one range of commits covers them.
-    let runs = builds.chunk_by(|a, b| {
-        a.builder_id == b.builder_id && (b.number.number - a.number.number).abs() <= REACH / 8
-    });
-    let ranges = runs.filter_map(|run| {
-        let positions = || run.iter().filter_map(|build| build.position);
-        let master = builders[&run[0].builder_id].1.master_id;
-        Some(Span::new(master, positions().min()?, positions().max()?))
-    });
-    let ranges = Span::merge(ranges, 1);
-    let blamed = builds.iter().filter_map(|build| {
-        let repo = &*builders[&build.builder_id].1.repo;
-        Some((repo, build.pr?))
-    });
-    let blamed = BTreeSet::from_iter(blamed);
-    let repos = builders
-        .values()
-        .map(|(_, row)| (row.master_id, &*row.repo));
-    let repos = HashMap::from_iter(repos);
-    let changes = Changes::load(db, &mut history, &repos, &ranges, blamed).await?;
-
-    builds.sort_unstable_by_key(|build| (build.sort_at, build.number.number, build.id));
-    // Thousands of builds have the same worker and projects, so each of those is kept once.
-    let (mut workers, mut projects) = (HashMap::new(), HashMap::new());
-    let split = |list: &String| list.split_terminator(',').map(str::to_owned).collect();
-    let mut indexes = HashMap::new();
-    for row in builds {
-        let (builder, owner) = &builders[&row.builder_id];
-        let share = |name: String| {
-            let shared = workers
-                .entry(name)
-                .or_insert_with_key(|name| Arc::from(&**name));
-            Arc::clone(shared)
-        };
-        let build = history.builders[*builder].builds.push(Build {
-            id: row.id,
-            number: row.number,
-            worker: row.worker.map(share),
-            started: row.sort_at.timestamp(),
-            finished: seconds(row.finished_at),
-            outcome: row.outcome,
-            stage: row.stage.unwrap_or_default(),
-            last_step: row.last_step,
-            confirmed: row.confirmed,
-            head: row.position.and_then(|at| changes.at(owner.master_id, at)),
-            projects: Arc::clone(projects.entry(row.projects).or_insert_with_key(split)),
-            blamed: row.pr.and_then(|pr| changes.of_pull(&owner.repo, pr)),
-        });
-        indexes.insert(Some(row.id), (*builder, build));
-    }
-
-    let mut failures: HashMap<_, Vec<_>> = HashMap::new();
+    let mut causes: HashMap<_, (Vec<_>, Vec<_>)> = HashMap::new();
     for row in rows {
-        if let Some(&(builder, build)) = indexes.get(&row.build_id) {
-            failures.entry(row.cause).or_default().push(Failure {
+        causes
+            .entry(row.cause)
+            .or_default()
+            .0
+            .extend(row.build_id.map(|build| Failure {
                 id: row.id,
-                builder,
                 build,
                 signature: row.signature,
                 step: row.step_number,
-                symptom: row.symptom.0,
-            });
-        }
+                symptom: Arc::clone(&row.symptom),
+            }));
     }
-    let rulings = rulings::in_force(db).await?;
-    history.rulings = rulings.into_iter().map(ruling).collect();
-    Ok(Loaded { history, failures })
+    for row in history::retries(db, spans).await? {
+        causes.entry(row.cause).or_default().1.push(Retry {
+            build: Source::Build {
+                builder: row.build.builder,
+                number: row.build.number,
+                pr: None,
+            },
+            finished: row.known_at.timestamp(),
+            is_same_cause: row.is_same_cause,
+        });
+    }
+    Ok(Loaded { history, causes })
+}
+
+/// Adds to `history` the builds around some failures, and the changes that they built.
+async fn load_builds(
+    db: &mut PgConnection,
+    history: &mut History,
+    failures: &[FailureRow],
+) -> sqlx::Result<()> {
+    let failed: HashSet<_> = failures.iter().filter_map(|row| row.build_id).collect();
+    let mut builds = BTreeMap::<_, Vec<_>>::new();
+    for row in history::builds(db, &Vec::from_iter(failed)).await? {
+        builds.entry(row.builder_id).or_default().push(row);
+    }
+    let builders = history::builders(db, &Vec::from_iter(builds.keys().copied())).await?;
+    let of_builder =
+        |builder: BuilderRow| (builds.remove(&builder.id).unwrap_or_default(), builder);
+    let builders = Vec::from_iter(builders.into_iter().map(of_builder));
+
+    let spans = builders
+        .iter()
+        .flat_map(|(builds, builder)| commit_spans(builder.master_id, builds));
+    let changes = Changes::load(db, history, &builders, &Span::merge(spans, 1)).await?;
+    // Thousands of builds have the same worker, branch and projects, so each of those is kept once.
+    let (mut names, mut codebases, mut projects) = (HashSet::new(), HashSet::new(), HashSet::new());
+    for (mut rows, builder) in builders {
+        rows.sort_unstable_by_key(|row| (row.sort_at, row.number.number, row.id));
+        let place = |position| Place {
+            master: builder.master_id,
+            position,
+        };
+        let build = |row: BuildRow| Build {
+            id: row.id,
+            number: row.number,
+            worker: row.worker.as_deref().map(|name| share(&mut names, name)),
+            started: row.sort_at.timestamp(),
+            finished: seconds(row.known_at),
+            outcome: row.outcome,
+            stage: row.stage.unwrap_or_default(),
+            last_step: row.last_step,
+            failures: row.failures.unsigned_abs(),
+            confirmed: row.confirmed,
+            purpose: row.purpose,
+            branch: side_branch(row.branch.as_deref()).map(|name| share(&mut names, name)),
+            head: row.position.map(place),
+            // A pull request is merged into whatever is newest when its build starts.
+            base: row.purpose.is_proposal().then(|| Code {
+                time: row.base_landed_at.unwrap_or(row.sort_at).timestamp(),
+                place: row.base_position.map(place),
+            }),
+            codebases: share(&mut codebases, &row.codebases),
+            projects: share(&mut projects, &row.projects),
+            blamed: changes.blamed_for(&builder, &row),
+        };
+        history.add_builder(
+            builder.id,
+            &builder.slug,
+            rows.into_iter().map(build).collect(),
+        );
+    }
+    Ok(())
+}
+
+fn share<T: Eq + Hash + ?Sized>(known: &mut HashSet<Arc<T>>, value: &T) -> Arc<T>
+where
+    for<'a> Arc<T>: From<&'a T>,
+{
+    known.get(value).cloned().unwrap_or_else(|| {
+        let shared = Arc::from(value);
+        known.insert(Arc::clone(&shared));
+        shared
+    })
+}
+
+/// The commits that the engine may ask about: each build's own, and those between two builds that
+/// follow each other in the order of code, unless they are passes with unloaded builds between them.
+fn commit_spans(master: MasterId, builds: &[BuildRow]) -> Vec<Span<MasterId, i64>> {
+    let placed = builds
+        .iter()
+        .filter_map(|it| Some((side_branch(it.branch.as_deref()), it.position?, it)));
+    let mut placed = Vec::from_iter(placed);
+    placed
+        .sort_unstable_by_key(|&(branch, position, build)| (branch, position, build.number.number));
+    let runs = placed.chunk_by(|(branch, _, a), (other, _, b)| {
+        let is_gap = (a.outcome, b.outcome) == (Outcome::Passed, Outcome::Passed)
+            && b.purpose != Purpose::Forced
+            && (b.number.number - a.number.number).abs() > REACH / 8;
+        branch == other && !is_gap
+    });
+    runs.map(|run| Span::new(master, run[0].1, run[run.len() - 1].1))
+        .collect()
 }
 
 fn ruling(row: StoredRuling) -> Ruling {

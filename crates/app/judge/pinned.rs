@@ -18,12 +18,21 @@ pub async fn as_of(
     let spans = history::causes_in(db, builds).await?;
     let spans = evidence_for(&history::widen(db, &spans).await?).into_iter();
     let by_then = spans.map(|span| Span::new(span.of, span.first, span.last.min(time)));
-    let failures = history::failures(db, &Vec::from_iter(by_then)).await?;
-    let loaded = load(db, failures).await?;
+    let spans = Vec::from_iter(by_then);
+    let failures = history::failures(db, &spans).await?;
+    let loaded = load(db, &spans, &failures).await?;
     let mut judgements = HashMap::new();
     tokio::task::block_in_place(|| {
-        for (&cause, failures) in &loaded.failures {
-            for judged in judge_builds(&loaded.history, cause, failures, builds, time.timestamp()) {
+        for span in spans {
+            let (failures, retries) = loaded.of(span.of);
+            for judged in judge_builds(
+                &loaded.history,
+                span.of,
+                failures,
+                retries,
+                builds,
+                time.timestamp(),
+            ) {
                 judgements.extend(judged.ids.iter().map(|&id| (id, judged.judgement.clone())));
             }
         }

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use botwatch_domain::Span;
-use botwatch_verdict::{Report, Ruling, judge, judge_report};
+use botwatch_verdict::{Report, Ruling, Standpoint, judge, judge_report};
 use sqlx::{PgConnection, PgPool};
 
 use super::load::{affected_by, evidence_for, load};
 use super::save::Results;
-use crate::store::history::{self, FailureRow};
+use crate::store::history::{self, FailureRow, ReportRow};
 use crate::store::{self, CauseSpan, Turn, seconds, stale, summaries};
 
 /// One round judges this many causes, over this many days.
@@ -47,18 +47,17 @@ async fn round(db: &mut PgConnection, stale: &[CauseSpan]) -> sqlx::Result<()> {
 }
 
 async fn judge_and_save(db: &mut PgConnection, spans: &[CauseSpan]) -> sqlx::Result<()> {
-    let failures = history::failures(db, &evidence_for(spans)).await?;
+    let evidence = evidence_for(spans);
+    let mut failures = history::failures(db, &evidence).await?;
     let mut results = Results::for_failures(&failures);
-    let (in_builds, in_reports): (Vec<_>, Vec<_>) = failures
-        .into_iter()
-        .partition(|failure| failure.build_id.is_some());
-    let loaded = load(db, in_builds).await?;
-    judge_reports(db, &in_reports, &loaded.history.rulings, &mut results).await?;
+    let loaded = load(db, &evidence, &failures).await?;
+    failures.retain(|failure| failure.build_id.is_none());
+    judge_reports(db, &failures, &loaded.history.rulings, &mut results).await?;
     for &span in spans {
-        let failures = loaded.failures.get(&span.of).map_or(&[][..], Vec::as_slice);
+        let (failures, retries) = loaded.of(span.of);
         let times = Span::new(span.of, span.first.timestamp(), span.last.timestamp());
-        let judge = || judge(&loaded.history, failures, times, i64::MAX);
-        results.add_incidents(span, tokio::task::block_in_place(judge));
+        let judge = || judge(&loaded.history, failures, retries, times, i64::MAX);
+        results.add(span, tokio::task::block_in_place(judge));
         if results.is_full() {
             results.save(db).await?;
         }
@@ -81,12 +80,29 @@ async fn judge_reports(
         };
         let report = Report {
             author: text.author.as_deref(),
+            standpoint: standpoint(text),
             pr: text.pr,
             sent: seconds(text.sent_at),
+            superseded: seconds(text.superseded_at),
             signature: failure.signature,
             cause: failure.cause,
         };
         results.add_verdicts(&[failure.id], None, &judge_report(&report, rulings));
     }
     Ok(())
+}
+
+fn standpoint(report: &ReportRow) -> Standpoint {
+    // GitHub marks its apps so. Other bots are accounts that say what they are.
+    let is_bot = |login: &str| {
+        ["[bot]", "-bot", "-ci"]
+            .iter()
+            .any(|end| login.ends_with(end))
+            || matches!(login, "llvmbot" | "github-actions")
+    };
+    match report.author.as_deref() {
+        Some(login) if is_bot(login) => Standpoint::Bot,
+        _ if report.is_own => Standpoint::Author,
+        _ => Standpoint::Other,
+    }
 }

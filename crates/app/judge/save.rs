@@ -4,12 +4,13 @@ use std::collections::{BTreeSet, HashMap};
 use std::mem::take;
 
 use botwatch_domain::{BuilderId, FailureId, IncidentId};
-use botwatch_verdict::{JudgedIncident, Judgement};
+use botwatch_verdict::{Judged, Judgement};
 use sqlx::PgConnection;
 
 use crate::store::history::FailureRow;
+use crate::store::lessons::{self, NewLesson};
 use crate::store::verdicts::{self, NewIncident, NewVerdict};
-use crate::store::{CauseSpan, stale};
+use crate::store::{CauseSpan, stale, time};
 
 /// Verdicts are stored this many at a time. One wide incident can have tens of thousands.
 const AT_ONCE: usize = 1000;
@@ -22,6 +23,7 @@ pub struct Results {
     spans: Vec<CauseSpan>,
     verdicts: Vec<NewVerdict>,
     incidents: Vec<NewIncident>,
+    lessons: Vec<NewLesson>,
 }
 
 impl Results {
@@ -37,10 +39,20 @@ impl Results {
         self.verdicts.len() >= AT_ONCE
     }
 
-    /// Adds all the incidents of a cause over a span. Any other that is stored there will be dropped.
-    pub fn add_incidents(&mut self, span: CauseSpan, incidents: Vec<JudgedIncident>) {
+    /// Adds all that was concluded about a cause over a span. Any other incident or lesson there will be dropped.
+    pub fn add(&mut self, span: CauseSpan, all: Judged) {
         self.spans.push(span);
-        for mut incident in incidents {
+        for judged in all.proposals {
+            self.add_verdicts(&judged.ids, None, &judged.judgement);
+        }
+        self.lessons
+            .extend(all.lessons.into_iter().map(|lesson| NewLesson {
+                cause: span.of,
+                at: time(lesson.started),
+                builder_id: lesson.builder,
+                lesson,
+            }));
+        for mut incident in all.incidents {
             for judged in take(&mut incident.failures) {
                 self.add_verdicts(&judged.ids, Some(incident.id), &judged.judgement);
             }
@@ -74,8 +86,14 @@ impl Results {
             let is_stored = outdated.get(&row.id) == Some(&row.digest);
             !(is_stored && outdated.remove(&row.id).is_some())
         });
-        verdicts::drop_incidents(db, &Vec::from_iter(outdated.into_keys())).await?;
+        let mut with_many =
+            verdicts::drop_incidents(db, &Vec::from_iter(outdated.into_keys())).await?;
         verdicts::add_incidents(db, &incidents).await?;
+        with_many.extend(incidents.iter().filter_map(|row| row.began_with_many));
+        if !with_many.is_empty() {
+            verdicts::fold_incidents(db, &with_many).await?;
+        }
+        lessons::replace(db, &spans, &take(&mut self.lessons)).await?;
 
         let judged = verdicts.iter().map(|row| &row.failure_id);
         let judged = judged.filter_map(|id| self.builders.get(id).copied());

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use botwatch_domain::{BuildNumber, ChangeRef, Label, Mark};
+use botwatch_domain::{BuildNumber, ChangeRef, Mark};
 use botwatch_parse::Passage;
 use botwatch_verdict::Verdicts;
 use sqlx::PgConnection;
@@ -10,6 +10,7 @@ use sqlx::PgConnection;
 use super::failure::{FoundFailure, Judged, TextRef};
 use super::message::{self, Message};
 use super::names::{ChangeNames, FailureRef, NamedChange};
+use super::outlook::{Outlook, outlook};
 use crate::store::Time;
 pub use crate::store::read::builds::{LogName, StoredBuild, find, log_names};
 use crate::store::read::{builds, failures, messages};
@@ -24,9 +25,11 @@ pub struct BuildAnswer {
     pub next: Option<BuildNumber>,
     /// Did any of its changes cause a failure?
     pub verdicts: Option<Verdicts>,
+    /// What will settle that, while it is unknown. An answer for an earlier time has none.
+    pub outlook: Option<Outlook>,
     /// The changes that it was the first on its builder to hold, newest first, each with whether
     /// it caused any of the failures.
-    pub changes: Vec<(NamedChange, Option<Label>)>,
+    pub changes: Vec<(NamedChange, Option<Verdicts>)>,
     pub more_changes: bool,
     /// One of each cause comes before a second of any, gravest first.
     pub failures: Vec<FailureAnswer>,
@@ -55,10 +58,22 @@ pub async fn answer(
     let failures = failure_answers(db, &build, &judged).await?;
     let around = builds::surroundings(db, build.id, CHANGES as i64 + 1).await?;
     let notifications = messages::about(db, build.id).await?;
+    let verdicts = Verdicts::sum_up(failures.iter().map(|failure| &failure.verdicts));
+    let outlook = match verdicts
+        .as_ref()
+        .zip(judged.first())
+        .filter(|_| at.is_none())
+    {
+        Some((verdicts, first)) => {
+            outlook(db, &build, first.row.incident_id, &verdicts.current).await?
+        }
+        None => None,
+    };
     Ok(BuildAnswer {
         previous: around.previous,
         next: around.next,
-        verdicts: Verdicts::sum_up(failures.iter().map(|failure| &failure.verdicts)),
+        verdicts,
+        outlook,
         more_changes: around.commits.len() > CHANGES,
         changes: changes(db, &build, around.commits, &judged).await?,
         failures,
@@ -125,22 +140,29 @@ async fn changes(
     build: &StoredBuild,
     commits: Vec<String>,
     judged: &[Judged],
-) -> sqlx::Result<Vec<(NamedChange, Option<Label>)>> {
+) -> sqlx::Result<Vec<(NamedChange, Option<Verdicts>)>> {
     let mut changes: Vec<_> = commits
         .into_iter()
         .take(CHANGES)
         .map(ChangeRef::commit)
         .collect();
     if changes.is_empty() && !build.refuted && (build.pr.is_some() || !build.confirmed) {
-        changes.extend(ChangeRef::known(build.pr, build.revision.clone()));
+        changes.extend(ChangeRef::known(
+            build.pr,
+            build
+                .revision
+                .clone()
+                .filter(|_| !build.purpose.is_proposal()),
+        ));
     }
     let names = ChangeNames::read(db, &Vec::from_iter(&changes)).await?;
     let labelled = |change: &ChangeRef| {
-        let label = |failure: &Judged| failure.judgement.on(std::slice::from_ref(change)).label();
-        (
-            names.of(&build.repo, change),
-            judged.iter().map(label).min(),
-        )
+        let verdicts = Vec::from_iter(
+            judged
+                .iter()
+                .map(|it| it.judgement.on(std::slice::from_ref(change))),
+        );
+        (names.of(&build.repo, change), Verdicts::sum_up(&verdicts))
     };
     Ok(changes.iter().map(labelled).collect())
 }

@@ -33,6 +33,10 @@ pub struct Event {
     pub title: Title,
     /// The repository of the changes that it names.
     pub repo: String,
+    /// Unless it is the main one.
+    pub branch: Option<String>,
+    /// Only mail tells of it.
+    pub from_mail: bool,
     pub facts: Vec<Fact>,
     /// The end of a failure has neither a verdict nor lines.
     pub verdict: Option<Verdict>,
@@ -76,7 +80,8 @@ pub enum Fact {
     ReportedOn(ChangeRef),
     Culprit(ChangeRef),
     EndedBy(ChangeRef),
-    Suspect(ChangeRef),
+    /// With what singles it out.
+    Suspect(ChangeRef, Option<String>),
     RecoveredIn(BuildRef),
 }
 
@@ -147,15 +152,18 @@ fn failure_in(story: &Story) -> Event {
         remedy.map(Fact::EndedBy),
     ];
     let suspects = incident.open_suspects().iter().take(SUSPECTS);
-    let suspects = suspects.map(|suspect| Fact::Suspect(suspect.change.clone()));
+    let suspects =
+        suspects.map(|suspect| Fact::Suspect(suspect.change.clone(), suspect.why.clone()));
     let failure = FailureRef::new(&story.build, story.test.as_deref(), &story.title);
     Event {
         topic: Topic::Incident(failure, story.builders - 1),
         happening: Happening::Failed,
         at: story.began_at,
         label: incident.verdict.label,
-        title: Title::new(&story.title, story.alike),
+        title: Title::new(&story.title, story.alike).leading(story.followers),
         repo: story.repo.clone(),
+        branch: incident.branch.clone(),
+        from_mail: incident.from_mail,
         facts: facts.into_iter().flatten().chain(suspects).collect(),
         verdict: Some(incident.verdict.clone()),
         lines: story.decisive.0.clone(),
@@ -219,6 +227,8 @@ fn failure_of(cause: &BlamedCause, pull: PrNumber, repo: &str) -> Event {
         label: cause.verdicts.label(),
         title: cause.title.clone(),
         repo: repo.to_owned(),
+        branch: cause.branch.clone(),
+        from_mail: !cause.confirmed,
         facts: cause
             .builds
             .iter()
@@ -233,13 +243,15 @@ fn failure_of(cause: &BlamedCause, pull: PrNumber, repo: &str) -> Event {
 
 fn of_report(report: &Message, repo: &str) -> Option<Event> {
     let (failure, verdicts) = (&report.failures.first()?.detail, report.verdicts.as_ref()?);
-    Some(Event {
+    (!verdicts.current.is_history()).then(|| Event {
         topic: Topic::Report(report.stored.key, report.stored.author.clone()),
         happening: Happening::Failed,
         at: report.stored.sent_at,
         label: verdicts.label(),
         title: Title::new(&failure.title, 1),
         repo: repo.to_owned(),
+        branch: None,
+        from_mail: false,
         facts: Vec::new(),
         verdict: Some(Verdict::clone(&verdicts.current)),
         lines: failure.decisive.clone(),

@@ -65,7 +65,7 @@ impl IncidentSummary {
         let name = |change: &ChangeRef| names.of(&stored.repo, change);
         let suspects = stored.detail.open_suspects().iter().take(suspects);
         Self {
-            title: Title::new(&stored.title, stored.alike),
+            title: Title::new(&stored.title, stored.alike).leading(stored.followers),
             first_failure: FailureRef::new(&stored.build, stored.test.as_deref(), &stored.title),
             culprit: stored.detail.culprit.as_ref().map(name),
             suspects: suspects

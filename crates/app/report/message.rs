@@ -1,7 +1,9 @@
 //! People's reports, and the other messages that were kept.
 
+use std::sync::Arc;
+
 use botwatch_domain::{BuildRef, CauseId, MessageKey};
-use botwatch_verdict::{Judgement, Verdicts};
+use botwatch_verdict::{Judgement, Verdict, Verdicts};
 use sqlx::PgConnection;
 
 use super::failure::{FoundFailure, ListedFailure, TextRef};
@@ -9,6 +11,7 @@ use super::list::{Cursor, Paged, ROWS_READ};
 use crate::store::read::messages::{self, StoredMessage};
 pub use crate::store::read::messages::{body, reproducer_input};
 use crate::store::read::{builds, failures};
+use crate::store::{Time, seconds};
 
 pub struct Message {
     pub stored: StoredMessage,
@@ -72,6 +75,11 @@ pub(super) async fn reports_of(
 }
 
 impl Message {
+    /// What a report said against its pull request at a time, or says now. `None` if it is only history.
+    pub fn verdict_at(&self, time: Option<Time>) -> Option<&Arc<Verdict>> {
+        Some(self.verdicts.as_ref()?.at(seconds(time))).filter(|verdict| !verdict.is_history())
+    }
+
     pub async fn context(&self, db: &mut PgConnection) -> sqlx::Result<Context> {
         let mut elsewhere = Vec::new();
         if let Some(cause) = self.first_cause {

@@ -14,6 +14,7 @@ pub mod incident;
 pub mod list;
 pub mod message;
 pub mod names;
+pub mod outlook;
 pub mod search;
 pub mod site;
 pub mod tree;

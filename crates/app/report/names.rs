@@ -46,12 +46,22 @@ pub fn split_title(title: &str) -> (&str, &str) {
 pub struct Title {
     pub text: String,
     pub alike: i64,
+    /// How many other causes started and stopped with it.
+    pub followers: i32,
 }
 
 impl Title {
     pub(super) fn new(text: &str, alike: i64) -> Self {
         let text = text.to_owned();
-        Self { text, alike }
+        Self {
+            text,
+            alike,
+            followers: 0,
+        }
+    }
+
+    pub(super) fn leading(self, followers: i32) -> Self {
+        Self { followers, ..self }
     }
 
     /// Where several tests fail of one cause: how they fail, without any one's name.

@@ -4,7 +4,7 @@ use sqlx::PgConnection;
 
 use super::message::{self, Message};
 use crate::store::read::messages;
-pub use crate::store::read::site::{BACKLOG_LIMIT, Provenance, provenance};
+pub use crate::store::read::site::{BACKLOG_LIMIT, Provenance, followed_repo, provenance};
 use crate::store::read::site::{Backlog, backlog};
 use crate::store::settings::{Totals, totals};
 pub use crate::store::sources::Health;

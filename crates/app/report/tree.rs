@@ -137,7 +137,7 @@ impl TreeAnswer {
 
     /// Whether passes are known, so that silence means something.
     pub fn is_observed(&self) -> bool {
-        self.census.passing + self.census.failing > 0
+        self.census.passing + self.census.failing + self.census.offline > 0
     }
 
     pub fn is_current(&self) -> bool {

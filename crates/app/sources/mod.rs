@@ -146,7 +146,10 @@ impl Sources {
         for master in config.buildbot {
             sources.add(buildbot::Buildbot::new(
                 master,
-                &config.repo,
+                config
+                    .repo
+                    .as_ref()
+                    .map_or("llvm/llvm-project", |repo| &repo.0),
                 since,
                 &mut hosts,
             )?);

@@ -1,7 +1,12 @@
 //! Masters and their builders.
 
+use std::collections::BTreeSet;
+
 use botwatch_domain::{BuilderId, MasterId};
+use serde::Serialize;
 use sqlx::PgConnection;
+
+use super::rows;
 
 pub struct StoredBuilder {
     pub id: BuilderId,
@@ -23,12 +28,12 @@ pub async fn all(db: &mut PgConnection) -> sqlx::Result<Vec<StoredBuilder>> {
     .await
 }
 
-/// The id of the master at `url`. A master's own word on its repository outranks mail's.
+/// The id of the master at `url`. It is filed under `repo` if it is new, or if that is certain.
 pub async fn master(
     db: &mut PgConnection,
     url: &str,
     repo: &str,
-    is_own_word: bool,
+    is_certain: bool,
 ) -> sqlx::Result<MasterId> {
     sqlx::query_scalar!(
         r#"WITH known AS (SELECT id FROM masters WHERE url = $1),
@@ -37,7 +42,7 @@ pub async fn master(
            SELECT id AS "id!: _" FROM known UNION ALL SELECT id FROM added"#,
         url,
         repo,
-        is_own_word,
+        is_certain,
     )
     .fetch_one(db)
     .await
@@ -77,4 +82,50 @@ pub async fn follow(
     .execute(db)
     .await?;
     Ok(())
+}
+
+/// How a builder's workers stand.
+#[derive(Serialize)]
+pub struct Crew<'a> {
+    pub name: &'a str,
+    pub is_offline: bool,
+    pub owners: BTreeSet<&'a str>,
+}
+
+/// Stores the crews of all of a master's builders that have any, and gives the builders that changed.
+pub async fn save_crews(
+    db: &mut PgConnection,
+    master: MasterId,
+    crews: &[Crew<'_>],
+) -> sqlx::Result<Vec<BuilderId>> {
+    sqlx::query_scalar!(
+        "WITH crews AS MATERIALIZED (
+             SELECT b.id, coalesce(n.is_offline, false) AS is_offline, coalesce(n.owners, '{}') AS owners
+             FROM builders AS b LEFT JOIN jsonb_populate_recordset(NULL::builders, $2) AS n USING (name) WHERE b.master_id = $1)
+         UPDATE builders AS b SET (is_offline, owners) = (n.is_offline, n.owners) FROM crews AS n
+         WHERE b.id = n.id AND (b.is_offline, b.owners) <> (n.is_offline, n.owners) RETURNING b.id",
+        master as _,
+        rows(crews) as _,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// Files a master under the repository that most of its latest changes are of, if it has any.
+/// Returns whether that is another than before.
+pub async fn file_by_changes(db: &mut PgConnection, master: MasterId) -> sqlx::Result<bool> {
+    let update = sqlx::query!(
+        "UPDATE masters SET repo = usual FROM (
+             SELECT mode() WITHIN GROUP (ORDER BY repo) AS usual FROM (
+                 (SELECT (SELECT repo FROM branches WHERE id = branch_id) FROM changes WHERE master_id = $1 ORDER BY position DESC LIMIT 1000)
+                 UNION ALL (SELECT repo FROM proposals WHERE master_id = $1 ORDER BY position DESC LIMIT 1000)) AS latest) AS found
+         WHERE id = $1 AND repo <> usual",
+        master as _,
+    );
+    Ok(update.execute(db).await?.rows_affected() > 0)
+}
+
+pub async fn repo(db: &mut PgConnection, master: MasterId) -> sqlx::Result<String> {
+    let query = sqlx::query_scalar!("SELECT repo FROM masters WHERE id = $1", master as _);
+    query.fetch_one(db).await
 }

@@ -1,6 +1,6 @@
 //! Builds and their logs.
 
-use botwatch_domain::{BuildId, BuilderId, Outcome, PrNumber, Stage};
+use botwatch_domain::{BuildId, BuilderId, Outcome, PrNumber, Purpose, Stage};
 use botwatch_parse::Passage;
 use serde::Serialize;
 use sqlx::types::Json;
@@ -58,7 +58,11 @@ pub struct NewBuild<'a> {
     pub worker: Option<&'a str>,
     pub started_at: Option<Time>,
     pub finished_at: Option<Time>,
+    pub purpose: Purpose,
+    pub pr: Option<PrNumber>,
     pub revision: Option<&'a str>,
+    /// Given only for a build of several codebases.
+    pub revisions: Option<&'a [String]>,
     pub branch: Option<&'a str>,
     pub projects: &'a [String],
 }
@@ -66,15 +70,18 @@ pub struct NewBuild<'a> {
 /// Adds builds, or replaces mail's word on them with their master's.
 pub async fn save(db: &mut PgConnection, builds: &[NewBuild<'_>]) -> sqlx::Result<()> {
     sqlx::query!(
-        "INSERT INTO builds (id, builder_id, number, edition, outcome, confirmed, worker, started_at, finished_at,
-                             revision, branch, projects, position) OVERRIDING SYSTEM VALUE
+        "INSERT INTO builds (id, builder_id, number, edition, outcome, confirmed, worker, started_at, finished_at, sort_at,
+                             purpose, pr, revision, revisions, projects, position, codebases, branch) OVERRIDING SYSTEM VALUE
          SELECT n.id, builder_id, number, edition, outcome, confirmed, worker, started_at, finished_at,
-                revision, branch, projects, position_of(builder_id, revision, branch)
-         FROM jsonb_populate_recordset(NULL::builds, $1) AS n
+                coalesce(started_at, finished_at, 'epoch'), purpose, pr, revision, revisions, projects, place.*
+         FROM jsonb_populate_recordset(NULL::builds, $1) AS n,
+              place_of(builder_id, purpose, coalesce(revisions, ARRAY[revision]), n.branch) AS place
          ON CONFLICT (id) DO UPDATE SET
-             (outcome, confirmed, refuted, worker, started_at, finished_at, revision, branch, projects, position)
+             (outcome, confirmed, refuted, worker, started_at, finished_at, sort_at, purpose, pr,
+              revision, revisions, projects, position, codebases, branch)
              = (excluded.outcome, excluded.confirmed, false, excluded.worker, excluded.started_at, excluded.finished_at,
-                excluded.revision, excluded.branch, excluded.projects, excluded.position)",
+                excluded.sort_at, excluded.purpose, excluded.pr, excluded.revision, excluded.revisions, excluded.projects,
+                excluded.position, excluded.codebases, excluded.branch)",
         rows(builds) as _,
     )
     .execute(db)
@@ -87,36 +94,12 @@ pub async fn save(db: &mut PgConnection, builds: &[NewBuild<'_>]) -> sqlx::Resul
 pub async fn place(db: &mut PgConnection, shas: &[String]) -> sqlx::Result<Vec<BuildId>> {
     sqlx::query_scalar!(
         "WITH placed AS (
-             UPDATE builds SET position = position_of(builder_id, revision, branch)
-             WHERE position IS NULL AND revision = ANY($1) RETURNING id, pr)
+             UPDATE builds AS b SET (position, codebases, branch)
+                 = (SELECT * FROM place_of(b.builder_id, b.purpose, coalesce(b.revisions, ARRAY[b.revision]), b.branch))
+             WHERE (position IS NULL AND revision = ANY($1) OR revisions IS NOT NULL AND revisions && $1) AND NOT is_proposal(purpose)
+             RETURNING id, pr)
          SELECT id FROM placed WHERE pr IS NOT NULL",
         shas,
-    )
-    .fetch_all(db)
-    .await
-}
-
-/// Refutes the builds from mail, dated near `builds`, whose numbers do not fit between the
-/// confirmed builds before and after them. Gives their ids.
-pub async fn refute_near(
-    db: &mut PgConnection,
-    builds: &[BuildId],
-    slack: i64,
-) -> sqlx::Result<Vec<BuildId>> {
-    sqlx::query_scalar!(
-        "WITH spans AS (SELECT builder_id, min(sort_at), max(sort_at) FROM builds WHERE id = ANY($1) GROUP BY 1)
-         UPDATE builds SET refuted = true WHERE id = ANY(ARRAY(
-             SELECT m.id FROM spans JOIN builders ON builders.id = builder_id AND followed,
-             LATERAL (SELECT * FROM builds WHERE builder_id = spans.builder_id AND NOT confirmed AND NOT refuted
-                      AND sort_at BETWEEN min - interval '7 days' AND max + interval '7 days' OFFSET 0) AS m,
-             LATERAL (SELECT number FROM builds WHERE builder_id = m.builder_id AND confirmed AND sort_at <= m.finished_at
-                      ORDER BY sort_at DESC, number DESC LIMIT 1) AS earlier,
-             LATERAL (SELECT number FROM builds WHERE builder_id = m.builder_id AND confirmed AND sort_at > m.finished_at
-                      ORDER BY sort_at, number LIMIT 1) AS later
-             WHERE earlier.number < later.number AND m.number NOT BETWEEN earlier.number - $2 AND later.number))
-         RETURNING id",
-        builds as _,
-        slack,
     )
     .fetch_all(db)
     .await
@@ -131,12 +114,14 @@ pub struct Facts {
     pub refuted: bool,
     pub outcome: Outcome,
     pub worker: Option<String>,
-    pub started_at: Option<Time>,
+    pub purpose: Purpose,
+    pub sort_at: Time,
     pub finished_at: Option<Time>,
     pub revision: Option<String>,
     pub pr: Option<PrNumber>,
     pub stage: Option<Stage>,
     pub last_step: Option<i32>,
+    pub failures: i32,
     /// Whether its master has reported its revision, and that commit's pull request.
     pub is_placed: bool,
     pub head_pr: Option<PrNumber>,
@@ -145,7 +130,7 @@ pub struct Facts {
 pub async fn facts(db: &mut PgConnection, ids: &[BuildId]) -> sqlx::Result<Vec<Facts>> {
     sqlx::query_as!(
         Facts,
-        r#"SELECT id, builder_id, confirmed, refuted, outcome, worker, started_at, finished_at, revision, pr, stage, last_step,
+        r#"SELECT id, builder_id, confirmed, refuted, outcome, worker, purpose, sort_at, finished_at, revision, pr, stage, last_step, failures,
                position IS NOT NULL AS "is_placed!", (SELECT pr FROM commits WHERE sha = revision) AS "head_pr: _"
            FROM builds WHERE id = ANY($1) ORDER BY id"#,
         ids as _,
@@ -156,9 +141,10 @@ pub async fn facts(db: &mut PgConnection, ids: &[BuildId]) -> sqlx::Result<Vec<F
 
 pub async fn save_facts(db: &mut PgConnection, facts: &[Facts]) -> sqlx::Result<()> {
     sqlx::query!(
-        "UPDATE builds AS b SET (outcome, worker, finished_at, revision, pr, stage, last_step, position)
-             = (n.outcome, n.worker, n.finished_at, n.revision, n.pr, n.stage, n.last_step,
-                position_of(b.builder_id, n.revision, b.branch))
+        "UPDATE builds AS b SET (outcome, worker, sort_at, finished_at, revision, pr, stage, last_step, failures)
+                 = (n.outcome, n.worker, n.sort_at, n.finished_at, n.revision, n.pr, n.stage, n.last_step, n.failures),
+             (position, codebases, branch)
+                 = (SELECT * FROM place_of(b.builder_id, b.purpose, coalesce(b.revisions, ARRAY[n.revision]), b.branch))
          FROM jsonb_populate_recordset(NULL::builds, $1) AS n WHERE b.id = n.id AND b.id = ANY($2)",
         rows(facts) as _,
         Vec::from_iter(facts.iter().map(|build| build.id)) as _,

@@ -1,6 +1,6 @@
 //! Pull requests, commits, and the order in which masters saw those.
 
-use botwatch_domain::{MasterId, PrNumber, Relation, Span};
+use botwatch_domain::{BranchId, MasterId, PrNumber, Relation, Span};
 use serde::Serialize;
 use sqlx::PgConnection;
 
@@ -17,6 +17,7 @@ pub struct NewPull {
     pub files_at: Option<Time>,
     pub author: Option<String>,
     pub opened_at: Option<Time>,
+    pub pushed_at: Option<Time>,
 }
 
 /// The newest title and files win, and of equally new ones the greatest, so order never matters.
@@ -28,7 +29,7 @@ pub async fn save_pulls(db: &mut PgConnection, pulls: &[NewPull]) -> sqlx::Resul
                    CASE WHEN newer_title THEN n.title_at ELSE o.title_at END,
                    CASE WHEN newer_files THEN n.files ELSE o.files END,
                    CASE WHEN newer_files THEN n.files_at ELSE o.files_at END,
-                   least(n.author COLLATE "C", o.author), least(n.opened_at, o.opened_at)
+                   least(n.author COLLATE "C", o.author), least(n.opened_at, o.opened_at), greatest(n.pushed_at, o.pushed_at)
                FROM jsonb_populate_recordset(NULL::pulls, $1) AS n
                LEFT JOIN LATERAL (SELECT * FROM pulls WHERE (number, repo) = (n.number, n.repo) LIMIT 1) AS o ON true,
                LATERAL (SELECT
@@ -38,8 +39,9 @@ pub async fn save_pulls(db: &mut PgConnection, pulls: &[NewPull]) -> sqlx::Resul
                        (coalesce(n.files_at, '-infinity'), n.files COLLATE "C") > (coalesce(o.files_at, '-infinity'), o.files)
                ) AS which (newer_title, newer_files))
            INSERT INTO pulls SELECT * FROM merged
-           ON CONFLICT (number, repo) DO UPDATE SET (title, title_at, files, files_at, author, opened_at)
-               = (excluded.title, excluded.title_at, excluded.files, excluded.files_at, excluded.author, excluded.opened_at)"#,
+           ON CONFLICT (number, repo) DO UPDATE SET (title, title_at, files, files_at, author, opened_at, pushed_at)
+               = (excluded.title, excluded.title_at, excluded.files, excluded.files_at, excluded.author, excluded.opened_at,
+                  excluded.pushed_at)"#,
         rows(pulls) as _,
     )
     .execute(db)
@@ -139,6 +141,7 @@ pub struct NewChange {
     pub position: i64,
     pub sha: String,
     pub branch: String,
+    pub branch_id: BranchId,
     pub projects: Vec<String>,
 }
 
@@ -162,4 +165,76 @@ pub async fn save_changes(
     .await?;
     let positions = added.min.zip(added.max);
     Ok(positions.map(|(first, last)| Span::new(changes[0].master_id, first, last)))
+}
+
+/// The id of a branch of a repository, as a master sees it.
+pub async fn branch(
+    db: &mut PgConnection,
+    master: MasterId,
+    repo: &str,
+    name: &str,
+) -> sqlx::Result<BranchId> {
+    sqlx::query_scalar!(
+        r#"WITH known AS (SELECT id FROM branches WHERE (master_id, repo, name) = ($1, $2, side_branch($3))),
+           added AS (INSERT INTO branches (master_id, repo, name) SELECT $1, $2, side_branch($3)
+                     WHERE NOT EXISTS (SELECT FROM known) RETURNING id)
+           SELECT id AS "id!: _" FROM known UNION ALL SELECT id FROM added"#,
+        master as _,
+        repo,
+        name,
+    )
+    .fetch_one(db)
+    .await
+}
+
+/// A backport repeats its original's `(#N)`, and is not that pull request. Of the commits of some pull
+/// requests, this takes the number from each that is only on side branches, if the pull request also
+/// landed on the main branch or earlier on another, or if its title has that one number and it says
+/// that it was cherry-picked. Gives the masters' positions of those commits.
+pub async fn disown_backports(
+    db: &mut PgConnection,
+    prs: &[PrNumber],
+) -> sqlx::Result<Vec<Span<MasterId, i64>>> {
+    sqlx::query_as!(
+        Span::<MasterId, i64>,
+        r#"WITH landings AS MATERIALIZED (
+               SELECT sha, repo, pr, landed_at, (SELECT min(side_branch(branch)) FROM changes WHERE sha = c.sha) AS side,
+                      message LIKE '%(cherry picked from commit %' AND title !~ '\((GH-|#)[0-9]+\)$' AS is_picked
+               FROM commits AS c WHERE pr = ANY($1)),
+           disowned AS (
+               UPDATE commits SET pr = NULL WHERE sha = ANY(ARRAY(
+                   SELECT sha FROM landings AS c WHERE side <> '' AND (is_picked OR EXISTS (
+                       SELECT FROM landings WHERE (pr, repo) = (c.pr, c.repo) AND side <> c.side AND (side = '' OR landed_at < c.landed_at)))))
+               RETURNING sha)
+           SELECT master_id AS of, position AS first, position AS last FROM changes WHERE sha = ANY(ARRAY(SELECT sha FROM disowned))"#,
+        prs as _,
+    )
+    .fetch_all(db)
+    .await
+}
+
+#[derive(Serialize)]
+pub struct NewProposal {
+    pub master_id: MasterId,
+    pub position: i64,
+    pub repo: String,
+    pub pr: PrNumber,
+    pub sha: String,
+    pub title: String,
+    pub author: String,
+    pub pushed_at: Option<Time>,
+    pub files: Vec<String>,
+}
+
+/// Stores versions of pull requests, and gives the pull requests that got a new one.
+pub async fn save_proposals(
+    db: &mut PgConnection,
+    proposals: &[NewProposal],
+) -> sqlx::Result<Vec<PrNumber>> {
+    sqlx::query_scalar!(
+        "INSERT INTO proposals SELECT * FROM jsonb_populate_recordset(NULL::proposals, $1) ON CONFLICT DO NOTHING RETURNING pr",
+        rows(proposals) as _,
+    )
+    .fetch_all(db)
+    .await
 }

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use botwatch_domain::{
-    BuildId, BuildNumber, BuilderId, CauseId, FailureId, MasterId, MessageKey, Outcome, PrNumber,
-    Relation, SignatureId, Span, Stage,
+    BranchId, BuildId, BuildNumber, BuildRef, BuilderId, CauseId, FailureId, MasterId, MessageKey,
+    Outcome, PrNumber, Purpose, Relation, SignatureId, Span, Stage,
 };
 use botwatch_verdict::{REACH, Symptom};
 use sqlx::PgConnection;
@@ -92,17 +92,59 @@ pub async fn failures(db: &mut PgConnection, spans: &[CauseSpan]) -> sqlx::Resul
     .await
 }
 
+/// A build in which a test of a cause passed on a retry.
+pub struct RetryRow {
+    pub cause: CauseId,
+    pub build: BuildRef,
+    pub known_at: Time,
+    pub is_same_cause: bool,
+}
+
+/// The retries in each span, oldest first, of the tests that its cause failed there.
+/// A proposal's build proves nothing of the test as it is on a branch.
+pub async fn retries(db: &mut PgConnection, spans: &[CauseSpan]) -> sqlx::Result<Vec<RetryRow>> {
+    let (causes, since, until) = Span::columns(spans);
+    sqlx::query_as!(
+        RetryRow,
+        r#"SELECT s.cause AS "cause!", build_ref(slug, number, edition) AS "build!: _",
+                  known_at(sort_at, finished_at - started_at) AS "known_at!", coalesce(r.cause = s.cause, false) AS "is_same_cause!"
+           FROM unnest($1::bigint[], $2::timestamptz[], $3::timestamptz[]) AS s (cause, since, until),
+           LATERAL (SELECT test FROM failures WHERE cause = s.cause AND at BETWEEN since AND until AND crash_variant IS NULL LIMIT 1) AS f,
+           LATERAL (SELECT * FROM retries WHERE left(test, 300) = left(f.test, 300) AND test = f.test AND at BETWEEN since AND until OFFSET 0) AS r,
+           LATERAL (SELECT *, (SELECT slug FROM builders WHERE id = builder_id) FROM builds WHERE id = r.build_id OFFSET 0) AS b
+           WHERE EXISTS (SELECT FROM retries) AND NOT is_proposal(purpose) AND sort_at > 'epoch'
+           ORDER BY 3, 2"#,
+        causes as _,
+        &since,
+        &until,
+    )
+    .fetch_all(db)
+    .await
+}
+
 pub struct ReportRow {
     pub key: MessageKey,
     pub author: Option<String>,
     pub pr: Option<PrNumber>,
     pub sent_at: Option<Time>,
+    /// Its author wrote the pull request.
+    pub is_own: bool,
+    /// When the pull request was merged, or else last pushed to, if that was after the report.
+    pub superseded_at: Option<Time>,
 }
 
 pub async fn reports(db: &mut PgConnection, keys: &[MessageKey]) -> sqlx::Result<Vec<ReportRow>> {
     sqlx::query_as!(
         ReportRow,
-        "SELECT key, author, pr, sent_at FROM texts WHERE key = ANY($1)",
+        r#"SELECT key, t.author, pr, sent_at,
+                  coalesce(lower(t.author) IN (lower(p.author), lower(c.author), lower(v.author)), false) AS "is_own!",
+                  (SELECT min(at) FROM unnest(ARRAY[p.pushed_at, v.pushed_at, c.landed_at]) AS at WHERE at > sent_at) AS superseded_at
+           FROM texts AS t
+           LEFT JOIN LATERAL (SELECT author, pushed_at FROM pulls WHERE (number, repo) = (t.pr, t.repo) LIMIT 1) AS p ON true
+           LEFT JOIN LATERAL (SELECT author, pushed_at FROM proposals WHERE (pr, repo) = (t.pr, t.repo) ORDER BY position DESC LIMIT 1) AS v ON true
+           LEFT JOIN LATERAL (SELECT author, landed_at FROM commits WHERE (pr, repo) = (t.pr, t.repo)
+                              ORDER BY confirmed DESC, landed_at, sha LIMIT 1) AS c ON true
+           WHERE key = ANY($1)"#,
         keys as _
     )
     .fetch_all(db)
@@ -135,37 +177,34 @@ pub struct BuildRow {
     pub confirmed: bool,
     pub worker: Option<String>,
     pub sort_at: Time,
-    pub finished_at: Option<Time>,
+    pub known_at: Option<Time>,
+    pub purpose: Purpose,
+    pub branch: Option<String>,
     pub position: Option<i64>,
-    /// Joined by commas, so that thousands of builds can share one list without making it.
-    pub projects: String,
+    pub codebases: Vec<BranchId>,
+    pub projects: Vec<String>,
     pub pr: Option<PrNumber>,
+    /// For a pull request's build: the version.
+    pub version: Option<String>,
+    /// For a try build: the commit under its patch.
+    pub base_position: Option<i64>,
+    pub base_landed_at: Option<Time>,
     pub stage: Option<Stage>,
     pub last_step: Option<i32>,
+    pub failures: i32,
 }
 
-/// The builds in some spans, and on either side of each as far as the engine can look.
-pub async fn builds(
-    db: &mut PgConnection,
-    spans: &[Span<BuilderId, Time>],
-) -> sqlx::Result<Vec<BuildRow>> {
-    let (builders, first, last) = Span::columns(spans);
+/// Some failed builds, and those on either side of each as far as the engine can look.
+pub async fn builds(db: &mut PgConnection, failed: &[BuildId]) -> sqlx::Result<Vec<BuildRow>> {
     sqlx::query_as!(
         BuildRow,
-        r#"WITH wide AS MATERIALIZED (
-               SELECT builder_id, since, until
-               FROM unnest($1::integer[], $2::timestamptz[], $3::timestamptz[]) AS s (builder_id, first, last),
-               span_to_passes(builder_id, first, last, first, $4)),
-           merged AS (SELECT builder_id, unnest(range_agg(tstzrange(since, until, '[]'))) AS span FROM wide GROUP BY builder_id)
-           SELECT id, b.builder_id, build_label(number, edition) AS "number!: _", outcome, confirmed, worker, sort_at,
-               finished_at, position, array_to_string(projects, ',') AS "projects!", pr, stage, last_step
-           FROM merged, LATERAL (
-               SELECT * FROM builds
-               WHERE builder_id = merged.builder_id AND sort_at BETWEEN lower(span) AND upper(span) AND NOT refuted
-               ORDER BY sort_at, number) AS b"#,
-        builders as _,
-        &first,
-        &last,
+        r#"SELECT id, builder_id, build_label(number, edition) AS "number!: _", outcome, confirmed, worker, sort_at,
+               known_at(sort_at, finished_at - started_at), purpose, branch, position, codebases AS "codebases: _", projects,
+               pr, CASE WHEN purpose = 'pull' THEN revision END AS version, stage, last_step, failures,
+               CASE WHEN purpose = 'try' THEN (SELECT position FROM place_of(builder_id, 'landed', ARRAY[revision], b.branch)) END AS base_position,
+               CASE WHEN purpose = 'try' THEN (SELECT landed_at FROM commits WHERE sha = revision) END AS base_landed_at
+           FROM builds AS b WHERE id = ANY(ARRAY(SELECT DISTINCT id FROM builds_around($1, $2))) AND NOT refuted"#,
+        failed as _,
         REACH,
     )
     .fetch_all(db)
@@ -175,11 +214,13 @@ pub async fn builds(
 pub struct CommitRow {
     pub master_id: MasterId,
     pub position: i64,
-    pub branch: String,
+    pub branch_id: BranchId,
     pub projects: Vec<String>,
     pub sha: String,
+    pub repo: String,
     pub pr: Option<PrNumber>,
     pub title: String,
+    pub author: String,
     pub landed_at: Option<Time>,
     pub files: Vec<String>,
 }
@@ -193,8 +234,8 @@ pub async fn commits(
     sqlx::query_as!(
         CommitRow,
         "SELECT c.* FROM unnest($1::integer[], $2::bigint[], $3::bigint[]) AS s (master_id, first, last),
-         LATERAL (SELECT master_id, position, branch, projects, sha, pr, title, landed_at, files
-                  FROM changes, LATERAL (SELECT pr, title, landed_at, files FROM commits WHERE sha = changes.sha LIMIT 1) AS c
+         LATERAL (SELECT master_id, position, branch_id, projects, changes.sha, repo, pr, title, author, landed_at, files
+                  FROM changes, LATERAL (SELECT * FROM commits WHERE sha = changes.sha LIMIT 1) AS c
                   WHERE master_id = s.master_id AND position BETWEEN first AND last OFFSET 0) AS c",
         masters as _,
         &first,
@@ -209,6 +250,8 @@ pub struct PullRow {
     pub number: PrNumber,
     pub sha: Option<String>,
     pub title: Option<String>,
+    pub author: Option<String>,
+    pub confirmed: bool,
     pub landed_at: Option<Time>,
     pub files: Option<Vec<String>>,
     pub files_at: Option<Time>,
@@ -223,6 +266,7 @@ pub async fn pulls(
     sqlx::query_as!(
         PullRow,
         r#"SELECT n.repo AS "repo!", n.number AS "number!", c.sha AS "sha?", coalesce(c.title, p.title) AS title, c.landed_at AS "landed_at?",
+               c.author AS "author?", coalesce(c.confirmed, false) AS "confirmed!",
                coalesce(c.files, p.files) AS files, CASE WHEN c.sha IS NULL THEN p.files_at END AS files_at
            FROM unnest($1::text[], $2::integer[]) AS n (repo, number)
            LEFT JOIN LATERAL (SELECT * FROM pulls WHERE (number, repo) = (n.number, n.repo) LIMIT 1) AS p ON true
@@ -235,6 +279,21 @@ pub async fn pulls(
     .await
 }
 
+/// The files of each version of some pull requests, as pull request, version and files.
+pub async fn versions(
+    db: &mut PgConnection,
+    prs: &[PrNumber],
+) -> sqlx::Result<Vec<(PrNumber, String, Vec<String>)>> {
+    let query = sqlx::query!(
+        "SELECT pr, sha, files FROM proposals WHERE pr = ANY($1) ORDER BY position",
+        prs as _
+    );
+    query
+        .map(|row| (row.pr, row.sha, row.files))
+        .fetch_all(db)
+        .await
+}
+
 /// What the commit `sha` says of an earlier change.
 pub struct MentionRow {
     pub relation: Relation,
@@ -245,6 +304,10 @@ pub struct MentionRow {
     pub pr: Option<PrNumber>,
     pub landed_at: Option<Time>,
     pub confirmed: bool,
+    /// Where a master saw the commit. One that is on several branches has a row for each.
+    pub master_id: Option<MasterId>,
+    pub position: Option<i64>,
+    pub branch: Option<String>,
 }
 
 /// The mentions that some commits make, and those that may be of them or of some pull requests.
@@ -255,11 +318,13 @@ pub async fn mentions(
 ) -> sqlx::Result<Vec<MentionRow>> {
     sqlx::query_as!(
         MentionRow,
-        "SELECT relation, target_pr, target_sha, m.sha, repo, pr, landed_at, confirmed
-         FROM mentions AS m, LATERAL (SELECT * FROM commits WHERE sha = m.sha LIMIT 1) AS c
-         WHERE m.sha = ANY($1) OR target_pr = ANY($2)
-             OR target_sha IS NOT NULL AND left(target_sha, 7) = ANY(ARRAY(SELECT left(unnest($1), 7)))
-         ORDER BY landed_at, m.sha, relation DESC",
+        r#"SELECT relation, target_pr, target_sha, m.sha, repo, pr, landed_at, confirmed,
+                  master_id AS "master_id?", position AS "position?", branch AS "branch?"
+           FROM mentions AS m CROSS JOIN LATERAL (SELECT * FROM commits WHERE commits.sha = m.sha LIMIT 1) AS c
+           LEFT JOIN LATERAL (SELECT master_id, position, branch FROM changes WHERE sha = m.sha OFFSET 0) AS seen ON true
+           WHERE m.sha = ANY($1) OR relation <> 'cites' AND (target_pr = ANY($2)
+               OR target_sha IS NOT NULL AND left(target_sha, 7) = ANY(ARRAY(SELECT left(unnest($1), 7))))
+           ORDER BY landed_at, m.sha, relation DESC, position"#,
         shas as _,
         prs as _,
     )

@@ -124,7 +124,16 @@ pub async fn kept(
     query.map(|row| (row.key, row.build_id)).fetch_all(db).await
 }
 
-/// A page of all texts, by key.
+/// Which of these messages are kept, and not shown.
+pub async fn private(db: &mut PgConnection, keys: &[MessageKey]) -> sqlx::Result<Vec<MessageKey>> {
+    let query = sqlx::query_scalar!(
+        "SELECT key FROM texts WHERE key = ANY($1) AND role = 'private'",
+        keys as _
+    );
+    query.fetch_all(db).await
+}
+
+/// A page of all texts that are not private, by key.
 pub async fn texts_after(
     db: &mut PgConnection,
     key: Option<MessageKey>,
@@ -133,7 +142,7 @@ pub async fn texts_after(
     sqlx::query_as!(
         Text,
         "SELECT key, voice, subject, author, sent_at, repo, pr, url, body FROM texts
-         WHERE key > coalesce($1::bigint, -9223372036854775808) ORDER BY key LIMIT $2",
+         WHERE key > coalesce($1::bigint, -9223372036854775808) AND role <> 'private' ORDER BY key LIMIT $2",
         key as _,
         limit,
     )

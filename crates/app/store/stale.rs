@@ -40,18 +40,12 @@ pub async fn matching(
 }
 
 /// Marks the failures whose streaks these builds may begin, continue or end, which are those that the
-/// engine can see from them. A build known only from the bot's comment bears on the one before it alone.
+/// engine can see from them.
 pub async fn around(db: &mut PgConnection, builds: &[BuildId]) -> sqlx::Result<()> {
     sqlx::query!(
-        "WITH spans AS (
-             SELECT builder_id, min(sort_at) AS first, max(sort_at) AS last, min(finished_at) AS known,
-                    CASE WHEN bool_or(confirmed OR pr IS NULL) THEN $2::bigint ELSE 0 END AS reach
-             FROM builds WHERE id = ANY($1) GROUP BY builder_id, date_trunc('week', sort_at)),
-         builders AS (INSERT INTO stale_builders (builder_id) SELECT DISTINCT builder_id FROM spans),
-         wide AS MATERIALIZED (SELECT builder_id, since, until FROM spans, span_to_passes(builder_id, first, last, known, reach))
+        "WITH builders AS (INSERT INTO stale_builders (builder_id) SELECT DISTINCT builder_id FROM builds WHERE id = ANY($1))
          INSERT INTO stale (cause, since, until)
-         SELECT cause, min(at), max(at) FROM wide,
-         LATERAL (SELECT cause, at FROM failures WHERE builder_id = wide.builder_id AND at BETWEEN since AND until OFFSET 0) AS f
+         SELECT cause, min(at), max(at) FROM failures WHERE build_id = ANY(ARRAY(SELECT DISTINCT id FROM builds_around($1, $2)))
          GROUP BY cause, date_trunc('week', at)",
         builds as _,
         REACH,
@@ -67,9 +61,11 @@ pub async fn builds_of_span(
     span: Span<MasterId, i64>,
 ) -> sqlx::Result<Vec<BuildId>> {
     sqlx::query_scalar!(
-        r#"SELECT b.id AS "id!: _" FROM builders AS r, LATERAL (
+        r#"WITH sides AS MATERIALIZED (
+               SELECT DISTINCT side_branch(branch) AS side FROM changes WHERE master_id = $1 AND position BETWEEN $2 AND $3)
+           SELECT b.id AS "id!: _" FROM builders AS r, LATERAL (
                (SELECT id FROM builds WHERE builder_id = r.id AND position BETWEEN $2 AND $3)
-               UNION ALL (SELECT id FROM builds WHERE builder_id = r.id AND position > $3 ORDER BY position LIMIT 1)) AS b
+               UNION ALL SELECT id FROM sides, first_builds_with(r.id, side, $3 + 1)) AS b
            WHERE master_id = $1"#,
         span.of as _,
  span.first,
@@ -85,16 +81,16 @@ pub async fn builds_of_mentioned(
     shas: &[String],
 ) -> sqlx::Result<Vec<BuildId>> {
     sqlx::query_scalar!(
-        "SELECT b.id FROM mentioned AS m JOIN changes AS c ON c.sha = m.target JOIN builders AS r USING (master_id),
-         LATERAL (SELECT id FROM builds WHERE builder_id = r.id AND position >= c.position ORDER BY position LIMIT 1) AS b
-         WHERE m.sha = ANY($1)",
+        r#"SELECT b.id AS "id!: _" FROM mentioned AS m JOIN changes AS c ON c.sha = m.target JOIN builders AS r USING (master_id),
+           first_builds_with(r.id, side_branch(c.branch), c.position) AS b WHERE m.sha = ANY($1)"#,
         shas,
     )
     .fetch_all(db)
     .await
 }
 
-/// Marks the failures that the bot blamed on some pull requests, or on what some commits revert or fix.
+/// Marks the failures that the bot blamed on some pull requests, or on what some commits revert or fix,
+/// and those in the pull requests' own builds and in people's reports on them.
 pub async fn blamed_on(
     db: &mut PgConnection,
     prs: &[PrNumber],
@@ -104,8 +100,9 @@ pub async fn blamed_on(
         "INSERT INTO stale (cause, since, until)
          SELECT cause, min(at), max(at) FROM failures WHERE build_id = ANY(ARRAY(
              SELECT id FROM builds WHERE pr = ANY($1::integer[]
-                 || ARRAY(SELECT target_pr FROM mentions WHERE sha = ANY($2))
+                 || ARRAY(SELECT target_pr FROM mentions WHERE sha = ANY($2) AND relation <> 'cites')
                  || ARRAY(SELECT pr FROM mentioned AS m JOIN commits AS c ON c.sha = m.target WHERE m.sha = ANY($2)))))
+             OR build_id IS NULL AND text_key = ANY(ARRAY(SELECT key FROM texts WHERE role = 'report' AND pr = ANY($1)))
          GROUP BY cause, date_trunc('week', at)",
         prs as _,
         mentioned_by,

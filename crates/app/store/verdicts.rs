@@ -91,6 +91,8 @@ pub struct NewIncident {
     culprit_sha: Option<String>,
     culprit_pr: Option<PrNumber>,
     detail: Incident,
+    pub began_with_many: Option<BuildId>,
+    followers: usize,
     /// A hash of the row and its streaks.
     pub digest: i64,
     #[serde(skip)]
@@ -139,6 +141,8 @@ impl NewIncident {
             culprit_pr: culprit.pr,
             streaks: judged.streaks.iter().map(streak).collect(),
             detail: judged.incident,
+            began_with_many: judged.began_with_many,
+            followers: 0,
             digest: 0,
         };
         let json = serde_json::to_vec(&(&row, &row.streaks)).expect("it is plain data");
@@ -168,9 +172,16 @@ pub async fn incident_digests(
     digests.fetch_all(db).await.map(HashMap::from_iter)
 }
 
-pub async fn drop_incidents(db: &mut PgConnection, ids: &[IncidentId]) -> sqlx::Result<()> {
-    let delete = sqlx::query!("DELETE FROM incidents WHERE id = ANY($1)", ids as _);
-    delete.execute(db).await.map(drop)
+/// Returns the builds in which any of them began with many others.
+pub async fn drop_incidents(
+    db: &mut PgConnection,
+    ids: &[IncidentId],
+) -> sqlx::Result<Vec<BuildId>> {
+    let delete = sqlx::query_scalar!(
+        "DELETE FROM incidents WHERE id = ANY($1) RETURNING began_with_many",
+        ids as _
+    );
+    Ok(delete.fetch_all(db).await?.into_iter().flatten().collect())
 }
 
 pub async fn add_incidents(db: &mut PgConnection, incidents: &[NewIncident]) -> sqlx::Result<()> {
@@ -180,6 +191,25 @@ pub async fn add_incidents(db: &mut PgConnection, incidents: &[NewIncident]) -> 
          INSERT INTO streaks SELECT * FROM jsonb_populate_recordset(NULL::streaks, $2)",
         rows(incidents) as _,
         rows(&streaks) as _,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Of the many incidents that began in each of some builds, lets one stand for all that also stop
+/// together and have the same verdict.
+pub async fn fold_incidents(db: &mut PgConnection, builds: &[BuildId]) -> sqlx::Result<()> {
+    sqlx::query!(
+        "WITH grouped AS MATERIALIZED (
+             SELECT id, first_value(id) OVER alike AS lead, count(*) OVER alike - 1 AS others FROM incidents
+             WHERE began_with_many = ANY($1)
+             WINDOW alike AS (PARTITION BY began_with_many, label, state, last_at, builders, builds, culprit_sha, culprit_pr
+                              ORDER BY cause ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)),
+         wanted AS (SELECT id, nullif(lead, id) AS lead_id, CASE WHEN lead = id THEN others ELSE 0 END AS followers FROM grouped)
+         UPDATE incidents AS i SET (lead_id, followers) = (n.lead_id, n.followers) FROM wanted AS n
+         WHERE i.id = n.id AND began_with_many = ANY($1) AND (i.lead_id, i.followers) IS DISTINCT FROM (n.lead_id, n.followers)",
+        builds as _,
     )
     .execute(db)
     .await?;

@@ -22,6 +22,7 @@ pub async fn builder(visit: Visit, Path(slug): Path<String>) -> Reply {
     match builder.state {
         BuilderState::Passing => badge(&slug, "passing", Mark::Passed),
         BuilderState::Failing => badge(&slug, "failing", Label::Real.into()),
+        BuilderState::Offline => badge(&slug, "offline", Mark::Void),
         BuilderState::Unobserved => badge(&slug, "not observed", Mark::Void),
     }
 }
@@ -42,7 +43,12 @@ pub async fn pull(visit: Visit, Path(path): Path<PullPath>) -> Reply {
         Mark::Passed => &passed,
         Mark::Void => "not observed",
     };
-    badge(&name, status, answer.mark())
+    let source = if answer.is_from_mail() {
+        " (from mail)"
+    } else {
+        ""
+    };
+    badge(&name, &format!("{status}{source}"), answer.mark())
 }
 
 fn badge(name: &str, status: &str, mark: Mark) -> Reply {

@@ -10,6 +10,7 @@ use url::Url;
 use utoipa::ToSchema;
 
 use super::{assets, words};
+use crate::config::PROFILE;
 use crate::report::Time;
 use crate::report::failure::TextRef;
 use crate::report::names::FailureRef;
@@ -27,8 +28,8 @@ const VALUE: &AsciiSet = &SEGMENT.remove(b'/').remove(b':');
 pub struct Site {
     /// The base of absolute links. It may have a path.
     pub public_url: Url,
-    /// The repository of `/pr/N`.
-    pub repo: String,
+    /// The repository of `/pr/N`, if the operator named one.
+    pub repo: Option<String>,
 }
 
 #[derive(Clone, Serialize, ToSchema)]
@@ -61,7 +62,12 @@ impl Links {
             public: format!("{origin}{}", site.public_url.path().trim_end_matches('/')).into(),
             prefix_at: origin.len(),
             absolute: false,
-            repo: site.repo.as_str().into(),
+            repo: site
+                .repo
+                .as_deref()
+                .or(PROFILE.repository)
+                .unwrap_or_default()
+                .into(),
         }
     }
 

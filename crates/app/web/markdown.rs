@@ -47,8 +47,13 @@ pub fn link_to(links: &Links, caption: &str, url: &str) -> String {
 }
 
 /// A sentence in bold, then some Markdown, then a link to more.
-pub fn reply(summary: &str, body: &str, more: &str) -> String {
-    format!("**{}**\n\n{body}\n{more}\n", text(summary))
+pub fn reply(summary: &str, from_mail: bool, body: &str, more: &str) -> String {
+    let source = if from_mail {
+        format!(" {}", words::FROM_MAIL)
+    } else {
+        String::new()
+    };
+    format!("**{}**{source}\n\n{body}\n{more}\n", text(summary))
 }
 
 /// The strongest reasons for a verdict, as a list.

@@ -7,6 +7,7 @@ mod assets;
 mod badges;
 mod feeds;
 mod find;
+mod home_repo;
 mod http;
 mod links;
 mod markdown;

@@ -16,6 +16,7 @@ use sqlx::pool::PoolConnection;
 use sqlx::{PgConnection, PgPool, Postgres};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::home_repo::HomeRepo;
 use super::links::{self, API, Links, Site};
 use super::problem::{Problem, Reply};
 use super::traffic::Traffic;
@@ -34,6 +35,8 @@ const WAIT_FOR_TURN: Duration = Duration::from_secs(5);
 pub struct App {
     pub pool: PgPool,
     pub links: Links,
+    /// `None` if the operator named the repository.
+    home_repo: Option<HomeRepo>,
     pub traffic: Traffic,
     pub searches: Turns,
     /// For judging as of a pinned time.
@@ -47,6 +50,7 @@ impl App {
         Self {
             pool: report::reader(pool),
             links: Links::new(site),
+            home_repo: site.repo.is_none().then(HomeRepo::default),
             traffic: Traffic::default(),
             searches: Turns::new(SEARCHES_AT_ONCE),
             pins: Turns::new(PINS_AT_ONCE),
@@ -73,7 +77,13 @@ impl FromRequestParts<Arc<App>> for Visit {
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Infallible> {
         let OriginalUri(uri) = OriginalUri::from_request_parts(parts, app).await?;
-        Ok(Self::new(Arc::clone(app), uri))
+        let mut visit = Self::new(Arc::clone(app), uri);
+        if let Some(home) = &app.home_repo
+            && let Some(repo) = home.get(&app.pool).await
+        {
+            visit.links.repo = repo;
+        }
+        Ok(visit)
     }
 }
 

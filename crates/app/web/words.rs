@@ -60,12 +60,20 @@ pub fn brief(text: &str, chars: usize) -> String {
 
 /// `12 tests: timed out` where several tests fail of one cause, and else the failure's own title.
 pub fn title(title: &Title) -> String {
-    match title.shared() {
+    let own = match title.shared() {
         Some(how) => count(title.alike, "test") + how,
         None => title.text.clone(),
+    };
+    match title.followers {
+        0 => own,
+        more => format!("{} failures at once, such as {own}", grouped(more + 1)),
     }
 }
 
 pub fn who(author: Option<&str>) -> &str {
     author.unwrap_or("Someone")
 }
+
+/// What is said wherever an answer rests on mail alone.
+pub const FROM_MAIL: &str =
+    "This rests on mail alone, which anyone can send. Buildbot has not confirmed it.";

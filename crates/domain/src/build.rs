@@ -55,8 +55,10 @@ words! {
     /// How a builder stands. The states that most need a look come first.
     pub enum BuilderState {
         Failing = "failing",
+        /// Its workers are gone, so it builds nothing.
+        Offline = "offline",
         Passing = "passing",
-        /// Its passes are not known, as when only mail tells of it.
+        /// Its passes are not known, as when only mail tells of it, or its newest builds gave no result.
         Unobserved = "unobserved",
     }
 }
@@ -140,6 +142,21 @@ stored_as_text!(BuildRef);
 /// The SQL function of this name says the same.
 pub fn starts_build(watched: &[String], changed: &[String]) -> bool {
     watched.is_empty() || changed.is_empty() || changed.iter().any(|name| watched.contains(name))
+}
+
+/// Whether a commit can change what a builder finds.
+///
+/// A build checks out every commit, whichever one started it. So that is any commit but one that
+/// changes only `separate` projects, none of which the builder watches.
+/// The SQL function of this name says the same.
+pub fn bears_on_build(watched: &[String], changed: &[String], separate: &[&str]) -> bool {
+    starts_build(watched, changed) || changed.iter().any(|name| !separate.contains(&&**name))
+}
+
+/// A branch's name, unless it is the main one. Mail, and many masters, give the main one no name.
+/// The SQL function of this name gives an empty text for `None`.
+pub fn side_branch(name: Option<&str>) -> Option<&str> {
+    name.filter(|name| !matches!(*name, "" | "main" | "master" | "trunk" | "default"))
 }
 
 #[cfg(test)]

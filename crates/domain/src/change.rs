@@ -13,6 +13,8 @@ words! {
         Reverts = "reverts",
         Relands = "relands",
         Fixes = "fixes",
+        /// It names the change, and does not say why.
+        Cites = "cites",
     }
 }
 

@@ -23,6 +23,8 @@ macro_rules! ids {
 ids! {
     /// A row of `masters`. Like every row id, it depends on the order of arrival, so no URL has it.
     MasterId(i32);
+    /// A row of `branches`: a branch of one repository, as one master saw it.
+    BranchId(i32);
     /// A row of `builders`.
     BuilderId(i32);
     /// A row of `builds`. It is neither Buildbot's `buildid` nor the build's number.

@@ -24,5 +24,7 @@ words! {
         Unrecognised = "unrecognised",
         /// It shows a failure, but is neither a notification nor a report.
         Other = "other",
+        /// It may be direct mail from a followed mailbox. It is kept, and never shown or read.
+        Private = "private",
     }
 }

@@ -1,5 +1,7 @@
 //! What a commit's message says about other changes.
 
+use std::collections::BTreeSet;
+
 use crate::text::{self, regex};
 
 /// More than this many references of one kind are a list of something else.
@@ -50,6 +52,10 @@ pub struct Notes {
     pub relands: Vec<Ref>,
     /// What it says that it fixes or follows up. An issue that it closes is not among them.
     pub fixes: Vec<Ref>,
+    /// The other changes that it names, without saying any of that.
+    pub cites: Vec<Ref>,
+    /// Its title says that it mends a build or a test, as "Attempt to fix the bots" does.
+    pub is_repair: bool,
     /// The title of the change that it reverts or relands, without `(#N)`, if its own title quotes
     /// one right after the verb. Compare it with an earlier commit's [`title`](Self::title): when
     /// the message gives no [`Ref`], nothing else links the two.
@@ -93,7 +99,7 @@ impl Notes {
         // This reverts commit 1a2b3c4d.
         let reverted = said(
             regex!(concat!(
-                r"(?im-u)(?:^|\bthis (?:\w+ )?)reverts?",
+                r"(?im-u)(?:^|\. +|\b(?:this(?: \w+)?|so|let's|I'm|I am) )(?:revert(?:s|ing)?|back(?:s|ing)? out|roll(?:s|ing)? back|undo(?:es)?)",
                 references!()
             )),
             body,
@@ -112,6 +118,7 @@ impl Notes {
                 notes.is_revert = !reverted.is_empty();
                 notes.reverts = reverted;
                 notes.fixes = fixes(title, body);
+                notes.is_repair = is_repair(title);
             }
         }
         let own = pr.map(Ref::Pr);
@@ -119,6 +126,13 @@ impl Notes {
             let mut seen = Vec::from_iter(own.clone());
             refs.retain(|r| !seen.contains(r) && (seen.push(r.clone()), true).1);
         }
+        let told = [&notes.reverts, &notes.relands, &notes.fixes];
+        let is_new = |named: &Ref| {
+            Some(named) != own.as_ref() && !told.iter().any(|refs| refs.contains(named))
+        };
+        notes.cites = BTreeSet::from_iter(refs(message).into_iter().filter(is_new))
+            .into_iter()
+            .collect();
         notes
     }
 
@@ -169,7 +183,7 @@ fn pr_number(digits: &str) -> Option<u32> {
 fn split_off_verb(title: &str) -> Option<(Verb, &str)> {
     // [lld] Partially revert "…"
     let verb = regex!(
-        r"(?i-u)^(?:\[[\w .,/+-]*\]:? *|[\w/+-]+: )*?(?:(?:partial|temporari|speculative)ly |partial )?\[?(?:(revert(?:s|ing|ed)?)|re-?(?:land(?:s|ing)?|appl(?:y|ies|ying)|commit|submit))\b\]?:? *"
+        r"(?i-u)^(?:\[[\w .,/+-]*\]:? *|[\w/+-]+: )*?(?:(?:partial|temporari|speculative)ly |partial )?\[?(?:(revert(?:s|ing|ed)?|back(?:ing)? ?out|roll(?:ing)? ?back)|re-?(?:land(?:s|ing)?|appl(?:y|ies|ying)|commit|submit))\b\]?:? *"
     )
     .captures(title)?;
     let object = &title[verb.get(0)?.end()..];
@@ -189,9 +203,16 @@ fn quoted(text: &str) -> Option<&str> {
     Some(inside.rsplit_once('"').map_or(inside, |(inside, _)| inside))
 }
 
+fn is_repair(title: &str) -> bool {
+    let repairs = regex!(
+        r"(?i-u)\b(?:(?:hot)?fix|repair|mend|correct|adjust|updat|relax|appeas)\w*\b.{0,50}\b(?:(?:build)?bots?|builds?|tests?|breakage|compilation|ci)\b|\b(?:unbreak|buildfix|fix-?up|fix[ -]forward|follow[ -]?up)"
+    );
+    repairs.is_match(title)
+}
+
 fn fixes(title: &str, body: &str) -> Vec<Ref> {
     let mends = regex!(
-        r"(?i-u)\b(?:(?:hot|build)?fix|follow[ -]?up|after\b|unbreak|repair|amend|port\b|broke)"
+        r"(?i-u)\b(?:(?:hot|build)?fix|follow[ -]?up|after\b|since\b|unbreak|repair|amend|port\b|broke)"
     );
     let mut found = if mends.is_match(title) {
         refs(title)

@@ -33,6 +33,7 @@ pub static LLVM: Profile = Profile {
         "runtimes",
     ],
     other_top_directories: &["llvm-libgcc", "third-party", "utils"],
+    shared_projects: &["cmake", "libc", "runtimes"],
     sections: &[
         "COFF",
         "Common",
@@ -94,7 +95,7 @@ pub static LLVM: Profile = Profile {
         },
         Leaf {
             project: "mlir",
-            users: &["flang", "offload", "openmp"],
+            users: &["clang", "flang", "offload", "openmp"],
         },
         Leaf {
             project: "offload",
@@ -112,9 +113,9 @@ pub static LLVM: Profile = Profile {
         ("flang", "flang"),
         ("lldb", "lldb"),
         ("lld", "lld"),
-        ("llvm-libc++abi", "libcxxabi"),
-        ("llvm-libc++", "libcxx"),
-        ("llvm-libunwind", "libunwind"),
+        ("libc++abi", "libcxxabi"),
+        ("libc++", "libcxx"),
+        ("libunwind", "libunwind"),
         ("llvm", "llvm"),
         ("mlir", "mlir"),
         ("libomptarget", "offload"),
@@ -123,7 +124,7 @@ pub static LLVM: Profile = Profile {
         ("polly", "polly"),
     ],
     // AddressSanitizer, UBSan-Standalone, SanitizerCommon and so on.
-    projects_by_suite_part: &[("san", "compiler-rt")],
+    projects_by_suite_part: &[("sanitizer", "compiler-rt"), ("ubsan", "compiler-rt")],
     directories_by_suite_prefix: &[
         ("AddressSanitizer", "asan"),
         ("HWAddressSanitizer", "hwasan"),
@@ -150,7 +151,7 @@ mod tests {
             ("LLVM-Unit", Some("llvm"), None),
             ("Clang Tools", Some("clang-tools-extra"), None),
             ("lldb-api", Some("lldb"), None),
-            ("llvm-libc++abi-shared.cfg.in", Some("libcxxabi"), None),
+            ("libc++abi", Some("libcxxabi"), None),
             ("ThreadSanitizer-x86_64", Some("compiler-rt"), Some("tsan")),
             ("SanitizerCommon", Some("compiler-rt"), None),
             ("Mine", None, None),

@@ -16,6 +16,8 @@ pub struct Profile {
     pub projects: &'static [&'static str],
     /// The top-level directories that the mailer has no tag for.
     pub other_top_directories: &'static [&'static str],
+    /// The projects that others are built with, even on a builder that does not watch them.
+    pub shared_projects: &'static [&'static str],
     /// Directories that stand directly below a project's. A project followed by one of these shows
     /// where the repository starts in a longer path.
     pub sections: &'static [&'static str],
@@ -24,7 +26,7 @@ pub struct Profile {
     pub generic_directories: &'static [&'static str],
     /// The projects that can break only a few others. Any project not listed can break all.
     pub leaves: &'static [Leaf],
-    /// Pairs of the start of a suite's name, in lower case, and its project. The first match wins.
+    /// Pairs of the first words of a suite's name, in lower case, and its project. The first match wins.
     pub projects_by_suite_prefix: &'static [(&'static str, &'static str)],
     /// Pairs of any part of a suite's name, in lower case, and its project. These are tried when no
     /// prefix matches.
@@ -60,6 +62,7 @@ pub static NONE: Profile = Profile {
     other_checkouts: &[],
     projects: &[],
     other_top_directories: &[],
+    shared_projects: &[],
     sections: &[],
     generic_directories: &[],
     leaves: &[],
@@ -91,6 +94,14 @@ impl Profile {
         self.projects.contains(&name)
     }
 
+    /// The projects that matter only to the builders that watch them.
+    pub fn separate_projects(&self) -> Vec<&'static str> {
+        let projects = self.projects.iter().copied();
+        projects
+            .filter(|name| !self.shared_projects.contains(name))
+            .collect()
+    }
+
     /// Whether a directory of this name stands at the repository's root.
     pub fn is_top_directory(&self, name: &str) -> bool {
         self.is_project(name) || self.other_top_directories.contains(&name)
@@ -111,10 +122,10 @@ impl Profile {
     /// The top-level directory of the project that a test suite belongs to.
     pub fn project_of_suite(&self, suite: &str) -> Option<&'static str> {
         let suite = suite.to_ascii_lowercase();
-        let by_prefix = self
-            .projects_by_suite_prefix
-            .iter()
-            .find(|(prefix, _)| suite.starts_with(prefix));
+        let by_prefix = self.projects_by_suite_prefix.iter().find(|(prefix, _)| {
+            let rest = suite.strip_prefix(prefix);
+            rest.is_some_and(|rest| !rest.starts_with(char::is_alphabetic))
+        });
         let by_part = || {
             self.projects_by_suite_part
                 .iter()

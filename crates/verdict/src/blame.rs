@@ -5,13 +5,16 @@ use botwatch_domain::{ChangeRef, Confidence, Label};
 use crate::cause::{Cause, FailedIx};
 use crate::episode::Episode;
 use crate::history::{ChangeIx, Failure};
+use crate::likeness::{Ranked, rank};
 use crate::ruling::Ruling;
 use crate::snapshot::Snapshot;
 use crate::streak::Streak;
-use crate::verdict::{Reason, Source, Verdict, count};
+use crate::verdict::{Reason, SEVERAL_SUSPECTS, Source, VAIN_REVERT, Verdict, count};
 
 /// A verdict that names no culprit cites this many of the suspects.
 const CITED_SUSPECTS: usize = 8;
+/// A judgement keeps the order of this many.
+const RANKED_SUSPECTS: usize = 20;
 
 /// Who is to blame for one failure, by what was known at one time.
 pub struct Blame<'a> {
@@ -22,6 +25,8 @@ pub struct Blame<'a> {
     pub ruling: Option<&'a Ruling>,
     /// The ruling's verdict, or else the episode's.
     verdict: Verdict,
+    /// The suspects, likeliest first, if the build opens a streak and the verdict does not clear them all.
+    ranked: Vec<Ranked<'a>>,
 }
 
 impl<'a> Blame<'a> {
@@ -33,15 +38,60 @@ impl<'a> Blame<'a> {
         of_episode: impl FnOnce() -> Verdict,
     ) -> Self {
         let (episode, streak) = snapshot.place(failed);
-        let ruling = snapshot.cause.ruling(failure, snapshot.time);
+        let own = snapshot.cause.ruling(failed, failure, snapshot.time);
+        let ruling = own.or_else(|| snapshot.ruling_on_culprit(episode));
+        let verdict = ruling.map_or_else(of_episode, Ruling::verdict);
+        let episode = &snapshot.episodes[episode];
+        let ranked = match streak.opening() == failed && !verdict.label.clears() {
+            true => rank(snapshot.cause, episode, snapshot.time),
+            false => Vec::new(),
+        };
         Self {
             cause: snapshot.cause,
             failed,
-            episode: &snapshot.episodes[episode],
+            episode,
             streak,
             ruling,
-            verdict: ruling.map_or_else(of_episode, Ruling::verdict),
+            verdict,
+            ranked,
         }
+    }
+
+    fn name(&self, change: ChangeIx) -> &'a ChangeRef {
+        &self.cause.history.changes[change].name
+    }
+
+    fn culprit(&self) -> Option<&'a ChangeRef> {
+        let ruled = self.ruling.and_then(|ruling| ruling.culprit.as_ref());
+        ruled.or(self
+            .episode
+            .culprit()
+            .map(|suspect| self.name(suspect.change)))
+    }
+
+    /// The likeliest of the build's suspects in order, if it has several.
+    pub fn ranking(&self) -> Vec<ChangeRef> {
+        let culprit = self.culprit().filter(|_| self.verdict.label == Label::Real);
+        let ranked = self.ranked.iter().map(|it| self.name(it.suspect.change));
+        match culprit {
+            _ if self.candidates().len() < 2 => Vec::new(),
+            Some(culprit) => vec![culprit.clone()],
+            None => ranked.take(RANKED_SUSPECTS).cloned().collect(),
+        }
+    }
+
+    /// The reason that names the likeliest of several suspects.
+    fn likeliest(&self) -> Option<Reason> {
+        let [first, _, ..] = &self.ranked[..] else {
+            return None;
+        };
+        let (name, suspects) = (self.name(first.suspect.change), self.ranked.len());
+        let why = first.why(self.cause.history);
+        let why = why
+            .as_deref()
+            .unwrap_or("Only its size and kind set it apart.");
+        let text = format!("Of the {suspects} suspects, {name} is the likeliest. {why}");
+        Some(Reason::new("likeliest", Label::Unknown, text).citing([Source::Change(name.clone())]))
     }
 
     /// The build before this one in its streak.
@@ -73,38 +123,64 @@ impl<'a> Blame<'a> {
                 verdict
             }
             (Label::Real, None) => self.for_real_break(change),
-            _ => self.verdict.clone(),
+            _ => {
+                let mut verdict = self.verdict.clone();
+                verdict.reasons.splice(1..1, self.likeliest());
+                // What leans to a break leans only to its likeliest suspect.
+                let is_first = self
+                    .ranked
+                    .first()
+                    .is_none_or(|it| change.is_none_or(|change| change == it.suspect.change));
+                verdict
+                    .leans
+                    .take_if(|leans| *leans == Label::Real && !is_first);
+                verdict
+            }
         }
     }
 
     fn for_real_break(&self, change: Option<ChangeIx>) -> Verdict {
-        let name = |change: ChangeIx| &self.cause.history.changes[change].name;
-        let ruled = self.ruling.and_then(|ruling| ruling.culprit.as_ref());
-        let culprit = ruled.or(self.episode.culprit().map(|suspect| name(suspect.change)));
         let suspects = &self.episode.suspects;
-        match (change, culprit) {
-            (Some(change), Some(culprit)) if name(change).is(culprit) => self.on_culprit(culprit),
+        let is_out = |change| {
+            suspects
+                .iter()
+                .all(|it| it.change != change || it.vain_revert.is_some())
+        };
+        let is_any_left = suspects.first().is_some_and(|it| it.vain_revert.is_none());
+        match (change, self.culprit()) {
+            (Some(change), Some(culprit)) if self.name(change).is(culprit) => {
+                self.on_culprit(culprit)
+            }
             (Some(_), Some(culprit)) => {
                 let text = format!("{culprit} caused this failure.");
                 let reason = Reason::new("other_culprit", Label::Preexisting, text);
                 self.despite_the_break(reason.citing([Source::Change(culprit.clone())]))
             }
-            (Some(change), None) if suspects.iter().all(|suspect| suspect.change != change) => {
-                let text = "It is a real break, but the builders that it affects narrow it down to other changes.";
-                self.despite_the_break(Reason::new("outside_range", Label::Preexisting, text))
+            (Some(change), None) if is_any_left && is_out(change) => {
+                let text = "It is a real break, but what the builders showed narrows it down to other changes.";
+                let reason = Reason::new("outside_range", Label::Preexisting, text);
+                self.despite_the_break(reason.citing(self.cited_suspects()))
             }
-            (None, _) if self.ruling.is_some() => self.verdict.clone(),
+            (None, _) if self.ruling.is_some() || self.episode.is_proposal() => {
+                self.verdict.clone()
+            }
             _ => {
                 let text = match suspects.len() {
                     0 => "It looks like a real break, but it is not known which changes were new in this build.".into(),
+                    _ if !is_any_left => "It is a real break, but a revert of what was new in this build did not end it.".into(),
                     n => format!("It is a real break, but nothing singles out one of the {} that could have made it.", count(n, "change")),
                 };
-                let cited = suspects.iter().take(CITED_SUSPECTS);
-                let cited = cited.map(|suspect| Source::Change(name(suspect.change).clone()));
-                let reason = Reason::new("several_suspects", Label::Unknown, text);
-                self.despite_the_break(reason.citing(cited))
+                let reason = Reason::new(SEVERAL_SUSPECTS, Label::Unknown, text);
+                let mut verdict = self.despite_the_break(reason.citing(self.cited_suspects()));
+                verdict.reasons.splice(1..1, self.likeliest());
+                verdict
             }
         }
+    }
+
+    fn cited_suspects(&self) -> impl Iterator<Item = Source> {
+        let cited = self.ranked.iter().take(CITED_SUSPECTS);
+        cited.map(|it| Source::Change(self.name(it.suspect.change).clone()))
     }
 
     fn on_culprit(&self, culprit: &ChangeRef) -> Verdict {
@@ -121,7 +197,8 @@ impl<'a> Blame<'a> {
                 "Of the {shared} changes that could have caused it, the evidence points to {culprit} alone."
             ),
         };
-        let singled_out = Reason::new("singled_out", Label::Real, text);
+        let singled_out =
+            Reason::new("singled_out", Label::Real, text).citing([Source::Change(culprit.clone())]);
         verdict.reasons.insert(1, singled_out);
         if shared > 1 && self.episode.suspects[0].remedy.is_none() {
             verdict.confidence = verdict.confidence.min(Confidence::Medium);
@@ -129,7 +206,8 @@ impl<'a> Blame<'a> {
         verdict
     }
 
-    /// A verdict that does not blame the change, followed by the best reasons that the break is real.
+    /// A verdict that does not blame the change, followed by any revert that did not help, and
+    /// the best reasons that the break is real.
     fn despite_the_break(&self, reason: Reason) -> Verdict {
         let supports = reason.supports;
         let confidence = match supports {
@@ -137,12 +215,15 @@ impl<'a> Blame<'a> {
             _ => self.verdict.confidence,
         };
         let reasons = self.verdict.reasons.iter();
+        let vain_revert = reasons.clone().filter(|reason| reason.kind == VAIN_REVERT);
         let real = reasons.filter(|reason| reason.supports == Label::Real);
         let mut verdict = Verdict::because(reason, confidence);
-        verdict.reasons.extend(real.take(2).map(|reason| Reason {
-            supports,
-            ..reason.clone()
-        }));
+        verdict
+            .reasons
+            .extend(vain_revert.chain(real.take(2)).map(|reason| Reason {
+                supports,
+                ..reason.clone()
+            }));
         verdict
     }
 }
@@ -150,7 +231,8 @@ impl<'a> Blame<'a> {
 /// The verdict on a build whose builder was failing this way already, in `previous`.
 pub fn already_failing(cause: &Cause, previous: FailedIx) -> Verdict {
     let previous = &cause.failed[previous];
-    let (label, confidence, how) = match previous.symptom().weak {
+    let symptom = previous.symptom();
+    let (label, confidence, how) = match symptom.weak && !symptom.is_machine_trouble() {
         true => (
             Label::Unknown,
             Confidence::Low,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use botwatch_domain::{CauseId, Outcome, Stage};
 use index_vec::{IndexVec, define_index_type};
 
-use crate::history::{Build, BuildIx, BuilderIx, ChangeIx, Failure, History};
+use crate::history::{Build, BuildIx, BuilderIx, ChangeIx, Commit, Failure, History, Retry};
 use crate::ruling::{Ruling, Target};
 use crate::symptom::Symptom;
 use crate::time::Time;
@@ -15,9 +15,6 @@ use crate::touch::{Touch, touch};
 
 /// How many builds from a failure the engine looks for one that is free of it.
 pub const REACH: i64 = 200;
-
-/// Build numbers may skip this far, for builds that are still running, and still be in a row.
-const RUNNING: i64 = 16;
 
 define_index_type! {
     /// A failed build of a [`Cause`].
@@ -30,6 +27,8 @@ pub struct Cause<'a> {
     pub history: &'a History,
     /// By builder, and then in the order of each builder's builds.
     pub failed: IndexVec<FailedIx, FailedBuild<'a>>,
+    /// The builds in which one of its tests passed on a retry.
+    pub retries: &'a [Retry],
     /// Remembers [`Cause::touch`], because a long incident asks the same thousands of times.
     touches: RefCell<HashMap<(ChangeIx, *const Symptom), Touch>>,
 }
@@ -81,6 +80,10 @@ impl FailedBuild<'_> {
         &self.failures[0].symptom
     }
 
+    fn is_on_branch_of(&self, other: &Build) -> bool {
+        other.branch == self.build.branch && !other.purpose.is_proposal()
+    }
+
     /// Whether `other` got far enough to show the cause. A build that failed to compile says
     /// nothing about its tests.
     fn is_retested_by(&self, other: &Build) -> bool {
@@ -96,40 +99,54 @@ impl FailedBuild<'_> {
 }
 
 impl<'a> Cause<'a> {
-    pub fn new(id: CauseId, history: &'a History, failures: &'a [Failure]) -> Self {
-        let mut failures: Vec<_> = failures.iter().collect();
+    pub fn new(
+        id: CauseId,
+        history: &'a History,
+        failures: &'a [Failure],
+        retries: &'a [Retry],
+    ) -> Self {
+        let placed = failures
+            .iter()
+            .filter_map(|it| Some((history.find(it.build)?, it)));
+        let mut placed = Vec::from_iter(placed);
         // Ordering by name keeps the order of arrival out of every result.
-        failures.sort_by_key(|failure| {
-            let builder = &history.builders[failure.builder].name;
-            (builder, failure.build, failure.signature.0.cast_unsigned())
+        placed.sort_by_key(|&((builder, build), failure)| {
+            let builder = &history.builders[builder].name;
+            (builder, build, failure.signature.0.cast_unsigned())
         });
-        let by_build = failures.chunk_by(|a, b| (a.builder, a.build) == (b.builder, b.build));
-        let failed = by_build.map(|failures| {
-            let Failure { builder, build, .. } = *failures[0];
+        let failed = placed.chunk_by(|a, b| a.0 == b.0).map(|same| {
+            let (builder, index) = same[0].0;
             FailedBuild {
                 builder,
-                index: build,
-                build: &history.builders[builder].builds[build],
-                failures: failures.to_vec(),
+                index,
+                build: &history.builders[builder].builds[index],
+                failures: same.iter().map(|&(_, failure)| failure).collect(),
             }
         });
         Self {
             id,
             history,
             failed: failed.collect(),
+            retries,
             touches: RefCell::default(),
         }
     }
 
     /// What people had ruled on one of the failures by `time`.
-    pub fn ruling(&self, failure: &Failure, time: Time) -> Option<&'a Ruling> {
-        let build = &self.history.builders[failure.builder].builds[failure.build];
+    pub fn ruling(&self, failed: FailedIx, failure: &Failure, time: Time) -> Option<&'a Ruling> {
+        let build = self.failed[failed].build;
         let target = Target {
             build: Some(build.id),
             signatures: [failure.signature, self.id.into()],
             failed_at: build.finished,
         };
         Ruling::in_force(&self.history.rulings, &target, time)
+    }
+
+    /// The rulings on any of a build's failures.
+    pub fn rulings(&self, failed: FailedIx, time: Time) -> impl Iterator<Item = &'a Ruling> {
+        let failures = self.failed[failed].failures.iter();
+        failures.filter_map(move |failure| self.ruling(failed, failure, time))
     }
 
     /// How near a change comes to any of a build's failures.
@@ -146,6 +163,28 @@ impl<'a> Cause<'a> {
                 .clone()
         });
         touches.max().unwrap_or(Touch::Apart)
+    }
+
+    /// The changes that `build` has and `base` lacks, and that could start or end the failure in
+    /// `failed`. `None` if they are not known.
+    pub fn changes_between(
+        &self,
+        base: &Build,
+        build: &Build,
+        failed: FailedIx,
+    ) -> Option<Vec<ChangeIx>> {
+        let could_matter = |commit: &&Commit| {
+            let is_named =
+                || matches!(self.touch(commit.change, failed, Time::MAX), Touch::File(_));
+            self.history.bears_on(build, commit) || is_named()
+        };
+        let commits = self.history.commits_between(base, build)?;
+        Some(
+            commits
+                .filter(could_matter)
+                .map(|commit| commit.change)
+                .collect(),
+        )
     }
 
     pub fn before(&self, failed: FailedIx, time: Time) -> Neighbour<'a> {
@@ -174,7 +213,26 @@ impl<'a> Cause<'a> {
         let mut later = self.builds_of(own).skip(own.index.index() + 1);
         let (_, next) = later.find(|(_, build)| build.is_known_at(time))?;
         let has_gap = next.number.number > own.build.number.number + 1;
-        (own.build.finished.is_some() && next.blamed.is_some() && has_gap).then_some(next)
+        let is_reported = next.blamed.is_some() && own.is_on_branch_of(next);
+        (own.build.finished.is_some() && is_reported && has_gap).then_some(next)
+    }
+
+    /// For a pull request's build: one of the same version on its builder that was free of the cause.
+    pub fn good_rebuild(&self, failed: FailedIx, time: Time) -> Option<&'a Build> {
+        let own = &self.failed[failed];
+        let version = own
+            .build
+            .blamed
+            .filter(|_| own.build.purpose.is_proposal())?;
+        let proposals = self
+            .builds_of(own)
+            .rev()
+            .take_while(|(_, it)| it.purpose.is_proposal());
+        let mut rebuilds =
+            proposals.filter(|(_, it)| it.blamed == Some(version) && it.is_known_at(time));
+        let good = rebuilds
+            .find(|&(index, it)| own.is_retested_by(it) && self.find(own.builder, index).is_none());
+        good.map(|(_, build)| build)
     }
 
     fn builds_of(
@@ -193,25 +251,25 @@ impl<'a> Cause<'a> {
         direction: Direction,
         time: Time,
     ) -> Neighbour<'a> {
-        if own.build.finished.is_none() {
+        if own.build.finished.is_none() || own.build.purpose.is_proposal() {
             return Neighbour::Unobserved;
         }
         let mut reached = 0;
-        for (index, build) in builds.filter(|(_, build)| build.is_known_at(time)) {
-            let distance = (build.number.number - own.build.number.number) * direction as i64;
+        let on_branch = builds.take_while(|(_, build)| own.is_on_branch_of(build));
+        for (steps, (index, build)) in (1..).zip(on_branch) {
+            if steps > REACH {
+                return Neighbour::Unobserved;
+            }
+            if !build.is_known_at(time) {
+                continue;
+            }
             // Without Buildbot's history, a missing number is a build that was not observed.
-            let slack = match build.confirmed && own.build.confirmed {
-                true => RUNNING,
-                false => 1,
-            };
-            if distance <= 0 || distance > (reached + slack).min(REACH) {
+            let distance = (build.number.number - own.build.number.number) * direction as i64;
+            let is_next = (1..=reached + 1).contains(&distance);
+            if !(is_next || build.confirmed && own.build.confirmed) {
                 return Neighbour::Unobserved;
             }
             reached = reached.max(distance);
-            let heads = own.build.head.zip(build.head);
-            if heads.is_some_and(|(a, b)| a.branch != b.branch) {
-                continue;
-            }
             if let Some(failed) = self.find(own.builder, index) {
                 return Neighbour::Failed(failed);
             }

@@ -1,19 +1,26 @@
 //! What the engine is told.
 
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Bound::{Excluded, Included};
 use std::sync::Arc;
 
 use botwatch_domain::{
-    BuildId, BuildNumber, BuilderId, ChangeRef, FailureId, Outcome, SignatureId, Stage,
-    starts_build,
+    BranchId, BuildId, BuildNumber, BuilderId, ChangeRef, FailureId, Outcome, Purpose, SignatureId,
+    Stage, bears_on_build,
 };
 use botwatch_profile::Profile;
 use index_vec::{IndexVec, define_index_type};
 use serde::{Deserialize, Serialize};
 
+use crate::code::{Code, Place};
+use crate::lesson::Lesson;
 use crate::ruling::Ruling;
 use crate::symptom::Symptom;
 use crate::time::Time;
 use crate::verdict::Source;
+
+/// A branch's name, or `None` for the main one.
+pub type Branch = Option<Arc<str>>;
 
 define_index_type! {
     /// A builder of a [`History`].
@@ -27,29 +34,28 @@ define_index_type! {
     /// A change of a [`History`].
     pub struct ChangeIx = u32;
 }
-define_index_type! {
-    /// A branch of a [`History`].
-    pub struct BranchIx = u32;
-}
-
 /// Builds and changes around some failures. It may hold more than was known at any one time.
 pub struct History {
     /// What is known of the repository's layout.
     pub profile: &'static Profile,
-    pub builders: IndexVec<BuilderIx, Builder>,
+    separate_projects: Vec<&'static str>,
+    pub(crate) builders: IndexVec<BuilderIx, Builder>,
+    indexes: HashMap<BuildId, (BuilderIx, BuildIx)>,
     pub changes: IndexVec<ChangeIx, Change>,
-    /// For each branch of each master, its commits, oldest first.
-    pub branches: IndexVec<BranchIx, Vec<Commit>>,
+    /// Each master's commits, in the order in which it saw them.
+    pub commits: BTreeMap<Place, Commit>,
+    /// For each builder: what became of its first-time failures, oldest first.
+    pub lessons: HashMap<BuilderId, Vec<Lesson>>,
     /// Oldest first.
     pub rulings: Vec<Ruling>,
 }
 
 #[derive(Debug)]
-pub struct Builder {
+pub(crate) struct Builder {
     pub id: BuilderId,
     /// Its name in links.
     pub name: String,
-    /// In the order in which they started.
+    /// By branch. Those of a branch are in the order of their code, and the others come after them.
     pub builds: IndexVec<BuildIx, Build>,
 }
 
@@ -58,37 +64,40 @@ pub struct Build {
     pub id: BuildId,
     pub number: BuildNumber,
     pub worker: Option<Arc<str>>,
+    /// When it started or, if only mail tells of it, when that was sent. A wrong clock has been corrected.
     pub started: Time,
-    /// When it became known. An undated build is no evidence for any other.
+    /// When it finished, which is when it became known. An undated build is no evidence for any other.
     pub finished: Option<Time>,
     pub outcome: Outcome,
     /// For a failed build: the earliest stage at which it failed.
     pub stage: Stage,
     /// For a failed build: the number of its last failed step.
     pub last_step: Option<i32>,
+    /// How many failures it has, of any cause.
+    pub failures: u32,
     /// Buildbot reported it, so the builds around it are known too.
     pub confirmed: bool,
-    /// The commit that it built.
+    pub purpose: Purpose,
+    /// The branch that it built, or that a proposal is for.
+    pub branch: Branch,
+    /// The newest commit that it built. A proposal has none.
     pub head: Option<Place>,
+    /// For a proposal: the code of the branch that it stands on.
+    pub base: Option<Code>,
+    /// The branches whose commits it has, one for each codebase.
+    pub codebases: Arc<[BranchId]>,
     /// The projects whose commits start its builds. Empty means all.
     pub projects: Arc<[String]>,
-    /// The change that the bot blamed. The bot does so only if the build before passed and this
-    /// one added that change alone.
+    /// For a pull request's build, the version that it built. For any other, the change that the bot
+    /// blamed, which it does only if the build before passed and this one added that change alone.
     pub blamed: Option<ChangeIx>,
-}
-
-/// Where a commit stands in a [`History`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Place {
-    pub branch: BranchIx,
-    /// How many of the branch's commits come before it.
-    pub depth: usize,
 }
 
 /// A change, as it stands on a branch.
 #[derive(Clone, Debug)]
 pub struct Commit {
     pub change: ChangeIx,
+    pub branch: BranchId,
     pub projects: Vec<String>,
 }
 
@@ -96,7 +105,10 @@ pub struct Commit {
 pub struct Change {
     pub name: ChangeRef,
     pub title: String,
+    pub author: String,
     pub landed: Option<Time>,
+    /// Where a master first saw it.
+    pub place: Option<Place>,
     pub files: Vec<String>,
     /// When its files became known, if that may be after it was built.
     pub files_known: Option<Time>,
@@ -104,6 +116,10 @@ pub struct Change {
     pub remedies: Vec<Remedy>,
     /// For a reland: the changes that its message names, which may be none.
     pub relands: Option<Vec<ChangeRef>>,
+    /// The changes that its message names without saying that it reverts, relands or fixes them.
+    pub cites: Vec<ChangeRef>,
+    /// Its title says that it repairs a build or a test.
+    pub is_repair: bool,
 }
 
 /// A change that reverts or fixes another.
@@ -112,26 +128,49 @@ pub struct Remedy {
     pub change: ChangeRef,
     pub is_revert: bool,
     pub landed_at: Option<Time>,
+    /// The branch that it mends.
+    #[serde(skip)]
+    pub branch: Branch,
+    #[serde(skip)]
+    pub place: Option<Place>,
 }
 
 /// One thing that went wrong in one build.
 #[derive(Clone, Debug)]
 pub struct Failure {
     pub id: FailureId,
-    pub builder: BuilderIx,
-    pub build: BuildIx,
+    pub build: BuildId,
     pub signature: SignatureId,
     pub step: Option<i32>,
     pub symptom: Arc<Symptom>,
 }
 
-impl Builder {
-    pub fn new(id: BuilderId, name: &str) -> Self {
+/// A build in which a test failed, and passed when it was tried again.
+#[derive(Clone, Debug)]
+pub struct Retry {
+    pub build: Source,
+    pub finished: Time,
+    /// The failed attempt is known to have shown this very cause, and not only this test.
+    pub is_same_cause: bool,
+}
+
+impl Remedy {
+    /// A commit that was seen to end a failure, though it may not say so.
+    pub(crate) fn by(cure: &Change) -> Self {
         Self {
-            id,
-            name: name.to_owned(),
-            builds: IndexVec::new(),
+            change: cure.name.clone(),
+            is_revert: false,
+            landed_at: cure.landed,
+            branch: None,
+            place: cure.place,
         }
+    }
+
+    pub(crate) fn code(&self) -> Option<Code> {
+        Some(Code {
+            time: self.landed_at?,
+            place: self.place,
+        })
     }
 }
 
@@ -142,6 +181,24 @@ impl Build {
 }
 
 impl Change {
+    pub(crate) fn has_author_of(&self, other: &Self) -> bool {
+        !self.author.is_empty() && self.author == other.author
+    }
+
+    pub(crate) fn is_citing(&self, other: &Self) -> bool {
+        self.cites.iter().any(|name| name.is(&other.name))
+    }
+
+    /// Whether it changes nothing but documents.
+    pub(crate) fn is_prose(&self) -> bool {
+        let is_document = |file: &String| {
+            [".md", ".rst", ".html"]
+                .iter()
+                .any(|end| file.ends_with(end))
+        };
+        !self.files.is_empty() && self.files.iter().all(is_document)
+    }
+
     pub(crate) fn files_at(&self, time: Time) -> &[String] {
         match self.files_known {
             Some(known) if known > time => &[],
@@ -167,44 +224,67 @@ impl History {
     pub fn new(profile: &'static Profile) -> Self {
         Self {
             profile,
+            separate_projects: profile.separate_projects(),
             builders: IndexVec::new(),
+            indexes: HashMap::new(),
             changes: IndexVec::new(),
-            branches: IndexVec::new(),
+            commits: BTreeMap::new(),
+            lessons: HashMap::new(),
             rulings: Vec::new(),
         }
     }
 
-    /// Adds a commit at the end of a branch.
-    pub fn land(&mut self, branch: BranchIx, commit: Commit) -> Place {
-        let depth = self.branches[branch].len();
-        self.branches[branch].push(commit);
-        Place { branch, depth }
+    /// Adds a builder, given its builds in the order in which they started.
+    pub fn add_builder(&mut self, id: BuilderId, name: &str, builds: Vec<Build>) {
+        let builds = IndexVec::from_vec(in_order_of_code(builds));
+        let builder = self.builders.next_idx();
+        let indexes = builds.iter_enumerated();
+        self.indexes
+            .extend(indexes.map(|(index, build)| (build.id, (builder, index))));
+        let name = name.to_owned();
+        self.builders.push(Builder { id, name, builds });
+    }
+
+    pub(crate) fn find(&self, build: BuildId) -> Option<(BuilderIx, BuildIx)> {
+        self.indexes.get(&build).copied()
     }
 
     /// The newest change in a build.
     pub(crate) fn head(&self, build: &Build) -> Option<&Change> {
-        let head = build
-            .head
-            .map(|place| self.branches[place.branch][place.depth].change);
-        head.or(build.blamed).map(|change| &self.changes[change])
+        let head = build.head.and_then(|place| self.commits.get(&place));
+        let head = head.map(|commit| commit.change).or(build.blamed);
+        head.map(|change| &self.changes[change])
     }
 
-    /// When the code that a build built was the newest, or at the latest when the build ended.
-    pub(crate) fn code_time(&self, build: &Build) -> Time {
+    /// How new the code of a branch is that a build built, or that a proposal stands on.
+    pub(crate) fn code(&self, build: &Build) -> Code {
         let landed = self.head(build).and_then(|change| change.landed);
-        landed.or(build.finished).unwrap_or(Time::MIN)
+        build.base.unwrap_or(Code {
+            time: landed.or(build.finished).unwrap_or(Time::MIN),
+            place: build.head,
+        })
     }
 
-    /// The changes that `build` has and `base` lacks, oldest first. `None` if that is not known.
-    pub(crate) fn changes_between(&self, base: &Build, build: &Build) -> Option<Vec<ChangeIx>> {
+    /// The commits that `build` has and `base` lacks, oldest first. `None` if that is not known.
+    pub(crate) fn commits_between<'a>(
+        &'a self,
+        base: &Build,
+        build: &'a Build,
+    ) -> Option<impl Iterator<Item = &'a Commit> + use<'a>> {
         let (from, to) = (base.head?, build.head?);
-        (from.branch == to.branch && from.depth <= to.depth).then(|| {
-            self.branches[to.branch][from.depth + 1..=to.depth]
-                .iter()
-                .filter(|commit| starts_build(&build.projects, &commit.projects))
-                .map(|commit| commit.change)
-                .collect()
+        let is_one_history = from.master == to.master
+            && base.codebases.iter().any(|it| build.codebases.contains(it));
+        (is_one_history && from <= to).then(|| {
+            let commits = self.commits.range((Excluded(from), Included(to)));
+            commits
+                .map(|(_, commit)| commit)
+                .filter(|commit| build.codebases.contains(&commit.branch))
         })
+    }
+
+    /// Whether a commit can change what a build finds, as far as its projects tell.
+    pub(crate) fn bears_on(&self, build: &Build, commit: &Commit) -> bool {
+        bears_on_build(&build.projects, &commit.projects, &self.separate_projects)
     }
 
     /// A build, as a reason cites it.
@@ -215,4 +295,28 @@ impl History {
             pr: build.blamed.and_then(|change| self.changes[change].name.pr),
         }
     }
+}
+
+/// Sorts a builder's builds by branch and code. A build of unknown code stays after those that started
+/// before it. Builds that say nothing about their branch come last.
+fn in_order_of_code(builds: Vec<Build>) -> Vec<Build> {
+    let mut newest: HashMap<Branch, Option<Place>> = HashMap::new();
+    let has_commits = builds.iter().any(|build| build.head.is_some());
+    let keyed = builds.into_iter().map(|mut build| {
+        let newest = newest.entry(build.branch.clone()).or_default();
+        *newest = build.head.max(*newest);
+        // Someone may force a commit that is older than any that is known. Its pass must end no streak.
+        if build.purpose == Purpose::Forced && build.head.is_none() && has_commits {
+            build.purpose = Purpose::Try;
+        }
+        let key = (
+            build.purpose.is_proposal(),
+            build.branch.clone(),
+            build.head.or(*newest),
+        );
+        (key, build)
+    });
+    let mut keyed = Vec::from_iter(keyed);
+    keyed.sort_by(|a, b| a.0.cmp(&b.0));
+    keyed.into_iter().map(|(_, build)| build).collect()
 }

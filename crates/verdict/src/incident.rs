@@ -7,17 +7,17 @@ use botwatch_domain::{BuildId, BuilderId, ChangeRef, IncidentState, Label};
 use index_vec::IndexVec;
 use serde::{Deserialize, Serialize};
 
-use crate::cause::Neighbour;
+use crate::cause::{Cause, Neighbour};
+use crate::code::Code;
 use crate::episode::{Episode, EpisodeIx};
-use crate::evidence::describe_touch;
-use crate::history::{Build, ChangeIx, History, Remedy};
+use crate::history::{Build, History, Remedy};
 use crate::judgement::Verdicts;
+use crate::likeness::{Ranked, rank};
 use crate::ruling::Ruling;
 use crate::snapshot::Snapshot;
 use crate::streak::Streak;
 use crate::suspect::{Suspect, cures};
 use crate::time::Time;
-use crate::touch::Touch;
 use crate::verdict::Verdict;
 
 /// An incident names this many of its suspects.
@@ -42,6 +42,12 @@ pub struct Incident {
     pub first_bad: Option<ChangeRef>,
     /// The change that ended it.
     pub remedy: Option<Remedy>,
+    /// The branch that it is on, unless that is the main one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// Only mail tells of it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub from_mail: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -89,22 +95,23 @@ impl Incident {
     pub(crate) fn new(snapshot: &Snapshot, root: EpisodeIx, streaks: &[&Streak]) -> Self {
         let (cause, history) = (snapshot.cause, snapshot.cause.history);
         let episode = &snapshot.episodes[root];
-        let ruling = streaks
+        let rulings = streaks
             .iter()
-            .flat_map(|streak| &cause.failed[streak.opening()].failures)
-            .filter_map(|failure| cause.ruling(failure, snapshot.time))
+            .flat_map(|it| cause.rulings(it.opening(), snapshot.time));
+        let ruling = rulings
+            .chain(snapshot.ruling_on_culprit(root))
             .max_by_key(|ruling| ruling.made);
         let mut verdict = ruling.map_or_else(|| snapshot.verdict(root), Ruling::verdict);
 
         // A preexisting failure is a real break, but none of this episode's suspects made it.
         let suspects = match verdict.label.clears() {
-            true => &[][..],
-            false => &episode.suspects,
+            true => Vec::new(),
+            false => rank(cause, episode, snapshot.time),
         };
         let culprit = episode.culprit().filter(|_| verdict.label == Label::Real);
         verdict.label = verdict.label.of_cause();
         let remedy = match verdict.label {
-            Label::Real => remedy(history, episode, culprit),
+            Label::Real => remedy(cause, episode, culprit),
             _ => None,
         };
         let (state, ended_at) = state(history, streaks, remedy.as_ref());
@@ -114,7 +121,10 @@ impl Incident {
             .streaks
             .iter()
             .filter_map(|streak| streak.good_before);
-        let named = suspects.iter().take(NAMED_SUSPECTS);
+        let named = |ranked: &Ranked| NamedSuspect {
+            change: history.changes[ranked.suspect.change].name.clone(),
+            why: ranked.why(history),
+        };
         Self {
             verdict,
             state,
@@ -122,13 +132,15 @@ impl Incident {
             culprit: ruling
                 .and_then(|ruling| ruling.culprit.clone())
                 .or(culprit.map(|suspect| history.changes[suspect.change].name.clone())),
-            suspects: named.map(|suspect| name(history, suspect)).collect(),
+            suspects: suspects.iter().take(NAMED_SUSPECTS).map(named).collect(),
             suspect_count: suspects.len(),
             last_good: good
-                .max_by_key(|build| history.code_time(build))
+                .max_by(|a, b| history.code(a).order(&history.code(b)))
                 .and_then(head),
             first_bad: head(episode.opening().first),
             remedy,
+            branch: episode.opening().first.branch.as_deref().map(str::to_owned),
+            from_mail: !episode.is_confirmed(),
         }
     }
 }
@@ -149,7 +161,7 @@ impl IncidentStreak {
 }
 
 /// The streaks of each incident, by the episode that it begins with. An episode that an earlier
-/// break explains belongs to that break's incident.
+/// break explains belongs to that break's incident. A proposal's belongs to none.
 pub fn group<'a>(snapshot: &'a Snapshot) -> BTreeMap<EpisodeIx, Vec<&'a Streak<'a>>> {
     let mut roots: IndexVec<EpisodeIx, EpisodeIx> = IndexVec::new();
     let mut incidents: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -159,27 +171,28 @@ pub fn group<'a>(snapshot: &'a Snapshot) -> BTreeMap<EpisodeIx, Vec<&'a Streak<'
             .filter(|_| snapshot.verdict(index).label == Label::Preexisting)
             .map_or(index, |earlier| roots[earlier.episode]);
         roots.push(root);
-        incidents.entry(root).or_default().extend(&episode.streaks);
+        if !episode.is_proposal() {
+            incidents
+                .entry(root)
+                .or_default()
+                .extend(episode.streaks_and_echoes());
+        }
     }
     incidents
 }
 
 /// The commit that says that it ends the break, or else the only one that can have.
-fn remedy(history: &History, episode: &Episode, culprit: Option<&Suspect>) -> Option<Remedy> {
-    if let Some(declared) = culprit.and_then(|suspect| suspect.remedy) {
-        return Some(declared.clone());
+fn remedy(cause: &Cause, episode: &Episode, culprit: Option<&Suspect>) -> Option<Remedy> {
+    if let Some(declared) = culprit.and_then(|suspect| suspect.remedy.clone()) {
+        return Some(declared);
     }
-    let only_cure = || match cures(history, &episode.streaks)?[..] {
+    let only_cure = || match cures(cause, &episode.streaks)?[..] {
         [only] => Some(only),
         _ => None,
     };
     let follow_up = culprit.and_then(|suspect| suspect.follow_up);
-    let cure = &history.changes[follow_up.or_else(only_cure)?];
-    Some(Remedy {
-        change: cure.name.clone(),
-        is_revert: false,
-        landed_at: cure.landed,
-    })
+    let cure = follow_up.or_else(only_cure)?;
+    Some(Remedy::by(&cause.history.changes[cure]))
 }
 
 /// How the incident stands and, if it is over, since when.
@@ -190,11 +203,17 @@ fn state(
 ) -> (IncidentState, Option<Time>) {
     let recoveries = || streaks.iter().filter_map(|streak| streak.good_after());
     let remedied = remedy.and_then(|remedy| remedy.landed_at);
-    let fixed_from = remedied.or(recoveries().map(|good| history.code_time(good)).min());
+    let first_good = recoveries()
+        .map(|good| history.code(good))
+        .min_by(Code::order);
+    let fixed_from = remedy.and_then(Remedy::code).or(first_good);
     let still_red = streaks
         .iter()
         .filter(|streak| matches!(streak.after, Neighbour::NotYet));
-    match (still_red.map(|streak| streak.bad_until).max(), fixed_from) {
+    match (
+        still_red.map(|streak| streak.bad_until).max_by(Code::order),
+        fixed_from,
+    ) {
         (Some(newest), Some(fixed)) if newest < fixed => (IncidentState::CatchingUp, None),
         (Some(_), _) => (IncidentState::Open, None),
         (None, Some(_)) => {
@@ -202,35 +221,11 @@ fn state(
             (IncidentState::Over, last_recovery.or(remedied))
         }
         (None, None) => {
-            let green_by = streaks.iter().map(|streak| streak.green_before?.finished);
+            let green_by = streaks.iter().map(|streak| streak.green_by?.finished);
             match green_by.collect::<Option<Vec<_>>>() {
                 Some(times) => (IncidentState::Over, times.into_iter().max()),
                 None => (IncidentState::Unobserved, None),
             }
         }
-    }
-}
-
-fn name(history: &History, suspect: &Suspect) -> NamedSuspect {
-    let name = |change: ChangeIx| &history.changes[change].name;
-    let why = if let Some(remedy) = suspect.remedy {
-        let verb = match remedy.is_revert {
-            true => "reverts",
-            false => "says that it fixes",
-        };
-        Some(format!("{} {verb} it.", remedy.change))
-    } else if let Some(original) = suspect.relands.map(name) {
-        Some(format!(
-            "It relands {original}, which failed in the same way."
-        ))
-    } else if suspect.touch > Touch::Apart {
-        Some(describe_touch(name(suspect.change), &suspect.touch).1)
-    } else {
-        let cure = suspect.follow_up.map(name);
-        cure.map(|cure| format!("The failure stopped when {cure} changed its files again."))
-    };
-    NamedSuspect {
-        change: name(suspect.change).clone(),
-        why,
     }
 }

@@ -8,17 +8,16 @@ use botwatch_domain::{BuildId, CauseId, FailureId, IncidentId, Label, Span};
 use crate::blame::{Blame, already_failing};
 use crate::cause::{Cause, FailedIx};
 use crate::episode::EpisodeIx;
-use crate::history::{ChangeIx, Failure, History};
+use crate::evidence::together;
+use crate::history::{ChangeIx, Failure, History, Retry};
 use crate::incident::{self, Incident, IncidentStreak};
 use crate::judgement::{Judgement, Verdicts};
+use crate::learn::learn;
+use crate::lesson::Lesson;
 use crate::snapshot::Snapshot;
-use crate::streak::Streak;
-use crate::symptom::Sign;
+use crate::streak::{FLAKY_RUN, Streak};
 use crate::time::Time;
 use crate::verdict::Verdict;
-
-/// A flake can fail this many times running. After that a builder is simply red.
-const FLAKY_RUN: usize = 3;
 
 /// The failures of one build that share a judgement.
 #[derive(Debug)]
@@ -36,6 +35,17 @@ pub struct JudgedIncident {
     pub started: RangeInclusive<Time>,
     pub streaks: Vec<IncidentStreak>,
     pub failures: Vec<JudgedFailures>,
+    /// Its first build, if many other failures began there too.
+    pub began_with_many: Option<BuildId>,
+}
+
+/// All that is concluded about a cause over a span of time.
+#[derive(Debug)]
+pub struct Judged {
+    pub incidents: Vec<JudgedIncident>,
+    /// The failures of proposals, which are in no incident.
+    pub proposals: Vec<JudgedFailures>,
+    pub lessons: Vec<Lesson>,
 }
 
 /// Judges the failures of one cause from what was known at `now`.
@@ -46,10 +56,11 @@ pub struct JudgedIncident {
 pub fn judge(
     history: &History,
     failures: &[Failure],
+    retries: &[Retry],
     span: Span<CauseId, Time>,
     now: Time,
-) -> Vec<JudgedIncident> {
-    let cause = Cause::new(span.of, history, failures);
+) -> Judged {
+    let cause = Cause::new(span.of, history, failures, retries);
     let snapshot = Snapshot::new(&cause, now);
     let mut judge = Judge::new(&snapshot);
     let judged = |(root, streaks): (EpisodeIx, Vec<&Streak>)| {
@@ -60,6 +71,7 @@ pub fn judge(
             id: IncidentId::starting_with(cause.failed[streaks[0].opening()].failures[0].id),
             incident: Incident::new(&snapshot, root, &streaks),
             started: first..=last,
+            began_with_many: together(&snapshot.episodes[root]).map(|_| streaks[0].first.id),
             streaks: streaks
                 .iter()
                 .map(|streak| IncidentStreak::new(history, streak))
@@ -68,7 +80,25 @@ pub fn judge(
         })
     };
     let incidents = incident::group(&snapshot).into_iter();
-    incidents.filter_map(judged).collect()
+    let incidents = incidents.filter_map(judged).collect();
+    let is_in_span = |started| (span.first..=span.last).contains(&started);
+    let proposals = cause.failed.iter_enumerated().filter(|(_, it)| {
+        it.build.purpose.is_proposal()
+            && is_in_span(it.build.started)
+            && it.build.finished <= Some(now)
+    });
+    let proposals = proposals
+        .flat_map(|(failed, _)| judge.build(failed))
+        .collect();
+    let lessons = judge
+        .lessons
+        .into_values()
+        .filter(|it| is_in_span(it.started));
+    Judged {
+        incidents,
+        proposals,
+        lessons: lessons.collect(),
+    }
 }
 
 /// Like [`judge`], for the failures in some builds alone. A build that finished after `now` has none.
@@ -76,10 +106,11 @@ pub fn judge_builds(
     history: &History,
     cause: CauseId,
     failures: &[Failure],
+    retries: &[Retry],
     builds: &[BuildId],
     now: Time,
 ) -> Vec<JudgedFailures> {
-    let cause = Cause::new(cause, history, failures);
+    let cause = Cause::new(cause, history, failures, retries);
     let snapshot = Snapshot::new(&cause, now);
     let mut judge = Judge::new(&snapshot);
     let wanted = cause.failed.iter_enumerated().filter(|(_, failed)| {
@@ -95,6 +126,8 @@ struct Judge<'a> {
     verdicts: HashMap<EpisodeIx, Verdict>,
     /// The times at which a verdict may have changed, in order.
     events: Vec<Time>,
+    /// What the first-time failures among those judged so far teach.
+    lessons: BTreeMap<FailedIx, Lesson>,
 }
 
 impl<'a> Judge<'a> {
@@ -104,6 +137,7 @@ impl<'a> Judge<'a> {
             now,
             verdicts: HashMap::new(),
             events: events(now),
+            lessons: BTreeMap::new(),
         }
     }
 
@@ -111,7 +145,7 @@ impl<'a> Judge<'a> {
     fn build(&mut self, failed: FailedIx) -> Vec<JudgedFailures> {
         let mut by_ruling = BTreeMap::new();
         for failure in &self.cause.failed[failed].failures {
-            let ruling = self.cause.ruling(failure, self.now.time);
+            let ruling = self.cause.ruling(failed, failure, self.now.time);
             let judge = || JudgedFailures {
                 ids: Vec::new(),
                 judgement: self.failure(failed, failure),
@@ -139,6 +173,9 @@ impl<'a> Judge<'a> {
         }
 
         let snapshot = Snapshot::new(self.cause, first_sight);
+        if let Some(lesson) = learn(&snapshot, failed) {
+            self.lessons.insert(failed, lesson);
+        }
         let then = blame(&snapshot, failed, failure);
         let candidates = then.candidates().iter().chain(now.candidates());
         let mut changes: BTreeSet<_> = candidates.copied().map(Some).collect();
@@ -161,7 +198,11 @@ impl<'a> Judge<'a> {
         }
         by_change.iter_mut().for_each(|each| each.changes.sort());
         by_change.sort_by(|a, b| (a.label(), &a.changes).cmp(&(b.label(), &b.changes)));
-        Judgement { by_change }
+        Judgement {
+            by_change,
+            ranking: now.ranking(),
+            first_ranking: then.ranking(),
+        }
     }
 
     /// The first verdict on a build whose builder had long been failing this way. It is plain
@@ -170,8 +211,8 @@ impl<'a> Judge<'a> {
         let earlier = |&failed: &FailedIx| self.cause.before(failed, time).failed();
         let previous = earlier(&failed)?;
         std::iter::successors(Some(previous), earlier).nth(FLAKY_RUN - 1)?;
-        let is_plain = failure.symptom.sign != Some(Sign::Machine)
-            && self.cause.ruling(failure, time).is_none();
+        let is_plain = !failure.symptom.is_machine_trouble()
+            && self.cause.ruling(failed, failure, time).is_none();
         is_plain.then(|| already_failing(self.cause, previous))
     }
 
@@ -215,13 +256,18 @@ fn events(snapshot: &Snapshot) -> Vec<Time> {
         .map(|failed| failed.build.finished);
     let recoveries = episodes()
         .flat_map(|episode| &episode.streaks)
-        .map(|streak| streak.good_after().or(streak.green_before)?.finished);
+        .map(|streak| streak.ended_by()?.finished);
     let remedies = episodes()
         .flat_map(|episode| &episode.suspects)
         .flat_map(|suspect| &history.changes[suspect.change].remedies)
         .map(|remedy| remedy.landed_at);
     let rulings = history.rulings.iter().map(|ruling| Some(ruling.made));
-    let events = failures.chain(recoveries).chain(remedies).chain(rulings);
+    let retries = snapshot.cause.retries.iter().map(|it| Some(it.finished));
+    let events = failures
+        .chain(retries)
+        .chain(recoveries)
+        .chain(remedies)
+        .chain(rulings);
     let known: BTreeSet<_> = events
         .flatten()
         .filter(|&time| time <= snapshot.time)

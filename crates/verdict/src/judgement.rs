@@ -22,6 +22,12 @@ pub struct Verdicts {
     /// When the label became the current one, if it was another at first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changed_at: Option<Time>,
+    /// For one of a build's several suspects, now and at first: 1 if it is the likeliest, and so on.
+    /// A change that is cleared has none.
+    #[serde(skip)]
+    pub rank: Option<usize>,
+    #[serde(skip)]
+    pub first_rank: Option<usize>,
 }
 
 impl Verdicts {
@@ -36,6 +42,8 @@ impl Verdicts {
             changed_at: changed_at.filter(|_| first.label != current.label),
             first: (first != current).then_some(first),
             current,
+            rank: None,
+            first_rank: None,
         }
     }
 
@@ -54,6 +62,14 @@ impl Verdicts {
         self.first.as_ref().unwrap_or(&self.current)
     }
 
+    /// The verdict that was the current one at a time, as far as the first and the current one tell.
+    pub fn at(&self, time: Option<Time>) -> &Arc<Verdict> {
+        match time.zip(self.changed_at) {
+            Some((time, changed)) if time < changed => self.first(),
+            _ => &self.current,
+        }
+    }
+
     /// The current label.
     pub fn label(&self) -> Label {
         self.current.label
@@ -67,6 +83,12 @@ impl Verdicts {
             verdicts.min_by_key(|verdict| verdict.rank()).cloned()
         };
         let (first, current) = (gravest(Self::first)?, gravest(|each| &each.current)?);
+        let best = |verdict: &Verdict, of: fn(&Self) -> (Label, Option<usize>)| {
+            let alike = all.clone().map(of).filter(|it| it.0 == verdict.label);
+            alike.filter_map(|it| it.1).min()
+        };
+        let rank = best(&current, |each| (each.label(), each.rank));
+        let first_rank = best(&first, |each| (each.first().label, each.first_rank));
         let changes = all.filter_map(|each| each.changed_at);
         // One failure is enough to make the sum graver, but all must be cleared to make it milder.
         let changed_at = if current.label < first.label {
@@ -74,7 +96,11 @@ impl Verdicts {
         } else {
             changes.max()
         };
-        Some(Self::new(first, current, changed_at))
+        Some(Self {
+            rank,
+            first_rank,
+            ..Self::new(first, current, changed_at)
+        })
     }
 
     /// A copy that leaves out the changes, of which a batch may have thousands.
@@ -83,7 +109,7 @@ impl Verdicts {
             changes: Vec::new(),
             current: Arc::clone(&self.current),
             first: self.first.clone(),
-            changed_at: self.changed_at,
+            ..*self
         }
     }
 }
@@ -94,12 +120,19 @@ pub struct Judgement {
     /// Never empty. The gravest come first.
     #[serde(rename = "cases")]
     pub(crate) by_change: Vec<Verdicts>,
+    /// Where the build had several suspects: the likeliest of them in order, now and at first sight.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) ranking: Vec<ChangeRef>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) first_ranking: Vec<ChangeRef>,
 }
 
 impl Judgement {
     pub(crate) fn for_any_change(verdicts: Verdicts) -> Self {
         Self {
             by_change: vec![verdicts],
+            ranking: Vec::new(),
+            first_ranking: Vec::new(),
         }
     }
 
@@ -117,7 +150,11 @@ impl Judgement {
             })
         };
         match names.iter().find_map(covering) {
-            Some(verdicts) => verdicts.alone(),
+            Some(verdicts) => Verdicts {
+                rank: rank(&self.ranking, names, &verdicts.current),
+                first_rank: rank(&self.first_ranking, names, verdicts.first()),
+                ..verdicts.alone()
+            },
             // What clears every change clears this one too.
             None if self.overall().label().clears() => self.overall(),
             None => Verdicts::undecided(
@@ -148,4 +185,12 @@ impl Judgement {
     pub fn changed_at(&self) -> Option<Time> {
         self.by_change.iter().find_map(|each| each.changed_at)
     }
+}
+
+/// Those that are too far down to be listed share the place after the last.
+fn rank(ranking: &[ChangeRef], names: &[ChangeRef], verdict: &Verdict) -> Option<usize> {
+    let place = ranking
+        .iter()
+        .position(|it| names.iter().any(|name| it.is(name)));
+    (!ranking.is_empty() && !verdict.label.clears()).then(|| place.unwrap_or(ranking.len()) + 1)
 }

@@ -6,28 +6,40 @@
 //!
 //! | Module | Works out |
 //! |---|---|
+//! | `touch` | How near a change's files come to a failure |
 //! | `cause` | The builds that show the cause, and what their builders did before and after each |
 //! | `streak` | On each builder, the builds in a row that show it |
 //! | `suspect` | What is known against each change that could have started them |
 //! | `episode` | The streaks that one change could have started |
+//! | `chance` | How often the cause shows whatever the change, and so what coincidence can explain |
 //! | `evidence` | The facts about each episode, and the sentence for each |
 //! | `weigh` | The label that the facts come to |
 //! | `snapshot` | All of the above, as it was known at one time |
+//! | `learn` | What became of a failure that was the first of its cause |
+//! | `likeness` | Which suspects' words are most like the failure's |
 //! | `blame` | What an episode's label means for each change in a build |
 //! | `incident` | The episodes that people would call one incident |
 //! | `judge` | Each failure's verdicts at first sight and now |
+//!
+//! `history`, `symptom`, `lesson` and `ruling` have what the engine is told, and `verdict` and `judgement` what
+//! it says. `report` judges people's crash reports, which are in no build.
 //!
 //! Every step sees only what was known at the time asked about. So a first verdict depends neither
 //! on the order in which things arrived nor on anything that came later.
 
 mod blame;
 mod cause;
+mod chance;
+mod code;
 mod episode;
 mod evidence;
 mod history;
 mod incident;
 mod judge;
 mod judgement;
+mod learn;
+mod lesson;
+mod likeness;
 mod rate;
 mod report;
 mod ruling;
@@ -39,18 +51,21 @@ mod time;
 mod touch;
 mod verdict;
 mod weigh;
+mod words;
 
 pub use cause::REACH;
+pub use code::{Code, Place};
 pub use history::*;
 pub use incident::{Incident, IncidentStreak, NamedSuspect};
-pub use judge::{JudgedFailures, JudgedIncident, judge, judge_builds};
+pub use judge::{Judged, JudgedFailures, JudgedIncident, judge, judge_builds};
 pub use judgement::{Judgement, Verdicts};
+pub use lesson::{FEWEST_LESSONS, LEARN_FROM, Lesson, Settled};
 pub use rate::rate_interval;
-pub use report::{Report, judge_report};
+pub use report::{Report, Standpoint, judge_report};
 pub use ruling::Ruling;
 pub use symptom::{Sign, Symptom, TestPath};
 pub use time::*;
 pub use verdict::{Reason, Source, Verdict};
 
 /// Grows whenever stored verdicts should be made again.
-pub const RULES_VERSION: u32 = 2;
+pub const RULES_VERSION: u32 = 3;

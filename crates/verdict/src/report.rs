@@ -1,37 +1,60 @@
 //! Crashes that people reported.
 
-use botwatch_domain::{CauseId, Confidence, Label, PrNumber, SignatureId};
+use botwatch_domain::{CauseId, ChangeRef, Confidence, Label, PrNumber, SignatureId};
 
 use crate::judgement::{Judgement, Verdicts};
 use crate::ruling::{Ruling, Target};
 use crate::time::Time;
-use crate::verdict::{Reason, Verdict};
+use crate::verdict::{HISTORY, Reason, Source, Verdict};
 
 /// A crash that a person reported, on a pull request or elsewhere.
 pub struct Report<'a> {
     pub author: Option<&'a str>,
+    pub standpoint: Standpoint,
     pub pr: Option<PrNumber>,
     pub sent: Option<Time>,
+    /// When the pull request was first pushed to or merged after the report was sent.
+    pub superseded: Option<Time>,
     pub signature: SignatureId,
     pub cause: CauseId,
 }
 
-/// Takes the person at their word, unless a ruling says otherwise.
+/// Who made a report, as seen from its pull request.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Standpoint {
+    /// Authors show the crashes that they fix.
+    Author,
+    /// Bots post every crash of every version.
+    Bot,
+    Other,
+}
+
+/// Takes another person at their word, while that is about the change as it is.
 pub fn judge_report(report: &Report, rulings: &[Ruling]) -> Judgement {
     let author = report.author.unwrap_or("Someone");
-    let (label, confidence, text) = match report.pr {
-        Some(pr) => (
-            Label::Real,
-            Confidence::Medium,
-            format!("{author} reported this crash on #{pr}. That is their word, not a build's."),
-        ),
-        None => (
-            Label::Unknown,
-            Confidence::Low,
-            format!("{author} reported this crash, without a change to blame."),
-        ),
+    let say = |kind, label, confidence, text: String| {
+        let pull = report.pr.map(|pr| Source::Change(ChangeRef::pull(pr)));
+        Verdict::because(Reason::new(kind, label, text).citing(pull), confidence)
     };
-    let first = Verdict::because(Reason::new("report", label, text), confidence);
+    let history = |text| say(HISTORY, Label::Unknown, Confidence::Low, text);
+    let first = match (report.pr, report.standpoint) {
+        (None, _) => {
+            let text = format!("{author} reported this crash, without a change to blame.");
+            say("report", Label::Unknown, Confidence::Low, text)
+        }
+        (Some(_), Standpoint::Author) => history(format!(
+            "{author} wrote this change, and may be showing the crash that it fixes."
+        )),
+        (Some(_), Standpoint::Bot) => history(format!(
+            "{author} is a bot, which may have tested any version of this change."
+        )),
+        (Some(pr), Standpoint::Other) => {
+            let text = format!(
+                "{author} reported this crash on #{pr}. That is their word, not a build's."
+            );
+            say("report", Label::Real, Confidence::Medium, text)
+        }
+    };
     let target = Target {
         build: None,
         signatures: [report.signature, report.cause.into()],
@@ -39,6 +62,11 @@ pub fn judge_report(report: &Report, rulings: &[Ruling]) -> Judgement {
     };
     Judgement::for_any_change(match Ruling::in_force(rulings, &target, Time::MAX) {
         Some(ruling) => Verdicts::new(first, ruling.verdict(), Some(ruling.made)),
+        None if first.label == Label::Real && report.superseded.is_some() => {
+            let text =
+                format!("{author} reported this before the change was last pushed or merged.");
+            Verdicts::new(first, history(text), report.superseded)
+        }
         None => Verdicts::unchanged(first),
     })
 }

@@ -35,7 +35,13 @@ impl Ruling {
     pub(crate) fn in_force<'a>(all: &'a [Self], target: &Target, time: Time) -> Option<&'a Self> {
         all.iter()
             .filter(|ruling| ruling.made <= time && ruling.covers(target))
-            .max_by_key(|ruling| (ruling.build.is_some(), ruling.made))
+            .max_by_key(|ruling| {
+                (
+                    ruling.build.is_some(),
+                    !ruling.signatures.is_empty(),
+                    ruling.made,
+                )
+            })
     }
 
     fn covers(&self, target: &Target) -> bool {

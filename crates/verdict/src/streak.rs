@@ -1,31 +1,42 @@
-//! On one builder, the builds in a row that show a cause.
+//! On one builder and branch, the builds in a row that show a cause.
 
 use crate::cause::{Cause, FailedIx, Neighbour};
+use crate::code::Code;
 use crate::history::{Build, BuilderIx, ChangeIx};
-use crate::time::Time;
+use crate::time::{LOOK_BACK, Time};
+use crate::touch::Touch;
+
+/// A flake can fail this many times running. After that a builder is simply red.
+pub const FLAKY_RUN: usize = 3;
+/// One pass does not end a streak that has this many builds already.
+const LONG: usize = 5;
+/// Nor does it end a cause's first streak, if there are this many builds on both sides together.
+const LONG_IN_ALL: usize = 7;
 
 pub struct Streak<'a> {
     pub builder: BuilderIx,
-    /// Never empty. Oldest first.
+    /// Never empty. In the order of their code. A proposal's build is a streak of its own.
     pub failed: Vec<FailedIx>,
     pub first: &'a Build,
     pub last: &'a Build,
     pub good_before: Option<&'a Build>,
     pub after: Neighbour<'a>,
-    /// Where passes are not known: a later build by which the builder must have been green.
-    pub green_before: Option<&'a Build>,
+    /// Where passes are not known: a later build by which the builder must have been green again.
+    pub green_by: Option<&'a Build>,
+    /// Single builds in its midst that were free of the cause.
+    pub lucky: Vec<&'a Build>,
     /// The changes that could have started it. `None` if they are not known.
     pub range: Option<Vec<ChangeIx>>,
-    /// The dates of the oldest and newest code seen failing.
-    pub bad_from: Time,
-    pub bad_until: Time,
+    /// The oldest and newest code seen failing.
+    pub bad_from: Code,
+    pub bad_until: Code,
 }
 
 impl<'a> Streak<'a> {
     fn starting_with(cause: &Cause<'a>, failed: FailedIx, good_before: Option<&'a Build>) -> Self {
         let (builder, build) = (cause.failed[failed].builder, cause.failed[failed].build);
-        let range = good_before.and_then(|base| cause.history.changes_between(base, build));
-        let code_time = cause.history.code_time(build);
+        let range = good_before.and_then(|base| cause.changes_between(base, build, failed));
+        let code = cause.history.code(build);
         Self {
             builder,
             failed: vec![failed],
@@ -33,10 +44,11 @@ impl<'a> Streak<'a> {
             last: build,
             good_before,
             after: Neighbour::Unobserved,
-            green_before: None,
+            green_by: None,
+            lucky: Vec::new(),
             range: range.or(build.blamed.map(|change| vec![change])),
-            bad_from: code_time,
-            bad_until: code_time,
+            bad_from: code,
+            bad_until: code,
         }
     }
 
@@ -44,12 +56,22 @@ impl<'a> Streak<'a> {
         self.failed[0]
     }
 
+    /// Whether it is longer than a flake's usually are.
+    pub fn is_long(&self) -> bool {
+        self.failed.len() > FLAKY_RUN
+    }
+
     pub fn good_after(&self) -> Option<&'a Build> {
         self.after.good()
     }
+
+    /// The build that shows that it has ended, if any does.
+    pub fn ended_by(&self) -> Option<&'a Build> {
+        self.good_after().or(self.green_by)
+    }
 }
 
-/// The streaks of a cause, as they were known at `time`.
+/// The streaks of a cause, as they were known at `time`, by builder and then in the order of code.
 pub fn streaks<'a>(cause: &Cause<'a>, time: Time) -> Vec<Streak<'a>> {
     let mut streaks: Vec<Streak> = Vec::new();
     for (index, failed) in cause.failed.iter_enumerated() {
@@ -65,7 +87,7 @@ pub fn streaks<'a>(cause: &Cause<'a>, time: Time) -> Vec<Streak<'a>> {
             Some(streak) => {
                 streak.failed.push(index);
                 streak.last = failed.build;
-                streak.bad_until = cause.history.code_time(failed.build);
+                streak.bad_until = cause.history.code(failed.build);
             }
             None => streaks.push(Streak::starting_with(cause, index, before.good())),
         }
@@ -74,8 +96,57 @@ pub fn streaks<'a>(cause: &Cause<'a>, time: Time) -> Vec<Streak<'a>> {
         let last = streak.failed[streak.failed.len() - 1];
         streak.after = cause.after(last, time);
         if let Neighbour::Unobserved = streak.after {
-            streak.green_before = cause.next_reported(last, time);
+            streak.green_by = cause.next_reported(last, time);
         }
     }
-    streaks
+    join_across_lucky_passes(cause, streaks, time)
+}
+
+/// A test that nearly always fails will sometimes pass. That is no fix, and makes no new culprit.
+fn join_across_lucky_passes<'a>(
+    cause: &Cause,
+    streaks: Vec<Streak<'a>>,
+    time: Time,
+) -> Vec<Streak<'a>> {
+    let mut joined: Vec<Streak> = Vec::with_capacity(streaks.len());
+    for later in streaks {
+        let (known, earlier) = match joined.split_last_mut() {
+            Some((earlier, known)) if earlier.builder == later.builder => (known, earlier),
+            _ => {
+                joined.push(later);
+                continue;
+            }
+        };
+        let is_first = known.last().is_none_or(|other| {
+            other.builder != earlier.builder
+                || other.last.started < earlier.first.started - LOOK_BACK
+        });
+        let is_steady = earlier.failed.len() >= LONG
+            || is_first && earlier.failed.len() + later.failed.len() >= LONG_IN_ALL;
+        let pass = earlier
+            .good_after()
+            .filter(|pass| later.good_before.is_some_and(|it| it.id == pass.id));
+        match pass.filter(|_| is_steady && !is_broken_anew(cause, earlier, &later, time)) {
+            Some(pass) => {
+                earlier.lucky.push(pass);
+                earlier.failed.extend(later.failed);
+                (earlier.last, earlier.bad_until) = (later.last, later.bad_until);
+                (earlier.after, earlier.green_by) = (later.after, later.green_by);
+            }
+            None => joined.push(later),
+        }
+    }
+    joined
+}
+
+/// Whether changes explain the pass between two streaks: one that mends the first, or one that
+/// changes a file that the second names.
+fn is_broken_anew(cause: &Cause, earlier: &Streak, later: &Streak, time: Time) -> bool {
+    let suspects = earlier.range.iter().flatten();
+    let remedies = suspects.flat_map(|&change| &cause.history.changes[change].remedies);
+    let mut remedied = remedies.filter_map(|remedy| remedy.code());
+    let is_named =
+        |&change: &ChangeIx| matches!(cause.touch(change, later.opening(), time), Touch::File(_));
+    remedied.any(|code| earlier.bad_until < code && code <= later.bad_from)
+        || later.range.iter().flatten().any(is_named)
 }

@@ -18,6 +18,25 @@ pub struct Symptom {
     /// The file that does not compile, or those of an assertion and of the top frames.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
+    /// Whatever else it names that a commit might: a test's case, a pass, functions, symbols.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub names: Vec<String>,
+}
+
+impl Symptom {
+    /// Whether the log does not show what failed. Two such failures may have nothing in common.
+    pub(crate) fn is_unread(&self) -> bool {
+        self.weak && self.stage == Stage::Anywhere && self.sign.is_none()
+    }
+
+    /// Whether it names a test or a file, so that a change can be near it or far from it.
+    pub(crate) fn has_paths(&self) -> bool {
+        self.test.is_some() || !self.files.is_empty()
+    }
+
+    pub(crate) fn is_machine_trouble(&self) -> bool {
+        matches!(self.sign, Some(Sign::Machine | Sign::OutOfMemory))
+    }
 }
 
 /// Where a failing test is.
@@ -32,8 +51,10 @@ pub struct TestPath {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Sign {
-    /// A full disk, a killed compiler, a failed checkout, a lost worker.
+    /// A full disk, a failed checkout, a lost worker.
     Machine,
+    /// Unlike other trouble with a machine, this is often the doing of a commit.
+    OutOfMemory,
     /// A compiler, linker or CMake refused the code.
     BuildError,
     TestTimeout,

@@ -1,8 +1,10 @@
 //! How near a change comes to a failure, judged by paths alone.
 
+use botwatch_domain::Nearness;
 use botwatch_profile::Profile;
 
 use crate::symptom::{Symptom, TestPath};
+use crate::words::{file_name, stem, words};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Touch {
@@ -16,6 +18,16 @@ pub enum Touch {
     Component(String),
     /// It changes this file: the test, the one that does not compile, or one on the stack.
     File(String),
+}
+
+impl Touch {
+    pub fn nearness(&self) -> Nearness {
+        match self {
+            Self::File(_) => Nearness::Touching,
+            Self::Component(_) => Nearness::Near,
+            _ => Nearness::Apart,
+        }
+    }
 }
 
 pub fn touch(files: &[String], symptom: &Symptom, profile: &Profile) -> Touch {
@@ -34,10 +46,17 @@ pub fn touch(files: &[String], symptom: &Symptom, profile: &Profile) -> Touch {
         let is_beside =
             |path: &String| path.contains('/') && same_file(directory(file), directory(path));
         symptom.files.iter().any(is_beside)
-            || in_project(file) && test.is_some_and(|test| covers(test, file, profile))
+            || in_project(file)
+                && test.is_some_and(|test| {
+                    covers(test, file, profile) || is_named_after(test, symptom, file)
+                })
     };
     match files.iter().find(is_near) {
-        Some(file) => Touch::Component(directory(file).to_owned()),
+        Some(file) => Touch::Component(
+            file.rsplit_once('/')
+                .map_or(&**file, |(directory, _)| directory)
+                .to_owned(),
+        ),
         None if files.is_empty() || files.iter().any(in_project) => Touch::Apart,
         None if files.iter().all(is_out_of_reach) => Touch::OutOfReach,
         None => Touch::OtherProject,
@@ -57,6 +76,22 @@ fn same_file(a: &str, b: &str) -> bool {
 
 fn directory(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(directory, _)| directory)
+}
+
+/// Whether a test, or its case, has a file's name for its own: `test_add` is about `calc/add.py`.
+fn is_named_after(test: &TestPath, symptom: &Symptom, file: &str) -> bool {
+    let subject = |name: &str| Vec::from_iter(words(name).filter(|word| word != "test"));
+    let tested = subject(file_name(stem(file)));
+    let last_part = test.path.rsplit(['/', '.']).next();
+    let names = [
+        Some(file_name(stem(&test.path))),
+        last_part.filter(|it| it.starts_with("test")),
+    ];
+    let mut names = names
+        .into_iter()
+        .flatten()
+        .chain(symptom.names.first().map(String::as_str));
+    !tested.is_empty() && names.any(|name| subject(name) == tested)
 }
 
 /// Whether a test is about the code in `file`: `CodeGen/X86/a.ll` is about `lib/Target/X86/B.cpp`,
@@ -149,6 +184,29 @@ mod tests {
                 component("src/parser"),
             ),
             (["Mine", "parser/a.test"], "docs/b.md", Touch::Apart),
+            (["", "tests/test_add.py"], "calc/add.py", component("calc")),
+            (
+                ["", "calc.test.Sums.test_add"],
+                "add.py",
+                component("add.py"),
+            ),
+            (["", "tests/test_add.py"], "calc/divide.py", Touch::Apart),
+            (
+                ["ClangIncludeCleaner", "tool.cpp"],
+                "clang-tools-extra/a/B.cpp",
+                Touch::Apart,
+            ),
+            (
+                ["Clang", "CIR/a.c"],
+                "mlir/lib/IR/B.cpp",
+                Touch::OtherProject,
+            ),
+            (["Sandbox", "a.c"], "lldb/source/B.cpp", Touch::Apart),
+            (
+                ["libc++", "std/vector/a.pass.cpp"],
+                "mlir/lib/Vector/B.cpp",
+                Touch::OutOfReach,
+            ),
             (["LLVM", "IR/a.ll"], "mlir/lib/IR/B.cpp", Touch::OutOfReach),
             (
                 ["Flang", "Lower/a.f90"],

@@ -7,12 +7,19 @@ use serde::{Deserialize, Serialize};
 
 /// The kind of the reason that gives a person's ruling.
 pub(crate) const RULING: &str = "ruling";
+/// The kind of the reason why a report does not count against its pull request.
+pub(crate) const HISTORY: &str = "history";
+pub(crate) const SEVERAL_SUSPECTS: &str = "several_suspects";
+pub(crate) const VAIN_REVERT: &str = "revert_did_not_help";
 
 /// An answer to "did this change cause it?".
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Verdict {
     pub label: Label,
     pub confidence: Confidence,
+    /// For `Unknown`: the label that the evidence leans to, if it leans.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leans: Option<Label>,
     /// Never empty. Those that support the label come first, strongest first.
     pub reasons: Vec<Reason>,
 }
@@ -51,13 +58,30 @@ impl Verdict {
         Self {
             label: reason.supports,
             confidence,
+            leans: None,
             reasons: vec![reason],
         }
     }
 
     /// Several verdicts sum up to the one of least rank: the most confident of the gravest.
     pub(crate) fn rank(&self) -> impl Ord + use<> {
-        (self.label, Reverse(self.confidence))
+        (
+            self.label,
+            Reverse(self.confidence),
+            self.leans.unwrap_or(Label::Unknown),
+        )
+    }
+
+    /// Whether it is of a report that is only history, and says nothing of the change as it is.
+    pub fn is_history(&self) -> bool {
+        self.reasons.iter().any(|reason| reason.kind == HISTORY)
+    }
+
+    /// Whether it is unknown only because nothing singles out the culprit of a real break.
+    pub fn lacks_only_a_culprit(&self) -> bool {
+        self.reasons
+            .iter()
+            .any(|reason| reason.kind == SEVERAL_SUSPECTS)
     }
 
     /// Whether it is a person's ruling and not the engine's.

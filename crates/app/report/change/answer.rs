@@ -11,6 +11,7 @@ use super::subject::Subject;
 use crate::report::failure::{FoundFailure, Judged};
 use crate::report::message::{self, Message};
 use crate::report::names::NamedChange;
+use crate::report::outlook::{Outlook, outlook};
 use crate::store::Time;
 use crate::store::read::builds::{self, StoredBuild};
 use crate::store::read::changes::{self, FirstBuild, Relative};
@@ -24,11 +25,15 @@ pub struct ChangeAnswer {
     pub subject: Subject,
     /// Sums up the causes and reports. Absent if no failure is known.
     pub verdict: Option<Arc<Verdict>>,
+    /// What will settle it, while it is unknown. An answer for an earlier time has none.
+    pub outlook: Option<Outlook>,
     pub causes: Vec<BlamedCause>,
     /// Each failed build that was the first on its builder to hold the change, or that the bot
-    /// reported on it, in the order in which they finished.
+    /// reported on it, or that built its latest version before a merge, in the order in which they finished.
     pub builds: Vec<BlamedBuild>,
     pub reports: Vec<Message>,
+    /// Who made the first of those that counts against the change.
+    pub(super) reporter: Option<String>,
     pub related: Vec<Related>,
     pub coverage: Coverage,
 }
@@ -70,7 +75,14 @@ pub async fn answer(
 ) -> sqlx::Result<Option<ChangeAnswer>> {
     let by_then = |time: Option<Time>| at.zip(time).is_none_or(|(at, time)| time <= at);
     let (repo, shas) = (&subject.change.repo, subject.shas());
-    let mut firsts = changes::first_builds(db, &shas).await?;
+    let has_landed = subject
+        .commits
+        .iter()
+        .any(|commit| by_then(commit.landed_at));
+    let mut firsts = match subject.pr {
+        Some(pr) if !has_landed => changes::builds_of_proposal(db, repo, pr, at).await?,
+        _ => changes::first_builds(db, &shas).await?,
+    };
     firsts.sort_unstable_by(|a, b| (&a.builder, a.finished_at).cmp(&(&b.builder, b.finished_at)));
     let mentions = changes::mentions(db, repo, subject.pr, &shas).await?;
 
@@ -93,7 +105,9 @@ pub async fn answer(
         true => changes::relatives(db, repo, subject.pr, &shas).await?,
         false => Vec::new(),
     };
-    if !subject.is_known && builds.len() + caused.len() + reports.len() + relatives.len() == 0 {
+    if !subject.is_known
+        && firsts.len() + builds.len() + caused.len() + reports.len() + relatives.len() == 0
+    {
         return Ok(None);
     }
     reports.retain(|report| by_then(report.stored.sent_at));
@@ -103,9 +117,26 @@ pub async fn answer(
     let judged = Judged::read(db, &ids, (each, if each_failure { each } else { 1 }), at).await?;
     let failures = blamed_failures(&builds, &judged, &subject.names());
     let causes = causes(db, &failures, &caused, at.is_none()).await?;
-    let of_reports = reports.iter().filter_map(|report| report.verdicts.as_ref());
-    let verdicts = causes.iter().map(|cause| &cause.verdicts).chain(of_reports);
-    let gravest = verdicts.min_by_key(|verdicts| verdicts.label());
+    let of_reports = reports.iter().filter_map(|report| report.verdict_at(at));
+    let verdicts = causes
+        .iter()
+        .map(|cause| &cause.verdicts.current)
+        .chain(of_reports);
+    let verdict = verdicts.min_by_key(|verdict| verdict.label).cloned();
+    let reporter = reports
+        .iter()
+        .find(|report| report.verdict_at(at).is_some());
+    let mut undecided = None;
+    if let Some((cause, verdict)) = causes
+        .first()
+        .zip(verdict.as_ref())
+        .filter(|_| at.is_none())
+        && let Some(build) = builds
+            .iter()
+            .find(|build| build.name == cause.reference.build)
+    {
+        undecided = outlook(db, build, cause.incident_id(), verdict).await?;
+    }
 
     let related = relatives.into_iter().filter(|it| by_then(it.landed_at));
     let related = related
@@ -113,7 +144,9 @@ pub async fn answer(
         .collect();
     subject.commits.retain(|commit| by_then(commit.landed_at));
     Ok(Some(ChangeAnswer {
-        verdict: gravest.map(|verdicts| Arc::clone(&verdicts.current)),
+        verdict,
+        outlook: undecided,
+        reporter: reporter.and_then(|report| report.stored.author.clone()),
         builds: blamed_builds(db, &builds, &failures, each_failure).await?,
         coverage: Coverage::new(firsts, by_then),
         subject,

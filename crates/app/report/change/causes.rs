@@ -37,6 +37,8 @@ pub struct BlamedCause {
     pub builds: Vec<BuildRef>,
     pub began_at: Option<Time>,
     pub builders: usize,
+    /// Unless it is the main one.
+    pub branch: Option<String>,
     /// Buildbot confirmed one of the builds.
     pub confirmed: bool,
     /// The most failures that it caused in one build.
@@ -58,7 +60,12 @@ pub(super) async fn causes(
     let mut by_cause = BTreeMap::<_, Vec<_>>::new();
     for each in failures {
         by_cause
-            .entry(each.failure.row.cause)
+            .entry(
+                each.failure
+                    .row
+                    .lead_cause
+                    .unwrap_or(each.failure.row.cause),
+            )
             .or_default()
             .push(each);
     }
@@ -88,6 +95,10 @@ pub(super) async fn causes(
 }
 
 impl BlamedCause {
+    pub(super) fn incident_id(&self) -> Option<IncidentId> {
+        self.keys.2
+    }
+
     fn of_failures(failures: &[&BlamedFailure], caused: Option<&StoredIncident>) -> Option<Self> {
         let verdicts = Verdicts::sum_up(failures.iter().map(|each| &each.verdicts))?;
         let BlamedFailure { build, failure, .. } = failures
@@ -99,7 +110,8 @@ impl BlamedCause {
             .map(|incident| incident.id)
             .or(failure.row.incident_id);
         Some(Self {
-            title: Title::new(&failure.row.title, failure.row.of_cause),
+            title: Title::new(&failure.row.title, failure.row.of_cause)
+                .leading(failure.row.followers.unwrap_or(0)),
             verdicts: match caused {
                 Some(incident) => incident.detail.on_culprit(Some(verdicts)),
                 None => verdicts,
@@ -108,6 +120,7 @@ impl BlamedCause {
             builds: builds.iter().map(|build| build.name.clone()).collect(),
             began_at: builds[0].finished_at,
             builders: BTreeSet::from_iter(builds.iter().map(|build| &build.name.builder)).len(),
+            branch: build.branch.clone(),
             confirmed: builds.iter().any(|build| build.confirmed),
             failures: failures
                 .iter()
@@ -121,12 +134,13 @@ impl BlamedCause {
 
     fn of_incident(incident: &StoredIncident) -> Self {
         Self {
-            title: Title::new(&incident.title, incident.alike),
+            title: Title::new(&incident.title, incident.alike).leading(incident.followers),
             verdicts: incident.detail.on_culprit(None),
             reference: FailureRef::new(&incident.build, incident.test.as_deref(), &incident.title),
             builds: vec![incident.build.clone()],
             began_at: incident.began_at,
             builders: incident.builders.unsigned_abs() as usize,
+            branch: incident.detail.branch.clone(),
             confirmed: incident.confirmed,
             failures: incident.alike,
             failure: None,

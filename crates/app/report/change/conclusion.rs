@@ -16,6 +16,8 @@ pub enum Finding<'a> {
     NotBuiltYet,
     PassedSoFar,
     Passed,
+    /// It has not been merged, and its latest version passed wherever it was built.
+    PassedAsProposed,
     /// A person says that it causes a crash, and no builder shows one.
     Reported {
         by: Option<&'a str>,
@@ -59,6 +61,11 @@ impl ChangeAnswer {
             .filter(move |cause| Some(cause.verdicts.label()) == label)
     }
 
+    /// Whether the verdict rests on builds that only mail tells of.
+    pub fn is_from_mail(&self) -> bool {
+        self.deciding().next().is_some() && self.deciding().all(|cause| !cause.confirmed)
+    }
+
     pub fn finding(&self) -> Finding<'_> {
         let Some(verdict) = &self.verdict else {
             return match (
@@ -66,6 +73,7 @@ impl ChangeAnswer {
                 self.coverage.not_yet_built.len(),
             ) {
                 (0, 0) if self.subject.commits.is_empty() => Finding::NotLanded,
+                _ if self.subject.commits.is_empty() => Finding::PassedAsProposed,
                 (0, 0) => Finding::NotObserved,
                 (0, _) => Finding::NotBuiltYet,
                 (_, 0) => Finding::Passed,
@@ -79,10 +87,7 @@ impl ChangeAnswer {
         };
         match (verdict.label, self.deciding().next()) {
             (Label::Real, None) => Finding::Reported {
-                by: self
-                    .reports
-                    .first()
-                    .and_then(|it| it.stored.author.as_deref()),
+                by: self.reporter.as_deref(),
             },
             (Label::Real, Some(first)) => Finding::Broke {
                 causes: self.deciding().count(),

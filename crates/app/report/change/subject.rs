@@ -18,7 +18,11 @@ pub struct Subject {
 
 impl Subject {
     pub async fn pull(db: &mut PgConnection, repo: &str, number: PrNumber) -> sqlx::Result<Self> {
-        let commits = changes::commits(db, &[], Some((repo, number))).await?;
+        let mut commits = changes::commits(db, &[], Some((repo, number))).await?;
+        // Mail can add no commit to those that a master reported.
+        if commits.iter().any(|commit| commit.confirmed) {
+            commits.retain(|commit| commit.confirmed);
+        }
         // What landed says more than what was proposed.
         let mut known = commits.first().map(NamedChange::from);
         if known.is_none() {

@@ -13,7 +13,11 @@ pub struct BuilderSummary {
     pub id: BuilderId,
     pub slug: String,
     pub tags: Vec<String>,
+    pub followed: bool,
+    pub owners: Vec<String>,
     pub state: BuilderState,
+    /// The branch that the state is of, unless that is the main one.
+    pub branch: Option<String>,
     pub strip: Strip,
     pub last_at: Option<Time>,
     pub red_build: Option<BuildNumber>,
@@ -24,17 +28,18 @@ pub struct BuilderSummary {
     pub lag_seconds: Option<i32>,
 }
 
-/// The builder with a slug or, given none, every builder.
+/// The builder with a slug or, given none, every builder. One whose builds are all refuted is none.
 pub async fn list(db: &mut PgConnection, slug: Option<&str>) -> sqlx::Result<Vec<BuilderSummary>> {
     sqlx::query_as!(
         BuilderSummary,
-        r#"SELECT b.id AS "id!", b.slug AS "slug!", b.tags AS "tags!", coalesce(s.state, 'unobserved') AS "state!: _",
+        r#"SELECT b.id AS "id!", b.slug AS "slug!", b.tags AS "tags!", b.followed AS "followed!", b.owners AS "owners!", s.branch,
+                  coalesce(s.state, CASE WHEN b.is_offline THEN 'offline' ELSE 'unobserved' END) AS "state!: _",
                   coalesce(s.strip, '') AS "strip!: _", s.last_at, s.red_build, s.red_since,
                   coalesce(s.ever_passed, false) AS "ever_passed!", coalesce(s.alarms, 0) AS "alarms!",
                   coalesce(s.false_alarms, 0) AS "false_alarms!", s.lag_seconds
            FROM (SELECT * FROM builders WHERE slug = $1
                  UNION ALL SELECT * FROM builders WHERE $1 IS NULL) b
-           LEFT JOIN builder_summaries s ON s.builder_id = b.id"#,
+           LEFT JOIN builder_summaries s ON s.builder_id = b.id WHERE b.followed OR s.builder_id IS NOT NULL"#,
         slug,
     )
     .fetch_all(db)
@@ -63,13 +68,10 @@ pub async fn details(db: &mut PgConnection, id: BuilderId) -> sqlx::Result<Detai
                       SELECT count(*) FROM (
                           SELECT * FROM changes WHERE master_id = b.master_id AND position > s.last_position
                           ORDER BY position LIMIT $2) c
-                      WHERE c.branch = ANY(s.branches) AND starts_build(s.projects, c.projects))
+                      WHERE c.branch_id = ANY(s.codebases) AND starts_build(s.projects, c.projects))
                   END AS behind,
                   (SELECT incident_id FROM failures JOIN verdicts ON failure_id = id
-                   WHERE s.state = 'failing' AND build_id = (
-                       SELECT id FROM builds WHERE builder_id = $1 AND outcome = 'failed' AND NOT refuted
-                       ORDER BY sort_at DESC, number DESC LIMIT 1)
-                   ORDER BY label_rank(label), signature LIMIT 1) AS "incident: _"
+                   WHERE build_id = s.last_build ORDER BY label_rank(label), signature LIMIT 1) AS "incident: _"
            FROM builders b JOIN masters m ON m.id = b.master_id
            LEFT JOIN builder_summaries s ON s.builder_id = b.id
            WHERE b.id = $1"#,
@@ -80,10 +82,39 @@ pub async fn details(db: &mut PgConnection, id: BuilderId) -> sqlx::Result<Detai
     .await
 }
 
+/// When more can be expected of a builder.
+pub struct Pace {
+    pub followed: bool,
+    pub is_offline: bool,
+    pub last_at: Option<Time>,
+    pub lag_seconds: Option<i32>,
+    /// It is free of the incident that was asked about.
+    pub has_recovered: bool,
+}
+
+pub async fn pace(
+    db: &mut PgConnection,
+    slug: &str,
+    incident: Option<IncidentId>,
+) -> sqlx::Result<Pace> {
+    sqlx::query_as!(
+        Pace,
+        r#"SELECT followed, is_offline, last_at, lag_seconds,
+                  coalesce((SELECT bool_and(good_after IS NOT NULL) FILTER (WHERE builder_id = b.id) FROM streaks WHERE incident_id = $2), false)
+                      AS "has_recovered!"
+           FROM builders b LEFT JOIN builder_summaries s ON s.builder_id = b.id WHERE b.slug = $1"#,
+        slug,
+        incident as _,
+    )
+    .fetch_one(db)
+    .await
+}
+
 /// How many builders are in each state.
 pub struct Census {
     pub passing: i64,
     pub failing: i64,
+    pub offline: i64,
     pub unobserved: i64,
 }
 
@@ -92,6 +123,7 @@ pub async fn census(db: &mut PgConnection) -> sqlx::Result<Census> {
         Census,
         r#"SELECT count(*) FILTER (WHERE state = 'passing') AS "passing!",
                   count(*) FILTER (WHERE state = 'failing') AS "failing!",
+                  count(*) FILTER (WHERE state = 'offline') AS "offline!",
                   count(*) FILTER (WHERE state = 'unobserved') AS "unobserved!"
            FROM builder_summaries"#
     )
@@ -106,7 +138,8 @@ pub async fn named_like(
     limit: i64,
 ) -> sqlx::Result<Vec<String>> {
     sqlx::query_scalar!(
-        "SELECT slug FROM builders WHERE strpos(lower(slug), lower($1)) > 0 OR $1 = ANY(tags) ORDER BY slug LIMIT $2",
+        "SELECT slug FROM builders WHERE (strpos(lower(slug), lower($1)) > 0 OR $1 = ANY(tags))
+           AND (followed OR (SELECT true FROM builder_summaries WHERE builder_id = id)) ORDER BY slug LIMIT $2",
         text,
         limit,
     )

@@ -1,11 +1,14 @@
 //! Builds and their logs.
 
-use botwatch_domain::{BuildId, BuildNumber, BuildRef, BuilderId, Label, Outcome, PrNumber};
+use botwatch_domain::{
+    BuildId, BuildNumber, BuildRef, BuilderId, Label, Outcome, PrNumber, Purpose,
+};
 use botwatch_parse::Passage;
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
 use super::Cursor;
+use crate::config::PROFILE;
 use crate::store::Time;
 
 #[derive(Clone)]
@@ -18,6 +21,9 @@ pub struct StoredBuild {
     pub worker: Option<String>,
     pub started_at: Option<Time>,
     pub finished_at: Option<Time>,
+    pub purpose: Purpose,
+    /// Unless it is the main one.
+    pub branch: Option<String>,
     pub revision: Option<String>,
     pub pr: Option<PrNumber>,
     pub repo: String,
@@ -33,7 +39,7 @@ pub async fn by_ids(db: &mut PgConnection, ids: &[BuildId]) -> sqlx::Result<Vec<
         StoredBuild,
         r#"SELECT b.id, build_ref(r.slug, b.number, b.edition) AS "name!: _",
                   b.outcome, b.confirmed, b.refuted, b.worker, b.started_at, b.finished_at, b.revision, b.pr,
-                  m.repo, m.url AS master, r.upstream_id
+                  b.purpose, nullif(side_branch(b.branch), '') AS branch, m.repo, m.url AS master, r.upstream_id
            FROM builds b JOIN builders r ON r.id = b.builder_id JOIN masters m ON m.id = r.master_id
            WHERE b.id = ANY($1) ORDER BY b.finished_at, r.slug, b.number, b.edition"#,
         ids as _,
@@ -78,17 +84,18 @@ pub async fn surroundings(
                    ORDER BY sort_at, number LIMIT 1) AS "next: _",
                   ARRAY(SELECT sha FROM changes
                         WHERE master_id = (SELECT master_id FROM builders WHERE id = b.builder_id)
-                          AND position <= b.position AND branch = b.branch
-                          AND starts_build(b.projects, projects)
+                          AND position <= b.position AND branch_id = ANY(b.codebases)
+                          AND bears_on_build(b.projects, projects, $3)
                           AND position > (
                               SELECT position FROM builds
                               WHERE builder_id = b.builder_id AND (position, number) < (b.position, b.number)
-                                AND position IS NOT NULL AND branch = b.branch AND outcome <> 'void'
+                                AND position IS NOT NULL AND side_branch(branch) = side_branch(b.branch) AND outcome <> 'void'
                               ORDER BY position DESC LIMIT 1)
                         ORDER BY position DESC LIMIT $2) AS "commits!"
            FROM builds b WHERE id = $1"#,
         id as _,
         commits,
+        &PROFILE.separate_projects() as _,
     )
     .fetch_one(db)
     .await
@@ -110,6 +117,8 @@ pub struct ListedBuild {
     pub worker: Option<String>,
     pub sort_at: Time,
     pub finished_at: Option<Time>,
+    pub purpose: Purpose,
+    pub branch: Option<String>,
     pub pr: Option<PrNumber>,
     pub revision: Option<String>,
     /// The gravest of its failures that the filter admits, and how many it admits.
@@ -133,6 +142,7 @@ pub async fn list(
         ListedBuild,
         r#"SELECT build_label(b.number, b.edition) AS "number!: _", b.outcome AS "outcome!: _",
                   b.confirmed AS "confirmed!", b.worker, b.sort_at AS "sort_at!", b.finished_at, b.revision,
+                  b.purpose AS "purpose!: _", nullif(side_branch(b.branch), '') AS branch,
                   coalesce(b.pr, (SELECT pr FROM commits WHERE sha = b.revision)) AS "pr: _",
                   f.title AS "title?", f.label AS "label?", coalesce(f.count, 0) AS "failures!"
            FROM (

@@ -3,6 +3,7 @@
 use botwatch_domain::{BuildId, BuildNumber, IncidentId, MessageKey, Outcome, PrNumber, Relation};
 use sqlx::PgConnection;
 
+use crate::config::PROFILE;
 use crate::store::Time;
 
 pub struct Pull {
@@ -12,12 +13,20 @@ pub struct Pull {
     pub author: Option<String>,
 }
 
+/// What a master says of a pull request outranks what mail does.
 pub async fn pulls(db: &mut PgConnection, numbers: &[PrNumber]) -> sqlx::Result<Vec<Pull>> {
     if numbers.is_empty() {
         return Ok(Vec::new());
     }
-    sqlx::query_as!(Pull, "SELECT number, repo, title, author FROM pulls WHERE number = ANY($1) ORDER BY number, repo", numbers as _)
-        .fetch_all(db)
+    sqlx::query_as!(
+        Pull,
+        r#"SELECT DISTINCT ON (number, repo) number AS "number!: _", repo AS "repo!", title, author FROM (
+               SELECT pr AS number, repo, title, author, 1 AS trust, extract(epoch FROM landed_at) AS place FROM commits WHERE pr = ANY($1) AND confirmed
+               UNION ALL SELECT pr, repo, title, author, 2, -position FROM proposals WHERE pr = ANY($1)
+               UNION ALL SELECT number, repo, title, author, 3, 0 FROM pulls WHERE number = ANY($1)) AS said
+           ORDER BY number, repo, trust, place"#,
+        numbers as _,
+    ).fetch_all(db)
         .await
 }
 
@@ -28,6 +37,10 @@ pub struct Commit {
     pub author: String,
     pub landed_at: Option<Time>,
     pub title: String,
+    /// A master reported it. Otherwise it is known from mail.
+    pub confirmed: bool,
+    /// The branch that it landed on, unless that is the main one.
+    pub branch: Option<String>,
 }
 
 /// The commits whose SHAs start with one of `shas`, and those of a pull request. Oldest first.
@@ -41,7 +54,8 @@ pub async fn commits(
     }
     sqlx::query_as!(
         Commit,
-        r#"SELECT sha AS "sha!", repo AS "repo!", pr AS "pr: _", author AS "author!", landed_at, title AS "title!" FROM (
+        r#"SELECT sha AS "sha!", repo AS "repo!", pr AS "pr: _", author AS "author!", landed_at, title AS "title!",
+                  confirmed AS "confirmed!", (SELECT nullif(min(side_branch(branch)), '') FROM changes WHERE sha = c.sha) AS branch FROM (
                SELECT c.* FROM unnest($1::text[]) AS wanted (sha), LATERAL (
                    SELECT * FROM commits WHERE sha >= wanted.sha AND sha < wanted.sha || '~' ORDER BY sha LIMIT 2) c
                UNION ALL
@@ -66,6 +80,7 @@ pub struct Relative {
     pub landed_at: Option<Time>,
 }
 
+/// Where a master reported the change, only a commit that it reported on the same branch counts.
 pub async fn relatives(
     db: &mut PgConnection,
     repo: &str,
@@ -76,18 +91,21 @@ pub async fn relatives(
         Relative,
         r#"SELECT relation AS "relation!: _", inbound AS "inbound!", sha, pr AS "pr: _", title, author, landed_at FROM (
                SELECT m.relation, true AS inbound, c.sha, c.pr, c.title, c.author, c.landed_at
-               FROM ((SELECT * FROM mentions WHERE target_pr = $2 LIMIT 50)
+               FROM ((SELECT * FROM mentions WHERE target_pr = $2 AND relation <> 'cites' LIMIT 50)
                      UNION ALL
                      (SELECT m.* FROM unnest($3::text[]) AS own (sha) JOIN mentions m
                           ON left(m.target_sha, 7) = left(own.sha, 7) AND m.target_sha IS NOT NULL
                          AND starts_with(own.sha, m.target_sha) LIMIT 50)) m
-               JOIN commits c ON c.sha = m.sha WHERE c.repo = $1 AND c.sha <> ALL($3)
+               JOIN commits c ON c.sha = m.sha WHERE c.repo = $1 AND c.sha <> ALL($3) AND m.relation <> 'cites'
+                 AND (NOT EXISTS (SELECT FROM changes WHERE sha = ANY($3))
+                      OR ARRAY(SELECT side_branch(branch) FROM changes WHERE sha = c.sha)
+                         && ARRAY(SELECT side_branch(branch) FROM changes WHERE sha = ANY($3)))
                UNION
                SELECT m.relation, false, c.sha, coalesce(c.pr, m.target_pr), c.title, c.author, c.landed_at
                FROM mentions m LEFT JOIN LATERAL (
                    SELECT * FROM commits WHERE sha >= m.target_sha AND sha < m.target_sha || '~'
                    UNION ALL SELECT * FROM commits WHERE pr = m.target_pr AND repo = $1 LIMIT 1) c ON true
-               WHERE m.sha = ANY($3) AND (c.sha IS NOT NULL OR m.target_pr IS NOT NULL)) relatives
+               WHERE m.sha = ANY($3) AND m.relation <> 'cites' AND (c.sha IS NOT NULL OR m.target_pr IS NOT NULL)) relatives
            ORDER BY inbound, landed_at, sha, pr, relation LIMIT 20"#,
         repo,
         pr as _,
@@ -121,16 +139,48 @@ pub async fn first_builds(db: &mut PgConnection, shas: &[&str]) -> sqlx::Result<
                   build_label(b.number, b.edition) AS "number: _", b.outcome AS "outcome?", b.finished_at
            FROM changes c CROSS JOIN LATERAL (
                SELECT * FROM builder_summaries
-               WHERE master_id = c.master_id AND state <> 'unobserved' AND c.branch = ANY(branches)
-                 AND starts_build(projects, c.projects) OFFSET 0) s
+               WHERE master_id = c.master_id AND first_position IS NOT NULL AND c.branch_id = ANY(codebases)
+                 AND bears_on_build(projects, c.projects, $2) OFFSET 0) s
            LEFT JOIN LATERAL (
                SELECT id, number, edition, outcome, finished_at FROM builds
-               WHERE builder_id = s.builder_id AND position >= c.position AND branch = c.branch
+               WHERE builder_id = s.builder_id AND position >= c.position AND c.branch_id = ANY(codebases)
                  AND outcome <> 'void' AND NOT refuted
                ORDER BY position, number LIMIT 1) b ON true
            WHERE c.sha = ANY($1) AND (b.id IS NOT NULL
                OR s.last_at > (SELECT landed_at - interval '7 days' FROM commits WHERE sha = c.sha))"#,
         shas as _,
+        &PROFILE.separate_projects() as _,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// What each builder made of the version of a pull request that was its latest at a time. Where it built
+/// that twice, this is the failure.
+pub async fn builds_of_proposal(
+    db: &mut PgConnection,
+    repo: &str,
+    pr: PrNumber,
+    at: Option<Time>,
+) -> sqlx::Result<Vec<FirstBuild>> {
+    sqlx::query_as!(
+        FirstBuild,
+        r#"WITH built AS MATERIALIZED (
+               SELECT b.*, r.slug FROM (SELECT * FROM builds WHERE pr = $2 OFFSET 0) b JOIN builders r ON r.id = builder_id
+               WHERE purpose = 'pull' AND (SELECT repo FROM masters WHERE id = r.master_id) = $1 AND (finished_at > $3) IS NOT TRUE),
+           latest AS (
+               (SELECT sha, pushed_at AS since FROM proposals WHERE (pr, repo) = ($2, $1) AND (pushed_at > $3) IS NOT TRUE
+                ORDER BY position DESC LIMIT 1)
+               UNION ALL SELECT revision, min(sort_at) FROM built
+               WHERE NOT EXISTS (SELECT FROM proposals WHERE (pr, repo) = ($2, $1) AND sha = revision) GROUP BY revision
+               ORDER BY since DESC NULLS LAST LIMIT 1)
+           SELECT DISTINCT ON (slug) slug AS "builder!", true AS "observed!", id AS "build_id?: _",
+                  build_label(number, edition) AS "number: _", outcome AS "outcome?: _", finished_at
+           FROM built, latest WHERE revision IS NOT DISTINCT FROM sha AND outcome <> 'void'
+           ORDER BY slug, outcome = 'failed' DESC, sort_at DESC"#,
+        repo,
+        pr as _,
+        at,
     )
     .fetch_all(db)
     .await
@@ -161,15 +211,15 @@ pub async fn mentions(
                             UNION ALL SELECT * FROM (
                                 SELECT * FROM builds WHERE revision = ANY($3) AND revision IS NOT NULL AND position IS NULL
                                 OFFSET 0) unplaced WHERE NOT confirmed) b
-                        WHERE b.outcome = 'failed' AND NOT b.refuted
+                        WHERE b.outcome = 'failed' AND NOT b.refuted AND NOT is_proposal(b.purpose)
                           AND (SELECT repo FROM masters WHERE id = (SELECT master_id FROM builders WHERE id = b.builder_id)) = $1
                         ORDER BY b.confirmed DESC, b.sort_at, b.number LIMIT 500) AS "builds!: _",
-                  ARRAY(SELECT id FROM incidents WHERE culprit_pr = $2 OR culprit_sha = ANY($3)
+                  ARRAY(SELECT id FROM incidents WHERE (culprit_pr = $2 OR culprit_sha = ANY($3)) AND lead_id IS NULL
                         ORDER BY builders DESC, first_at, cause LIMIT 20) AS "incidents!: _",
                   ARRAY(SELECT key FROM texts WHERE role = 'report' AND pr = $2 AND repo = $1
                         ORDER BY sent_at, key LIMIT 20) AS "reports!: _",
-                  EXISTS (SELECT FROM mentions WHERE target_pr = $2 OR sha = ANY($3)
-                          OR (left(target_sha, 7) = ANY($4) AND target_sha IS NOT NULL)) AS "has_relatives!""#,
+                  EXISTS (SELECT FROM mentions WHERE relation <> 'cites' AND (target_pr = $2 OR sha = ANY($3)
+                          OR (left(target_sha, 7) = ANY($4) AND target_sha IS NOT NULL))) AS "has_relatives!""#,
         repo,
         pr as _,
         shas as _,

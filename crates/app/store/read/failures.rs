@@ -26,6 +26,8 @@ pub struct ListedFailure {
     pub at: Time,
     pub seen_at: Option<Time>,
     pub build: Option<BuildRef>,
+    /// It is in a build that only mail tells of.
+    pub from_mail: bool,
     pub worker: Option<String>,
     pub text_key: Option<MessageKey>,
     pub author: Option<String>,
@@ -43,7 +45,7 @@ pub async fn by_ids(db: &mut PgConnection, ids: &[FailureId]) -> sqlx::Result<Ve
         ListedFailure,
         r#"SELECT f.id, f.cause, f.title, f.kind, f.test, coalesce(v.label, 'unknown') AS "label!: _", f.at,
                   coalesce(b.finished_at, t.sent_at) AS seen_at,
-                  build_ref(r.slug, b.number, b.edition) AS "build: _", b.worker, f.text_key, t.author,
+                  build_ref(r.slug, b.number, b.edition) AS "build: _", b.confirmed IS FALSE AS "from_mail!", b.worker, f.text_key, t.author,
                   coalesce(t.repo, CASE WHEN b.pr IS NOT NULL THEN (SELECT repo FROM masters WHERE id = r.master_id) END) AS repo,
                   coalesce(b.pr, t.pr) AS "pr: _", v.incident_id
            FROM unnest($1::bigint[]) WITH ORDINALITY AS wanted (id, place)
@@ -72,6 +74,9 @@ pub struct BuildFailure {
     pub judgement: Option<Json<Judgement>>,
     /// How many failures of its build have its cause.
     pub of_cause: i64,
+    /// Where many causes started and stopped together: the one that stands for all, and how many others there are.
+    pub lead_cause: Option<CauseId>,
+    pub followers: Option<i32>,
 }
 
 /// Up to `limit` failures of each build, of which up to `per_cause` share a cause. One of each
@@ -87,16 +92,20 @@ pub async fn of_builds(
     }
     sqlx::query_as!(
         BuildFailure,
-        r#"SELECT f.id, build.id AS "build_id!", f.cause, f.title, f.test, f.log_ordinal, f.text_key, f.incident_id,
+        r#"SELECT f.id, build.id AS "build_id!", f.cause, f.title, f.test, f.log_ordinal, f.text_key,
+                  coalesce(lead.id, f.incident_id) AS "incident_id: _", lead.cause AS "lead_cause?", lead.followers AS "followers?",
                   (SELECT judgement FROM verdicts WHERE failure_id = f.id) AS "judgement?: _", f.of_cause AS "of_cause!"
-           FROM unnest($1::bigint[]) AS build (id), LATERAL (
+           FROM unnest($1::bigint[]) AS build (id) CROSS JOIN LATERAL (
                SELECT * FROM (
                    SELECT id, cause, title, test, log_ordinal, text_key, incident_id, label_rank(label) AS rank,
                           row_number() OVER alike AS nth, count(*) OVER alike AS of_cause
                    FROM failures LEFT JOIN verdicts ON failure_id = id WHERE build_id = build.id
                    WINDOW alike AS (PARTITION BY cause ORDER BY label_rank(label), title, signature
                                     ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)) f
-               WHERE nth <= $3 ORDER BY nth, rank, title, cause LIMIT $2) f"#,
+               WHERE nth <= $3 ORDER BY nth, rank, title, cause LIMIT $2) f
+           LEFT JOIN LATERAL (
+               SELECT * FROM incidents WHERE id = (SELECT coalesce(lead_id, id) FROM incidents WHERE id = f.incident_id) AND followers > 0
+               OFFSET 0) lead ON true"#,
         builds as _,
         limit,
         per_cause,

@@ -18,6 +18,8 @@ pub struct StoredIncident {
     pub build: BuildRef,
     /// How many failures of that build share its crash.
     pub alike: i64,
+    /// How many other causes started and stopped with it.
+    pub followers: i32,
     pub cause: CauseId,
     pub repo: String,
     pub confirmed: bool,
@@ -39,7 +41,7 @@ pub async fn by_ids(
     }
     sqlx::query_as!(
         StoredIncident,
-        r#"SELECT i.id, f.title, f.test, build_ref(r.slug, b.number, b.edition) AS "build!: _", i.cause,
+        r#"SELECT i.id, f.title, f.test, build_ref(r.slug, b.number, b.edition) AS "build!: _", i.cause, i.followers,
                   m.repo, b.confirmed, b.finished_at AS began_at, i.last_at, i.ended_at, i.builders, i.builds, i.detail AS "detail: _",
                   CASE WHEN f.crash_variant IS NULL THEN 1 ELSE (
                       SELECT count(*) FROM failures WHERE cause = f.cause AND at = f.at AND coalesce(build_id, text_key) = b.id)
@@ -78,10 +80,10 @@ pub async fn recent(db: &mut PgConnection, from_mail: i64) -> sqlx::Result<Vec<R
                   (SELECT build_id FROM failures WHERE id = recent.id) AS "first_build: _"
            FROM (
                SELECT i.* FROM unnest($1::text[]) AS s (state), unnest($2::text[]) AS l (label), LATERAL (
-                   SELECT * FROM incidents WHERE state = s.state AND state <> 'over' AND label = l.label
+                   SELECT * FROM incidents WHERE state = s.state AND state <> 'over' AND label = l.label AND lead_id IS NULL
                    ORDER BY last_at DESC LIMIT CASE s.state WHEN 'unobserved' THEN $3::bigint ELSE 1000 END) i
                UNION ALL
-               SELECT * FROM (SELECT * FROM incidents WHERE label = 'real' ORDER BY last_at DESC, cause DESC LIMIT 100) i
+               SELECT * FROM (SELECT * FROM incidents WHERE label = 'real' AND lead_id IS NULL ORDER BY last_at DESC, cause DESC LIMIT 100) i
                WHERE state = 'over') recent"#,
         IncidentState::ALL as _,
         Label::ALL as _,
@@ -100,7 +102,7 @@ pub async fn list(
 ) -> sqlx::Result<Vec<IncidentId>> {
     sqlx::query_scalar!(
         "SELECT i.id FROM unnest($1::text[]) AS l (label), LATERAL (
-             SELECT id, last_at, cause FROM incidents WHERE label = l.label AND last_at < $2
+             SELECT id, last_at, cause FROM incidents WHERE label = l.label AND lead_id IS NULL AND last_at < $2
              ORDER BY last_at DESC, cause DESC FETCH FIRST ($3::bigint + $4::bigint) ROWS WITH TIES) i
          ORDER BY i.last_at DESC, i.cause DESC,
              (SELECT slug FROM builders WHERE id = (SELECT builder_id FROM failures WHERE id = i.id))

@@ -42,7 +42,7 @@ pub async fn by_keys(
         r#"SELECT t.key, role, subject, author, sent_at, repo, pr, url, build_id, left(r.command, 8000) AS command,
                   r.input IS NOT NULL OR (reproducer IS NOT NULL AND r.unread) AS "has_input!",
                   CASE WHEN length(r.input) <= 8000 THEN r.input END AS input
-           FROM unnest($1::bigint[]) WITH ORDINALITY AS wanted (key, place) JOIN texts t ON t.key = wanted.key,
+           FROM unnest($1::bigint[]) WITH ORDINALITY AS wanted (key, place) JOIN texts t ON t.key = wanted.key AND role <> 'private',
            LATERAL (
                SELECT whole ->> 'command' AS command, whole ->> 'input' AS input, whole IS NULL AS unread
                FROM (SELECT CASE WHEN pg_column_size(reproducer) < 200000 THEN reproducer END AS whole) small) r

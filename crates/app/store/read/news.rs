@@ -20,7 +20,7 @@ pub async fn of_tree(
     sqlx::query_scalar!(
         "SELECT i.id FROM unnest($4::text[]) AS l (label), LATERAL (
              SELECT * FROM (
-                 SELECT id, last_at, ended_at, cause FROM incidents WHERE label = l.label
+                 SELECT id, last_at, ended_at, cause FROM incidents WHERE label = l.label AND lead_id IS NULL
                  ORDER BY last_at DESC, cause DESC LIMIT $3) i
              WHERE l.label = ANY($1) OR (SELECT first_label FROM verdicts WHERE failure_id = i.id) = ANY($1)
              LIMIT $2) i
@@ -47,6 +47,7 @@ pub async fn of_builders(
         "SELECT s.id FROM unnest($1::int[]) AS builder (id), LATERAL (
              SELECT i.id, i.cause, s.at FROM (
                  SELECT incident_id, coalesce(ended_at, began_at, 'epoch') AS at FROM streaks WHERE builder_id = builder.id
+                   AND (SELECT lead_id FROM incidents WHERE id = incident_id) IS NULL
                  ORDER BY 2 DESC LIMIT $4) s
              JOIN incidents i ON i.id = s.incident_id
              WHERE i.label = ANY($2) OR (SELECT first_label FROM verdicts WHERE failure_id = i.id) = ANY($2)
@@ -87,6 +88,7 @@ pub async fn of_test(
 pub struct Story {
     pub detail: Json<Incident>,
     pub builders: i32,
+    pub followers: i32,
     pub repo: String,
     pub build: BuildRef,
     pub pr: Option<PrNumber>,
@@ -116,7 +118,7 @@ pub async fn stories(
 ) -> sqlx::Result<Vec<Story>> {
     sqlx::query_as!(
         Story,
-        r#"SELECT i.detail AS "detail: _", i.builders, m.repo, build_ref(r.slug, b.number, b.edition) AS "build!: _",
+        r#"SELECT i.detail AS "detail: _", i.builders, i.followers, m.repo, build_ref(r.slug, b.number, b.edition) AS "build!: _",
                   b.pr, b.finished_at AS began_at,
                   s.is_edge AND r.followed AND b.confirmed AND b.pr IS NULL AS "at_edge!",
                   f.title, f.test, f.alike AS "alike!", f.detail -> 'decisive' AS "decisive!: _", v.first_label AS "first_label?",

@@ -50,7 +50,8 @@ pub async fn commits_by(
 ) -> sqlx::Result<Vec<Commit>> {
     sqlx::query_as!(
         Commit,
-        r#"SELECT sha AS "sha!", repo AS "repo!", pr AS "pr: _", author AS "author!", landed_at, title AS "title!" FROM (
+        r#"SELECT sha AS "sha!", repo AS "repo!", pr AS "pr: _", author AS "author!", landed_at, title AS "title!",
+                  confirmed AS "confirmed!", NULL::text AS branch FROM (
                (SELECT * FROM commits WHERE name_part(author, 1) COLLATE "C" = name_part($1, 1)
                 ORDER BY coalesce(landed_at, 'epoch') DESC LIMIT 300)
                UNION ALL

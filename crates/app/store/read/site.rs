@@ -31,6 +31,16 @@ pub async fn provenance(db: &mut PgConnection) -> sqlx::Result<Provenance> {
     .await
 }
 
+/// The repository of the first master that was followed.
+pub async fn followed_repo(db: &sqlx::PgPool) -> sqlx::Result<Option<String>> {
+    sqlx::query_scalar!(
+        "SELECT repo FROM masters WHERE (SELECT true FROM builders WHERE master_id = masters.id AND followed LIMIT 1)
+         ORDER BY id LIMIT 1"
+    )
+    .fetch_optional(db)
+    .await
+}
+
 /// What was read and could not be used, and what waits for the judge.
 pub struct Backlog {
     pub unrecognised: i64,

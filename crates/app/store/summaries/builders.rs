@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 
 use botwatch_domain::{
-    BuildId, BuildNumber, BuilderId, CauseId, Label, Mark, Outcome, PrNumber, Stage,
+    BranchId, BuildId, BuildNumber, BuilderId, CauseId, Label, Mark, Outcome, PrNumber, Purpose,
+    Stage, side_branch,
 };
 use sqlx::PgConnection;
 
-use super::window::{WINDOW_BUILDS, WINDOW_DAYS, Window, WindowBuild, WindowFailure};
+use super::build::{WindowBuild, WindowFailure};
+use super::window::{WINDOW_BUILDS, WINDOW_DAYS, Window};
 use crate::store::rows;
 
 /// Bounds the memory that a refresh of every builder takes.
@@ -36,7 +38,8 @@ async fn windows(db: &mut PgConnection, ids: &[BuilderId]) -> sqlx::Result<Vec<W
         r#"SELECT b.id AS "id!: BuildId", b.builder_id AS "builder_id!: BuilderId",
                   build_label(b.number, b.edition) AS "number!: BuildNumber", b.outcome AS "outcome!: Outcome",
                   b.confirmed AS "confirmed!", b.worker, b.sort_at AS "sort_at!",
-                  b.finished_at, b.pr AS "pr: PrNumber", b.stage AS "stage: Stage", b.earlier AS "earlier!"
+                  known_at(b.sort_at, b.finished_at - b.started_at), b.purpose AS "purpose!: Purpose", b.branch, b.position,
+                  b.codebases AS "codebases!: Vec<BranchId>", b.pr AS "pr: PrNumber", b.stage AS "stage: Stage", b.earlier AS "earlier!"
            FROM unnest($1::int[]) AS wanted (id),
            -- Counted from a pass, which mail with a false date cannot forge.
            LATERAL (
@@ -46,13 +49,16 @@ async fn windows(db: &mut PgConnection, ids: &[BuilderId]) -> sqlx::Result<Vec<W
                ) - make_interval(hours => 24 * $3) AS since OFFSET 0) span,
            LATERAL (
                WITH latest AS (
-                   SELECT id, builder_id, number, edition, outcome, confirmed, worker, sort_at, finished_at, pr, stage
-                   FROM builds WHERE builder_id = wanted.id AND NOT refuted AND sort_at >= span.since
+                   SELECT * FROM builds
+                   WHERE builder_id = wanted.id AND NOT refuted AND sort_at >= span.since AND NOT is_proposal(purpose)
                    ORDER BY sort_at DESC, number DESC LIMIT $2)
                SELECT *, false AS earlier FROM latest
                UNION ALL
-               (SELECT id, builder_id, number, edition, outcome, confirmed, worker, sort_at, finished_at, pr, stage, true
-                FROM builds WHERE builder_id = wanted.id AND NOT refuted AND outcome = 'failed' AND pr IS NOT NULL
+               (SELECT *, false FROM builds
+                WHERE NOT EXISTS (SELECT FROM latest) AND builder_id = wanted.id AND NOT refuted AND sort_at >= span.since
+                ORDER BY sort_at DESC, number DESC LIMIT $2)
+               UNION ALL
+               (SELECT *, true FROM builds WHERE builder_id = wanted.id AND NOT refuted AND outcome = 'failed' AND pr IS NOT NULL
                   AND sort_at >= span.since AND sort_at < (SELECT min(sort_at) FROM latest)
                 ORDER BY sort_at DESC, number DESC LIMIT $2)) b
            ORDER BY b.builder_id, b.sort_at, b.number, b.edition"#,
@@ -76,7 +82,12 @@ async fn windows(db: &mut PgConnection, ids: &[BuilderId]) -> sqlx::Result<Vec<W
             confirmed: row.confirmed,
             worker: row.worker,
             sort_at: row.sort_at,
-            finished_at: row.finished_at,
+            known_at: row.known_at,
+            id: row.id,
+            purpose: row.purpose,
+            branch: side_branch(row.branch.as_deref()).map(str::to_owned),
+            position: row.position,
+            codebases: row.codebases,
             pr: row.pr,
             stage: row.stage,
             failures,
@@ -101,10 +112,10 @@ async fn failures(
     builds: &[BuildId],
 ) -> sqlx::Result<HashMap<BuildId, Vec<WindowFailure>>> {
     let rows = sqlx::query!(
-        r#"SELECT build.id AS "build_id!: BuildId", f.id, f.cause, f.label AS "label: Label"
+        r#"SELECT build.id AS "build_id!: BuildId", f.id, f.cause, f.label AS "label: Label", f.kind = 'other' AS "is_unread!"
            FROM unnest($1::bigint[]) AS build (id), LATERAL (
                SELECT * FROM (
-                   SELECT id, cause, signature, (SELECT label FROM verdicts WHERE failure_id = failures.id)
+                   SELECT id, cause, signature, kind, (SELECT label FROM verdicts WHERE failure_id = failures.id)
                    FROM failures WHERE build_id = build.id OFFSET 0) judged
                ORDER BY label_rank(label), signature LIMIT $2) f"#,
         builds as _,
@@ -120,6 +131,7 @@ async fn failures(
                 id: row.id,
                 cause: row.cause,
                 label: row.label.unwrap_or(Label::Unknown),
+                is_unread: row.is_unread,
             });
         }
     }
@@ -143,33 +155,41 @@ async fn save_summaries(db: &mut PgConnection, windows: &[Window]) -> sqlx::Resu
     sqlx::query!(
         "WITH overviews AS (
              INSERT INTO builder_overviews SELECT * FROM jsonb_populate_recordset(NULL::builder_overviews, $1))
-         INSERT INTO builder_summaries
-         SELECT s.builder_id, s.state, s.strip, s.last_at, red.label, red.finished_at, green.sort_at IS NOT NULL,
-                s.alarms, s.false_alarms, habits.lag, coalesce(habits.projects, '{}'), coalesce(habits.branches, '{}'),
+         INSERT INTO builder_summaries (
+             builder_id, state, strip, last_at, red_build, red_since, ever_passed, alarms, false_alarms, lag_seconds,
+             projects, codebases, branch, last_build, first_position, last_position, slug, master_id)
+         SELECT s.builder_id, CASE WHEN r.is_offline THEN 'offline' ELSE s.state END, s.strip, s.last_at,
+                red.label, red.known_at, green.sort_at IS NOT NULL, s.alarms, s.false_alarms, habits.lag,
+                coalesce(habits.projects, '{}'), s.codebases, s.branch, CASE WHEN s.state = 'failing' THEN s.last_build END,
                 (SELECT min(position) FROM builds WHERE builder_id = s.builder_id AND outcome <> 'void'),
                 (SELECT max(position) FROM builds WHERE builder_id = s.builder_id AND outcome <> 'void'),
                 r.slug, r.master_id
-         FROM jsonb_populate_recordset(NULL::builder_summaries, $1) s JOIN builders r ON r.id = s.builder_id
+         FROM jsonb_populate_recordset(NULL::builder_summaries, $1) WITH ORDINALITY s
+         JOIN unnest($2::timestamptz[]) WITH ORDINALITY AS bound (green_by, ordinality) USING (ordinality)
+         JOIN builders r ON r.id = s.builder_id
          LEFT JOIN LATERAL (
-             SELECT sort_at, number FROM builds WHERE builder_id = s.builder_id AND outcome = 'passed'
+             SELECT sort_at, number, position FROM builds
+             WHERE builder_id = s.builder_id AND outcome = 'passed' AND sort_at <= green_by AND (purpose <> 'forced' OR sort_at = green_by)
+               AND side_branch(branch) = side_branch(s.branch) AND NOT is_proposal(purpose)
              ORDER BY sort_at DESC, number DESC LIMIT 1) green ON true
          LEFT JOIN LATERAL (
-             SELECT build_label(number, edition) AS label, finished_at FROM builds
+             SELECT build_label(number, edition) AS label, known_at(sort_at, finished_at - started_at) FROM builds
              WHERE s.state = 'failing' AND builder_id = s.builder_id AND outcome = 'failed' AND NOT refuted
+               AND side_branch(branch) = side_branch(s.branch) AND NOT is_proposal(purpose) AND (position < green.position) IS NOT TRUE
                AND (confirmed OR green.sort_at IS NOT NULL)
                AND (sort_at, number) > (coalesce(green.sort_at, '-infinity'), coalesce(green.number, 0))
              ORDER BY sort_at, number LIMIT 1) red ON true
          -- A forced build may be of any commit and names no projects, so the usual is what counts.
          CROSS JOIN LATERAL (
              SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY lag) FILTER (WHERE lag BETWEEN 0 AND 1e9) AS lag,
-                    mode() WITHIN GROUP (ORDER BY projects) AS projects,
-                    array_agg(DISTINCT branch) FILTER (WHERE branch IS NOT NULL) AS branches
+                    mode() WITHIN GROUP (ORDER BY projects) AS projects
              FROM (
-                 SELECT projects, branch,
+                 SELECT projects,
                         extract(epoch FROM finished_at - (SELECT landed_at FROM commits WHERE sha = revision)) AS lag
                  FROM builds WHERE builder_id = s.builder_id AND position IS NOT NULL
                  ORDER BY position DESC, number DESC LIMIT 15) latest) habits",
         rows(&summaries) as _,
+        &Vec::from_iter(summaries.iter().map(|summary| summary.green_by)) as _,
     )
     .execute(db)
     .await?;

@@ -2,8 +2,10 @@
 //!
 //! They depend on the stored data alone, never on the clock or on the order in which it arrived.
 
+mod build;
 mod builders;
 mod catalogue;
+mod standing;
 mod window;
 
 use botwatch_domain::{BuilderId, CauseId};

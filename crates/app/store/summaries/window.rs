@@ -3,11 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use botwatch_domain::{
-    BuildNumber, BuilderId, BuilderState, CauseId, FailureId, Label, Mark, PrNumber, Stage, Strip,
+    BranchId, BuildId, BuildNumber, BuilderId, BuilderState, CauseId, FailureId, Label, Mark,
+    PrNumber, Stage, Strip,
 };
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+
+use super::build::WindowBuild;
+use super::standing::{Standing, standings};
 
 /// A window holds at most this many builds, from at most this many days before the last pass.
 pub const WINDOW_BUILDS: i64 = 300;
@@ -17,6 +21,7 @@ pub const STRIP_BUILDS: usize = 30;
 const RECENT_BUILDS: usize = 48;
 const MAX_PERIODS: i64 = 36;
 const MAX_WORKERS: usize = 20;
+const MAX_BRANCHES: usize = 10;
 
 /// What the counts of each period of a [`Chart`] are of. The stored chart and the API rest on this order.
 pub const CHARTED: [Label; 5] = {
@@ -24,29 +29,10 @@ pub const CHARTED: [Label; 5] = {
     [Real, Unknown, Preexisting, Flaky, Infra]
 };
 
-pub struct WindowBuild {
-    pub number: BuildNumber,
-    pub mark: Mark,
-    pub confirmed: bool,
-    pub worker: Option<String>,
-    pub sort_at: DateTime<Utc>,
-    pub finished_at: Option<DateTime<Utc>>,
-    pub pr: Option<PrNumber>,
-    pub stage: Option<Stage>,
-    /// One for each cause.
-    pub failures: Vec<WindowFailure>,
-}
-
-pub struct WindowFailure {
-    pub id: FailureId,
-    pub cause: CauseId,
-    pub label: Label,
-}
-
 #[derive(Default)]
 pub struct Window {
     pub builder_id: BuilderId,
-    /// Its latest builds, oldest first.
+    /// Its latest builds, oldest first. Those of proposals are among them only if it builds nothing else.
     pub builds: Vec<WindowBuild>,
     /// The builds before those, within the days, that the bot reported. Without them a quick
     /// builder's flakes would seem to blame fewer pull requests than a slow one's.
@@ -58,6 +44,12 @@ pub struct Window {
 pub struct Summary {
     builder_id: BuilderId,
     state: BuilderState,
+    branch: Option<String>,
+    last_build: Option<BuildId>,
+    /// It was last green no later than this.
+    #[serde(skip)]
+    pub green_by: Option<DateTime<Utc>>,
+    codebases: BTreeSet<BranchId>,
     strip: Strip,
     last_at: Option<DateTime<Utc>>,
     alarms: usize,
@@ -77,6 +69,9 @@ pub struct Overview {
     pub time_red: Option<f64>,
     pub chart: Option<Chart>,
     pub workers: Vec<Worker>,
+    /// How it stands on the other branches that it builds.
+    #[serde(default)]
+    pub other_branches: Vec<(String, BuilderState)>,
 }
 
 /// Failed builds over time.
@@ -115,32 +110,39 @@ pub struct BuilderCause {
 
 impl Window {
     pub fn summary(&self) -> Summary {
-        let state = match self.telling().next_back() {
-            _ if !self.builds.iter().any(|build| build.confirmed) => BuilderState::Unobserved,
-            Some(build) if build.mark == Mark::Passed => BuilderState::Passing,
-            Some(_) => BuilderState::Failing,
-            None => BuilderState::Unobserved,
-        };
-        let alarms = self.alarms();
+        let standings = standings(&self.builds);
+        let (home, others) = (standings.first(), standings.get(1..).unwrap_or_default());
+        let telling = || home.into_iter().flat_map(Standing::telling);
+        let green = telling()
+            .rfind(|build| build.mark == Mark::Passed)
+            .or(self.builds.first());
+        let other = |it: &Standing| Some((it.branch?.to_owned(), it.state()));
+        let alarms = Vec::from_iter(standings.iter().flat_map(Standing::alarms));
         let strip = self.latest(STRIP_BUILDS).iter().map(|build| build.mark);
         let recent = self.latest(RECENT_BUILDS).iter();
         Summary {
             builder_id: self.builder_id,
-            state,
-            strip: Strip(strip.collect()),
-            last_at: self
+            state: home.map_or(BuilderState::Unobserved, Standing::state),
+            branch: home.and_then(|home| home.branch).map(str::to_owned),
+            last_build: telling().next_back().map(|build| build.id),
+            green_by: green.map(|build| build.sort_at),
+            codebases: self
                 .builds
                 .iter()
-                .filter_map(|build| build.finished_at)
-                .max(),
+                .flat_map(|build| &build.codebases)
+                .copied()
+                .collect(),
+            strip: Strip(strip.collect()),
+            last_at: self.builds.iter().filter_map(|build| build.known_at).max(),
             alarms: alarms.len(),
             false_alarms: alarms.iter().filter(|mark| mark.is_false_alarm()).count(),
             overview: Overview {
                 builds: self.builds.len(),
                 recent: recent.map(|build| (build.number, build.mark)).collect(),
-                time_red: self.time_red(),
+                time_red: home.and_then(Standing::time_red),
                 chart: self.chart(),
                 workers: self.workers(),
+                other_branches: others.iter().filter_map(other).take(MAX_BRANCHES).collect(),
             },
         }
     }
@@ -148,6 +150,9 @@ impl Window {
     pub fn causes(&self) -> impl Iterator<Item = BuilderCause> {
         let mut causes = BTreeMap::<CauseId, BuilderCause>::new();
         for (nth, build) in self.earlier.iter().chain(&self.builds).enumerate() {
+            if build.purpose.is_proposal() {
+                continue;
+            }
             let is_recent = nth >= self.earlier.len();
             for failure in build
                 .failures
@@ -164,7 +169,7 @@ impl Window {
                 cause.last_at = build.sort_at;
                 cause.builds += usize::from(is_recent);
                 cause.least_stage = cause.least_stage.min(build.stage);
-                if failure.label == Label::Flaky {
+                if failure.label == Label::Flaky && !failure.is_unread {
                     cause.flakes += 1;
                     cause.blamed.extend(build.pr);
                     cause.hits += usize::from(is_recent && build.confirmed);
@@ -196,38 +201,8 @@ impl Window {
         self.telling().filter(|build| build.confirmed)
     }
 
-    /// The verdicts, where decided, on the builds that turned it red. The bot reports only those.
-    fn alarms(&self) -> Vec<Mark> {
-        let mut was_green = false;
-        let turned_red = |build: &&WindowBuild| {
-            let was_green = std::mem::replace(&mut was_green, build.mark == Mark::Passed);
-            build.mark.is_failure() && (was_green || build.pr.is_some() || !build.confirmed)
-        };
-        self.telling()
-            .filter(turned_red)
-            .map(|build| build.mark)
-            .filter(|&mark| mark != Label::Unknown.into())
-            .collect()
-    }
-
-    fn time_red(&self) -> Option<f64> {
-        let (mut red, mut total) = (0, 0);
-        for (build, next) in self.observed().zip(self.observed().skip(1)) {
-            let seconds = (next.finished_at? - build.finished_at?)
-                .num_seconds()
-                .max(0);
-            total += seconds;
-            red += if build.mark.is_failure() { seconds } else { 0 };
-        }
-        (total > 0).then(|| red as f64 / total as f64)
-    }
-
     fn chart(&self) -> Option<Chart> {
-        let dated = || {
-            self.builds
-                .iter()
-                .filter(|build| build.finished_at.is_some())
-        };
+        let dated = || self.builds.iter().filter(|build| build.known_at.is_some());
         let first = dated().next()?.sort_at.timestamp();
         let last = dated().next_back()?.sort_at.timestamp();
         let count = |period: i64| last.div_euclid(period) - first.div_euclid(period) + 1;
@@ -271,6 +246,9 @@ impl Window {
 
 #[cfg(test)]
 mod tests {
+    use botwatch_domain::Purpose;
+
+    use super::super::build::WindowFailure;
     use super::*;
 
     /// One build an hour. `c` fails to compile, `f` flakes in a test, `r` really fails it.
@@ -288,6 +266,7 @@ mod tests {
                 id: FailureId(hour as i64),
                 cause: CauseId(stage as i64),
                 label,
+                is_unread: false,
             });
             WindowBuild {
                 number: BuildNumber::new(hour as i64),
@@ -295,7 +274,12 @@ mod tests {
                 confirmed,
                 worker: None,
                 sort_at: at,
-                finished_at: Some(at),
+                known_at: Some(at),
+                id: BuildId(hour as i64),
+                purpose: Purpose::Landed,
+                branch: None,
+                position: Some(hour as i64),
+                codebases: Vec::new(),
                 pr: None,
                 stage,
                 failures: failure.into_iter().collect(),
@@ -347,6 +331,35 @@ mod tests {
             (BuilderState::Unobserved, None)
         );
         assert!(window.causes().all(|cause| cause.runs == 0));
+    }
+
+    #[test]
+    fn the_state_is_that_of_the_newest_code_on_the_main_branch() {
+        let state = |story, last: fn(&mut WindowBuild)| {
+            let mut window = window(story, true);
+            last(window.builds.last_mut().unwrap());
+            window.summary().state
+        };
+        assert_eq!(state(".r.", |_| {}), BuilderState::Passing);
+        assert_eq!(
+            state(".r.", |it| it.position = Some(0)),
+            BuilderState::Failing
+        );
+        assert_eq!(
+            state(".r.", |it| (it.purpose, it.position) =
+                (Purpose::Forced, None)),
+            BuilderState::Failing
+        );
+        assert_eq!(
+            state(".r.", |it| it.purpose = Purpose::Try),
+            BuilderState::Failing
+        );
+        assert_eq!(
+            state(".r.", |it| it.branch = Some("release".into())),
+            BuilderState::Failing
+        );
+        assert_eq!(state(".r-", |_| {}), BuilderState::Failing);
+        assert_eq!(state("..-", |_| {}), BuilderState::Unobserved);
     }
 
     #[test]

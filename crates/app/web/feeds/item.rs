@@ -22,6 +22,9 @@ pub struct EventView {
     title: String,
     url: String,
     facts: Vec<(&'static str, Link)>,
+    /// What singles out the likeliest suspect.
+    likeliest: Option<String>,
+    from_mail: bool,
     verdict: Option<VerdictView>,
     lines: Vec<String>,
 }
@@ -34,14 +37,14 @@ impl EventView {
             Fact::ReportedOn(pull) => ("Reported on", change(pull)),
             Fact::Culprit(culprit) => ("Culprit", change(culprit)),
             Fact::EndedBy(remedy) => ("Ended by", change(remedy)),
-            Fact::Suspect(suspect) => ("Suspect", change(suspect)),
+            Fact::Suspect(suspect, _) => ("Suspect", change(suspect)),
             Fact::RecoveredIn(build) => ("Recovered in", links.named_build(build)),
         };
         Self {
             id: id(event, &links.repo),
             at: event.at,
             label: event.label,
-            headline: headline(event),
+            headline: headline(event) + &qualifier(event),
             title: words::title(&event.title),
             url: match &event.topic {
                 Topic::Incident(failure, _) => links.incident(failure),
@@ -49,6 +52,15 @@ impl EventView {
                 Topic::Report(key, _) => links.message(*key),
             },
             facts: event.facts.iter().map(fact).collect(),
+            likeliest: event
+                .facts
+                .iter()
+                .find_map(|fact| match fact {
+                    Fact::Suspect(_, why) => Some(why.clone()),
+                    _ => None,
+                })
+                .flatten(),
+            from_mail: event.from_mail,
             verdict: (event.verdict.as_ref()).map(|it| VerdictView::new(it, &event.repo, links)),
             lines: event.lines.iter().map(|line| shorten(&line.text)).collect(),
         }
@@ -80,6 +92,14 @@ fn id(event: &Event, default_repo: &str) -> String {
         Happening::Recovered { build, .. } => format!("{}/recovered", of_build(build)),
         Happening::Remedied { .. } => format!("{topic}/remedied"),
         Happening::Over => format!("{topic}/recovered"),
+    }
+}
+
+fn qualifier(event: &Event) -> String {
+    match &event.branch {
+        _ if event.from_mail => " (from mail)".to_owned(),
+        Some(branch) => format!(" ({branch})"),
+        None => String::new(),
     }
 }
 

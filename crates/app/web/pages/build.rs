@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use askama::Template;
 use axum::extract::Path;
-use botwatch_domain::{BuildRef, ChangeRef, Label, Mark};
+use botwatch_domain::{BuildRef, ChangeRef, Label, Mark, Purpose};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -14,7 +14,9 @@ use crate::report::failure::TextRef;
 use crate::web::links::{self, Link, Links};
 use crate::web::params::{Pin, Pinned};
 use crate::web::problem::{Problem, ProblemBody, Reply};
-use crate::web::views::{ChangeView, FailureView, LogView, MessageView, VerdictView, VerdictsView};
+use crate::web::views::{
+    ChangeView, FailureView, LogView, MessageView, OutlookView, VerdictView, VerdictsView, leaning,
+};
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::{find, markdown, words};
 
@@ -36,6 +38,9 @@ pub struct BuildPage {
     confirmed: bool,
     /// Mail told of it, and Buildbot's history has no room for it.
     refuted: bool,
+    purpose: Purpose,
+    /// Unless it is the main one.
+    branch: Option<String>,
     worker: Option<String>,
     started_at: Option<DateTime<Utc>>,
     finished_at: Option<DateTime<Utc>>,
@@ -51,6 +56,8 @@ pub struct BuildPage {
     /// Did any of its changes cause a failure?
     verdict: Option<VerdictView>,
     first_verdict: Option<VerdictView>,
+    /// What will settle an unknown verdict.
+    outlook: Option<OutlookView>,
     /// Up to 100 of `failure_count`, gravest first.
     failures: Vec<JudgedFailure>,
     failure_count: i64,
@@ -71,6 +78,8 @@ pub struct BuiltChange {
     change: ChangeView,
     /// Did it cause any of the build's failures?
     label: Option<Label>,
+    /// Among several suspects: 1 for the likeliest. A change that is cleared has none.
+    rank: Option<usize>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -143,10 +152,12 @@ impl BuildPage {
             builder: links.builder(&name.builder),
             number: name.number.number,
             link: links.build(name),
-            summary: sum_up(answer).to_owned(),
+            summary: sum_up(answer),
             result: answer.mark(),
             confirmed: build.confirmed,
             refuted: build.refuted,
+            purpose: build.purpose,
+            branch: build.branch.clone(),
             worker: build.worker.clone(),
             started_at: build.started_at,
             finished_at: build.finished_at,
@@ -160,13 +171,15 @@ impl BuildPage {
             github_url: commit.and_then(|commit| links::change_on_github(repo, &commit)),
             previous: answer.previous.map(sibling),
             next: answer.next.map(sibling),
-            changes: links.each(&answer.changes, |(change, label), links| BuiltChange {
+            changes: links.each(&answer.changes, |(change, verdicts), links| BuiltChange {
                 change: ChangeView::new(change, links),
-                label: *label,
+                label: verdicts.as_ref().map(|it| it.label()),
+                rank: verdicts.as_ref().and_then(|it| it.rank),
             }),
             more_changes: answer.more_changes,
             verdict: verdicts.map(|it| VerdictView::new(&it.current, repo, links)),
             first_verdict: verdicts.map(|it| VerdictView::new(it.first(), repo, links)),
+            outlook: answer.outlook.as_ref().map(OutlookView::new),
             failures: links.each(&answer.failures, |it, links| {
                 JudgedFailure::new(it, repo, links)
             }),
@@ -197,6 +210,16 @@ impl BuildPage {
         self.failure_count - self.in_full as i64
     }
 
+    fn purpose_in_words(&self) -> Option<&'static str> {
+        match self.purpose {
+            Purpose::Landed => None,
+            Purpose::Forced => Some("forced build"),
+            Purpose::Periodic => Some("periodic build"),
+            Purpose::Pull => Some("pull request build"),
+            Purpose::Try => Some("try build"),
+        }
+    }
+
     fn took(&self) -> Option<i64> {
         Some((self.finished_at? - self.started_at?).num_seconds())
     }
@@ -213,18 +236,24 @@ impl BuildPage {
         }
         let page = links::pinned(&self.link.url, self.pinned_at);
         let more = markdown::link_to(&self.links, &self.head().title, &page);
-        markdown::reply(&self.summary, &body, &more)
+        markdown::reply(&self.summary, !self.confirmed, &body, &more)
     }
 }
 
-fn sum_up(answer: &BuildAnswer) -> &'static str {
-    match answer.mark() {
+fn sum_up(answer: &BuildAnswer) -> String {
+    if let Some(label) = answer.verdicts.as_ref().and_then(|it| it.current.leans) {
+        return format!(
+            "Failed. The evidence leans to {}, but does not decide.",
+            leaning(label)
+        );
+    }
+    let sentence = match answer.mark() {
         _ if answer.build.refuted => {
             "Mail told of this build, but Buildbot has no such build. It counts for nothing."
         }
         Mark::Passed => "Passed.",
         Mark::Void => {
-            "No result: the build was skipped, retried or cancelled, so it says nothing about the code."
+            "No result: the build was cancelled, ended in an exception or tested nothing, so it says nothing about the code."
         }
         Mark::Failed(Label::Real) => "Failed because of a change in this build.",
         Mark::Failed(Label::Unknown) => "Failed, and the evidence does not decide why.",
@@ -233,7 +262,8 @@ fn sum_up(answer: &BuildAnswer) -> &'static str {
         Mark::Failed(Label::Infra) => {
             "Failed because of the worker or its network, not because of a change."
         }
-    }
+    };
+    sentence.to_owned()
 }
 
 impl Page for BuildPage {

@@ -2,7 +2,7 @@
 
 use askama::Template;
 use axum::extract::{Path, Query};
-use botwatch_domain::{BuildRef, BuilderState, ChangeRef, Label, Mark};
+use botwatch_domain::{BuildRef, BuilderState, ChangeRef, Label, Mark, Purpose};
 use botwatch_parse::Kind;
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
@@ -77,6 +77,9 @@ pub struct BuildLine {
     result: Mark,
     /// Buildbot confirmed it. Otherwise it is known from mail.
     confirmed: bool,
+    purpose: Purpose,
+    /// Unless it is the main one.
+    branch: Option<String>,
     worker: Option<String>,
     finished_at: Option<DateTime<Utc>>,
     /// The newest change that it built.
@@ -158,6 +161,8 @@ impl BuildLine {
             link: links.build(&BuildRef::new(slug, build.number)),
             result: Mark::of(build.outcome, build.label),
             confirmed: build.confirmed,
+            purpose: build.purpose,
+            branch: build.branch,
             worker: build.worker,
             finished_at: build.finished_at,
             change: change.map(|change| links.change(repo, &change)),
@@ -190,8 +195,16 @@ impl BuilderPage {
                 _ => "Failing only here.",
             },
             (BuilderState::Failing, None) => "Failing.",
+            (BuilderState::Offline, _) if !self.builder.owners.is_empty() => {
+                return format!(
+                    "Offline: its workers are gone. Ask {}.",
+                    self.builder.owners.join(" or ")
+                );
+            }
+            (BuilderState::Offline, _) => "Offline: its workers are gone.",
             _ if self.overview.builds == 0 => "No build of it is known yet.",
-            _ => "Known from mail alone, which shows no passes.",
+            _ if self.builder.from_mail => "Known from mail alone, which shows no passes.",
+            _ => "Not known to pass: no build of the newest code on a branch gave a result.",
         };
         sentence.to_owned()
     }

@@ -59,6 +59,7 @@ pub struct Builders {
     total: usize,
     failing: usize,
     passing: usize,
+    offline: usize,
     tags: BTreeSet<String>,
     builders: Vec<BuilderView>,
     next_url: Option<String>,
@@ -71,6 +72,7 @@ pub async fn show(visit: Visit, Query(filter): Query<Filter>) -> Reply {
     let rows = builder::list(db, None).await?;
     let count = |state| rows.iter().filter(|row| row.state == state).count();
     let (failing, passing) = (count(BuilderState::Failing), count(BuilderState::Passing));
+    let offline = count(BuilderState::Offline);
     let (total, tags) = (
         rows.len(),
         BTreeSet::from_iter(rows.iter().flat_map(|row| &row.tags)),
@@ -92,6 +94,7 @@ pub async fn show(visit: Visit, Query(filter): Query<Filter>) -> Reply {
         total,
         failing,
         passing,
+        offline,
         tags,
         builders: builders.take(PER_PAGE).collect(),
         next_url,
@@ -150,8 +153,12 @@ impl Builders {
     fn summary(&self) -> String {
         let counts = [
             (self.failing, "failing"),
+            (self.offline, "offline"),
             (self.passing, "passing"),
-            (self.total - self.failing - self.passing, "not observed"),
+            (
+                self.total - self.failing - self.offline - self.passing,
+                "not observed",
+            ),
         ];
         let counts = counts
             .iter()

@@ -28,7 +28,8 @@ pub struct Tree {
     sources: Vec<SourceView>,
     passing: i64,
     failing: i64,
-    /// Builders known from mail alone.
+    offline: i64,
+    /// Builders known from mail alone, or whose newest builds gave no result.
     unobserved_builders: i64,
     /// Real or undecided incidents that are not over, widest first and then oldest first.
     broken: Vec<IncidentView>,
@@ -55,6 +56,7 @@ pub async fn show(visit: Visit) -> Reply {
         sources: answer.sources.iter().map(SourceView::from).collect(),
         passing: answer.census.passing,
         failing: answer.census.failing,
+        offline: answer.census.offline,
         unobserved_builders: answer.census.unobserved,
         broken: section(Section::Broken),
         noise: section(Section::Noise),

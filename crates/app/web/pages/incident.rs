@@ -219,7 +219,7 @@ impl IncidentPage {
             body += &format!("- Last good: {good}. First bad: {bad}.\n");
         }
         let more = markdown::link_to(links, "The incident in full", &self.incident.url);
-        markdown::reply(&self.summary, &body, &more)
+        markdown::reply(&self.summary, self.incident.from_mail, &body, &more)
     }
 }
 

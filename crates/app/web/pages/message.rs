@@ -73,7 +73,7 @@ fn sum_up(message: &MessageView, elsewhere: &[ListedFailureView]) -> String {
             "The bot wrote this, and it was not understood. Its wording may have changed."
                 .to_owned()
         }
-        Role::Other => {
+        Role::Other | Role::Private => {
             "This message shows a failure, but is neither the bot's word nor a crash report."
                 .to_owned()
         }

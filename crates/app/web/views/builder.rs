@@ -20,8 +20,14 @@ pub struct BuilderView {
     pub name: String,
     pub url: String,
     pub tags: Vec<String>,
-    /// `unobserved` where only mail tells of it.
+    /// That of the newest code that it built. `unobserved` where only mail tells of it, or that gave no result.
     pub state: BuilderState,
+    /// The branch that the state is of, unless that is the main one.
+    pub branch: Option<String>,
+    /// Only mail tells of it.
+    pub from_mail: bool,
+    /// Who owns its workers.
+    pub owners: Vec<String>,
     /// Its latest builds, oldest first.
     #[schema(value_type = Vec<Mark>)]
     pub strip: StripView,
@@ -50,6 +56,9 @@ impl BuilderView {
             url: link.url,
             tags: row.tags,
             state: row.state,
+            branch: row.branch,
+            from_mail: !row.followed,
+            owners: row.owners,
             strip: StripView(row.strip.0),
             last_at: row.last_at,
             red_since: row.red_since,

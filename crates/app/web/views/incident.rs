@@ -18,6 +18,10 @@ pub struct IncidentView {
     /// Whether something is really broken, whoever broke it.
     pub label: Label,
     pub state: IncidentState,
+    /// Unless it is the main one.
+    pub branch: Option<String>,
+    /// Only mail tells of it, which anyone can send.
+    pub from_mail: bool,
     pub began_at: Option<DateTime<Utc>>,
     pub ended_at: Option<DateTime<Utc>>,
     pub builders: i32,
@@ -49,6 +53,8 @@ impl IncidentView {
             url: links.incident(&incident.first_failure),
             label: detail.verdict.label,
             state: detail.state,
+            branch: detail.branch.clone(),
+            from_mail: detail.from_mail,
             began_at: stored.began_at,
             ended_at: stored.ended_at,
             builders: stored.builders,

@@ -27,6 +27,8 @@ pub struct ListedFailureView {
     pub incident_url: Option<String>,
     pub builder: Option<Link>,
     pub build: Option<String>,
+    /// It is in a build that only mail tells of.
+    pub from_mail: bool,
     pub worker: Option<String>,
     /// Who reported it, if a person did.
     pub author: Option<String>,
@@ -54,6 +56,7 @@ impl ListedFailureView {
             url,
             builder: build.map(|build| links.builder(&build.builder)),
             build: build.map(|build| build.number.to_string()),
+            from_mail: row.from_mail,
             worker: row.worker.clone(),
             author: row.author.clone(),
             pr: row

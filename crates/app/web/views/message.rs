@@ -24,6 +24,8 @@ pub struct MessageView {
     pub pr: Option<Link>,
     /// For a report on a pull request: what the person's word comes to.
     pub verdict: Option<VerdictView>,
+    /// Why it does not count against that pull request, if it does not.
+    pub history: Option<String>,
     /// What a report shows.
     pub failures: Vec<FailureView>,
     pub reproducer: Option<ReproducerView>,
@@ -62,6 +64,9 @@ impl MessageView {
             original_url: row.url.as_deref().and_then(links::outside),
             pr: row.pr.map(|pr| links.pull(repo, pr)),
             verdict: verdicts.map(|it| VerdictView::new(&it.current, repo, links)),
+            history: verdicts
+                .filter(|it| it.current.is_history())
+                .map(|it| it.current.reasons[0].text.clone()),
             failures: links.each(&message.failures, FailureView::new),
             reproducer,
             url,

@@ -8,6 +8,7 @@ mod incident;
 mod listed;
 mod log;
 mod message;
+mod outlook;
 mod source;
 mod verdict;
 
@@ -19,5 +20,6 @@ pub use incident::IncidentView;
 pub use listed::{CauseView, ListedFailureView};
 pub use log::{LogView, shorten};
 pub use message::MessageView;
+pub use outlook::{OutlookView, leaning};
 pub use source::SourceView;
 pub use verdict::{VerdictView, VerdictsView};

@@ -14,6 +14,10 @@ use crate::web::links::{self, Link, Links};
 pub struct VerdictView {
     pub label: Label,
     pub confidence: Confidence,
+    /// For `unknown`: the label that the evidence leans to, if it leans.
+    pub leans: Option<Label>,
+    /// Where a build had several suspects: 1 for the likeliest. A change that is cleared has none.
+    pub rank: Option<usize>,
     /// It is a person's ruling, not the engine's.
     pub ruling: bool,
     /// Those that support the label come first, strongest first.
@@ -88,6 +92,8 @@ impl VerdictView {
         Self {
             label: verdict.label,
             confidence: verdict.confidence,
+            leans: verdict.leans,
+            rank: None,
             ruling: verdict.is_ruling(),
             reasons: verdict.reasons.iter().map(reason).collect(),
         }
@@ -118,8 +124,14 @@ pub struct VerdictsView {
 impl VerdictsView {
     pub fn new(verdicts: &Verdicts, repo: &str, links: &Links) -> Self {
         Self {
-            verdict: VerdictView::new(&verdicts.current, repo, links),
-            first_verdict: VerdictView::new(verdicts.first(), repo, links),
+            verdict: VerdictView {
+                rank: verdicts.rank,
+                ..VerdictView::new(&verdicts.current, repo, links)
+            },
+            first_verdict: VerdictView {
+                rank: verdicts.first_rank,
+                ..VerdictView::new(verdicts.first(), repo, links)
+            },
             changed_at: verdicts.changed_at.and_then(DateTime::from_timestamp_secs),
         }
     }

@@ -1,7 +1,11 @@
 //! The kinds of evidence.
 
+use botwatch_domain::Nearness;
+
+use crate::chance::Odds;
 use crate::episode::Episode;
-use crate::history::{Build, BuilderIx, Change, Remedy};
+use crate::history::{Build, BuilderIx, Change, Remedy, Retry};
+use crate::lesson::BaseRate;
 use crate::streak::Streak;
 use crate::symptom::Sign;
 use crate::touch::Touch;
@@ -9,11 +13,17 @@ use crate::touch::Touch;
 /// One fact about an episode.
 pub enum Evidence<'a> {
     /// What the failure's own text suggests.
-    Sign(Sign),
+    Sign(Sign, &'a Streak<'a>),
     /// It began with the same change on each of these builders.
     SeveralBuilders(&'a [Streak<'a>]),
     /// The builder failed this way again and again, on newer and newer code.
     Persisted(&'a Streak<'a>),
+    /// The builder was free of it in single builds between failures.
+    LuckyPass(&'a Streak<'a>),
+    /// This many failures began in one build, which flakes do not do.
+    Together(&'a Streak<'a>, u32),
+    /// The cause often shows by itself, which may or may not explain an episode of this size.
+    Frequent(Odds, &'a Streak<'a>),
     /// How near the likeliest suspect comes to the failure.
     Touches {
         suspect: &'a Change,
@@ -27,7 +37,13 @@ pub enum Evidence<'a> {
         /// The build in which the failure was seen to stop.
         stopped: Option<(BuilderIx, &'a Build)>,
     },
-    /// It stopped with a commit that changes a suspect's files again.
+    /// A suspect was reverted, and this streak went on.
+    RevertDidNotHelp {
+        suspect: &'a Change,
+        revert: &'a Remedy,
+        streak: &'a Streak<'a>,
+    },
+    /// It stopped with a commit that repairs a suspect without naming it.
     FollowedUp {
         suspect: &'a Change,
         cure: &'a Change,
@@ -41,8 +57,8 @@ pub enum Evidence<'a> {
     RecoveredAlone {
         streak: &'a Streak<'a>,
         good: &'a Build,
-        /// Something near the failure did change.
-        near_change: bool,
+        /// How near the nearest of the changes that came with the recovery is.
+        nearness: Nearness,
     },
     /// Mail shows that the builder was green again before this later build, and no revert or fix.
     GreenAgain {
@@ -54,6 +70,10 @@ pub enum Evidence<'a> {
         streak: &'a Streak<'a>,
         good: &'a Build,
     },
+    /// Its test failed and passed within each of these builds.
+    PassedOnRetry(Vec<&'a Retry>),
+    /// It is the first of its cause, and this is what became of others like it on its builder.
+    BaseRate(BaseRate<'a>, BuilderIx),
     /// It was failing on older code, and nothing had cured that.
     FailingBefore {
         streak: &'a Streak<'a>,
@@ -79,6 +99,7 @@ impl Evidence<'_> {
                 | Self::CameAndWent(_)
                 | Self::BrokenBefore(_)
                 | Self::OneWorker(..)
+                | Self::Frequent(..)
         )
     }
 
@@ -86,7 +107,10 @@ impl Evidence<'_> {
     pub fn shows_only_a_break(&self) -> bool {
         matches!(
             self,
-            Self::SeveralBuilders(_) | Self::Persisted(_) | Self::Sign(Sign::BuildError)
+            Self::SeveralBuilders(_)
+                | Self::Persisted(_)
+                | Self::Together(..)
+                | Self::Sign(Sign::BuildError, _)
         )
     }
 }

@@ -10,5 +10,5 @@ mod reasons;
 
 pub use kinds::Evidence;
 pub use others::{Breaks, EarlierBreak, Others};
-pub use own::own_evidence;
+pub use own::{own_evidence, together};
 pub use reasons::describe_touch;

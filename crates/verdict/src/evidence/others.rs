@@ -1,12 +1,16 @@
 //! Finds what a cause's other episodes say about one of them.
 
+use std::collections::BTreeSet;
+
 use botwatch_domain::Confidence;
 use index_vec::IndexVec;
 
 use super::kinds::Evidence;
-use crate::cause::Cause;
+use super::own::together;
+use crate::cause::{Cause, Neighbour};
 use crate::episode::{Episode, EpisodeIx, Episodes};
 use crate::history::Build;
+use crate::lesson::base_rate;
 use crate::streak::Streak;
 use crate::time::{DAY, LOOK_AHEAD, LOOK_BACK, Time};
 
@@ -43,21 +47,28 @@ impl<'a> Others<'a> {
             return Vec::new();
         };
         let window = began - LOOK_BACK..=began + LOOK_AHEAD;
-        let (mut breaks, mut alarms) = (Vec::new(), Vec::new());
+        let (mut breaks, mut alarms, mut proposals) = (Vec::new(), Vec::new(), Vec::new());
         for (other_index, other) in self.episodes.iter_enumerated() {
-            if other_index == index || !other.began().is_some_and(|time| window.contains(&time)) {
+            let is_near = other.began().is_some_and(|time| window.contains(&time));
+            if other_index == index || !is_near || !speaks_for(other, episode) {
                 continue;
             }
             match self.breaks[other_index] {
-                Some(Confidence::Medium | Confidence::High) => breaks.push(other),
+                Some(Confidence::Medium | Confidence::High) if !other.is_proposal() => {
+                    breaks.push(other)
+                }
+                Some(_) => {}
                 // A builder that was late to notice a break is no sign of a flake.
-                None if self.earlier_break(other_index).is_none() => alarms.push(other),
-                _ => {}
+                None if self.earlier_break(other_index).is_some() => {}
+                None if other.is_proposal() => proposals.push(other),
+                None => alarms.push(other),
             }
         }
+        alarms.extend(self.on_other_pulls(episode, proposals));
 
         let earlier = self.earlier_break(index);
         let one_worker = self.one_worker(episode, &alarms);
+        alarms.retain(|other| together(other).is_none() && !other.shares_suspects_with(episode));
         let record = if breaks.len() > alarms.len() {
             earlier.is_none().then_some(Evidence::BrokenBefore(breaks))
         } else {
@@ -65,17 +76,79 @@ impl<'a> Others<'a> {
         };
         let failing_before = earlier
             .map(|EarlierBreak { streak, proven, .. }| Evidence::FailingBefore { streak, proven });
-        let facts = [failing_before, one_worker, record];
+        let facts = [failing_before, one_worker, record, self.base_rate(episode)];
         facts.into_iter().flatten().collect()
+    }
+
+    /// The episodes of other pull requests, if there are several. Two people can make one mistake.
+    fn on_other_pulls(
+        self,
+        episode: &Episode,
+        mut proposals: Vec<&'a Episode<'a>>,
+    ) -> Vec<&'a Episode<'a>> {
+        let pull = |it: &Episode| self.cause.history.head(it.opening().first)?.name.pr;
+        let mut seen = BTreeSet::from([None, pull(episode)]);
+        proposals.retain(|other| seen.insert(pull(other)));
+        if proposals.len() > 1 {
+            proposals
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// Whether the episode is one failure after a pass on a branch, and no builder had shown its cause lately.
+    pub fn is_first_time(self, episode: &Episode) -> bool {
+        let is_plain = episode.is_seen_once()
+            && episode.is_confirmed()
+            && episode.opening().good_before.is_some()
+            && !episode.symptom.is_machine_trouble()
+            && together(episode).is_none();
+        let Some(began) = episode.began().filter(|_| is_plain) else {
+            return false;
+        };
+        let mut known = self.cause.failed.iter().map(|failed| failed.build);
+        !known.any(|build| {
+            let is_earlier = build
+                .finished
+                .is_some_and(|it| (began - LOOK_BACK..began).contains(&it));
+            is_earlier && build.confirmed && !build.purpose.is_proposal()
+        })
+    }
+
+    /// Once a failure has been seen again or has ended, that says more than others' fate does.
+    fn base_rate(self, episode: &Episode) -> Option<Evidence<'a>> {
+        let (history, opening) = (self.cause.history, episode.opening());
+        if opening.good_after().is_some() || !self.is_first_time(episode) {
+            return None;
+        }
+        let lessons = history.lessons.get(&history.builders[opening.builder].id)?;
+        let rate = base_rate(
+            lessons,
+            episode.symptom.stage,
+            episode.nearness(),
+            episode.began()?,
+        )?;
+        Some(Evidence::BaseRate(rate, opening.builder))
     }
 
     pub fn earlier_break(self, index: EpisodeIx) -> Option<EarlierBreak<'a>> {
         let episode = &self.episodes[index];
-        let began = episode.opening().bad_from;
-        let before = self.episodes[..index].iter_enumerated().rev();
-        let (other, earlier) = before
-            .take(EARLIER)
-            .find(|&(other, earlier)| self.breaks[other].is_some() && earlier.began().is_some())?;
+        let (opening, began) = (episode.opening(), episode.opening().bad_from);
+        // A proposal is judged against its base, so a branch that is red for any reason explains it.
+        let is_red =
+            |streak: &Streak| episode.is_proposal() && matches!(streak.after, Neighbour::NotYet);
+        let before = self.episodes[..index]
+            .iter_enumerated()
+            .rev()
+            .filter(|(_, earlier)| {
+                !earlier.is_proposal()
+                    && earlier.opening().first.branch == opening.first.branch
+                    && speaks_for(earlier, episode)
+            });
+        let (other, earlier) = before.take(EARLIER).find(|&(other, earlier)| {
+            (self.breaks[other].is_some() || earlier.streaks.iter().any(is_red))
+                && earlier.began().is_some()
+        })?;
         let found = |streak, proven| EarlierBreak {
             episode: other,
             streak,
@@ -83,30 +156,32 @@ impl<'a> Others<'a> {
         };
 
         let spans_it = |streak: &&Streak| {
-            (streak.bad_from < began || streak.range.is_none()) && streak.bad_until >= began
+            let is_older =
+                streak.bad_from < began || streak.range.is_none() || episode.is_proposal();
+            is_older && streak.bad_until >= began
         };
         if let Some(streak) = earlier.streaks.iter().find(spans_it) {
             return Some(found(streak, true));
         }
         let streaks = earlier.streaks.iter();
-        let latest = streaks.max_by_key(|streak| streak.bad_until)?;
-        let lingers = began - latest.bad_until <= LINGERS && !self.had_ended(earlier, episode);
-        lingers.then(|| found(latest, false))
+        let latest = streaks.max_by(|a, b| a.bad_until.order(&b.bad_until))?;
+        let is_recent =
+            began.time.saturating_sub(latest.bad_until.time) <= LINGERS || is_red(latest);
+        (is_recent && !self.had_ended(earlier, episode)).then(|| found(latest, false))
     }
 
     /// Whether anything shows that `earlier` was over by the time that `later` began.
     fn had_ended(self, earlier: &Episode, later: &Episode) -> bool {
-        let began = later.opening().bad_from;
         let suspects = earlier.suspects.iter();
-        let remedies = suspects.filter_map(|suspect| suspect.remedy?.landed_at);
+        let remedies = suspects.filter_map(|suspect| suspect.remedy.as_ref()?.code());
         let recoveries = earlier.recoveries();
-        let recoveries = recoveries.map(|(_, good)| self.cause.history.code_time(good));
+        let mut ends = remedies.chain(recoveries.map(|(_, good)| self.cause.history.code(good)));
         // To fail anew, a builder must have been free of the earlier break.
         let fails_anew = |streak: &Streak| {
             let mut streaks = earlier.streaks.iter();
-            streaks.any(|other| other.builder == streak.builder)
+            !later.is_proposal() && streaks.any(|other| other.builder == streak.builder)
         };
-        remedies.chain(recoveries).any(|end| end <= began) || later.streaks.iter().any(fails_anew)
+        ends.any(|end| end <= later.opening().bad_from) || later.streaks.iter().any(fails_anew)
     }
 
     fn one_worker(self, episode: &'a Episode, alarms: &[&'a Episode]) -> Option<Evidence<'a>> {
@@ -127,4 +202,12 @@ impl<'a> Others<'a> {
             && good_elsewhere.count() > alarms.len())
         .then(|| Evidence::OneWorker(worker, alarms.to_vec()))
     }
+}
+
+/// Whether one episode may be evidence for another. Mail never speaks for what Buildbot shows, nor a
+/// proposal for a branch, and two logs that could not be read show nothing in common.
+fn speaks_for(witness: &Episode, episode: &Episode) -> bool {
+    (witness.is_confirmed() || !episode.is_confirmed())
+        && (!witness.is_proposal() || episode.is_proposal())
+        && !episode.symptom.is_unread()
 }

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use botwatch_domain::{ChangeRef, Label};
+use botwatch_domain::{ChangeRef, Label, Nearness};
 
 use super::kinds::Evidence;
 use crate::episode::Episode;
-use crate::history::History;
+use crate::history::{Build, History};
+use crate::lesson::Lesson;
 use crate::streak::Streak;
 use crate::symptom::Sign;
 use crate::time::DAY;
 use crate::touch::Touch;
-use crate::verdict::{Reason, Source, count};
+use crate::verdict::{Reason, Source, VAIN_REVERT, count};
 
 /// A reason cites this many builds at most. Its sentence has the whole count.
 const CITED: usize = 12;
@@ -27,22 +28,86 @@ impl Evidence<'_> {
         };
         let change = |name: &ChangeRef| [Source::Change(name.clone())];
         match *self {
-            Self::Sign(sign) => {
+            Self::Sign(sign, streak) => {
                 let (kind, text) = describe_sign(sign);
-                say(kind, text.to_owned())
+                say(kind, text.to_owned()).citing([opening(streak)])
             }
             Self::SeveralBuilders(streaks) => {
                 let builders = streaks.len();
-                let text = format!(
-                    "The same failure began at the same point in history on {builders} builders."
-                );
+                let text = match streaks[0].first.purpose.is_proposal() {
+                    true => format!("This version failed in the same way on {builders} builders."),
+                    false => format!(
+                        "The same failure began at the same point in history on {builders} builders."
+                    ),
+                };
                 say("several_builders", text).citing(streaks.iter().take(CITED).map(opening))
             }
             Self::Persisted(streak) => {
                 let (builds, builder) = (streak.failed.len(), builder(streak));
-                let text = format!("It failed in {builds} builds in a row on {builder}.");
+                let how = if streak.lucky.is_empty() {
+                    "in a row"
+                } else {
+                    "nearly in a row"
+                };
+                let text = format!("It failed in {builds} builds {how} on {builder}.");
                 let last = history.cite(streak.builder, streak.last);
                 say("persisted", text).citing([opening(streak), last])
+            }
+            Self::LuckyPass(streak) => {
+                let (builds, builder) = (count(streak.lucky.len(), "build"), builder(streak));
+                let text = format!(
+                    "{builder} was free of it in {builds} between failures, with nothing fixed."
+                );
+                let cite = |good: &&Build| history.cite(streak.builder, good);
+                say("lucky_pass", text).citing(streak.lucky.iter().take(CITED).map(cite))
+            }
+            Self::Together(streak, failures) => {
+                let text = format!(
+                    "{failures} failures began in one build, and so many do not flake together."
+                );
+                say("together", text).citing([opening(streak)])
+            }
+            Self::Frequent(odds, streak) => {
+                let (kind, end) = match supports {
+                    Label::Real => ("turned_steady", "far too seldom to explain this"),
+                    _ => ("frequent", "often enough to do this by chance"),
+                };
+                let (hits, runs) = (odds.hits, odds.runs);
+                let text =
+                    format!("By itself it has shown in {hits} of {runs} builds, which is {end}.");
+                say(kind, text).citing([opening(streak)])
+            }
+            Self::RevertDidNotHelp {
+                suspect,
+                revert,
+                streak,
+            } => {
+                let (suspect, revert, builder) = (&suspect.name, &revert.change, builder(streak));
+                let text = format!(
+                    "{suspect} was reverted by {revert}, and {builder} still failed in the same way."
+                );
+                say(VAIN_REVERT, text)
+                    .citing(change(revert))
+                    .citing([history.cite(streak.builder, streak.last)])
+            }
+            Self::PassedOnRetry(ref retries) => {
+                let builds = count(retries.len(), "build");
+                let text = format!("The test failed and then passed on a retry in {builds}.");
+                let latest = retries.iter().rev().take(CITED);
+                say("passed_on_retry", text).citing(latest.map(|it| it.build.clone()))
+            }
+            Self::BaseRate(ref rate, builder) => {
+                let (all, went_away) = (rate.lessons.len(), rate.went_away);
+                let builder = &history.builders[builder].name;
+                let text = format!(
+                    "Of {all} earlier first-time failures like this on {builder}, {went_away} went away by themselves."
+                );
+                let cite = |lesson: &&Lesson| Source::Build {
+                    builder: builder.clone(),
+                    number: lesson.number,
+                    pr: None,
+                };
+                say("base_rate", text).citing(rate.lessons.iter().take(CITED).map(cite))
             }
             Self::Touches { suspect, touch, .. } => {
                 let (kind, text) = describe_touch(&suspect.name, touch);
@@ -65,8 +130,12 @@ impl Evidence<'_> {
                     .citing(stopped.map(|(builder, good)| history.cite(builder, good)))
             }
             Self::FollowedUp { suspect, cure } => {
+                let how = match cure.has_author_of(suspect) {
+                    true => "a follow-up by the author of",
+                    false => "which changes some of the same files as",
+                };
                 let text = format!(
-                    "The failure stopped with {}, which changes a file that {} changed.",
+                    "The failure stopped with {}, {how} {}.",
                     cure.name, suspect.name
                 );
                 say("followed_up", text).citing(change(&cure.name))
@@ -79,12 +148,13 @@ impl Evidence<'_> {
             Self::RecoveredAlone {
                 streak,
                 good,
-                near_change,
+                nearness,
             } => {
                 let (number, builder) = (good.number, builder(streak));
-                let end = match near_change {
-                    true => ", though code near the failure had changed",
-                    false => " and nothing near the failure changed",
+                let end = match nearness {
+                    Nearness::Touching => ", though a file that the failure names had changed",
+                    Nearness::Near => ", though code that may bear on the failure had changed",
+                    Nearness::Apart => " and nothing near the failure changed",
                 };
                 let text = format!(
                     "Build {number} of {builder} no longer failed this way, with nothing reverted{end}."
@@ -141,6 +211,7 @@ fn describe_sign(sign: Sign) -> (&'static str, &'static str) {
             "machine",
             "The log shows trouble with the worker or its network, not with the code.",
         ),
+        Sign::OutOfMemory => ("out_of_memory", "The worker ran out of memory."),
         Sign::BuildError => (
             "build_error",
             "The code does not build, which seldom happens by chance.",

@@ -1,6 +1,6 @@
 //! Which change of a batch is blamed, and when.
 
-use botwatch_domain::Label;
+use botwatch_domain::{BuildId, Label};
 use botwatch_verdict::Sign;
 
 use crate::sketch::*;
@@ -10,10 +10,14 @@ use crate::sketch::*;
 fn one_change_of_a_batch_is_blamed_only_if_something_singles_it_out() {
     let batch = || lab(&[".  F"]).sign(Sign::BuildError);
     check([
-        (batch(), 2, "unknown: several_suspects, build_error"),
+        (batch(), 2, "unknown: several_suspects, likeliest, build_error"),
         (batch().changes(2, TEST), 2, "real: touches_file, singled_out, build_error"),
         (batch().changes(2, TEST), 1, "preexisting: other_culprit, touches_file, build_error"),
-        (batch().changes(2, TEST).changes(3, TEST), 2, "unknown: several_suspects, touches_file, build_error"),
+        (batch().changes(2, TEST).changes(3, TEST), 2, "unknown: several_suspects, likeliest, touches_file, build_error"),
+        // Being near is no evidence in a large batch.
+        (lab(&[".       F"]).sign(Sign::BuildError).changes(2, NEAR), 2, "unknown: several_suspects, likeliest, build_error, touches_component"),
+        // A revert that did not help clears its suspect.
+        (lab(&[". FFFF"]).reverts(3, 1), 2, "real: persisted, singled_out, revert_did_not_help"),
         // A revert counts for more than a file in common.
         (batch().changes(2, TEST).reverts(4, 1), 1, "real: reverted, singled_out, build_error"),
     ]);
@@ -24,6 +28,8 @@ fn one_change_of_a_batch_is_blamed_only_if_something_singles_it_out() {
 fn other_builders_narrow_a_batch() {
     check([
         (lab(&["..F", ".  F"]), 2, "real: several_builders, singled_out, touches_nothing"),
+        // So do builds that someone forces inside it.
+        (lab(&[".   F"]).sign(Sign::BuildError).then_builds(0, 2, '.').then_builds(0, 3, 'F'), 3, "preexisting: already_failing"),
         (lab(&[".. F", ".  F"]), 1, "preexisting: outside_range, several_builders"),
     ]);
 }
@@ -44,6 +50,8 @@ fn a_ruling_outranks_the_engine() {
     check([
         (lab(&[".F"]).changes(1, TEST).ruled(Label::Flaky, |_| {}), 1, "flaky: ruling"),
         (lab(&[".F"]).changes(1, TEST).ruled(Label::Flaky, |it| it.expires = Some(0)), 1, "real: touches_file"),
+        // The narrowest wins, though another is newer.
+        (lab(&[".F"]).ruled(Label::Flaky, |it| it.build = Some(BuildId(1))).ruled(Label::Infra, |it| (it.build, it.signatures) = (Some(BuildId(1)), vec![])), 1, "flaky: ruling"),
         (lab(&[". F"]).ruled(Label::Real, |it| it.culprit = Some(pr(1))), 1, "real: ruling"),
         (lab(&[". F"]).ruled(Label::Real, |it| it.culprit = Some(pr(1))), 2, "preexisting: other_culprit, ruling"),
     ]);
@@ -62,4 +70,29 @@ fn the_first_verdict_knows_nothing_that_came_later() {
         Some(1002 * HOUR),
         "when the revert landed"
     );
+}
+
+#[test]
+fn suspects_are_ranked_by_the_rare_words_that_they_share_with_the_failure() {
+    let titled =
+        |sketch: Sketch, column, title: &str| sketch.with(column, |it| it.title = title.into());
+    let sketch = titled(lab(&[".   F"]), 1, "[X86] Rename a variable");
+    let sketch = titled(sketch, 2, "[X86] Fold an add into a load");
+    let sketch = titled(sketch, 3, "[X86] Document add").changes(3, "llvm/docs/Guide.rst");
+    let ranks = [1, 2, 3, 4].map(|column| sketch.on(column).rank.unwrap());
+    assert_eq!(ranks, [2, 1, 4, 3]);
+
+    let verdict = sketch.on(2).current;
+    assert_eq!(verdict.label, Label::Unknown, "nobody is blamed for a word");
+    assert_eq!(
+        verdict.reasons[1].text,
+        "Of the 4 suspects, #2 is the likeliest. Its title or paths share “add”, “x86” with the failure."
+    );
+}
+
+#[test]
+fn an_unknown_says_which_way_it_leans() {
+    let leans = |file| lab(&[".F"]).changes(1, file).on(1).current.leans;
+    assert_eq!(leans(NEAR), Some(Label::Real));
+    assert_eq!(leans(OUT_OF_REACH), Some(Label::Flaky));
 }

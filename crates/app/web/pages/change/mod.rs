@@ -17,7 +17,7 @@ use crate::web::find::{self, PullPath};
 use crate::web::links::{self, Link, Links};
 use crate::web::params::{Pin, Pinned};
 use crate::web::problem::{ProblemBody, Reply};
-use crate::web::views::{MessageView, VerdictView};
+use crate::web::views::{MessageView, OutlookView, VerdictView};
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::words;
 
@@ -45,9 +45,14 @@ pub struct ChangePage {
     advice: String,
     /// Sums up the builds and reports. Absent if no failure is known.
     verdict: Option<VerdictView>,
+    /// The verdict rests on builds that only mail tells of, which anyone can send.
+    from_mail: bool,
+    /// What will settle an unknown verdict.
+    outlook: Option<OutlookView>,
     /// The builds' failures by cause, gravest first.
     causes: Vec<BlamedCauseView>,
-    /// Every failed build that was the first on its builder to hold the change, or that the bot reported on it.
+    /// Every failed build that was the first on its builder to hold the change, that the bot reported on it,
+    /// or that built its latest version before a merge.
     builds: Vec<FailedBuild>,
     reports: Vec<MessageView>,
     /// Reverts, relands and fixes.
@@ -114,11 +119,21 @@ async fn show(
             sha: commit.sha.clone(),
             link: links.commit(&commit.sha),
             landed_at: commit.landed_at,
+            branch: commit.branch.clone(),
+            confirmed: commit.confirmed,
         }),
         pinned_at: at,
         summary: wording::summary(&answer, links),
         advice: wording::advice(&answer, links),
-        verdict: (answer.verdict.as_ref()).map(|it| VerdictView::new(it, repo, links)),
+        verdict: (answer.verdict.as_ref()).map(|it| VerdictView {
+            rank: answer
+                .deciding()
+                .filter_map(|cause| cause.verdicts.rank)
+                .min(),
+            ..VerdictView::new(it, repo, links)
+        }),
+        from_mail: answer.is_from_mail(),
+        outlook: answer.outlook.as_ref().map(OutlookView::new),
         causes: links.each(&answer.causes, |it, links| {
             BlamedCauseView::new(it, repo, links)
         }),
@@ -135,7 +150,12 @@ async fn show(
 impl Page for ChangePage {
     fn head(&self) -> Head {
         let title = self.title.as_deref().unwrap_or_default();
-        let description = format!("{} {}", self.summary, self.advice);
+        let source = if self.from_mail {
+            words::FROM_MAIL
+        } else {
+            &self.advice
+        };
+        let description = format!("{} {source}", self.summary);
         let feed = self.pull_url.as_ref().map(|url| format!("{url}/feed.xml"));
         Head::new(format!("{} {title}", self.link.text), description).feed(feed)
     }

@@ -15,6 +15,10 @@ pub struct Landing {
     pub sha: String,
     pub link: Link,
     pub landed_at: Option<DateTime<Utc>>,
+    /// Unless it is the main one.
+    pub branch: Option<String>,
+    /// Buildbot confirmed it. Otherwise it is known from mail.
+    pub confirmed: bool,
 }
 
 /// One cause, on however many builders.
@@ -29,6 +33,8 @@ pub struct BlamedCauseView {
     /// When the first of them finished.
     began_at: Option<DateTime<Utc>>,
     builders: usize,
+    /// Unless it is the main one.
+    pub branch: Option<String>,
     /// Buildbot confirmed one of the builds. Otherwise they are known from mail, which anyone can send.
     pub confirmed: bool,
     /// The most failures that it caused in one build.
@@ -48,6 +54,7 @@ impl BlamedCauseView {
             builds: links.each(&cause.builds, |build, links| links.named_build(build)),
             began_at: cause.began_at,
             builders: cause.builders,
+            branch: cause.branch.clone(),
             confirmed: cause.confirmed,
             failures: cause.failures,
             history_url: links.history(&cause.reference),
@@ -118,6 +125,7 @@ impl RelatedView {
             Relation::Reverts => ("Reverted by", "Reverts"),
             Relation::Relands => ("Relanded as", "Relands"),
             Relation::Fixes => ("Fixed by", "Fixes"),
+            Relation::Cites => ("Cited by", "Cites"),
         };
         Self {
             relation: if related.inbound { inbound } else { outbound },

@@ -9,7 +9,7 @@ use crate::report::Time;
 use crate::report::change::{ChangeAnswer, Finding, Repair};
 use crate::report::names::NamedChange;
 use crate::web::links::Links;
-use crate::web::views::VerdictView;
+use crate::web::views::{OutlookView, VerdictView, leaning};
 use crate::web::{markdown, words};
 
 pub fn summary(answer: &ChangeAnswer, links: &Links) -> String {
@@ -32,6 +32,7 @@ pub fn summary(answer: &ChangeAnswer, links: &Links) -> String {
             "This change passed on the one builder seen to build it.".into()
         }
         Finding::Passed => format!("This change passed on all {all} seen to build it."),
+        Finding::PassedAsProposed => format!("Not merged yet. Its latest version passed on {all}."),
         Finding::Reported { by } => format!(
             "{} reports that this change causes a crash.",
             words::who(by)
@@ -50,7 +51,7 @@ pub fn summary(answer: &ChangeAnswer, links: &Links) -> String {
                 words::count(builders, "builder")
             )
         }
-        Finding::Undecided => "The evidence does not yet say whether it was this change.".into(),
+        Finding::Undecided => undecided(answer),
         Finding::BrokenByAnother {
             culprit,
             with_noise,
@@ -74,20 +75,57 @@ pub fn summary(answer: &ChangeAnswer, links: &Links) -> String {
     }
 }
 
+fn undecided(answer: &ChangeAnswer) -> String {
+    let is_likeliest = answer
+        .deciding()
+        .any(|cause| cause.verdicts.rank == Some(1));
+    let verdict = answer.verdict.as_ref();
+    match verdict.and_then(|it| it.leans) {
+        _ if verdict.is_some_and(|it| it.lacks_only_a_culprit()) => {
+            let standing = if is_likeliest {
+                "the likeliest suspect"
+            } else {
+                "among the suspects"
+            };
+            format!("Something is really broken, and this change is {standing}.")
+        }
+        Some(label) => format!(
+            "Not decided yet, but the evidence leans to {}.",
+            leaning(label)
+        ),
+        None if is_likeliest => {
+            "Not decided yet. If it is a break, this change is the likeliest suspect.".into()
+        }
+        None => "Not decided yet, and the evidence leans neither way.".into(),
+    }
+}
+
 pub fn advice(answer: &ChangeAnswer, links: &Links) -> String {
+    if let Some(outlook) = &answer.outlook {
+        return OutlookView::new(outlook).text;
+    }
+    let is_landed = !answer.subject.commits.is_empty()
+        || answer
+            .builds
+            .iter()
+            .all(|it| !it.build.purpose.is_proposal());
     let advice = match (answer.finding(), answer.repair()) {
         (Finding::Reported { .. } | Finding::Broke { .. }, Some(repair)) => {
             return done(&repair, links);
         }
         (Finding::NotLanded, _) => {
-            "Builders test a change only once it lands. No news is not a pass."
+            "No builder is known to have built its latest version. No news is not a pass."
         }
         (Finding::NotObserved, _) => "No builder was observed building it, so this is not a pass.",
         (Finding::NotBuiltYet, _) => "Come back later, or subscribe to its feed.",
         (Finding::PassedSoFar, _) => "The rest have not built it yet.",
+        (Finding::PassedAsProposed, _) => "Other builders may test it only once it lands.",
         (Finding::Passed, _) => "There is nothing for you to do.",
         (Finding::Reported { .. }, _) => {
             "That is their word, and no builder shows it. Try to repeat it from their report."
+        }
+        (Finding::Broke { .. }, _) if !is_landed => {
+            "Fix it before you merge. The evidence is below."
         }
         (Finding::Broke { .. }, _) => "Fix it forward or revert it. The evidence is below.",
         (Finding::Undecided, _) => {
@@ -154,7 +192,11 @@ pub fn reply(answer: &ChangeAnswer, at: Option<Time>, links: &Links) -> String {
         let verdict = VerdictView::new(&cause.verdicts.current, repo, links);
         reply += &markdown::evidence(links, &verdict, 2, "  ");
     }
-    for report in answer.reports.iter().take(3).map(|report| &report.stored) {
+    let counted = answer
+        .reports
+        .iter()
+        .filter(|report| report.verdict_at(at).is_some());
+    for report in counted.take(3).map(|report| &report.stored) {
         let text = format!("A crash report by {}", words::who(report.author.as_deref()));
         let _ = writeln!(
             reply,
@@ -164,5 +206,10 @@ pub fn reply(answer: &ChangeAnswer, at: Option<Time>, links: &Links) -> String {
     }
     let page = crate::web::links::pinned(&links.change(repo, name).url, at);
     let more = markdown::link_to(links, "The evidence in full", &page);
-    markdown::reply(&summary(answer, links), &reply, &more)
+    markdown::reply(
+        &summary(answer, links),
+        answer.is_from_mail(),
+        &reply,
+        &more,
+    )
 }

@@ -1,0 +1,115 @@
+//! How often a cause shows whatever the change, and so what coincidence can explain.
+//!
+//! A test that fails a fifth of the time will start on five builders at once, and will fail four
+//! times running. The rate is learnt from blips: short streaks that ended with nothing repaired.
+
+use std::collections::HashMap;
+
+use crate::episode::Episode;
+use crate::streak::Streak;
+use crate::time::{DAY, LOOK_AHEAD, LOOK_BACK, Time};
+
+/// A builder's blips count towards the rate if they are this close. Rarer ones explain nothing.
+const CLOSE: Time = 3 * DAY;
+/// With fewer close blips than this, there is no rate.
+const LEAST_REPEATS: i64 = 4;
+
+/// What chance says of an episode.
+#[derive(Clone, Copy)]
+pub struct Odds {
+    /// In how many of how many builds the cause showed by itself.
+    pub hits: i64,
+    pub runs: i64,
+    /// How unlikely the episode's breadth and length are at that rate: minus the log of their chance.
+    pub surprise: f64,
+}
+
+/// Running totals over the episodes of a cause, in the order in which they became known.
+pub struct Chance(Vec<(Time, Totals)>);
+
+#[derive(Clone, Copy, Default)]
+struct Totals {
+    /// Blips, and the episodes that have any.
+    blips: i64,
+    episodes: i64,
+    /// Blips that came close after another, and the failed builds and all builds from that one on.
+    repeats: i64,
+    hits: i64,
+    runs: i64,
+}
+
+impl Chance {
+    pub fn new<'a>(episodes: impl Iterator<Item = &'a Episode<'a>>) -> Self {
+        let mut dated: Vec<_> = episodes.filter_map(|it| Some((it.began()?, it))).collect();
+        dated.sort_by_key(|&(began, _)| began);
+        let (mut totals, mut latest) = (Totals::default(), HashMap::new());
+        let add = |(began, episode): (Time, &'a Episode)| {
+            totals.episodes += i64::from(blips(episode).next().is_some());
+            for blip in blips(episode) {
+                totals.blips += 1;
+                let Some(previous) = latest.insert(blip.builder, blip) else {
+                    continue;
+                };
+                let runs = blip.first.number.number - previous.first.number.number;
+                if runs > 0 && blip.first.started - previous.first.started <= CLOSE {
+                    totals.repeats += 1;
+                    totals.hits += previous.failed.len() as i64;
+                    totals.runs += runs;
+                }
+            }
+            (began, totals)
+        };
+        Self(dated.into_iter().map(add).collect())
+    }
+
+    /// `None` if the cause seldom shows by itself, or if the episode is too small to need explaining.
+    pub fn odds(&self, episode: &Episode) -> Option<Odds> {
+        let until = |time: Time| {
+            let known = self.0.partition_point(|&(began, _)| began <= time);
+            self.0[..known].last().map(|it| it.1).unwrap_or_default()
+        };
+        let began = episode.began().filter(|_| !episode.is_seen_once())?;
+        let (from, to) = (until(began - LOOK_BACK), until(began + LOOK_AHEAD));
+        let (hits, runs) = (to.hits - from.hits, to.runs - from.runs);
+        if to.repeats - from.repeats < LEAST_REPEATS {
+            return None;
+        }
+        let rate = (hits as f64 / runs as f64).min(0.9);
+        let own = blips(episode).count() as i64;
+        let others = (to.episodes - from.episodes - own.min(1)).max(1);
+        let breadth = ((to.blips - from.blips - own) as f64 / others as f64).max(1.0);
+        // Episodes that began on no builder are never seen, so the mean breadth overstates how many
+        // builders a commit can expect to fail on. This takes them back in, closely enough.
+        let expected = (breadth - (1.0 - breadth).exp()).max(rate);
+
+        let builders = episode.streaks.len();
+        let longest = episode.streaks.iter().map(|it| it.failed.len()).max()?;
+        let so_wide = at_least(builders, expected) / at_least(1, expected);
+        let so_long = (builders as f64 * rate.powi(longest as i32 - 1)).min(1.0);
+        Some(Odds {
+            hits,
+            runs,
+            surprise: -(so_wide * so_long).ln(),
+        })
+    }
+}
+
+fn blips<'a>(episode: &'a Episode) -> impl Iterator<Item = &'a Streak<'a>> {
+    let is_repaired = episode
+        .suspects
+        .first()
+        .is_some_and(|it| it.remedy.is_some());
+    episode
+        .streaks
+        .iter()
+        .filter(move |streak| !is_repaired && !streak.is_long() && streak.ended_by().is_some())
+}
+
+/// The chance that a Poisson count with this mean is `count` or more.
+fn at_least(count: usize, mean: f64) -> f64 {
+    let terms = (1..).scan((-mean).exp(), |term, nth| {
+        *term *= mean / f64::from(nth);
+        Some(*term)
+    });
+    terms.skip(count - 1).take(40 + 2 * mean as usize).sum()
+}
