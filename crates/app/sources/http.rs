@@ -1,6 +1,6 @@
 //! A polite HTTP client: one pace for each host, timeouts, capped replies and Retry-After.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Read};
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use chrono::{DateTime, Utc};
 use futures::TryStreamExt;
-use reqwest::header::{AsHeaderName, CONTENT_TYPE, RETRY_AFTER};
+use reqwest::header::{AsHeaderName, CONTENT_TYPE, HeaderValue, RETRY_AFTER, SET_COOKIE};
+use reqwest::redirect::Policy;
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
@@ -73,19 +74,9 @@ impl Hosts {
         if let Some(host) = self.known.get(&url.origin()) {
             return Ok(Arc::clone(host));
         }
-        // On a redirect to another host, reqwest drops the credentials.
-        let mut client = Client::builder()
-            .user_agent(USER_AGENT)
-            .referer(false)
-            .read_timeout(self.timeout);
-        if is_loopback(url) {
-            client = client.no_proxy();
-        }
+        // On a redirect to another host, reqwest drops the credentials and cookies.
         let host = Arc::new(Host {
-            client: client
-                .connect_timeout(self.timeout)
-                .build()
-                .context("cannot set up an HTTP client")?,
+            client: client(url, self.timeout, Policy::default())?,
             rate: self.rate,
             timeout: self.timeout,
             next_slot: Mutex::new(Instant::now()),
@@ -94,6 +85,19 @@ impl Hosts {
         self.known.insert(url.origin(), Arc::clone(&host));
         Ok(host)
     }
+}
+
+fn client(url: &Url, timeout: Duration, redirects: Policy) -> Result<Client> {
+    let mut client = Client::builder()
+        .user_agent(USER_AGENT)
+        .referer(false)
+        .redirect(redirects)
+        .connect_timeout(timeout)
+        .read_timeout(timeout);
+    if is_loopback(url) {
+        client = client.no_proxy();
+    }
+    client.build().context("cannot set up an HTTP client")
 }
 
 pub fn is_loopback(url: &Url) -> bool {
@@ -118,6 +122,33 @@ impl Host {
 
     /// Sends a request when the pace allows. Any status but 2xx and 304 is a [`Refused`].
     pub async fn send(&self, request: RequestBuilder) -> Result<Reply> {
+        self.exchange(request, |status| status == StatusCode::NOT_MODIFIED)
+            .await
+    }
+
+    /// Gives a password to a login page, and returns the cookies that it sets as a `Cookie` header.
+    pub async fn log_in(
+        &self,
+        url: Url,
+        user: &str,
+        password: &str,
+    ) -> Result<Option<HeaderValue>> {
+        // The cookies come with a redirect, and would be lost by following it.
+        let request = client(&url, self.timeout, Policy::none())?
+            .get(url)
+            .timeout(self.timeout * REPLY_TIMEOUTS)
+            .basic_auth(user, Some(password));
+        let reply = self
+            .exchange(request, |status| status.is_redirection())
+            .await?;
+        Ok(reply.cookies())
+    }
+
+    async fn exchange(
+        &self,
+        request: RequestBuilder,
+        is_also_fine: fn(StatusCode) -> bool,
+    ) -> Result<Reply> {
         self.take_turn().await?;
         let reply = Reply(request.send().await.map_err(plain)?);
         let wait = reply.asks_to_wait();
@@ -126,7 +157,7 @@ impl Host {
             *until = (*until).max(Instant::now() + wait);
         }
         match (reply.status(), wait) {
-            (status, _) if status.is_success() || status == StatusCode::NOT_MODIFIED => Ok(reply),
+            (status, _) if status.is_success() || is_also_fine(status) => Ok(reply),
             (status, Some(wait)) => Err(anyhow!(Refused(status)).context(RetryAfter(wait))),
             (status, None) => bail!(Refused(status)),
         }
@@ -167,6 +198,21 @@ impl Reply {
 
     pub fn header(&self, name: impl AsHeaderName) -> Option<&str> {
         self.0.headers().get(name)?.to_str().ok()
+    }
+
+    fn cookies(&self) -> Option<HeaderValue> {
+        let lines = self.0.headers().get_all(SET_COOKIE).iter();
+        // Of two with one name, the later counts.
+        let by_name: BTreeMap<_, _> = lines
+            .filter_map(|line| {
+                let cookie = line.to_str().ok()?.split(';').next()?.trim();
+                Some((cookie.split_once('=')?.0, cookie))
+            })
+            .collect();
+        let mut header =
+            HeaderValue::try_from(Vec::from_iter(by_name.into_values()).join("; ")).ok()?;
+        header.set_sensitive(true);
+        (!header.is_empty()).then_some(header)
     }
 
     /// How many requests are left, and for how long, where the server says so as GitHub does.

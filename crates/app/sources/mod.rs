@@ -144,12 +144,7 @@ impl Sources {
             interval: config.interval_seconds.map(seconds),
         };
         for master in config.buildbot {
-            sources.add(buildbot::Buildbot::new(
-                master,
-                &config.repo,
-                since,
-                &mut hosts,
-            )?);
+            sources.add(buildbot::Buildbot::new(master, since, &mut hosts)?);
         }
         for config::Archive { url } in config.archive {
             let host = hosts.get(url.url())?;

@@ -1,22 +1,19 @@
 //! Turns the API's rows into what `ingest` stores.
 
-use botwatch_domain::{Outcome, Purpose};
 use botwatch_mail::{Commit, one_line};
 
-use super::api::{self, FAILURE, Row, SUCCESS, WARNINGS};
+use super::details::Details;
+use super::origin::branch_name;
 use super::position::History;
-use crate::ingest::{Builder, Change, FinishedBuild, Step};
+use super::rows::{self, Row, filled};
+use super::{pulls, repository};
+use crate::ingest::{Builder, Change, FinishedBuild, MasterNews, Proposal};
 use crate::store::time;
 
 const MAX_TAGS: usize = 100;
 
-pub fn builder(row: api::Builder) -> Builder {
-    let tags = row
-        .tags
-        .iter()
-        .flatten()
-        .take(MAX_TAGS)
-        .map(|tag| one_line(tag));
+pub fn builder(row: rows::Builder) -> Builder {
+    let tags = row.tags.iter().take(MAX_TAGS).map(|tag| one_line(tag));
     Builder {
         name: one_line(&row.name),
         upstream_id: row.builderid,
@@ -24,67 +21,73 @@ pub fn builder(row: api::Builder) -> Builder {
     }
 }
 
-pub fn build(row: &api::RawBuild, builder: String, failed_steps: Vec<Step>) -> FinishedBuild {
-    let branch = row.property("branch");
+/// `None` if it has no number, and so no place in its builder's history.
+pub fn build(row: &rows::Build, builder: String, details: Details) -> Option<FinishedBuild> {
+    let origin = details.origin;
     // LLVM names a scheduler after what it builds: `main:clang,lld,llvm`.
-    let scheduler = row.property("scheduler").unwrap_or_default();
+    let scheduler = row.properties.text("scheduler").unwrap_or_default();
     let projects = scheduler.split_once(':').filter(|(name, _)| {
-        branch
+        origin
+            .branch
             .as_ref()
             .is_some_and(|branch| branch.starts_with(name))
     });
-    FinishedBuild {
+    let started_at = row.started_at.or(row.complete_at).unwrap_or_default();
+    Some(FinishedBuild {
         builder,
-        number: row.number.into(),
-        outcome: match row.results {
-            Some(SUCCESS | WARNINGS) => Outcome::Passed,
-            Some(FAILURE) => Outcome::Failed,
-            _ => Outcome::Void,
-        },
-        worker: row.property("workername"),
-        started_at: time(row.time()),
-        finished_at: time(row.complete_at.unwrap_or(row.started_at).into()),
-        purpose: Purpose::Landed,
-        pull: None,
-        revisions: Vec::from_iter(
-            row.property("revision")
-                .map(|revision| revision.to_ascii_lowercase()),
-        ),
+        number: row.number?.into(),
+        outcome: details.outcome,
+        worker: row.properties.text("workername"),
+        started_at: time(started_at.into()),
+        finished_at: time(row.complete_at.unwrap_or(started_at).into()),
+        purpose: origin.purpose,
+        pull: origin.pull,
+        revisions: origin.revisions,
         projects: comma_list(projects.map_or("", |(_, projects)| projects)),
-        branch,
-        failed_steps,
-    }
+        branch: origin.branch,
+        failed_steps: details.steps,
+    })
 }
 
-pub fn changes(rows: &[api::Change], history: History) -> Vec<Change> {
-    let change = |row: &api::Change| {
-        let sha = row
-            .revision
-            .as_deref()
-            .filter(|sha| !sha.trim().is_empty())?;
-        let (author, message) = (row.author.as_deref(), row.comments.as_deref());
-        let files = row.files.iter().map(String::as_str);
-        let commit = Commit {
-            repo: row.repository.as_deref().and_then(Commit::repo_of),
-            branch: row.branch.as_deref().map(one_line),
-            landed_at: u32::try_from(row.when_timestamp)
-                .ok()
-                .map(|seconds| time(seconds.into())),
+/// A master lists the commits that landed together with the versions of pull requests.
+pub fn changes(rows: &[rows::Change], history: History) -> MasterNews {
+    let mut news = MasterNews::default();
+    for row in rows {
+        let Some(sha) = filled(row.revision.as_deref()) else {
+            continue;
+        };
+        let position = history.era << 32 | row.id();
+        let commit = |branch: Option<String>, message| Commit {
+            repo: repository::name(&row.repository),
+            branch: branch.as_deref().map(branch_name),
             ..Commit::new(
-                sha,
-                author.unwrap_or_default(),
-                message.unwrap_or_default(),
-                files,
+                &sha,
+                &row.author,
+                message,
+                row.files.iter().map(String::as_str),
             )
         };
-        let projects = comma_list(row.project.as_deref().unwrap_or_default());
-        Some(Change {
-            position: history.era << 32 | row.id(),
-            commit,
-            projects,
-        })
-    };
-    rows.iter().filter_map(change).collect()
+        if let Some(number) = pulls::number_of(row) {
+            let message = pulls::message(&row.comments);
+            news.proposals.push(Proposal {
+                position,
+                number,
+                title: one_line(message.lines().next().unwrap_or_default()),
+                commit: commit(pulls::base(&row.properties), message),
+            });
+        } else if !pulls::is_merge_request(&row.properties) {
+            let seconds = row.when_timestamp.and_then(|when| u32::try_from(when).ok());
+            news.changes.push(Change {
+                position,
+                commit: Commit {
+                    landed_at: seconds.map(|seconds| time(seconds.into())),
+                    ..commit(filled(row.branch.as_deref()), &row.comments)
+                },
+                projects: comma_list(&row.project),
+            });
+        }
+    }
+    news
 }
 
 fn comma_list(text: &str) -> Vec<String> {

@@ -1,10 +1,12 @@
-//! Streams a failed build's logs through the parser, and keeps the passages that matter.
+//! Streams the logs of a build's steps through the parser, and keeps the passages that matter.
 
 use anyhow::{Context, Result};
 use botwatch_mail::one_line;
 use botwatch_parse::{Failure, Scanned, Scanner};
 
-use super::api::{Api, EXCEPTION, FAILURE};
+use super::api::Api;
+use super::rows;
+use super::untested::Signs;
 use crate::config::PROFILE;
 use crate::ingest::{Log, Step};
 
@@ -14,28 +16,27 @@ const MAX_LOG_BYTES: usize = 2 << 30;
 const MAX_LOGS: usize = 100;
 const MAX_STEPS: usize = 100;
 
-pub async fn failed_steps(api: &Api, build: i64) -> Result<Vec<Step>> {
+/// Reads those of a build's steps that have one of these results.
+pub async fn read(api: &Api, all: &[rows::Step], results: &[i64]) -> Result<Vec<(Step, Signs)>> {
     let mut steps = Vec::new();
     let mut logs_left = MAX_LOGS;
-    let all = api.steps(build).await?.into_iter();
-    for step in all
-        .filter(|step| matches!(step.results, Some(FAILURE | EXCEPTION)))
-        .take(MAX_STEPS)
-    {
+    let is_wanted = |step: &&rows::Step| step.results.is_some_and(|its| results.contains(&its));
+    for step in all.iter().filter(is_wanted).take(MAX_STEPS) {
         let mut listed = api.logs(step.stepid).await?;
         listed.retain(|log| matches!(log.kind.as_str(), "s" | "t"));
         listed.sort_by_key(|log| log.name != "stdio");
 
-        let (mut logs, mut failures) = (Vec::new(), Vec::new());
+        let (mut logs, mut failures, mut signs) = (Vec::new(), Vec::new(), Signs::default());
         for log in listed {
             if logs_left == 0 || repeats(&log.name, &failures) {
                 continue;
             }
             logs_left -= 1;
-            let scanned = scan(api, log.logid)
+            let scanned = scan(api, log.logid, &mut signs)
                 .await
                 .with_context(|| format!("cannot read log {}", log.logid))?;
             if let Some(scanned) = scanned {
+                signs.end_log(&scanned.failures);
                 failures.extend(scanned.failures);
                 logs.push(Log {
                     name: one_line(&log.name),
@@ -44,16 +45,17 @@ pub async fn failed_steps(api: &Api, build: i64) -> Result<Vec<Step>> {
                 });
             }
         }
-        steps.push(Step {
+        let step = Step {
             number: step.number,
             name: one_line(&step.name),
             logs,
-        });
+        };
+        steps.push((step, signs));
     }
     Ok(steps)
 }
 
-async fn scan(api: &Api, log: i64) -> Result<Option<Scanned>> {
+async fn scan(api: &Api, log: i64, signs: &mut Signs) -> Result<Option<Scanned>> {
     let Some(mut reply) = api.raw(log).await? else {
         return Ok(None);
     };
@@ -62,6 +64,7 @@ async fn scan(api: &Api, log: i64) -> Result<Option<Scanned>> {
         && let Some(chunk) = reply.chunk().await?
     {
         scanner.feed(chunk.as_ref());
+        signs.feed(chunk.as_ref());
         read += chunk.as_ref().len();
     }
     Ok(Some(scanner.finish()))

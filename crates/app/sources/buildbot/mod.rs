@@ -2,44 +2,57 @@
 
 mod api;
 mod convert;
+mod details;
+mod horizon;
 mod logs;
+mod origin;
 mod position;
+mod pulls;
+mod repository;
+mod rows;
+mod session;
+mod untested;
+mod workers;
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use chrono::{DateTime, Utc};
-use futures::{FutureExt, StreamExt, stream};
 use tokio::sync::Mutex;
 
-use self::api::{Api, FAILURE, Row};
-use self::convert::{build, builder, changes};
+use self::api::Api;
+use self::horizon::Horizon;
 use self::position::{Fate, History, Position, gaps};
+use self::rows::Row;
+use self::session::{Login, Session};
 use super::http::{Hosts, Refused};
 use super::poller::{Backfill, LeftForLater, Source};
 use crate::config;
-use crate::ingest::{Batch, Builder, Change, FinishedBuild, MasterNews, Step};
+use crate::ingest::{Batch, MasterNews};
 use crate::store::sources::Identity;
 use crate::store::time;
 
 type Journal = super::journal::Journal<Position>;
 
 const CHANGES_A_PAGE: usize = 200;
-/// Each id lengthens the URL.
-const IDS_A_REQUEST: usize = 50;
-/// After this many builds whose logs fail, the rest of a page is left for later.
-const MAX_TROUBLE: usize = 3;
+/// Of the builds that have waited, this many are stored together.
+const WAITING_A_BATCH: usize = 50;
+/// The workers are listed in a process's first poll, and then once in this many.
+const POLLS_A_WORKER_LIST: u32 = 10;
 const BUILDERS_FRESH_FOR: Duration = Duration::from_secs(3600);
 
 pub struct Buildbot {
     api: Api,
     public_url: String,
-    repo: String,
+    repo: Option<String>,
+    /// Requests a second.
+    rate: f64,
     since: i64,
     /// Builders' names by id, and when they were listed.
     builders: Mutex<Option<(HashMap<i64, String>, Instant)>>,
+    polls_until_workers: AtomicU32,
 }
 
 impl Source for Buildbot {
@@ -65,7 +78,16 @@ impl Source for Buildbot {
         }
         let waiting = journal.position().await.waiting.into_keys().collect();
         self.read_new_builds(journal).await?;
-        self.read_waiting(journal, waiting).await?;
+        let waited = self.read_waiting(journal, waiting).await;
+        // A build that waits for its logs must not hide a worker that has gone.
+        if waited
+            .as_ref()
+            .is_err_and(|error| !error.is::<LeftForLater>())
+        {
+            return waited;
+        }
+        self.read_workers_if_due(journal).await?;
+        waited?;
         changes.map_err(|error| error.context(LeftForLater("commits are missing".into())))
     }
 
@@ -88,45 +110,53 @@ impl Source for Buildbot {
 }
 
 impl Buildbot {
-    pub fn new(
-        master: config::Buildbot,
-        default_repo: &str,
-        since: DateTime<Utc>,
-        hosts: &mut Hosts,
-    ) -> Result<Self> {
+    pub fn new(master: config::Buildbot, since: DateTime<Utc>, hosts: &mut Hosts) -> Result<Self> {
+        let without_api =
+            |url: &config::Address| url.as_str().trim_end_matches("/api/v2").to_owned();
+        let base: config::Address = without_api(&master.url).parse()?;
         let login = match (master.username, master.password) {
-            (Some(user), Some(password)) => Some((user, password.read()?)),
+            (Some(user), Some(password)) => Some(Login {
+                user,
+                password: password.read()?,
+                url: base.join("auth/login"),
+            }),
             (None, None) => None,
             _ => bail!(
                 "{} needs both `username` and `password`, or neither",
                 master.url.as_str()
             ),
         };
-        let without_api =
-            |url: &config::Address| url.as_str().trim_end_matches("/api/v2").to_owned();
+        let host = hosts.get(master.url.url())?;
         Ok(Self {
             public_url: without_api(master.public_url.as_ref().unwrap_or(&master.url)),
+            rate: host.rate,
             api: Api {
-                host: hosts.get(master.url.url())?,
-                base: without_api(&master.url).parse()?,
-                login,
+                session: Session::new(host, login),
+                base,
             },
-            repo: master
-                .repo
-                .map_or_else(|| default_repo.to_owned(), |repo| repo.0),
+            repo: master.repo.map(|repo| repo.0),
             since: since.timestamp(),
             builders: Mutex::default(),
+            polls_until_workers: AtomicU32::new(0),
         })
     }
 
     /// A page is stored at once, so at a slow pace it is short, and the first builds show soon.
     fn builds_a_page(&self) -> usize {
-        ((self.api.host.rate * 20.0) as usize).clamp(50, 500)
+        ((self.rate * 20.0) as usize).clamp(50, 500)
     }
 
     /// One build at a time, unless the operator has raised the pace.
     fn builds_at_once(&self) -> usize {
-        ((self.api.host.rate / 10.0) as usize).clamp(1, 4)
+        ((self.rate / 10.0) as usize).clamp(1, 4)
+    }
+
+    fn horizon(&self, history: History) -> Horizon {
+        Horizon {
+            since: self.since,
+            back_to: history.back_to,
+            now: Utc::now().timestamp(),
+        }
     }
 
     /// The rows after the newest that was read. `None` if there is none yet, or the ids have started again.
@@ -163,10 +193,10 @@ impl Buildbot {
         loop {
             let history = journal.position().await.changes;
             let Some(rows) = self
-                .rows_after::<api::Change>(history, CHANGES_A_PAGE)
+                .rows_after::<rows::Change>(history, CHANGES_A_PAGE)
                 .await?
             else {
-                let newest = self.api.before::<api::Change>(None, 1).await?;
+                let newest = self.api.before::<rows::Change>(None, 1).await?;
                 return journal
                     .note(|position| position.changes.start(newest.first()))
                     .await;
@@ -175,7 +205,7 @@ impl Buildbot {
                 .last()
                 .map(|row| (row.id(), row.time()))
                 .or(history.newest);
-            let batch = self.batch(Vec::new(), changes(&rows, history), Vec::new());
+            let batch = self.batch(convert::changes(&rows, history));
             journal
                 .commit(batch, |position| position.changes.newest = newest)
                 .await?;
@@ -187,27 +217,18 @@ impl Buildbot {
 
     async fn read_old_changes(&self, journal: &Journal, history: History) -> Result<()> {
         let rows = self
-            .rows_before::<api::Change>(history, CHANGES_A_PAGE)
+            .rows_before::<rows::Change>(history, CHANGES_A_PAGE)
             .await?;
         let oldest = rows.last().map_or(history.oldest, Row::id);
-        // Commits' dates are not in order, and the oldest builds need the commits before them.
-        // So backfill ends only with a page that is old throughout.
-        let latest = rows
-            .iter()
-            .map(Row::time)
-            .max()
-            .filter(|_| rows.len() >= CHANGES_A_PAGE);
+        let times: Vec<_> = rows.iter().map(Row::time).collect();
+        let back_to = self.horizon(history).after_changes(&times, CHANGES_A_PAGE);
         let advance = |position: &mut Position| {
             if position.changes.era == history.era {
-                (position.changes.oldest, position.changes.back_to) =
-                    (oldest, latest.unwrap_or(i64::MIN));
+                (position.changes.oldest, position.changes.back_to) = (oldest, back_to);
             }
         };
         journal
-            .commit(
-                self.batch(Vec::new(), changes(&rows, history), Vec::new()),
-                advance,
-            )
+            .commit(self.batch(convert::changes(&rows, history)), advance)
             .await
     }
 
@@ -216,10 +237,10 @@ impl Buildbot {
             let history = journal.position().await.builds;
             let page = self.builds_a_page();
             let (Some(rows), Some((last, _))) = (
-                self.rows_after::<api::RawBuild>(history, page).await?,
+                self.rows_after::<rows::Build>(history, page).await?,
                 history.newest,
             ) else {
-                let newest = self.api.before::<api::RawBuild>(None, 1).await?;
+                let newest = self.api.before::<rows::Build>(None, 1).await?;
                 if history.newest.is_some() {
                     *self.builders.lock().await = None;
                 }
@@ -246,17 +267,12 @@ impl Buildbot {
 
     async fn read_old_builds(&self, journal: &Journal, history: History) -> Result<()> {
         let mut rows = self
-            .rows_before::<api::RawBuild>(history, self.builds_a_page())
+            .rows_before::<rows::Build>(history, self.builds_a_page())
             .await?;
-        let wanted = rows
-            .iter()
-            .rposition(|row| row.time() >= self.since)
-            .map_or(0, |last| last + 1);
-        let back_to = match rows.last() {
-            Some(_) if wanted < rows.len() => self.since - 1,
-            Some(last) if rows.len() >= self.builds_a_page() => last.time(),
-            _ => i64::MIN,
-        };
+        let times: Vec<_> = rows.iter().map(Row::time).collect();
+        let (wanted, back_to) = self
+            .horizon(history)
+            .after_builds(&times, self.builds_a_page());
         rows.truncate(wanted);
         let oldest = rows.last().map_or(history.oldest, Row::id);
         let advance = |history: &mut History| (history.oldest, history.back_to) = (oldest, back_to);
@@ -282,7 +298,7 @@ impl Buildbot {
         ids.retain(|id| !running.contains(id));
         // One build whose logs always fail must not stand in the way of the others.
         ids.sort_by_key(|id| waiting[id].failures);
-        for ids in ids.chunks(IDS_A_REQUEST) {
+        for ids in ids.chunks(WAITING_A_BATCH) {
             let mut rows = self.api.builds(ids).await?;
             rows.sort_by_key(|row| ids.iter().position(|&id| id == row.id()));
             let absent = ids
@@ -300,41 +316,34 @@ impl Buildbot {
         &self,
         journal: &Journal,
         history: History,
-        rows: &[api::RawBuild],
+        rows: &[rows::Build],
         absent: Vec<i64>,
         advance: impl FnOnce(&mut History),
     ) -> Result<()> {
         let names = self.name_builders(journal, rows).await?;
         let (waiting, now) = (journal.position().await.waiting, Utc::now().timestamp());
-        let trouble = AtomicUsize::new(0);
-        let fetches: Vec<_> = rows
-            .iter()
-            .map(|row| self.steps_of(row, &trouble).boxed())
-            .collect();
-        let fetched: Vec<_> = stream::iter(fetches)
-            .buffered(self.builds_at_once())
-            .collect()
-            .await;
+        let fetched = details::fetch(&self.api, rows, self.builds_at_once()).await;
 
         let mut fates: Vec<_> = absent.into_iter().map(|id| (id, Fate::Absent)).collect();
         let (mut builds, mut first_error) = (Vec::new(), None);
-        for ((row, builder), steps) in rows.iter().zip(names).zip(fetched) {
-            let fate = match steps {
+        for ((row, builder), details) in rows.iter().zip(names).zip(fetched) {
+            let is_hopeless = waiting
+                .get(&row.id())
+                .is_some_and(|waiting| waiting.is_hopeless(now));
+            let fate = match details {
                 None => Fate::Later,
-                Some(Err(error))
-                    if !waiting
-                        .get(&row.id())
-                        .is_some_and(|waiting| waiting.is_hopeless(now)) =>
-                {
+                Some(Err(gap)) if !is_hopeless => {
                     let left = LeftForLater(format!(
-                        "build {} of {builder} waits for its logs",
-                        row.number
+                        "build {} of {builder} waits for its {}",
+                        row.number.unwrap_or_default(),
+                        gap.missing
                     ));
-                    first_error.get_or_insert(error.context(left));
+                    first_error.get_or_insert(gap.error.context(left));
                     Fate::LogsFailed
                 }
-                Some(steps) => {
-                    builds.push(build(row, builder, steps.unwrap_or_default()));
+                Some(details) => {
+                    let details = details.unwrap_or_else(|gap| gap.known);
+                    builds.extend(convert::build(row, builder, details));
                     Fate::Stored
                 }
             };
@@ -349,90 +358,97 @@ impl Buildbot {
             }
         };
         journal
-            .commit(self.batch(Vec::new(), Vec::new(), builds), advance)
+            .commit(
+                self.batch(MasterNews {
+                    builds,
+                    ..MasterNews::default()
+                }),
+                advance,
+            )
             .await?;
         first_error.map_or(Ok(()), Err)
     }
 
-    /// A build's failed steps, or `None` if it has to wait.
-    async fn steps_of(
-        &self,
-        row: &api::RawBuild,
-        trouble: &AtomicUsize,
-    ) -> Option<Result<Vec<Step>>> {
-        row.complete_at?;
-        if row.results != Some(FAILURE) {
-            return Some(Ok(Vec::new()));
-        }
-        if trouble.load(Ordering::Relaxed) >= MAX_TROUBLE {
-            return None;
-        }
-        let steps = logs::failed_steps(&self.api, row.id()).await;
-        trouble.fetch_add(steps.is_err().into(), Ordering::Relaxed);
-        Some(steps)
-    }
-
-    /// The name of each row's builder. Lists and stores the builders if one is unknown, and hourly for their tags.
-    async fn name_builders(
-        &self,
-        journal: &Journal,
-        rows: &[api::RawBuild],
-    ) -> Result<Vec<String>> {
-        let mut known = self.builders.lock().await;
-        let is_fresh = |(names, listed_at): &mut (HashMap<i64, String>, Instant)| {
-            listed_at.elapsed() < BUILDERS_FRESH_FOR
-                && rows.iter().all(|row| names.contains_key(&row.builderid))
-        };
-        known.take_if(|known| !is_fresh(known));
-        let (names, _) = match &mut *known {
-            Some(known) => known,
-            unknown => {
-                let builders: Vec<_> = self
-                    .api
-                    .builders()
-                    .await?
-                    .into_iter()
-                    .map(builder)
-                    .collect();
-                let names = builders
-                    .iter()
-                    .map(|builder| (builder.upstream_id, builder.name.clone()))
-                    .collect();
-                journal
-                    .commit(self.batch(builders, Vec::new(), Vec::new()), |_| {})
-                    .await?;
-                unknown.insert((names, Instant::now()))
+    async fn read_workers_if_due(&self, journal: &Journal) -> Result<()> {
+        let left = &self.polls_until_workers;
+        if left.load(Ordering::Relaxed) == 0 {
+            match self.api.workers().await {
+                Ok(rows) => self.store_workers(journal, &rows).await?,
+                // A master may keep its workers to itself. Its builds are followed all the same.
+                Err(error) if matches!(Refused::status_of(&error), Some(403 | 404)) => {
+                    tracing::debug!(source = self.public_url, "{error:#}");
+                }
+                Err(error) => return Err(error.context(LeftForLater("workers are missing".into()))),
             }
-        };
-        // A build's own word holds even at the moment when ids start again.
-        let name = |row: &api::RawBuild| {
-            row.property("buildername")
-                .or_else(|| names.get(&row.builderid).cloned())
-        };
-        Ok(rows
-            .iter()
-            .map(|row| name(row).unwrap_or_else(|| format!("builder-{}", row.builderid)))
-            .collect())
+            left.store(POLLS_A_WORKER_LIST, Ordering::Relaxed);
+        }
+        left.fetch_sub(1, Ordering::Relaxed);
+        Ok(())
     }
 
-    fn batch(
-        &self,
-        builders: Vec<Builder>,
-        changes: Vec<Change>,
-        builds: Vec<FinishedBuild>,
-    ) -> Batch {
-        let has_news = !(builders.is_empty() && changes.is_empty() && builds.is_empty());
+    async fn store_workers(&self, journal: &Journal, rows: &[rows::Worker]) -> Result<()> {
+        let posts = rows.iter().flat_map(|row| &row.configured_on);
+        let ids: Vec<_> = posts.map(|post| post.builderid).collect();
+        let names = self.builder_names(journal, &ids).await?;
+        let news = MasterNews {
+            workers: Some(workers::convert(rows, &names)),
+            ..MasterNews::default()
+        };
+        journal.commit(self.batch(news), |_| {}).await
+    }
+
+    /// The name of each row's builder.
+    async fn name_builders(&self, journal: &Journal, rows: &[rows::Build]) -> Result<Vec<String>> {
+        let ids: Vec<_> = rows.iter().map(|row| row.builderid).collect();
+        let names = self.builder_names(journal, &ids).await?;
+        // A build's own word holds even at the moment when ids start again.
+        let name = |row: &rows::Build| {
+            row.properties
+                .text("buildername")
+                .or_else(|| names.get(&row.builderid).cloned())
+                .unwrap_or_else(|| format!("builder-{}", row.builderid))
+        };
+        Ok(rows.iter().map(name).collect())
+    }
+
+    /// Builders' names by id. Lists and stores the builders if one of `ids` is unknown, and hourly for their tags.
+    async fn builder_names(&self, journal: &Journal, ids: &[i64]) -> Result<HashMap<i64, String>> {
+        let mut known = self.builders.lock().await;
+        if let Some((names, listed_at)) = &*known
+            && listed_at.elapsed() < BUILDERS_FRESH_FOR
+            && ids.iter().all(|id| names.contains_key(id))
+        {
+            return Ok(names.clone());
+        }
+        let rows = self.api.builders().await?;
+        let builders: Vec<_> = rows.into_iter().map(convert::builder).collect();
+        let names: HashMap<_, _> = builders
+            .iter()
+            .map(|builder| (builder.upstream_id, builder.name.clone()))
+            .collect();
+        let news = MasterNews {
+            builders,
+            ..MasterNews::default()
+        };
+        journal.commit(self.batch(news), |_| {}).await?;
+        *known = Some((names.clone(), Instant::now()));
+        Ok(names)
+    }
+
+    /// Says whose news it is.
+    fn batch(&self, news: MasterNews) -> Batch {
+        let is_empty = news.builders.is_empty()
+            && news.workers.is_none()
+            && news.changes.is_empty()
+            && news.proposals.is_empty()
+            && news.builds.is_empty();
         let news = MasterNews {
             url: self.public_url.clone(),
-            repo: Some(self.repo.clone()),
-            workers: None,
-            proposals: Vec::new(),
-            builders,
-            changes,
-            builds,
+            repo: self.repo.clone(),
+            ..news
         };
         Batch {
-            master: has_news.then_some(news),
+            master: (!is_empty).then_some(news),
             ..Batch::default()
         }
     }

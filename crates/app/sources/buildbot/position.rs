@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::api::Row;
+use super::rows::Row;
 
 /// A row can show up after one with a higher id, but not this much later.
 const GAP_SECONDS: i64 = 600;
@@ -12,7 +12,7 @@ const GAP_SECONDS: i64 = 600;
 const WIDEST_GAP: i64 = 40;
 /// A build that has run this long has been lost by its master.
 const RUNNING_SECONDS: i64 = 30 * 86_400;
-/// A build whose logs keep failing for this long, while the master answers, is stored without them.
+/// A build whose logs or origin keep failing for this long, while the master answers, is stored without them.
 const LOGS_SECONDS: i64 = 6 * 3600;
 const LOGS_ATTEMPTS: u32 = 3;
 

@@ -1,8 +1,9 @@
 use std::iter::repeat_n;
 
 use rustix::process::Signal;
+use serde_json::{Value, json};
 
-use super::master::{FAILED, Master, PASSED, RUNNING};
+use super::master::{FAILED, Master, PASSED, RUNNING, WARNED};
 use super::mock::{Fault, Mock};
 use super::{CONFIG, POLL, bot_mail, configure, counts};
 use crate::support::{Sandbox, eventually};
@@ -285,4 +286,170 @@ async fn a_stuck_backfill_does_not_delay_live_polling() {
     })
     .await;
     assert_eq!(sandbox.status().await["sources"][0]["state"], "backfilling");
+}
+
+#[tokio::test]
+async fn wrong_dates_neither_end_nor_prolong_a_backfill() {
+    let (long_ago, far_ahead) = (1_262_304_000, 4_000_000_000_u32);
+    // At this pace a page has 500 builds. The first 71 are older than `--since`.
+    let cases = [
+        (701..=701, json!(60)),
+        (701..=701, json!(long_ago)),
+        (690..=710, json!(long_ago)),
+        (150..=750, json!(60)),
+        (1200..=1200, json!(null)),
+        (72..=73, json!(-1)),
+        (30..=30, json!(far_ahead)),
+        (701..=701, json!(far_ahead)),
+    ];
+    for (ids, date) in cases {
+        let master = Master::start(repeat_n(PASSED, 1200)).await;
+        master.edit(|master| {
+            for build in master
+                .builds
+                .iter_mut()
+                .filter(|build| ids.contains(&build.id))
+            {
+                build.row = json!({"started_at": date, "complete_at": date});
+                build.change = json!({"when_timestamp": date});
+            }
+        });
+        let sandbox = following(&master);
+        sandbox
+            .run(&[POLL, &["--since", "2026-06-04"]].concat())
+            .await;
+        let stored = sandbox.sql(
+            "SELECT min(number), count(*), (SELECT count(*) >= 1129 FROM changes) FROM builds",
+        );
+        assert_eq!(stored, "72|1129|t", "{ids:?} dated {date}");
+    }
+}
+
+#[tokio::test]
+async fn an_odd_row_blocks_no_other() {
+    let master = Master::start([PASSED]).await;
+    master.edit(|master| {
+        master.push(1, PASSED).row =
+            json!({"started_at": "noon", "complete_at": 1e30, "buildrequestid": null});
+        master.push(1, PASSED).row =
+            json!({"properties": {"revision": 7, "got_revision": [[1], "Git"]}});
+        master.push(1, PASSED).change = json!({"files": null, "author": 7, "when_timestamp": null});
+        master.push(1, PASSED).row = json!({"number": -1});
+    });
+    let sandbox = following(&master);
+    sandbox.run(POLL).await;
+    assert_eq!(counts(&sandbox).await[1], 4);
+    assert_eq!(sandbox.sql("SELECT count(*) FROM changes"), "5");
+}
+
+#[tokio::test]
+async fn a_build_that_gave_up_with_a_warning_is_no_pass() {
+    let master = Master::start([]).await;
+    master.edit(|master| {
+        master.push(1, WARNED).log =
+            Some("fatal: reference is not a tree: a1b2\n@@@STEP_WARNINGS@@@\n");
+        master.push(1, WARNED).log = Some("a.c:1:1: warning: unused variable 'x'\n");
+    });
+    let sandbox = following(&master);
+    sandbox.run(POLL).await;
+    let outcomes = sandbox.sql("SELECT string_agg(outcome, ' ' ORDER BY number) FROM builds");
+    assert_eq!(outcomes, "void passed");
+}
+
+#[tokio::test]
+async fn passing_builds_cost_requests_only_by_the_hundred() {
+    let master = Master::start(repeat_n(PASSED, 1000)).await;
+    following(&master).run(POLL).await;
+    assert!(master.take_requests().len() < 40);
+}
+
+#[tokio::test]
+async fn a_buildset_that_always_fails_holds_up_no_other_build() {
+    let master = Master::start(history(20)).await;
+    master.edit(|master| master.builds[14].buildset = Value::Null);
+    let sandbox = following(&master);
+    let error = sandbox.fail(POLL).await;
+    assert!(
+        error.contains("build 15 of linux waits for its buildset"),
+        "{error}"
+    );
+    assert_eq!(counts(&sandbox).await[1], 19);
+}
+
+#[tokio::test]
+async fn a_master_that_hides_its_workers_or_buildsets_is_still_followed() {
+    for part in ["/workers", "/buildsets"] {
+        let master = Master::start(history(10)).await;
+        master.fail(part, Fault::status(403), usize::MAX);
+        let sandbox = following(&master);
+        sandbox.run(POLL).await;
+        assert_eq!(counts(&sandbox).await[1..3], [10, 1]);
+    }
+}
+
+fn logging_in(master: &Mock<Master>, password: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("secret", password);
+    let login = "username = 'me'\npassword = { file = 'secret' }";
+    configure(
+        &sandbox,
+        &format!("[[buildbot]]\nurl = '{}'\n{login}", master.url),
+    );
+    sandbox
+}
+
+#[tokio::test]
+async fn a_login_is_renewed_when_it_expires() {
+    let master = Master::start([PASSED, FAILED]).await;
+    master.edit(|master| master.session = Some("first"));
+    let sandbox = logging_in(&master, "hunter2");
+    let _server = sandbox.serve(CONFIG).await;
+    eventually("it has logged in", async || {
+        counts(&sandbox).await == [0, 2, 1, 2]
+    })
+    .await;
+
+    master.edit(|master| {
+        master.session = Some("second");
+        master.push(1, FAILED);
+    });
+    eventually("it has logged in again", async || {
+        counts(&sandbox).await == [0, 3, 2, 4]
+    })
+    .await;
+    let requests = master.take_requests();
+    let logins = requests
+        .iter()
+        .filter(|request| request.uri.path() == "/auth/login");
+    assert_eq!(logins.count(), 2);
+}
+
+#[tokio::test]
+async fn a_missing_or_wrong_password_is_named() {
+    let master = Master::start([PASSED]).await;
+    master.edit(|master| master.session = Some("first"));
+    let (without, wrong) = (following(&master), logging_in(&master, "guess"));
+    let (without, wrong) = tokio::join!(without.fail(POLL), wrong.fail(POLL));
+    assert!(
+        without.contains("may need a `username` and a `password`"),
+        "{without}"
+    );
+    assert!(
+        wrong.contains("cannot log in as me: the server answered 401"),
+        "{wrong}"
+    );
+}
+
+#[tokio::test]
+async fn a_cookie_goes_only_to_its_own_host() {
+    let (master, other) = (Master::start([FAILED]).await, Master::start([]).await);
+    master.edit(|master| master.session = Some("sesame"));
+    let elsewhere = vec![("location", format!("{}/elsewhere", other.url))];
+    master.fail("/raw", Fault::Reply(302, elsewhere), 1);
+    let sandbox = logging_in(&master, "hunter2");
+    let mut command = tokio::process::Command::from(sandbox.command(POLL));
+    let output = command.env("RUST_LOG", "trace").output().await.unwrap();
+    assert!(output.status.success());
+    assert_eq!(other.take_requests()[0].header("cookie"), None);
+    assert!(!String::from_utf8(output.stderr).unwrap().contains("sesame"));
 }

@@ -1,5 +1,6 @@
 //! A mock of Buildbot's REST API, with the quirks of the real one.
 
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use chrono::{DateTime, Utc};
 use serde_json::{Value, json};
@@ -7,6 +8,7 @@ use serde_json::{Value, json};
 use super::mock::{self, Mock, Request};
 
 pub const PASSED: Option<u8> = Some(0);
+pub const WARNED: Option<u8> = Some(1);
 pub const FAILED: Option<u8> = Some(2);
 pub const RUNNING: Option<u8> = None;
 
@@ -28,11 +30,20 @@ pub struct MockBuild {
     /// Its row is not committed yet.
     pub hidden: bool,
     pub log_expired: bool,
+    /// Replaces the usual log, and makes its step the only one.
+    pub log: Option<&'static str>,
+    /// Fields that are laid over those of its row, its buildset and its change.
+    pub row: Value,
+    pub buildset: Value,
+    pub change: Value,
 }
 
 #[derive(Default)]
 pub struct Master {
     pub builds: Vec<MockBuild>,
+    pub workers: Vec<Value>,
+    /// If there is one, the API needs it as its cookie, and `me` gets it with the password `hunter2`.
+    pub session: Option<&'static str>,
     hour: u32,
 }
 
@@ -63,11 +74,36 @@ impl Master {
             hour: self.hour,
             hidden: false,
             log_expired: false,
+            log: None,
+            row: json!({}),
+            buildset: json!({}),
+            change: json!({}),
         });
         self.builds.last_mut().unwrap()
     }
 
+    /// What Buildbot's login says instead of the API, if anything.
+    fn guard(&self, request: &Request) -> Option<Response> {
+        let cookie = format!("TWISTED_SESSION={}", self.session?);
+        if request.uri.path() != "/auth/login" {
+            return (request.header("cookie") != Some(&cookie))
+                .then(|| StatusCode::FORBIDDEN.into_response());
+        }
+        if request.header("authorization") != Some("Basic bWU6aHVudGVyMg==") {
+            return Some(StatusCode::UNAUTHORIZED.into_response());
+        }
+        let headers = [
+            ("set-cookie", "TWISTED_SESSION=anonymous; Path=/".into()),
+            ("set-cookie", format!("{cookie}; Path=/")),
+            ("location", "/".into()),
+        ];
+        Some((StatusCode::FOUND, axum::response::AppendHeaders(headers)).into_response())
+    }
+
     fn answer(&mut self, request: &Request) -> Response {
+        if let Some(response) = self.guard(request) {
+            return response;
+        }
         let path: Vec<_> = request
             .uri
             .path()
@@ -104,13 +140,33 @@ impl Master {
                     .map(change_row)
                     .collect(),
             ),
-            ["builds", id, "steps"] => {
-                let id = build(id).id;
-                let step = |id, number, name, results| json!({"stepid": id, "number": number, "name": name, "results": results});
+            ["workers"] => ("workers", self.workers.clone()),
+            ["buildrequests"] => {
+                let builds = self.select("buildrequestid", request).into_iter();
                 (
-                    "steps",
-                    vec![step(0, 5, "build", 0), step(id, 6, "check", 2)],
+                    "buildrequests",
+                    builds
+                        .map(|build| json!({"buildrequestid": build.id, "buildsetid": build.id}))
+                        .collect(),
                 )
+            }
+            ["buildsets"] => {
+                let builds = self.select("bsid", request);
+                if builds.iter().any(|build| build.buildset.is_null()) {
+                    return StatusCode::INTERNAL_SERVER_ERROR.into_response();
+                }
+                ("buildsets", builds.into_iter().map(buildset_row).collect())
+            }
+            ["builds", id, "steps"] => {
+                let MockBuild {
+                    id, result, log, ..
+                } = *build(id);
+                let step = |id, number, name, results| json!({"stepid": id, "number": number, "name": name, "results": results});
+                let mut steps = vec![step(id, 6, "check", result)];
+                if log.is_none() {
+                    steps.insert(0, step(0, 5, "build", PASSED));
+                }
+                ("steps", steps)
             }
             ["steps", id, "logs"] => {
                 let id = build(id).id;
@@ -121,7 +177,11 @@ impl Master {
                 ("logs", logs)
             }
             ["logs", id, "raw"] if id != "0" && !build(id).log_expired => {
-                return log(build(id).id).into_response();
+                let build = build(id);
+                return build
+                    .log
+                    .map_or_else(|| log(build.id), String::from)
+                    .into_response();
             }
             _ => return mock::not_found(),
         };
@@ -138,6 +198,9 @@ impl Master {
             (from.unwrap_or(0)..below.unwrap_or(u32::MAX)).contains(&build.id)
                 && (ids.is_empty() || ids.contains(&build.id.to_string()))
                 && (request.value("complete") != Some(false) || build.result.is_none())
+                && request
+                    .value("revision")
+                    .is_none_or(|wanted: String| wanted == sha(build))
                 && !(build.hidden && key == "buildid")
         };
         let mut rows: Vec<_> = self.builds.iter().filter(wanted).collect();
@@ -161,25 +224,45 @@ fn name(builder: u32) -> String {
     }
 }
 
-fn sha(build: &MockBuild) -> String {
+pub fn sha(build: &MockBuild) -> String {
     format!("{:08x}", build.hour.wrapping_mul(0x9e37_79b9)).repeat(5)
 }
 
 fn build_row(build: &MockBuild) -> Value {
     let end = finish_of(build.hour).timestamp();
-    json!({
-        "buildid": build.id, "builderid": build.builder, "number": build.number,
+    let row = json!({
+        "buildid": build.id, "buildrequestid": build.id, "builderid": build.builder, "number": build.number,
         "started_at": end - 600, "complete_at": build.result.map(|_| end), "results": build.result,
         "properties": {"revision": [sha(build), "Build"], "branch": ["main", "Build"], "workername": ["box\0", "Worker"], "scheduler": [7, "odd"]},
-    })
+    });
+    overlaid(row, &build.row)
+}
+
+fn buildset_row(build: &MockBuild) -> Value {
+    let row = json!({
+        "bsid": build.id, "reason": "scheduler", "parent_buildid": null,
+        "sourcestamps": [{"codebase": "", "branch": "main", "revision": sha(build), "patch": null}],
+    });
+    overlaid(row, &build.buildset)
 }
 
 fn change_row(build: &MockBuild) -> Value {
-    json!({
+    let row = json!({
         "changeid": build.id, "revision": sha(build), "author": "dev1 <dev1@example.org>",
         "comments": format!("Change (#{})", build.hour), "files": ["a.c"], "branch": "main", "project": "",
         "when_timestamp": finish_of(build.hour).timestamp() - 700,
-    })
+    });
+    overlaid(row, &build.change)
+}
+
+fn overlaid(mut row: Value, fields: &Value) -> Value {
+    for (name, value) in fields.as_object().unwrap() {
+        row[name] = match &row[name] {
+            Value::Object(_) => overlaid(row[name].take(), value),
+            _ => value.clone(),
+        };
+    }
+    row
 }
 
 /// Two failures, one in each half, so that a cut log shows.

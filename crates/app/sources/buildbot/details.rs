@@ -1,0 +1,185 @@
+//! Fetches what a finished build's row does not say: why it ran, and what its logs show.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::Result;
+use botwatch_domain::{Outcome, Purpose};
+use futures::{FutureExt, StreamExt, stream};
+
+use super::api::Api;
+use super::origin::Origin;
+use super::rows::{Build, Buildset, EXCEPTION, FAILURE, Row, SUCCESS, WARNINGS};
+use super::{logs, pulls, untested};
+use crate::ingest::Step;
+use crate::sources::http::Refused;
+
+/// After this many builds whose details fail, those of a page that need more requests are left for later.
+const MAX_TROUBLE: usize = 3;
+/// How many builds that triggered one another are followed back.
+const MAX_ANCESTORS: usize = 5;
+
+pub struct Details {
+    pub origin: Origin,
+    pub outcome: Outcome,
+    /// Those that failed, or in a passing build those that warned.
+    pub steps: Vec<Step>,
+}
+
+/// A part of a build's details that could not be fetched.
+pub struct Gap {
+    /// Its name, for a person.
+    pub missing: &'static str,
+    pub error: anyhow::Error,
+    /// What to store if the rest never comes.
+    pub known: Details,
+}
+
+/// The details of each row, or `None` for one that is running or whose turn did not come.
+pub async fn fetch(api: &Api, rows: &[Build], at_once: usize) -> Vec<Option<Result<Details, Gap>>> {
+    let finished: Vec<_> = rows.iter().filter(|row| row.is_finished()).collect();
+    // If this fails, each build asks for itself, so that a bad one holds up no other.
+    let origins = origins(api, &finished).await.unwrap_or_default();
+    let trouble = AtomicUsize::new(0);
+    let fetch_one = async |row: &Build| {
+        let origin = origins.get(&row.id()).cloned();
+        let needs_requests = origin.is_none() || matches!(row.results, Some(WARNINGS | FAILURE));
+        if !row.is_finished() || (needs_requests && trouble.load(Ordering::Relaxed) >= MAX_TROUBLE)
+        {
+            return None;
+        }
+        let details = details(api, row, origin).await;
+        trouble.fetch_add(details.is_err().into(), Ordering::Relaxed);
+        Some(details)
+    };
+    let fetches: Vec<_> = rows.iter().map(|row| fetch_one(row).boxed()).collect();
+    stream::iter(fetches).buffered(at_once).collect().await
+}
+
+async fn details(api: &Api, row: &Build, origin: Option<Origin>) -> Result<Details, Gap> {
+    let mut details = Details {
+        origin: Origin::of(row, None),
+        outcome: match row.results {
+            Some(SUCCESS | WARNINGS) => Outcome::Passed,
+            Some(FAILURE) => Outcome::Failed,
+            _ => Outcome::Void,
+        },
+        steps: Vec::new(),
+    };
+    let mut no_origin = None;
+    match origin {
+        Some(origin) => details.origin = origin,
+        None => match origins(api, &[row]).await {
+            Ok(mut found) => details.origin = found.remove(&row.id()).unwrap_or(details.origin),
+            Err(error) => no_origin = Some(("buildset", error)),
+        },
+    }
+    let no_steps = add_steps(api, row, &mut details).await.err();
+    match no_steps.map(|error| ("logs", error)).or(no_origin) {
+        None => Ok(details),
+        Some((missing, error)) => Err(Gap {
+            missing,
+            error,
+            known: details,
+        }),
+    }
+}
+
+async fn add_steps(api: &Api, row: &Build, details: &mut Details) -> Result<()> {
+    let results: &[i64] = match row.results {
+        Some(FAILURE) => &[FAILURE, EXCEPTION],
+        // A step may be set to fail with no worse effect on its build than a warning.
+        Some(WARNINGS) => &[WARNINGS, FAILURE, EXCEPTION],
+        _ => return Ok(()),
+    };
+    let all = api.steps(row.id()).await?;
+    let read = logs::read(api, &all, results).await?.into_iter();
+    let (signs, steps): (Vec<_>, _) = read
+        .map(|(step, signs)| ((step.number, signs), step))
+        .unzip();
+    if row.results == Some(WARNINGS) && untested::tested_nothing(&all, &signs) {
+        details.outcome = Outcome::Void;
+    } else {
+        details.steps = steps;
+    }
+    Ok(())
+}
+
+/// By build id. It costs two requests for many builds, and three for each generation that triggered them.
+async fn origins(api: &Api, rows: &[&Build]) -> Result<HashMap<i64, Origin>> {
+    let mut own = own_origins(api, rows).await?;
+    for _ in 0..MAX_ANCESTORS {
+        let parents = own.values().filter_map(|(_, parent)| *parent);
+        let unknown = distinct(parents.filter(|parent| !own.contains_key(parent)));
+        let parents = api.builds(&unknown).await?;
+        if parents.is_empty() {
+            break;
+        }
+        own.extend(own_origins(api, &Vec::from_iter(&parents)).await?);
+    }
+    let origin = |row: &&Build| {
+        let line = std::iter::successors(own.get(&row.id()), |(_, parent)| own.get(&(*parent)?));
+        let line: Vec<_> = line
+            .take(MAX_ANCESTORS + 1)
+            .map(|(origin, _)| origin.clone())
+            .collect();
+        let origin = line
+            .into_iter()
+            .rev()
+            .reduce(|parent, child| child.triggered_by(parent))?;
+        Some((row.id(), origin))
+    };
+    Ok(rows.iter().filter_map(origin).collect())
+}
+
+/// By build id: what each build says of itself, and the id of the build that triggered it.
+async fn own_origins(api: &Api, rows: &[&Build]) -> Result<HashMap<i64, (Origin, Option<i64>)>> {
+    let buildsets = match buildsets(api, rows).await {
+        // A master or its proxy may not show them at all. Then properties have to do.
+        Err(error) if matches!(Refused::status_of(&error), Some(403 | 404)) => HashMap::new(),
+        buildsets => buildsets?,
+    };
+    let mut origins = HashMap::new();
+    for row in rows {
+        let buildset = row
+            .buildrequestid
+            .and_then(|request| buildsets.get(&request));
+        let mut origin = Origin::of(row, buildset);
+        // Only its change has the number of a merge request on GitLab.
+        if origin.purpose == Purpose::Pull {
+            for revision in &origin.revisions {
+                if origin.pull.is_none() {
+                    let changes = api.changes_of(revision).await?;
+                    origin.pull = changes.iter().rev().find_map(pulls::number_of);
+                }
+            }
+        }
+        origins.insert(
+            row.id(),
+            (origin, buildset.and_then(|set| set.parent_buildid)),
+        );
+    }
+    Ok(origins)
+}
+
+/// By the id of the build request.
+async fn buildsets(api: &Api, rows: &[&Build]) -> Result<HashMap<i64, Buildset>> {
+    let requests = distinct(rows.iter().filter_map(|row| row.buildrequestid));
+    let requests = api.requests(&requests).await?;
+    let sets = distinct(requests.iter().map(|request| request.buildsetid));
+    let sets = api.buildsets(&sets).await?;
+    let sets: HashMap<_, _> = sets.into_iter().map(|set| (set.bsid, set)).collect();
+    Ok(requests
+        .iter()
+        .filter_map(|request| {
+            Some((
+                request.buildrequestid,
+                sets.get(&request.buildsetid)?.clone(),
+            ))
+        })
+        .collect())
+}
+
+fn distinct(ids: impl Iterator<Item = i64>) -> Vec<i64> {
+    Vec::from_iter(BTreeSet::from_iter(ids))
+}
