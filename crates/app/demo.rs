@@ -4,20 +4,20 @@ use anyhow::Result;
 use botwatch_domain::{Outcome, Purpose};
 use botwatch_mail::{Commit, Message, Via};
 use botwatch_parse::Scanner;
-use botwatch_sim::{self as sim, Event, Lab, Size};
+use botwatch_sim::{self as sim, Event, Lab};
 use tokio::sync::mpsc;
 
 use crate::config::PROFILE;
 use crate::ingest::{
-    Batch, Builder, Change, FinishedBuild, Ingest, Log, MasterNews, Step, Unreadable,
+    Batch, Builder, Change, FinishedBuild, Ingest, Log, MasterNews, Proposal, Step, Unreadable,
+    Worker,
 };
 
-const BRANCH: &str = "main";
 const EVENTS_PER_BATCH: usize = 2000;
 
 /// Stores a made-up lab that ends now in an empty database.
 pub async fn fill(ingest: &Ingest) -> Result<()> {
-    store(ingest, Lab::random(Size::DEMO, chrono::Utc::now(), 0)).await
+    store(ingest, Lab::demo(chrono::Utc::now())).await
 }
 
 /// Stores a lab's events as if its master and its list had been polled, and judges them.
@@ -46,10 +46,15 @@ pub async fn store(
 /// What the sources would hand over for these events.
 pub fn batch(events: impl IntoIterator<Item = Event>) -> Batch {
     let mut batch = Batch::default();
+    let mut all_workers = Vec::new();
     for event in events {
         match event {
-            Event::Builder(new) => news(&mut batch).builders.push(builder(&new)),
-            Event::Commit(new) => news(&mut batch).changes.push(change(&new)),
+            Event::Builder(new) => {
+                news(&mut batch).builders.push(builder(&new));
+                all_workers.extend(workers(&new));
+            }
+            Event::Commit(new) if new.is_merged => news(&mut batch).changes.push(change(&new)),
+            Event::Commit(new) => news(&mut batch).proposals.push(proposal(&new)),
             Event::Build(new) => news(&mut batch).builds.push(build(new)),
             Event::Mail(mail) => match Message::parse(mail.text.as_bytes(), Via::List, PROFILE) {
                 Ok(message) => batch.messages.push(message),
@@ -60,6 +65,10 @@ pub fn batch(events: impl IntoIterator<Item = Event>) -> Batch {
                 }),
             },
         }
+    }
+    // A lab's builders all come first, so one batch has every worker.
+    if !all_workers.is_empty() {
+        news(&mut batch).workers = Some(all_workers);
     }
     batch
 }
@@ -80,22 +89,59 @@ fn builder(builder: &sim::Builder) -> Builder {
     }
 }
 
-fn change(commit: &sim::Commit) -> Change {
-    let change = &commit.change;
-    let files = change.files.iter().map(String::as_str);
+fn workers(builder: &sim::Builder) -> impl Iterator<Item = Worker> {
+    builder.workers.iter().map(|name| Worker {
+        name: name.clone(),
+        owner: builder.owner.clone(),
+        is_gone: builder.gone_workers.contains(name),
+        builders: vec![builder.name.clone()],
+    })
+}
+
+fn change(landed: &sim::Commit) -> Change {
+    let change = &landed.change;
     Change {
-        position: commit.position.into(),
+        position: landed.position.into(),
         commit: Commit {
-            repo: Some(sim::REPO.into()),
-            branch: Some(BRANCH.into()),
-            landed_at: Some(commit.landed_at),
-            ..Commit::new(&commit.sha, &change.author, &change.message(), files)
+            landed_at: Some(landed.landed_at),
+            ..commit(landed, &change.message())
         },
         projects: change.projects().into_iter().map(String::from).collect(),
     }
 }
 
+fn proposal(version: &sim::Commit) -> Proposal {
+    let change = &version.change;
+    Proposal {
+        position: version.position.into(),
+        number: change.number.into(),
+        title: change.title.clone(),
+        commit: commit(
+            version,
+            &format!("{}\n{}", change.title, change.description),
+        ),
+    }
+}
+
+fn commit(commit: &sim::Commit, message: &str) -> Commit {
+    let change = &commit.change;
+    let files = change.files.iter().map(String::as_str);
+    Commit {
+        repo: Some(sim::REPO.into()),
+        branch: Some(change.branch.clone()),
+        ..Commit::new(&commit.sha, &change.author, message, files)
+    }
+}
+
 fn build(build: sim::SimulatedBuild) -> FinishedBuild {
+    let purpose = match build.purpose {
+        sim::Purpose::Landed => Purpose::Landed,
+        sim::Purpose::Forced => Purpose::Forced,
+        sim::Purpose::Periodic => Purpose::Periodic,
+        sim::Purpose::Pull => Purpose::Pull,
+        sim::Purpose::Try => Purpose::Try,
+    };
+    let change = &build.revision.change;
     FinishedBuild {
         builder: build.builder.name.clone(),
         number: build.number.into(),
@@ -107,11 +153,15 @@ fn build(build: sim::SimulatedBuild) -> FinishedBuild {
         worker: Some(build.worker),
         started_at: build.started_at,
         finished_at: build.finished_at,
-        purpose: Purpose::Landed,
-        pull: None,
+        purpose,
+        pull: (purpose == Purpose::Pull).then(|| change.number.into()),
         revisions: vec![build.revision.sha.clone()],
-        branch: Some(BRANCH.into()),
-        projects: build.builder.projects.clone(),
+        branch: Some(change.branch.clone()),
+        // Only the scheduler that follows commits is named after its projects.
+        projects: match purpose {
+            Purpose::Landed => build.builder.projects.clone(),
+            _ => Vec::new(),
+        },
         failed_steps: build.failed_steps.iter().map(step).collect(),
     }
 }

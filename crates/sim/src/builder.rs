@@ -1,4 +1,4 @@
-use crate::strings;
+use crate::{MAIN, strings};
 
 /// A builder and its workers.
 #[derive(Clone, Debug, PartialEq)]
@@ -10,7 +10,14 @@ pub struct Builder {
     pub tags: Vec<String>,
     /// The top-level directories whose commits it builds. Empty means all.
     pub projects: Vec<String>,
+    pub branch: String,
+    /// Whether a commit that lands starts a build.
+    pub follows_commits: bool,
     pub workers: Vec<String>,
+    /// Who looks after its workers.
+    pub owner: Option<String>,
+    /// Those of its workers that are gone when the history ends.
+    pub gone_workers: Vec<String>,
     /// How long a whole build takes, give or take a third.
     pub minutes: u32,
     /// Whether one build takes all the commits that are waiting.
@@ -27,7 +34,11 @@ impl Builder {
             name: name.into(),
             tags: Vec::new(),
             projects: Vec::new(),
+            branch: MAIN.into(),
+            follows_commits: true,
             workers: Vec::new(),
+            owner: None,
+            gone_workers: Vec::new(),
             minutes: 20,
             batches: true,
             incremental: false,
@@ -45,6 +56,28 @@ impl Builder {
     pub fn projects(self, projects: &[&str]) -> Self {
         Self {
             projects: strings(projects),
+            ..self
+        }
+    }
+
+    pub fn branch(self, branch: &str) -> Self {
+        Self {
+            branch: branch.into(),
+            ..self
+        }
+    }
+
+    /// Leaves it only the builds that a timer, a person or a pull request asks for.
+    pub fn only_when_asked(self) -> Self {
+        Self {
+            follows_commits: false,
+            ..self
+        }
+    }
+
+    pub fn owner(self, name: &str) -> Self {
+        Self {
+            owner: Some(name.into()),
             ..self
         }
     }

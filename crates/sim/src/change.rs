@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use crate::symptom::project_of;
-use crate::{REPO, Symptom};
+use crate::{MAIN, REPO, Symptom};
 
 /// A pull request, with what it will do to the lab once it lands.
 #[derive(Clone, Debug, PartialEq)]
@@ -12,6 +12,7 @@ pub struct Change {
     pub description: String,
     pub author: String,
     pub files: Vec<String>,
+    pub branch: String,
     /// Pushed to the branch with no pull request, so that its number shows nowhere.
     pub pushed_directly: bool,
     pub(crate) breaks: Option<Break>,
@@ -38,6 +39,7 @@ impl Change {
             description: String::new(),
             author: format!("dev{}", number % 1000),
             files: vec![file.into()],
+            branch: MAIN.into(),
             pushed_directly: false,
             breaks: None,
             mends: None,
@@ -94,10 +96,30 @@ impl Change {
         .mends(original)
     }
 
+    /// Cherry-picks `original` onto `branch`, where it breaks nothing unless it is told to.
+    /// Its subject still ends in the original's `(#N)`, and its own number shows nowhere.
+    pub fn backport(number: u32, original: &Self, branch: &str) -> Self {
+        Self {
+            title: original.subject(),
+            description: format!("(cherry picked from commit {})", original.sha()),
+            pushed_directly: true,
+            ..Self::following(number, original).onto(branch)
+        }
+    }
+
+    /// Aims it at another branch, which has none of the main one's breaks. Its reverts and fixes follow it.
+    pub fn onto(self, branch: &str) -> Self {
+        Self {
+            branch: branch.into(),
+            ..self
+        }
+    }
+
     fn following(number: u32, original: &Self) -> Self {
         Self {
             author: original.author.clone(),
             files: original.files.clone(),
+            branch: original.branch.clone(),
             ..Self::new(number, "")
         }
     }
@@ -151,7 +173,12 @@ impl Change {
 
     /// The hash that it has once it lands.
     pub fn sha(&self) -> String {
-        let mut rng = fastrand::Rng::with_seed(self.number.into());
+        self.sha_of_version(0)
+    }
+
+    /// Version 0 is the one that lands.
+    pub(crate) fn sha_of_version(&self, version: u32) -> String {
+        let mut rng = fastrand::Rng::with_seed(u64::from(version) << 32 | u64::from(self.number));
         (0..40).map(|_| rng.digit(16)).collect()
     }
 

@@ -6,9 +6,12 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use crate::queue::{Hazard, Queue};
+use crate::queue::{Hazard, Job, Queue};
 use crate::text::{log, mail};
-use crate::{Builder, Change, Commit, Event, Mail, Outcome, SimulatedBuild, Time};
+use crate::{
+    Builder, COMMITS_REMEMBERED, Change, Commit, Event, Mail, Outcome, Purpose, SimulatedBuild,
+    Time,
+};
 
 /// Something that happens to the lab. A plot is a series of them in order of time.
 #[derive(Clone, Debug)]
@@ -16,8 +19,24 @@ pub(crate) enum Cue {
     Land(Change),
     Post(Mail),
     Hazard(Hazard),
-    /// Someone asks the builder of this name to build its last revision again.
-    Rebuild(String),
+    /// The builders with this name or tag are asked for a build.
+    Ask(String, Request),
+    /// A pull request gets a new version, which the builders with this name or tag build.
+    Propose(String, Change),
+    /// The worker of this name goes away for good.
+    Disconnect(String),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Request {
+    /// Its last build again.
+    Rebuild,
+    /// The commit of the change with this number.
+    Force(u32),
+    /// The newest commit.
+    Periodic,
+    /// The newest commit, with this change as a patch.
+    Try(Change),
 }
 
 type Plot = Box<dyn Iterator<Item = (Time, Cue)> + Send>;
@@ -31,6 +50,8 @@ pub struct Lab {
     /// Keyed by when each finishes, then by queue and number.
     running: BTreeMap<(Time, usize, u32), SimulatedBuild>,
     commits: u32,
+    /// The last commits that landed, oldest first.
+    landed: VecDeque<Arc<Commit>>,
     ready: VecDeque<Event>,
 }
 
@@ -47,6 +68,7 @@ impl Lab {
             queues: builders.iter().cloned().map(Queue::new).collect(),
             running: BTreeMap::new(),
             commits: 0,
+            landed: VecDeque::new(),
             ready: builders.into_iter().map(Event::Builder).collect(),
         }
     }
@@ -82,18 +104,18 @@ impl Lab {
                     .iter_mut()
                     .for_each(|queue| queue.expose_to(&hazard));
             }
-            Cue::Rebuild(name) => self
+            Cue::Disconnect(worker) => self
                 .queues
                 .iter_mut()
-                .for_each(|queue| queue.rebuild_if_named(&name)),
+                .for_each(|queue| queue.disconnect(&worker)),
+            Cue::Ask(scope, request) => self.ask(&scope, &request),
+            Cue::Propose(scope, change) => self.propose(&scope, change, now),
             Cue::Land(change) => {
-                self.commits += 1;
-                let commit = Arc::new(Commit {
-                    position: self.commits,
-                    landed_at: now,
-                    sha: change.sha(),
-                    change,
-                });
+                let commit = self.commit(change, true, now);
+                if self.landed.len() == COMMITS_REMEMBERED as usize {
+                    self.landed.pop_front();
+                }
+                self.landed.push_back(Arc::clone(&commit));
                 let projects = commit.change.projects();
                 self.queues
                     .iter_mut()
@@ -105,6 +127,68 @@ impl Lab {
             }
         }
         (0..self.queues.len()).for_each(|index| self.start_builds(index, now));
+    }
+
+    fn commit(&mut self, change: Change, is_merged: bool, now: Time) -> Arc<Commit> {
+        self.commits += 1;
+        Arc::new(Commit {
+            position: self.commits,
+            is_merged,
+            landed_at: now,
+            sha: change.sha_of_version(if is_merged { 0 } else { self.commits }),
+            change,
+        })
+    }
+
+    /// A builder whose branch lacks the commit builds nothing.
+    fn ask(&mut self, scope: &str, request: &Request) {
+        for queue in self
+            .queues
+            .iter_mut()
+            .filter(|queue| queue.builder().is(scope))
+        {
+            let branch = &queue.builder().branch;
+            let mut commits = self
+                .landed
+                .iter()
+                .rev()
+                .filter(|commit| commit.change.branch == *branch);
+            let job = match request {
+                Request::Rebuild => {
+                    queue.rebuild();
+                    continue;
+                }
+                Request::Force(number) => commits
+                    .find(|commit| commit.change.number == *number)
+                    .map(|commit| Job::new(Purpose::Forced, commit)),
+                Request::Periodic => commits
+                    .next()
+                    .map(|newest| Job::new(Purpose::Periodic, newest)),
+                Request::Try(patch) => commits.next().map(|newest| Job {
+                    patch: Some(patch.clone()),
+                    ..Job::new(Purpose::Try, newest)
+                }),
+            };
+            if let Some(job) = job {
+                queue.ask(job);
+            }
+        }
+    }
+
+    fn propose(&mut self, scope: &str, change: Change, now: Time) {
+        let version = self.commit(change, false, now);
+        let job = Job {
+            patch: Some(version.change.clone()),
+            ..Job::new(Purpose::Pull, &version)
+        };
+        for queue in self
+            .queues
+            .iter_mut()
+            .filter(|queue| queue.builder().is(scope))
+        {
+            queue.ask(job.clone());
+        }
+        self.ready.push_back(Event::Commit(version));
     }
 
     fn start_builds(&mut self, index: usize, now: Time) {

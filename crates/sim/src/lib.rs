@@ -19,6 +19,7 @@
 
 mod builder;
 mod change;
+mod demo;
 mod lab;
 mod queue;
 mod random;
@@ -31,7 +32,7 @@ pub use builder::Builder;
 pub use change::Change;
 pub use lab::Lab;
 pub use random::Size;
-pub use record::{Cause, Commit, Event, Fault, Mail, Outcome, SimulatedBuild, Step};
+pub use record::{Cause, Commit, Event, Fault, Mail, Outcome, Purpose, SimulatedBuild, Step};
 pub use story::Story;
 pub use symptom::{Crash, CrashKind, Symptom};
 
@@ -39,6 +40,11 @@ pub use symptom::{Crash, CrashKind, Symptom};
 pub const MASTER_URL: &str = "https://lab.example/buildbot";
 /// The repository that the lab pretends to build.
 pub const REPO: &str = "llvm/llvm-project";
+/// The branch of every change and builder that names no other.
+pub const MAIN: &str = "main";
+
+/// How many commits back a build can be forced. It bounds a lab's memory.
+const COMMITS_REMEMBERED: u32 = 2000;
 
 type Time = chrono::DateTime<chrono::Utc>;
 

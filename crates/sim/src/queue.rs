@@ -6,7 +6,10 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use crate::symptom::Stage;
-use crate::{Builder, Cause, Commit, Fault, Outcome, SimulatedBuild, Symptom, Time, minutes};
+use crate::{
+    Builder, COMMITS_REMEMBERED, Cause, Change, Commit, Fault, Outcome, Purpose, SimulatedBuild,
+    Symptom, Time, minutes,
+};
 
 /// Past this, even a builder that takes commits one by one batches them, or it would never catch up.
 const LONGEST_QUEUE: usize = 20;
@@ -32,12 +35,33 @@ struct Broken {
     until: u32,
 }
 
+/// What one build is to build.
+#[derive(Clone)]
+pub(crate) struct Job {
+    pub purpose: Purpose,
+    pub revision: Arc<Commit>,
+    /// A change that has not landed, on top of the branch as it was at the revision's position.
+    pub patch: Option<Change>,
+}
+
+impl Job {
+    pub fn new(purpose: Purpose, revision: &Arc<Commit>) -> Self {
+        Self {
+            purpose,
+            revision: Arc::clone(revision),
+            patch: None,
+        }
+    }
+}
+
 pub(crate) struct Queue {
     builder: Arc<Builder>,
     waiting: VecDeque<Arc<Commit>>,
     idle_workers: VecDeque<String>,
-    last_revision: Option<Arc<Commit>>,
-    wants_rebuild: bool,
+    /// Builds that no landing started. They go before those that one did.
+    asked: VecDeque<Job>,
+    last_job: Option<Job>,
+    gone_workers: Vec<String>,
     /// Recent builds by number. One that is still running has no outcome.
     outcomes: BTreeMap<u32, Option<Outcome>>,
     broken: Vec<Broken>,
@@ -50,8 +74,9 @@ impl Queue {
             idle_workers: builder.workers.iter().cloned().collect(),
             builder,
             waiting: VecDeque::new(),
-            last_revision: None,
-            wants_rebuild: false,
+            asked: VecDeque::new(),
+            last_job: None,
+            gone_workers: Vec::new(),
             outcomes: BTreeMap::new(),
             broken: Vec::new(),
             hazards: Vec::new(),
@@ -62,6 +87,9 @@ impl Queue {
         let Commit {
             change, position, ..
         } = &**commit;
+        if change.branch != self.builder.branch {
+            return;
+        }
         let is_by = |broken: &Broken, number: Option<u32>| {
             Some(broken.fault.cause) == number.map(Cause::Change)
         };
@@ -72,18 +100,9 @@ impl Queue {
                 broken.from = broken.from.min(*position);
             }
         }
-        if let Some(new) = &change.breaks
-            && self.can_show(&new.symptom)
-            && new
-                .scope
-                .as_ref()
-                .is_none_or(|scope| self.builder.is(scope))
-        {
+        if let (Some(new), Some(fault)) = (&change.breaks, self.fault_of(change)) {
             self.broken.push(Broken {
-                fault: Fault {
-                    symptom: Arc::clone(&new.symptom),
-                    cause: Cause::Change(change.number),
-                },
+                fault,
                 from: if new.hidden && self.builder.incremental {
                     NOT_YET
                 } else {
@@ -92,7 +111,9 @@ impl Queue {
                 until: NOT_YET,
             });
         }
-        if projects.iter().any(|project| self.builder.builds(project)) {
+        if self.builder.follows_commits
+            && projects.iter().any(|project| self.builder.builds(project))
+        {
             self.waiting.push_back(Arc::clone(commit));
         }
     }
@@ -105,8 +126,42 @@ impl Queue {
         }
     }
 
-    pub fn rebuild_if_named(&mut self, name: &str) {
-        self.wants_rebuild |= self.builder.name == name;
+    pub fn builder(&self) -> &Builder {
+        &self.builder
+    }
+
+    pub fn ask(&mut self, job: Job) {
+        self.asked.push_back(job);
+    }
+
+    pub fn rebuild(&mut self) {
+        self.asked.extend(self.last_job.clone().map(|job| Job {
+            purpose: if job.patch.is_some() {
+                job.purpose
+            } else {
+                Purpose::Forced
+            },
+            ..job
+        }));
+    }
+
+    /// The worker finishes its build, and takes no other.
+    pub fn disconnect(&mut self, worker: &str) {
+        self.idle_workers.retain(|idle| idle != worker);
+        self.gone_workers.push(worker.into());
+    }
+
+    /// What the change breaks on this builder.
+    fn fault_of(&self, change: &Change) -> Option<Fault> {
+        let new = change.breaks.as_ref()?;
+        let is_in_scope = new
+            .scope
+            .as_ref()
+            .is_none_or(|scope| self.builder.is(scope));
+        (is_in_scope && self.can_show(&new.symptom)).then(|| Fault {
+            symptom: Arc::clone(&new.symptom),
+            cause: Cause::Change(change.number),
+        })
     }
 
     fn can_show(&self, symptom: &Symptom) -> bool {
@@ -118,18 +173,18 @@ impl Queue {
     /// Starts a build if there is work and a worker. Its fate is settled now; its logs are not written.
     pub fn start(&mut self, now: Time, rng: &mut Rng) -> Option<SimulatedBuild> {
         let count = match self.waiting.len() {
+            _ if !self.asked.is_empty() => 0,
             count if self.builder.batches || count > LONGEST_QUEUE => count,
             count => count.min(1),
         };
         let commits: Vec<_> = self.waiting.iter().take(count).cloned().collect();
-        let revision = Arc::clone(
-            commits
-                .last()
-                .or(self.last_revision.as_ref().filter(|_| self.wants_rebuild))?,
-        );
+        let job = match commits.last() {
+            Some(newest) => Job::new(Purpose::Landed, newest),
+            None => self.asked.front()?.clone(),
+        };
         let worker = self.idle_workers.pop_front()?;
 
-        let faults = self.faults(revision.position, &worker, now, rng);
+        let faults = self.faults(&job, &worker, now, rng);
         let (outcome, share_of_time) = match faults.first().map(|fault| fault.symptom.stage()) {
             None => (Outcome::Passed, 1.0),
             Some(Stage::Connect) => (Outcome::Retried, 0.3),
@@ -139,8 +194,8 @@ impl Queue {
         };
         if outcome != Outcome::Retried {
             self.waiting.drain(..count);
-            self.last_revision = Some(Arc::clone(&revision));
-            self.wants_rebuild = false;
+            self.asked.pop_front();
+            self.last_job = Some(job.clone());
         }
         let number = self
             .outcomes
@@ -157,7 +212,8 @@ impl Queue {
             worker,
             started_at: now,
             finished_at: now + chrono::TimeDelta::seconds(seconds.max(20)),
-            revision,
+            purpose: job.purpose,
+            revision: job.revision,
             commits,
             outcome,
             failed_steps: Vec::new(),
@@ -165,14 +221,20 @@ impl Queue {
         })
     }
 
-    /// What a build of the revision at `position` shows.
-    fn faults(&mut self, position: u32, worker: &str, now: Time, rng: &mut Rng) -> Vec<Fault> {
-        self.broken.retain(|broken| broken.until > position);
+    /// What a build of the job shows.
+    fn faults(&mut self, job: &Job, worker: &str, now: Time, rng: &mut Rng) -> Vec<Fault> {
+        let (position, patch) = (job.revision.position, job.patch.as_ref());
+        self.broken
+            .retain(|broken| broken.until.saturating_add(COMMITS_REMEMBERED) > position);
         self.hazards
             .retain(|hazard| hazard.until > now && hazard.times > 0);
 
-        let present = self.broken.iter().filter(|broken| broken.from <= position);
+        let mended = patch.and_then(|patch| patch.mends).map(Cause::Change);
+        let present = self.broken.iter().filter(|broken| {
+            (broken.from..broken.until).contains(&position) && Some(broken.fault.cause) != mended
+        });
         let mut faults: Vec<_> = present.map(|broken| broken.fault.clone()).collect();
+        faults.extend(patch.and_then(|patch| self.fault_of(patch)));
         for hazard in &mut self.hazards {
             let applies = |scope: &String| scope == worker || self.builder.is(scope);
             if rng.f64() < hazard.chance && hazard.scope.as_ref().is_none_or(applies) {
@@ -208,7 +270,9 @@ impl Queue {
     /// Frees the build's worker, and says whether LLVM's bot would comment on a pull request: the
     /// build failed, had exactly one change, and follows one that has finished and passed.
     pub fn finish(&mut self, build: &SimulatedBuild) -> bool {
-        self.idle_workers.push_back(build.worker.clone());
+        if !self.gone_workers.contains(&build.worker) {
+            self.idle_workers.push_back(build.worker.clone());
+        }
         self.outcomes.insert(build.number, Some(build.outcome));
         let mut earlier = self
             .outcomes

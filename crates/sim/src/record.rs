@@ -13,11 +13,13 @@ pub enum Event {
     Mail(Mail),
 }
 
-/// A change that has landed.
+/// A change that has landed, or a version of a pull request that has not.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Commit {
-    /// Its place on the branch, from 1.
+    /// Its place among the commits of all branches, from 1.
     pub position: u32,
+    pub is_merged: bool,
+    /// Or when it was pushed to its pull request.
     pub landed_at: Time,
     pub sha: String,
     pub change: Change,
@@ -31,13 +33,26 @@ pub struct SimulatedBuild {
     pub worker: String,
     pub started_at: Time,
     pub finished_at: Time,
+    pub purpose: Purpose,
+    /// A try build has the commit under its patch.
     pub revision: Arc<Commit>,
-    /// The commits that it was asked to build, oldest first. None for a rebuild.
+    /// The commits whose landing started it, oldest first.
     pub commits: Vec<Arc<Commit>>,
     pub outcome: Outcome,
     pub failed_steps: Vec<Step>,
     /// The truth: what its logs show, and why.
     pub faults: Vec<Fault>,
+}
+
+/// Why a build ran.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Landed,
+    /// Rebuilds are forced too.
+    Forced,
+    Periodic,
+    Pull,
+    Try,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

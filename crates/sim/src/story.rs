@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use crate::lab::Cue;
+use crate::lab::{Cue, Request};
 use crate::queue::Hazard;
 use crate::text::mail;
 use crate::{Builder, Cause, Change, Crash, Fault, Lab, Symptom, Time, minutes};
@@ -10,9 +10,9 @@ use crate::{Builder, Cause, Change, Crash, Fault, Lab, Symptom, Time, minutes};
 /// It begins at 2026-06-01 00:00 UTC, and runs until every build has finished.
 #[derive(Clone, Debug)]
 pub struct Story {
-    builders: Vec<Builder>,
-    cues: Vec<(Time, Cue)>,
-    now: Time,
+    pub(crate) builders: Vec<Builder>,
+    pub(crate) cues: Vec<(Time, Cue)>,
+    pub(crate) now: Time,
 }
 
 impl Story {
@@ -88,7 +88,38 @@ impl Story {
 
     /// Has a builder build its last revision again, and waits an hour.
     pub fn rebuild(&mut self, builder: &str) -> &mut Self {
-        self.cue(Cue::Rebuild(builder.into())).wait(60)
+        self.ask(builder, Request::Rebuild)
+    }
+
+    /// Has a builder build the commit that a change landed as, and waits an hour.
+    pub fn force(&mut self, builder: &str, change: &Change) -> &mut Self {
+        self.ask(builder, Request::Force(change.number))
+    }
+
+    /// Has a builder's timer go off, so that it builds the newest commit, and waits an hour.
+    pub fn periodic(&mut self, builder: &str) -> &mut Self {
+        self.ask(builder, Request::Periodic)
+    }
+
+    /// Has a builder build the newest commit with a change as a patch, and waits an hour.
+    pub fn try_patch(&mut self, builder: &str, patch: &Change) -> &mut Self {
+        self.ask(builder, Request::Try(patch.clone()))
+    }
+
+    /// Pushes a version of a pull request, has a builder build it on top of the newest commit, and
+    /// waits an hour. The change may land later, or never.
+    pub fn propose(&mut self, builder: &str, change: &Change) -> &mut Self {
+        self.cue(Cue::Propose(builder.into(), change.clone()))
+            .wait(60)
+    }
+
+    /// Takes a worker (`BUILDER-1`, `BUILDER-2`, ...) away for good, once its build has finished.
+    pub fn disconnect(&mut self, worker: &str) -> &mut Self {
+        for builder in &mut self.builders {
+            let own = builder.workers.iter().find(|own| *own == worker);
+            builder.gone_workers.extend(own.cloned());
+        }
+        self.cue(Cue::Disconnect(worker.into()))
     }
 
     /// Has someone report a crash on a change's pull request.
@@ -109,6 +140,10 @@ impl Story {
             Time::MAX_UTC,
             fastrand::Rng::with_seed(0),
         )
+    }
+
+    fn ask(&mut self, builder: &str, request: Request) -> &mut Self {
+        self.cue(Cue::Ask(builder.into(), request)).wait(60)
     }
 
     fn strike(&mut self, scope: &str, fault: Fault, times: u32) -> &mut Self {

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use botwatch_sim::{Cause, Event, Lab, Outcome, Size, Symptom};
+use botwatch_sim::{Cause, Event, Lab, Outcome, Purpose, Size, Symptom};
 use chrono::{DateTime, TimeDelta, Utc};
 
 fn end() -> DateTime<Utc> {
@@ -139,4 +139,26 @@ fn a_long_history_has_every_trap() {
         }
     }
     assert_eq!(seen.len(), 10, "{seen:#?}");
+}
+
+#[test]
+fn the_demo_has_every_kind_of_build() {
+    use Purpose::*;
+    let builds: Vec<_> = Lab::demo(end()).builds().collect();
+    for purpose in [Landed, Forced, Periodic, Pull, Try] {
+        assert!(
+            builds.iter().any(|build| build.purpose == purpose),
+            "{purpose:?}"
+        );
+    }
+    assert!(
+        builds
+            .iter()
+            .any(|build| build.builder.branch != "main" && build.outcome == Outcome::Failed)
+    );
+    assert!(
+        builds
+            .iter()
+            .any(|build| build.builder.gone_workers == build.builder.workers)
+    );
 }

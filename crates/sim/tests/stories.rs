@@ -144,3 +144,73 @@ fn one_worker_fails_while_its_sibling_passes_and_a_lost_worker_is_retried() {
     assert_eq!(history(&story, "pair"), ". w . w . .");
     assert_eq!(history(&story, "lone"), "r . . . . . .");
 }
+
+fn breaking(number: u32) -> Change {
+    Change::new(number, FILE).breaks(Symptom::mismatch(TEST))
+}
+
+#[test]
+fn a_forced_build_shows_its_commit_as_it_was() {
+    let (good, bad) = (Change::new(1, FILE), breaking(2));
+    let mut story = Story::new([Builder::new("linux")]);
+    story
+        .land(good.clone())
+        .land(bad.clone())
+        .force("linux", &good);
+    story
+        .land(Change::revert(3, &bad))
+        .force("linux", &bad)
+        .land_harmless([4]);
+    assert_eq!(history(&story, "linux"), ". 2 . . 2 .");
+    assert_eq!(blamed(&story), [2]);
+}
+
+#[test]
+fn a_backport_breaks_only_its_own_branch() {
+    let original = Change::new(1, FILE);
+    let pick = Change::backport(2, &original, "stable").breaks(Symptom::mismatch(TEST));
+    assert_eq!(pick.subject(), original.subject());
+    let mut story = Story::new([
+        Builder::new("linux"),
+        Builder::new("release").branch("stable"),
+    ]);
+    story
+        .land(original)
+        .land(pick.clone())
+        .land(breaking(3))
+        .land(Change::revert(4, &pick));
+    assert_eq!(history(&story, "linux"), ". 3");
+    assert_eq!(history(&story, "release"), "2 .");
+}
+
+#[test]
+fn a_patch_or_a_pull_request_changes_only_its_own_build() {
+    let bad = breaking(3);
+    let mut story = Story::new([Builder::new("linux")]);
+    story
+        .land_harmless([1])
+        .propose("linux", &breaking(2))
+        .land(bad.clone());
+    story
+        .try_patch("linux", &Change::fix(4, &bad))
+        .propose("linux", &Change::new(5, FILE));
+    assert_eq!(history(&story, "linux"), ". 2 3 . 3");
+}
+
+#[test]
+fn some_builders_wait_for_a_timer_or_a_worker() {
+    let mut story = Story::new([
+        Builder::new("nightly").only_when_asked(),
+        Builder::new("linux"),
+    ]);
+    story
+        .land_harmless([1, 2])
+        .periodic("nightly")
+        .disconnect("linux-1");
+    story
+        .land(breaking(3))
+        .land_harmless([4])
+        .periodic("nightly");
+    assert_eq!(history(&story, "nightly"), ". 3");
+    assert_eq!(history(&story, "linux"), ". .");
+}

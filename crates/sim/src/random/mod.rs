@@ -12,7 +12,7 @@ use fastrand::Rng;
 
 use crate::lab::Cue;
 use crate::text::mail;
-use crate::{Builder, Change, Lab, Mail, Symptom, Time, minutes, pick};
+use crate::{Builder, Change, Lab, Mail, Story, Symptom, Time, minutes, pick};
 use breaks::Plotline;
 use codebase::COMPONENTS;
 
@@ -48,9 +48,14 @@ impl Lab {
     /// A lab whose history ends at `end`, with several incidents still open. The same arguments
     /// give the same lab. Seeds below 1,000 share no pull request numbers for two years of history.
     pub fn random(size: Size, end: Time, seed: u64) -> Self {
+        Self::random_with(size, end, seed, Story::new([]))
+    }
+
+    /// A random lab that also has the story's builders, and in which the story also happens.
+    pub(crate) fn random_with(size: Size, end: Time, seed: u64, story: Story) -> Self {
         let mut rng = Rng::with_seed(seed);
         let end = end.with_nanosecond(0).unwrap_or(end);
-        let builders = fleet::builders(size.builders, &mut rng);
+        let mut builders = fleet::builders(size.builders, &mut rng);
         let start = end - TimeDelta::days(size.days.into());
         let mut plot = Plot {
             rng: rng.fork(),
@@ -66,6 +71,11 @@ impl Lab {
             fragile: Vec::new(),
         };
         plot.open();
+        story
+            .cues
+            .into_iter()
+            .for_each(|(at, cue)| plot.plan(at, cue));
+        builders.extend(story.builders);
         Self::new(builders, Box::new(plot), end, rng)
     }
 }

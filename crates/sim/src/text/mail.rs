@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::{Host, Toolchain, crash, line_of};
 use crate::symptom::file_stem;
-use crate::{Change, Commit, Crash, MASTER_URL, Mail, REPO, SimulatedBuild, Step, Time};
+use crate::{Change, Commit, Crash, MAIN, MASTER_URL, Mail, REPO, SimulatedBuild, Step, Time};
 
 const LIST: &str = "llvm-commits at lists.example";
 const BOT: &str = "llvm-ci";
@@ -102,8 +102,13 @@ pub(crate) fn commit(commit: &Commit) -> Mail {
         "#".repeat(80),
         patch(change, "diff  --git"),
     );
+    let list = if change.branch == MAIN {
+        ""
+    } else {
+        "[llvm-branch-commits] "
+    };
     let subject = format!(
-        "[{}] {} - {}",
+        "{list}[{}] {} - {}",
         change.projects()[0],
         &sha[..7],
         change.subject()
