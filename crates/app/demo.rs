@@ -102,10 +102,7 @@ fn change(landed: &sim::Commit) -> Change {
     let change = &landed.change;
     Change {
         position: landed.position.into(),
-        commit: Commit {
-            landed_at: Some(landed.landed_at),
-            ..commit(landed, &change.message())
-        },
+        commit: commit(landed, &change.message()),
         projects: change.projects().into_iter().map(String::from).collect(),
     }
 }
@@ -129,6 +126,7 @@ fn commit(commit: &sim::Commit, message: &str) -> Commit {
     Commit {
         repo: Some(sim::REPO.into()),
         branch: Some(change.branch.clone()),
+        landed_at: Some(commit.landed_at),
         ..Commit::new(&commit.sha, &change.author, message, files)
     }
 }

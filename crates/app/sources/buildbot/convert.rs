@@ -57,9 +57,10 @@ pub fn changes(rows: &[rows::Change], history: History) -> MasterNews {
             continue;
         };
         let position = history.era << 32 | row.id();
-        let commit = |branch: Option<String>, message| Commit {
+        let commit = |branch: Option<String>, message, when: Option<i64>| Commit {
             repo: repository::name(&row.repository),
             branch: branch.as_deref().map(branch_name),
+            landed_at: when.filter(|&when| u32::try_from(when).is_ok()).map(time),
             ..Commit::new(
                 &sha,
                 &row.author,
@@ -69,20 +70,22 @@ pub fn changes(rows: &[rows::Change], history: History) -> MasterNews {
         };
         if let Some(number) = pulls::number_of(row) {
             let message = pulls::message(&row.comments);
+            // Its own date is that of the pull request's opening, in every version.
+            let pushed_at = row.sourcestamp.as_ref().and_then(|stamp| stamp.created_at);
             news.proposals.push(Proposal {
                 position,
                 number,
                 title: one_line(message.lines().next().unwrap_or_default()),
-                commit: commit(pulls::base(&row.properties), message),
+                commit: commit(pulls::base(&row.properties), message, pushed_at),
             });
         } else if !pulls::is_merge_request(&row.properties) {
-            let seconds = row.when_timestamp.and_then(|when| u32::try_from(when).ok());
             news.changes.push(Change {
                 position,
-                commit: Commit {
-                    landed_at: seconds.map(|seconds| time(seconds.into())),
-                    ..commit(filled(row.branch.as_deref()), &row.comments)
-                },
+                commit: commit(
+                    filled(row.branch.as_deref()),
+                    &row.comments,
+                    row.when_timestamp,
+                ),
                 projects: comma_list(&row.project),
             });
         }

@@ -130,6 +130,8 @@ pub struct Change {
     #[serde(default, deserialize_with = "or_missing")]
     pub when_timestamp: Option<i64>,
     #[serde(default, deserialize_with = "or_missing")]
+    pub sourcestamp: Option<SourceStamp>,
+    #[serde(default, deserialize_with = "or_missing")]
     pub properties: Properties,
 }
 
@@ -175,6 +177,9 @@ pub struct SourceStamp {
     #[serde(default, deserialize_with = "or_missing")]
     pub revision: Option<String>,
     pub patch: Option<IgnoredAny>,
+    /// When the master first heard of it.
+    #[serde(default, deserialize_with = "or_missing")]
+    pub created_at: Option<i64>,
 }
 
 #[derive(Deserialize)]
