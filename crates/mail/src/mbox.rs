@@ -161,8 +161,10 @@ fn is_envelope(bytes: &[u8]) -> bool {
     // From dev-list at example.org  Sun Nov  8 23:30:00 2026
     static ENVELOPE: LazyLock<Regex> = LazyLock::new(|| {
         let date = r"\w{3} \w{3} +\d\d? \d\d:\d\d(?::\d\d)?(?: [\w+-]{3,5})? \d{4}(?: [+-]\d{4})?";
+        // Old archives copied the message's own date: Mon, 2 Nov 2026 10:01:00 -0500 (EST)
+        let copied = r"(?:\w{3},? +)?\d\d? \w{3} \d{2,4} +\d\d?:\d\d(?::\d\d)?(?: +[\w+-]{1,8})?(?: \([^)]*\))?";
         Regex::new(&format!(
-            r"(?-u)^From (?:(?:\S+(?: at \S+)?)? +{date})?\s*$"
+            r"(?-u)^From (?:(?:\S+(?: at \S+)?)? +(?:{date}|{copied}))?\s*$"
         ))
         .expect("a valid pattern")
     });
