@@ -2,6 +2,7 @@
 
 pub(crate) mod prefix;
 mod role;
+mod steady;
 pub(crate) mod transport;
 
 use crate::Line;
@@ -48,33 +49,47 @@ impl Row<'_> {
 /// Splits runs of lines, each given with the number of its first, into rows.
 pub(crate) fn rows<'a>(runs: impl IntoIterator<Item = (u64, &'a str)>) -> Vec<Row<'a>> {
     let mut rows: Vec<Row> = Vec::new();
-    let mut roles = role::Roles::default();
     for (first, text) in runs {
         for (number, line) in (0..).map(|n| first.saturating_add(n)).zip(text.lines()) {
             let stripped = prefix::strip(&line[..line.floor_char_boundary(LONGEST_ROW)]);
             let after_gap = rows
                 .last()
                 .is_some_and(|last| last.number != number.wrapping_sub(1));
-            let (role, full) = roles.next(stripped.text.trim_end(), after_gap);
             rows.push(Row {
                 number,
-                full,
-                text: without_code_span(full.trim_start()),
-                role,
+                full: stripped.text.trim_end(),
+                text: "",
+                role: Role::Output,
                 quoted: stripped.quoted,
                 piped: stripped.piped,
                 after_gap,
             });
         }
     }
+    // What a test printed is its own, however steadily it starts.
+    let own = |row: &Row<'a>| if row.piped { "#" } else { row.full };
+    let prefixes = steady::Prefixes::of(&rows.iter().map(own).collect::<Vec<_>>());
+    let mut roles = role::Roles::default();
+    for row in &mut rows {
+        if let Some(rest) = prefixes.strip(own(row)) {
+            let stripped = prefix::strip(rest);
+            (row.full, row.piped) = (stripped.text, stripped.piped);
+        }
+        (row.role, row.full) = roles.next(row.full, row.after_gap);
+        row.text = without_code_span(row.full.trim_start());
+    }
     rows
 }
 
-/// People put a one-line message between backticks.
+/// People put a one-line message between backticks. glibc's assertion has one of its own inside.
 fn without_code_span(text: &str) -> &str {
     let inner = text.trim_matches('`');
     let is_span = text.starts_with('`') && text.ends_with('`') && !inner.is_empty();
-    if is_span { inner } else { text }
+    if is_span && inner.matches('`').count() < 2 {
+        inner
+    } else {
+        text
+    }
 }
 
 /// The rows after `at` that are not blank, up to the next gap, with their indices.

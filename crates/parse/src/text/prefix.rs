@@ -57,7 +57,16 @@ fn stamp(text: &str) -> Option<usize> {
     let may_be_stamped = match head {
         [b'0'..=b'9', ..] => head.iter().any(|b| b":->".contains(b)),
         [b'[', b' ' | b't' | b'0'..=b'9', ..] => !head.contains(&b'/'),
-        [b'#', b'0'..=b'9', ..] => !text.contains(" 0x"),
+        [b'#', b'0'..=b'9', ..] => !head.contains(&b'x'),
+        [
+            b'A'..=b'S',
+            b'a'..=b'z',
+            b'a'..=b'z',
+            b' ',
+            b' ' | b'0'..=b'3',
+            b'0'..=b'9' | b' ',
+            ..,
+        ] => true,
         [b':', b'i' | b'd', ..] | [b'#', b'#', b'[', ..] | [b'I', b'N', b'F', b'O', ..] => true,
         _ => false,
     };
@@ -67,6 +76,8 @@ fn stamp(text: &str) -> Option<usize> {
     let stamps = regex!(
         // 2026-01-02T03:04:05.678Z    [task 2026-01-02T03:04:05Z]    [03:04:05]    241:52.19
         r"^(?:\[?(?:task )?(?:\d{4}-\d\d-\d\d[T ])?\d+:\d\d[:.]\d\d(?:[.,]\d+)?Z?\]?(?: |$)",
+        // Nov  2 03:04:05
+        r"|[A-Z][a-z]{2} +\d\d? \d\d:\d\d:\d\d(?:\.\d+)?(?: |$)",
         // 3>    [  812s]    #12 34.56    :info:build    ##[error]    INFO -
         r"|\d{1,3}>|\[ *\d+s\]|#\d+ \d+\.\d+ |:(?:info|debug):\w+ |##\[\w+\]|INFO - )",
     );

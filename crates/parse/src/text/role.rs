@@ -61,6 +61,8 @@ pub(super) struct Roles {
     hunk: usize,
     /// FileCheck follows each note with a line of its input.
     after_note: bool,
+    /// The lines stand between the `<<<<<<` and `>>>>>>` of FileCheck's dump.
+    in_dump: bool,
 }
 
 impl Roles {
@@ -77,7 +79,8 @@ impl Roles {
             return (Role::Output, line);
         }
         let after_note = std::mem::replace(&mut self.after_note, is_filecheck_note(text));
-        if let Some(input) = dumped_input(line) {
+        self.in_dump = text == "<<<<<<" || (self.in_dump && text != ">>>>>>");
+        if let Some(input) = dumped_input(line, self.in_dump) {
             return (Role::Echo, input);
         }
         let role = match text {
@@ -116,22 +119,30 @@ impl Roles {
     }
 }
 
-fn is_filecheck_note(text: &str) -> bool {
-    text.ends_with(" here")
-        && ends_with_any(
-            text,
-            &[
-                "scanning from here",
-                "match here",
-                "found here",
-                "ended here",
-            ],
-        )
+/// Whether a line shows someone's source or input, as far as that line alone can tell.
+pub(super) fn is_quotation(line: &str) -> bool {
+    is_source(line.trim_start()) || dumped_input(line, false).is_some()
 }
 
-/// The text of `      12: text`, a line of FileCheck's input dump.
-fn dumped_input(line: &str) -> Option<&str> {
-    let numbered = line.strip_prefix("      ")?.trim_start();
+fn is_filecheck_note(text: &str) -> bool {
+    let places = [
+        "scanning from here",
+        "match here",
+        "match is here",
+        "found here",
+        "ended here",
+    ];
+    // <stdin>:3:9: note: with "@LINE-2" equal to "18"
+    let is_substitution = || text.contains(": note: with ") && text.contains(" equal to ");
+    (text.ends_with(" here") && ends_with_any(text, &places))
+        || (text.ends_with('"') && (is_substitution() || text.contains(": note: captured var ")))
+}
+
+/// The text of `      12: text`, a line of FileCheck's input dump. Mail may have lost the indent.
+fn dumped_input(line: &str, in_dump: bool) -> Option<&str> {
+    let numbered = line
+        .strip_prefix(if in_dump { "" } else { "      " })?
+        .trim_start();
     let rest = numbered.trim_start_matches(|c: char| c.is_ascii_digit());
     rest.strip_prefix(": ")
         .filter(|_| rest.len() < numbered.len())
