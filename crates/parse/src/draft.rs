@@ -6,6 +6,8 @@ use crate::{Crash, Failure, Kind, Line, Lines, Signature, Test, Trouble};
 /// How much a draft says about its fault.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(crate) enum Strength {
+    /// A complaint that its tool may have survived. It yields to any other failure.
+    Aside,
     /// Only that something failed, as in ninja's `FAILED:`. It yields to the real cause.
     Symptom,
     /// Too little to tell this fault from another.
@@ -117,6 +119,7 @@ impl Draft {
                 None => self.summary,
             },
             test: self.test,
+            other_names: Vec::new(),
             file: self.file,
             crash: self.crash.map(|crash| *crash),
             trouble: self.trouble,

@@ -3,20 +3,48 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::draft::{Draft, Strength};
-use crate::test_name::shard_program;
-use crate::{Failure, Kind, Signature, Status, Test, TestName};
+use crate::pattern::contains_any;
+use crate::test_name::{shard_program, without_target};
+use crate::{Failure, Kind, Line, Signature, Status, Test, TestName, Trouble, crash, formats};
 
 /// Keeps the fullest of each failure that several logs of one build show, in order of first
 /// appearance. `T` says where a failure came from, and stays with the copy that is kept.
 ///
-/// One test on two platforms of one build stays two failures, with one signature.
+/// One test on two platforms of one build stays two failures, with one signature. The first lists
+/// the others in [`Failure::other_names`], for callers that keep one failure for each signature.
 pub fn merge<T>(failures: Vec<(T, Failure)>) -> Vec<(T, Failure)> {
     let programs = programs_with_named_cases(
         failures
             .iter()
             .filter_map(|(_, failure)| failure.test.as_ref()),
     );
-    merge_each(failures, &programs)
+    let mut merged = merge_each(failures, &programs);
+    drop_unexplained(&mut merged, |_| true);
+    merged
+}
+
+/// Drops failures without a known cause if another failure can account for them.
+fn drop_unexplained<T>(failures: &mut Vec<(T, Failure)>, accounts: impl Fn(&Failure) -> bool) {
+    if failures
+        .iter()
+        .any(|(_, failure)| failure.kind != Kind::Other && accounts(failure))
+    {
+        failures.retain(|(_, failure)| failure.kind != Kind::Other);
+    }
+}
+
+/// Gives the first test with each signature the names of the others.
+fn list_other_names<T>(failures: &mut [(T, Failure)]) {
+    let mut firsts: HashMap<Signature, usize> = HashMap::with_capacity(failures.len());
+    for at in 0..failures.len() {
+        let failure = &mut failures[at].1;
+        failure.other_names.clear();
+        let first = *firsts.entry(failure.signature).or_insert(at);
+        if let Some(test) = failure.test.as_ref().filter(|_| first != at) {
+            let name = test.name.clone();
+            failures[first].1.other_names.push(name);
+        }
+    }
 }
 
 /// Takes the failures one by one, since a log can have a hundred thousand, and half are repeats.
@@ -64,12 +92,7 @@ fn merge_each<T>(
             kept.status = dropped.status;
         }
     }
-    if merged
-        .iter()
-        .any(|(_, failure)| failure.kind != Kind::Other)
-    {
-        merged.retain(|(_, failure)| failure.kind != Kind::Other);
-    }
+    list_other_names(&mut merged);
     merged
 }
 
@@ -108,14 +131,31 @@ fn fullness(failure: &Failure) -> impl Ord {
 
 /// Turns everything that the formats read in one text into its distinct failures.
 pub(crate) fn conclude(mut drafts: Vec<Draft>) -> Vec<Failure> {
+    crash::join_pieces(&mut drafts);
     drop_explained_symptoms(&mut drafts);
     name_headless_output(&mut drafts);
     let programs = programs_with_named_cases(drafts.iter().filter_map(|draft| draft.test.as_ref()));
-    let failures = drafts.into_iter().map(|draft| ((), draft.into_failure()));
-    merge_each(failures, &programs)
+    let failures = drafts
         .into_iter()
-        .map(|((), failure)| failure)
-        .collect()
+        .map(|draft| ((), with_trouble(draft).into_failure()));
+    let mut merged = merge_each(failures, &programs);
+    // A full disk fails every job, but an outage that struck one does not explain another.
+    let is_outage = |trouble| matches!(trouble, Trouble::Network | Trouble::Worker);
+    drop_unexplained(&mut merged, |failure| {
+        !failure.trouble.is_some_and(is_outage)
+    });
+    merged.into_iter().map(|((), failure)| failure).collect()
+}
+
+/// Most runners give a test's exception as its cause, whatever that says about the machine.
+fn with_trouble(mut draft: Draft) -> Draft {
+    if draft.kind == Kind::Test && draft.trouble.is_none() {
+        // OSError: [Errno 28] No space left on device
+        let is_system_error = |line: &&Line| contains_any(&line.text, &["[Errno ", "[WinError "]);
+        let raised = draft.decisive.last().filter(is_system_error);
+        draft.trouble = raised.and_then(|line| formats::trouble_of_test(&line.text));
+    }
+    draft
 }
 
 /// Drops the likes of `FAILED: a.o` and `Aborted` where the text also shows why.
@@ -126,6 +166,9 @@ fn drop_explained_symptoms(drafts: &mut Vec<Draft>) {
         .flat_map(|draft| [Some(draft.kind), draft.crash.as_ref().map(|_| Kind::Crash)])
         .flatten()
         .collect();
+    if drafts.iter().any(|draft| draft.strength > Strength::Aside) {
+        drafts.retain(|draft| draft.strength > Strength::Aside);
+    }
     drafts.retain(|draft| {
         let explanations: &[Kind] = match draft.kind {
             _ if draft.strength > Strength::Symptom => &[],
@@ -160,7 +203,7 @@ fn name_headless_output(drafts: &mut Vec<Draft>) {
             let path = draft
                 .test
                 .as_ref()
-                .map_or("", |test| test.parts().after_suite);
+                .map_or("", |test| without_target(test.parts().after_suite));
             let case = output.test.as_ref().map(|case| case.name.replace('.', "/"));
             case.is_some_and(|case| path.replace('.', "/").ends_with(&case))
                 || (output.test_file.iter().chain(&output.file)).any(|file| file.ends_with(path))

@@ -54,6 +54,10 @@ pub struct Failure {
     pub title: String,
     /// The failing test, if its name is shown.
     pub test: Option<Test>,
+    /// Further tests of the same text or build that have this signature: the test on other platforms.
+    /// Only the first failure with a signature lists them.
+    #[serde(default)]
+    pub other_names: Vec<String>,
     /// The source file of a compile error, relative to the repository where the path shows that.
     pub file: Option<String>,
     /// The crash behind the failure.
@@ -82,6 +86,7 @@ impl Failure {
             weak: true,
             title: format!("Step \"{step_name}\" failed; the cause is not shown"),
             test: None,
+            other_names: Vec::new(),
             file: None,
             crash: None,
             trouble: None,
@@ -191,6 +196,9 @@ pub struct Clues {
     pub inlined: usize,
     /// The innermost of the program's frames has no name, so the first named one may be a caller.
     pub nameless_top: bool,
+    /// A verifier found the damage after the crash's pass had ended.
+    #[serde(default)]
+    pub found_later: bool,
 }
 
 /// How a program died.

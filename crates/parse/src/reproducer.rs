@@ -1,7 +1,7 @@
 //! The input and the command in a person's report of a crash.
 
-use crate::crash::command_line;
-use crate::pattern::{ends_with_any, starts_with_any};
+use crate::crash::{command_line, tool_of_command};
+use crate::pattern::{contains_any, ends_with_any, regex, starts_with_any};
 use crate::text::Row;
 use crate::{Failure, Kind, Reproducer, path};
 
@@ -13,23 +13,62 @@ pub(crate) fn read(rows: &[Row], failures: &[Failure]) -> Option<Reproducer> {
     let end = rows.partition_point(|row| row.number <= crash.lines.last);
     let (before, after) = (&rows[..start], &rows[end..]);
 
-    let typed = before.iter().rev().chain(after).find_map(|row| {
-        let in_prose = || {
-            row.text
-                .split('`')
-                .skip(1)
-                .step_by(2)
-                .find_map(command_line)
-        };
-        command_line(row.text).or_else(in_prose)
-    });
-    let command = typed.or(crash.command.as_deref()).map(without_directory);
+    // The input may also stand between the crash's message and its stack.
+    let between = &rows[start..end];
+
+    let command = command(crash, before.iter().rev().chain(after).chain(between));
     let finders = [ir, catted, fenced, included];
     let input = finders
         .iter()
-        .find_map(|find| find(before).or_else(|| find(after)))
+        .find_map(|find| [before, after, between].into_iter().find_map(find))
         .map(text_of);
     (command.is_some() || input.is_some()).then_some(Reproducer { command, input })
+}
+
+/// The command that crashes. A report also shows those that made its input, or that work.
+fn command<'r, 'a: 'r>(crash: &Failure, rows: impl Iterator<Item = &'r Row<'a>>) -> Option<String> {
+    let typed: Vec<_> = rows.flat_map(|row| commands_in(row.text)).collect();
+    let tool = crash.crash.as_ref().and_then(|crash| crash.tool.as_deref());
+    let runs = |command: &str, tool: &str| {
+        let mut programs = command.split(" | ").filter_map(tool_of_command);
+        programs.any(|program| program == tool || (tool == "clang" && program.starts_with(tool)))
+    };
+    let running = |tool: &str| typed.iter().copied().find(|command| runs(command, tool));
+    tool.and_then(running)
+        // The driver runs the linker and other tools with arguments that nobody can repeat.
+        .or_else(|| running("clang").filter(|_| tool.is_some_and(|tool| tool.contains("ld"))))
+        .or(crash.command.as_deref())
+        .or(typed.first().copied())
+        .map(without_directory)
+}
+
+/// The commands that a row consists of, or that it has between backticks.
+fn commands_in(text: &str) -> impl Iterator<Item = &str> {
+    let has_spans = text.matches('`').count() >= 2;
+    let spans = text
+        .split('`')
+        .skip(1)
+        .step_by(2)
+        .filter(move |_| has_spans);
+    let whole = Some(text).filter(|_| !has_spans && !text.contains("Program arguments:"));
+    (whole.into_iter().chain(spans))
+        .flat_map(|line| line.split(" && "))
+        .filter_map(command_line)
+        .filter(|command| !ends_with_any(command, &[" --version", " -version"]))
+        .filter(|command| {
+            command
+                .split_once(' ')
+                .is_some_and(|(_, rest)| rest != "-v")
+        })
+}
+
+/// What follows a shell's prompt.
+fn after_prompt(text: &str) -> Option<&str> {
+    // $ cat        [13] % cat        dev@host:~/work$ cat        [dev@host work]# cat        (env) ❯ cat
+    let prompt = regex!(
+        r"^(?:\(\S+\) )?(?:(?:\[[^\]]*\] ?|[\w.-]*[@:~]\S* ?(?:\S+ )?)[$%#>❯]|\w*[$%❯])(?: +|$)"
+    );
+    Some(&text[prompt.find(text)?.end()..])
 }
 
 /// Where the reporter keeps the tool is no help to a reader.
@@ -85,14 +124,26 @@ fn ir<'r, 'a>(rows: &'r [Row<'a>]) -> Option<&'r [Row<'a>]> {
 
 /// What `$ cat a.c` printed.
 fn catted<'r, 'a>(rows: &'r [Row<'a>]) -> Option<&'r [Row<'a>]> {
-    let first = rows
-        .iter()
-        .position(|row| starts_with_any(row.text, &["$ cat ", "% cat ", "cat "]))?
-        + 1;
+    let is_cat = |row: &Row| {
+        row.text.contains("cat ")
+            && after_prompt(row.text)
+                .unwrap_or(row.text)
+                .starts_with("cat ")
+    };
+    let first = rows.iter().position(is_cat)? + 1;
+    // cat > a.c <<'EOF'
+    let delimiter = rows[first - 1].text.split_once("<<").and_then(|(_, rest)| {
+        Some(
+            rest.split_whitespace()
+                .next()?
+                .trim_matches(['\'', '"', '-']),
+        )
+    });
     let is_over = |row: &Row| {
         row.is_fence()
-            || starts_with_any(row.text, &["$ ", "% "])
-            || command_line(row.text).is_some()
+            || Some(row.text) == delimiter
+            || after_prompt(row.text).is_some()
+            || (command_line(row.text).is_some() && !row.text.contains("RUN:"))
     };
     let length = rows[first..]
         .iter()
@@ -113,8 +164,12 @@ fn fenced<'r, 'a>(rows: &'r [Row<'a>]) -> Option<&'r [Row<'a>]> {
         .windows(2)
         .map(|pair| (rows[pair[0]].text, &rows[pair[0] + 1..pair[1]]));
     let is_patch = |fence: &str| ends_with_any(fence, &["diff", "suggestion"]);
+    let is_output =
+        |row: &Row| contains_any(row.text, &["Stack dump", "PLEASE submit", "Assertion `"]);
     blocks
-        .find(|(fence, block)| !is_patch(fence) && block.iter().any(is_code))
+        .find(|(fence, block)| {
+            !is_patch(fence) && block.iter().any(is_code) && !block.iter().any(is_output)
+        })
         .map(|(_, block)| block)
 }
 

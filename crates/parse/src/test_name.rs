@@ -13,6 +13,7 @@ const SEPARATOR: &str = " :: ";
 const ARCHITECTURES: &[&str] = &[
     "aarch64",
     "amdgcn",
+    "amdgpu",
     "arm",
     "hexagon",
     "i386",
@@ -25,6 +26,7 @@ const ARCHITECTURES: &[&str] = &[
     "riscv",
     "s390",
     "sparc",
+    "spirv",
     "wasm32",
     "x86",
 ];
@@ -71,6 +73,9 @@ impl<'a> TestName<'a> {
     /// Splits a name in lit's form, `Suite :: path`. Any other name gives `None`.
     pub fn of_lit(name: &'a str) -> Option<Self> {
         let (suite, after_suite) = name.split_once(SEPARATOR)?;
+        if ends_before_lit_path(name) {
+            return None;
+        }
         let (path, case) = split_off_case(without_target(after_suite));
         Some(Self {
             suite: Some(suite),
@@ -93,11 +98,15 @@ impl<'a> TestName<'a> {
 }
 
 /// Drops the target that some suites put before the path: `nvptx64-nvidia-cuda :: a.c`.
-fn without_target(after_suite: &str) -> &str {
+pub(crate) fn without_target(after_suite: &str) -> &str {
     match after_suite.split_once(SEPARATOR) {
-        Some((target, path)) if target.split('-').any(is_platform) => path,
+        Some((target, path)) if is_target(target) => path,
         _ => after_suite,
     }
+}
+
+fn is_target(word: &str) -> bool {
+    !word.contains(['/', '.', ' ']) && word.split('-').any(is_platform)
 }
 
 /// lit names a googletest case `dir/./Program/Suite/Case`, with `.` before the program.
@@ -124,12 +133,16 @@ pub(crate) fn has_lit_name(line: impl AsRef<[u8]>) -> bool {
 
 /// Where the path starts in a line that ends with one of lit's names and perhaps a remark.
 pub(crate) fn start_of_lit_path(line: &str) -> Option<usize> {
-    Some(line.rfind(SEPARATOR)? + SEPARATOR.len())
+    let start = line.rfind(SEPARATOR)? + SEPARATOR.len();
+    (!ends_before_lit_path(line)).then_some(start)
 }
 
-/// Whether mail has wrapped a line between a suite and its path.
+/// Whether mail has wrapped a line between a suite, or the target after it, and the path.
 pub(crate) fn ends_before_lit_path(line: &str) -> bool {
+    let last = line.rsplit(' ').next().unwrap_or(line);
+    let is_triple = || !last.contains('.') && last.matches('-').count() >= 2 && is_target(last);
     line.ends_with(SEPARATOR.trim_end())
+        || (line[..line.len() - last.len()].ends_with(SEPARATOR) && is_triple())
 }
 
 /// For a googletest shard, `Suite :: dir/./Tests/12/48`, the name of its program.

@@ -2,7 +2,7 @@
 
 use regex::Regex;
 
-use super::headline::{Headline, is_mention};
+use super::headline::{Headline, is_mention, is_quoted};
 use super::{noise, tool};
 use crate::pattern::{capture, contains_any, named, regex, starts_with_any};
 use crate::text::{Row, following, preceding, unwrapped};
@@ -23,7 +23,10 @@ pub(super) fn read(rows: &[Row], at: usize) -> Option<Headline> {
         return mingw(rows, at);
     }
     if let Some(start) = text.find("Assertion failed: ") {
-        return (!is_mention(&text[..start])).then(|| condition_first(rows, at))?;
+        // Unfinished output can read like a sentence, but only the whole message names its place.
+        let before = &text[..start];
+        return condition_first(rows, at)
+            .filter(|said| !is_mention(before) || (said.file.is_some() && !is_quoted(before)));
     }
     if contains_any(text, &["CHECK(", "Assertion failure at ", "assertion "]) {
         return other(rows, at);
@@ -99,7 +102,9 @@ fn glibc(rows: &[Row], at: usize) -> Option<Headline> {
         .map(|found| &before[found.get_match().end()..]);
     let function = function.map(|function| function.trim_end_matches(':'));
     let mut headline = assertion(condition, group("file"), function, first..end);
-    headline.tool = group("tool").map(tool::tool_name);
+    headline.tool = group("tool")
+        .and_then(|tool| tool.rsplit("...").next())
+        .map(tool::tool_name);
     if headline.clues.catch_all {
         headline.clues.detail = function.and_then(template_types);
     }

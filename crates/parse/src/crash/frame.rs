@@ -1,11 +1,15 @@
 //! One frame of a stack trace, in each of the ways that LLVM, sanitizers and debuggers print it.
 
-use crate::pattern::{capture, contains_any, named, regex};
+use crate::pattern::{capture, contains_any, named, regex, starts_with_any};
 use crate::symbol;
 use crate::text::{Row, following, unwrapped};
 
 /// A symbol this far before the address is merely the nearest one that is exported.
-const FARTHEST: u64 = 0x40000;
+pub(super) const FARTHEST: u64 = 0x10000;
+/// The same for a Windows program without debug information, which exports very few.
+const FARTHEST_EXPORT: u64 = 0x1000;
+/// Mail can wrap the frame of a template over this many rows.
+const MOST_ROWS: usize = 24;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Frame {
@@ -15,8 +19,11 @@ pub(super) struct Frame {
     pub name: String,
     /// For a thunk, the function whose lambda it calls.
     pub lambda_owner: Option<String>,
-    /// It is in a part that the compiler split off as unlikely to run.
-    pub is_cold: bool,
+    /// The symbol as it was printed, which tells overloads apart.
+    pub symbol: String,
+    /// The address is the symbol's first, or lies in a part split off as unlikely to run. After a
+    /// call that never returns, it then belongs to the function before.
+    pub is_at_edge: bool,
     pub file: Option<String>,
     pub module: Option<String>,
     pub row: usize,
@@ -26,34 +33,89 @@ pub(super) struct Frame {
 
 /// The frame at a row, and the row after it, which is further on if the frame was wrapped.
 pub(super) fn read(rows: &[Row], at: usize) -> Option<(Frame, usize)> {
-    let frame = parse(rows[at].text, at)?;
-    let is_rest = |(index, row): &(usize, &Row)| {
-        parse(row.text, *index).is_none_or(|next| next.index.is_none() && frame.index.is_some())
-            && (row.text.len() < 8 || contains_any(row.text, &[":", "(", ")", "/", "+", ","]))
-            && !contains_any(
-                row.text,
-                &[": ", "Stack dump", "Sanitizer", "Aborted", "fault"],
-            )
-    };
+    let frame = parse(rows[at].text, at);
+    // Mail may wrap a long module or link even before the address.
+    let frame = frame.or_else(|| {
+        let (next, row) = following(rows, at).next()?;
+        let is_start = rows[at]
+            .text
+            .starts_with(|c: char| c.is_ascii_digit() || "#[".contains(c));
+        (is_start && row.text.starts_with("0x")).then_some(())?;
+        let frame = parse(&joined(&rows[at..=next]), at).filter(|frame| frame.index.is_some())?;
+        Some(Frame {
+            is_whole: false,
+            ..frame
+        })
+    })?;
     if frame.is_whole {
         return Some((frame, at + 1));
     }
-    let rest = following(rows, at).take(6).take_while(is_rest);
-    let mut joined =
-        rest.filter_map(|(last, _)| Some((parse(&unwrapped(&rows[at..=last]), at)?, last + 1)));
-    let whole = joined.find(|(frame, _)| frame.is_whole);
-    Some(whole.unwrap_or((frame, at + 1)))
+    let mut longest = None;
+    for (last, row) in following(rows, at).take(MOST_ROWS) {
+        let next = parse(row.text, last);
+        if next.is_some_and(|next| next.index.is_some() || frame.index.is_none()) {
+            // Everything up to the next frame was part of this one, which names no place.
+            return longest.or(Some((frame, at + 1)));
+        }
+        if !may_continue_frame(row) {
+            break;
+        }
+        match parse(&joined(&rows[at..=last]), at) {
+            Some(whole) if whole.is_whole => return Some((whole, last + 1)),
+            // A stray line must not rename a frame that had its name.
+            Some(longer) if frame.name.is_empty() || !frame.symbol.contains('(') => {
+                longest = Some((longer, last + 1));
+            }
+            _ => {}
+        }
+    }
+    // The text was cut, so only a row that is plainly a symbol can still name the frame.
+    let is_symbol =
+        |(longer, _): &(Frame, usize)| frame.name.is_empty() && longer.name.contains("::");
+    longest.filter(is_symbol).or(Some((frame, at + 1)))
 }
 
-/// The number and the rest of `#3 rest`, `frame #3: rest`, or GitHub's `owner/repo#3 rest`.
+fn may_continue_frame(row: &Row) -> bool {
+    let text = row.text;
+    let is_remark = starts_with_any(
+        text,
+        &["Stack dump", "Aborted", "Segmentation", "PLEASE", "..."],
+    ) || text.replace("(BuildId: ", "").contains(": ");
+    let is_code =
+        !text.contains(' ') || text.contains([':', '(', ')', '/', '\\', '+', ',', '<', '>']);
+    is_code && !is_remark && !row.is_fence()
+}
+
+/// A terminal fills every row, and breaks anywhere. Mail breaks at spaces, and lets a long word overflow.
+fn joined(rows: &[Row]) -> String {
+    let parts: Vec<_> = rows.iter().filter(|row| !row.is_blank()).collect();
+    let width = parts[0].full.len();
+    let is_even = |row: &&Row| row.full.len().abs_diff(width) <= 1;
+    let ends_word = parts[0].text.ends_with([')', ',']) && parts.len() == 2;
+    let is_terminal = width >= 79 && parts[..parts.len() - 1].iter().all(is_even);
+    if is_terminal && !(ends_word && parts[1].text.starts_with(['/', '('])) {
+        return unwrapped(rows);
+    }
+    let texts: Vec<_> = parts.iter().map(|row| row.text).collect();
+    texts.join(" ")
+}
+
+/// The number and the rest of `#3 rest` or `frame #3: rest`, which GitHub may have made a link.
 fn numbered(text: &str) -> Option<(u64, &str)> {
-    let (before, rest) = text.split_once('#')?;
-    let is_link =
-        !before.contains(' ') && (before.contains('/') || before == "[" || before == "\\");
-    (before.is_empty() || before.ends_with("frame ") || is_link).then_some(())?;
-    let (number, rest) = rest.split_once(' ')?;
-    let digits = number.split([':', ']']).next()?;
-    Some((digits.parse().ok()?, rest.trim_start()))
+    let plain = text.strip_prefix('#').and_then(|rest| rest.split_once(' '));
+    if let Some((index, rest)) = plain.and_then(|(index, rest)| Some((index.parse().ok()?, rest)))
+        && !rest.starts_with(['<', '(', '['])
+    {
+        return Some((index, rest.trim_start()));
+    }
+    (text.contains('#') || text.contains("/issues/") || text.contains("/pull/")).then_some(())?;
+    let number = regex!(
+        // frame #3:    owner/repo#3    \#3    `#3`    [#3](URL)    <a href="URL">#3</a>    #3 <URL>    URL/issues/3
+        r"^(?:\* )?(?:frame )?(?:<a [^>]*>|[\[`*]*)(?:[\w./-]*\\?# ?|https?://\S+/(?:issues|pull)/)(\d+)",
+        r"(?:</a>|[\]`*:]*)(?: ?[(<\[]https?://[^\s)>\]]+[)>\]])?(?:\s+|$)",
+    );
+    let found = number.captures(text)?;
+    Some((found[1].parse().ok()?, &text[found.get_match().end()..]))
 }
 
 pub(super) fn parse(text: &str, row: usize) -> Option<Frame> {
@@ -67,6 +129,14 @@ pub(super) fn parse(text: &str, row: usize) -> Option<Frame> {
         frame.address = address;
         // Without an address only a place tells a frame from "#1 is fixed".
         (address.is_some() || contains_any(rest, &["+0x", ".c", ".h"])).then_some(())?;
+        // Some versions print only modules and offsets on Windows:  C:\bin\opt.exe 0x13af283
+        if let Some((module, _)) = rest
+            .split_once(" 0x")
+            .filter(|(m, _)| m.get(1..3) == Some(":\\"))
+        {
+            (frame.module, frame.is_whole) = (Some(module.to_owned()), true);
+            return Some(frame);
+        }
         rest.strip_prefix("in ")
             .unwrap_or(if rest == "in" { "" } else { rest })
     } else if !text.contains("0x") {
@@ -91,6 +161,7 @@ pub(super) fn parse(text: &str, row: usize) -> Option<Frame> {
         } else {
             symbol
         });
+        frame.is_at_edge |= offset == Some(0);
         return Some(frame);
     } else if text.starts_with("0x") && contains_any(text, &[" byte", "<unknown module>"]) {
         return old_windows(text, frame);
@@ -135,7 +206,18 @@ fn old_windows(text: &str, mut frame: Frame) -> Option<Frame> {
     (!text.contains(" is located ")).then_some(())?;
     frame.module = capture(regex!(r", (\S[^,]*?\.\w{3})\(0x"), text).map(str::to_owned);
     frame.file = capture(regex!(r", ([^,]+), line \d+"), text).map(str::to_owned);
-    frame.name_after(capture(regex!(r"\), ([^,].*?)\(\) \+ 0x"), text).unwrap_or_default());
+    // ), llvm::f() + 0x12
+    if let Some(found) = regex!(r".*\), ([^,].*?)\(\) \+ 0x([[:xdigit:]]+)").captures(text) {
+        let offset = u64::from_str_radix(&found[2], 16).unwrap_or(u64::MAX);
+        let farthest = if frame.module.is_some() {
+            FARTHEST_EXPORT
+        } else {
+            FARTHEST
+        };
+        if frame.file.is_some() || offset <= farthest {
+            frame.name_after(&found[1]);
+        }
+    }
     Some(frame)
 }
 
@@ -165,7 +247,7 @@ pub(super) fn of_summary(rows: &[Row], row: usize) -> Option<Frame> {
 impl Frame {
     /// Takes the module and the source file off the end, and leaves the symbol.
     fn take_place<'a>(&mut self, text: &'a str) -> &'a str {
-        let mut text = text.split(" (BuildId: ").next().unwrap_or(text);
+        let mut text = text.split(" (BuildId:").next().unwrap_or(text);
         // lldb: opt`llvm::f(x=1) at a.cpp:7:1
         if let Some((module, rest)) = text
             .split_once('`')
@@ -210,14 +292,21 @@ impl Frame {
         let symbol = symbol.split(" /").next().unwrap_or(symbol);
         let symbol = symbol.split(" + ").next().unwrap_or(symbol);
         let symbol = symbol::demangled(symbol);
-        self.is_cold = symbol.contains(".cold");
+        self.is_at_edge = symbol.contains(".cold");
         self.lambda_owner = symbol::lambda_owner(&symbol);
         self.name = symbol::function_name(&symbol);
-        if self
-            .name
-            .starts_with(|c: char| c.is_ascii_digit() || "?/".contains(c))
+        // Data and the ends of sections are exported too, and so can be the nearest symbol.
+        let is_data = starts_with_any(
+            &symbol,
+            &["vtable for", "typeinfo", "guard variable", "{vtable"],
+        ) || ["_init", "_fini", "_end", "_edata"].contains(&&*self.name);
+        if is_data
+            || self
+                .name
+                .starts_with(|c: char| c.is_ascii_digit() || "?/".contains(c))
         {
             self.name.clear();
         }
+        self.symbol = symbol.into_owned();
     }
 }

@@ -40,11 +40,14 @@ impl Crash {
             .filter(|_| self.weak && self.telling_pass().is_none())
     }
 
-    /// The pass, unless it is a manager or a pipeline, which could have been running anything.
+    /// The pass, unless it is a manager, a pipeline or a verifier, which could stand for any other.
     fn telling_pass(&self) -> Option<&str> {
+        let is_vague = |pass: &str| {
+            pass.contains("Pass Manager") || pass.contains(',') || super::pass::is_verifier(pass)
+        };
         self.pass
             .as_deref()
-            .filter(|pass| !pass.contains("Pass Manager") && !pass.contains(','))
+            .filter(|pass| self.clues.found_later || !is_vague(pass))
     }
 }
 

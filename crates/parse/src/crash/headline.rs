@@ -12,6 +12,10 @@ pub(super) struct Headline {
     pub file: Option<String>,
     pub tool: Option<String>,
     pub clues: Clues,
+    /// A verifier said it, so the fault lies with a pass that ran before.
+    pub is_verifier: bool,
+    /// It was pieced together from a report whose first line is missing.
+    pub is_partial: bool,
     /// The rows that it was read from.
     pub rows: std::ops::Range<usize>,
 }
@@ -25,6 +29,8 @@ impl Headline {
             file: None,
             tool: None,
             clues: Clues::default(),
+            is_verifier: false,
+            is_partial: false,
             rows: at..at + 1,
         }
     }
@@ -32,7 +38,15 @@ impl Headline {
 
 /// Whether the text before a marker makes it a person's mention rather than a program's output.
 pub(super) fn is_mention(before: &str) -> bool {
-    let is_prose =
-        before.split_whitespace().count() > 2 && !contains_any(before, &[":", "/", "\\", "="]);
-    before.ends_with(['`', '"', '\'']) || is_prose
+    // A test runner's `name ... ` and its row of dots wait for a result, and get the crash.
+    let is_progress = before.trim_end().ends_with("..");
+    let is_prose = before.split_whitespace().count() > 2
+        && !is_progress
+        && !contains_any(before, &[":", "/", "\\", "="]);
+    is_quoted(before) || is_prose
+}
+
+/// Whether the text before a marker ends in an opening quote.
+pub(super) fn is_quoted(before: &str) -> bool {
+    before.ends_with(['`', '"', '\''])
 }

@@ -1,11 +1,16 @@
 //! Programs that died: what they said, where they were, and which reports show one bug.
 
+mod allocator;
 mod assertion;
+mod blame;
 mod fatal;
 mod frame;
 mod group;
 mod headline;
+mod identity;
 mod noise;
+mod pass;
+mod pieces;
 mod remark;
 mod sanitizer;
 mod signal;
@@ -15,7 +20,8 @@ mod trace;
 mod verifier;
 
 pub use group::group_crashes;
-pub(crate) use tool::{command_line, tool_name};
+pub(crate) use pieces::join_pieces;
+pub(crate) use tool::{command_line, of_command as tool_of_command, tool_name};
 
 use botwatch_profile::Profile;
 
@@ -23,9 +29,9 @@ use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::pattern::contains_any;
 use crate::text::{Row, clip};
-use crate::{Crash, CrashKind, Kind, Signature, path, symbol};
+use crate::{Crash, CrashKind, Kind, Signature, path};
+use blame::Blame;
 use headline::Headline;
-use noise::Blame;
 use trace::Trace;
 
 pub(crate) const FORMAT: Format = Format {
@@ -68,7 +74,7 @@ fn complete(rows: &[Row], at: usize, mut headline: Headline, profile: &Profile) 
     // An excerpt that starts among a sanitizer's frames still ends in its summary.
     let summary = trace
         .summary_row
-        .filter(|_| headline.kind == CrashKind::Signal);
+        .filter(|_| headline.kind == CrashKind::Signal || headline.is_partial);
     if let Some(summary) = summary.and_then(|summary| sanitizer::read(rows, summary)) {
         headline = Headline {
             rows: headline.rows,
@@ -79,19 +85,31 @@ fn complete(rows: &[Row], at: usize, mut headline: Headline, profile: &Profile) 
     if headline.kind == CrashKind::Signal {
         signal::refine(&mut headline, &trace, &blame);
     }
+    if headline.kind == CrashKind::Assertion {
+        verifier::refine_assertion(rows, &mut headline);
+    }
     let tool = (trace.tool.clone().or(headline.tool.take()))
         .or_else(|| tool::of_frames(&trace.frames))
         .or_else(|| tool::of_command_before(rows, headline.rows.start))
-        .or(trace.hinted_tool.clone());
-    let is_wordless = headline.kind == CrashKind::Signal || sanitizer::is_preface(&headline);
-    let is_bare = is_wordless && trace.frames.is_empty() && !trace.has_dump;
+        .or(trace.hinted_tool.clone())
+        .or_else(|| tool::of_entry_point(&trace.frames));
+    let suspect = verifier::suspect(
+        rows,
+        &headline,
+        trace.pass.as_deref(),
+        trace.command.as_deref(),
+    );
+    headline.clues.found_later = suspect.is_some();
+    let is_wordless = (headline.kind == CrashKind::Signal && headline.clues.catch_all)
+        || sanitizer::is_preface(&headline);
+    let is_bare = is_wordless && !trace.has_dump && (trace.frames.is_empty() || blame.is_bottom);
     let shown = headline.rows.clone().take(6).chain(trace.pass_row);
     let blamed = blame.frames.iter().take(2).chain(&blame.runtime_frame);
     let shown: Vec<_> = shown.chain(blamed.map(|frame| frame.row)).collect();
 
-    let crash = crash(headline, &blame, tool, trace.pass, profile);
+    let crash = crash(headline, &blame, tool, suspect.or(trace.pass), profile);
     let strength = match crash.weak {
-        true if is_bare => Strength::Symptom,
+        _ if is_bare => Strength::Symptom,
         true => Strength::Weak,
         false => Strength::Strong,
     };
@@ -99,7 +117,7 @@ fn complete(rows: &[Row], at: usize, mut headline: Headline, profile: &Profile) 
         Kind::Crash,
         &rows[at],
         crash.signature.to_string(),
-        &title(&crash),
+        &identity::title(&crash),
     )
     .with_strength(strength)
     .showing(
@@ -142,34 +160,19 @@ fn crash(
     let name = file.as_deref().map(path::base_name).unwrap_or_default();
     let family = Signature::of(&[kind.as_str(), &gist, name]);
 
-    // Where the message is a catch-all, the first thing shown that narrows it down.
-    let frame = blame.frames.get(blame.inlined).or(blame.frames.first());
-    let frame = frame.map(|frame| symbol::tail(&frame.name, 2));
-    let narrowing = clues
-        .detail
-        .as_deref()
-        .or(frame.filter(|_| clues.catch_all));
-    let last_resort = pass.as_deref().filter(|_| clues.catch_all);
-    let signature = match narrowing.or(last_resort) {
-        Some(detail) => Signature::of(&[&family.to_string(), detail]),
-        None => family,
-    };
     let mut frame_files: Vec<String> = Vec::new();
-    for file in blame
-        .frames
-        .iter()
-        .filter_map(|frame| frame.file.as_deref())
-    {
+    let frames = blame.accessors.iter().chain(&blame.frames);
+    for file in frames.filter_map(|frame| frame.file.as_deref()) {
         let file = path::in_repository(file, profile);
         if !frame_files.contains(&file) {
             frame_files.push(file);
         }
     }
-    Crash {
+    let mut crash = Crash {
         kind,
-        signature,
+        signature: family,
         family,
-        weak: clues.catch_all && narrowing.is_none(),
+        weak: false,
         message: clip(&message, 1000),
         file: file
             .as_deref()
@@ -184,29 +187,7 @@ fn crash(
         frame_files,
         runtime_only: blame.runtime_frame.is_some(),
         clues,
-    }
-}
-
-fn title(crash: &Crash) -> String {
-    let file = crash.file.as_deref().map(path::base_name);
-    let frame = crash
-        .frames
-        .first()
-        .map(|frame| frame.strip_prefix("llvm::").unwrap_or(frame));
-    let place = if crash.clues.catch_all {
-        frame.or(crash.pass.as_deref()).or(file)
-    } else {
-        file
     };
-    let place = place
-        .map(|place| format!(" in {place}"))
-        .unwrap_or_default();
-    let message = &crash.message;
-    match crash.kind {
-        CrashKind::Assertion => format!("Assertion failed{place}: {message}"),
-        CrashKind::Unreachable if message.is_empty() => format!("UNREACHABLE{place}"),
-        CrashKind::Unreachable => format!("UNREACHABLE{place}: {message}"),
-        CrashKind::FatalError => format!("Fatal error{place}: {message}"),
-        CrashKind::Signal | CrashKind::Sanitizer => format!("{message}{place}"),
-    }
+    identity::sign(&mut crash);
+    crash
 }

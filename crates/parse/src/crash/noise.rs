@@ -1,11 +1,8 @@
-//! Which frames are worth blaming.
+//! The functions, files and libraries that are in many traces and at fault in none.
 
 use super::frame::Frame;
-use crate::pattern::{contains_any, ends_with_any, starts_with_any};
+use crate::pattern::{contains_any, starts_with_any};
 use crate::{path, symbol};
-
-/// More frames than this help nobody.
-const MOST: usize = 24;
 
 /// Functions that run once a program is already dying. Whatever they call is noise too.
 const DYING: &[&str] = &[
@@ -42,6 +39,10 @@ const DYING: &[&str] = &[
     "LLVMErrorHandler",
     "CannotYetSelect",
     "die",
+    "malloc_printerr",
+    "__libc_message",
+    "HandleExit",
+    "LLVMResetFatalErrorHandler",
     "CheckFailed",
     "fatalUncheckedError",
     "fatalUncheckedExpected",
@@ -50,6 +51,8 @@ const DYING: &[&str] = &[
 /// Starts of the names of library code, and of what every trace ends in.
 const SCAFFOLDING: &[&str] = &[
     "std::",
+    "scudo::",
+    "_int_",
     "__",
     "_start",
     "_nl_",
@@ -78,6 +81,22 @@ const SCAFFOLDING: &[&str] = &[
     "clang::driver::Driver::Execute",
     "llvm::CastIsPossible",
     "llvm::raw_",
+    "llvm::simplify_type",
+    "llvm::ValueIsPresent",
+    "llvm::DefaultDoCastIfPossible",
+    "llvm::ConstStrippingForwardingCast",
+    "llvm::ForwardToPointerCast",
+    "llvm::NullableValueCastFailed",
+    "llvm::iplist",
+    "llvm::simple_ilist::",
+    "llvm::iterator_",
+    "llvm::SetVector::",
+    "llvm::MapVector::",
+    "llvm::BitVector::",
+    "llvm::TinyPtrVector::",
+    "llvm::IntrusiveRefCntPtr::",
+    "llvm::TypeSwitch::",
+    "llvm::detail::indexed_accessor_range_base::",
     "llvm::operator<<",
     "llvm::Twine::",
     "llvm::ArrayRef::",
@@ -171,7 +190,7 @@ const SYSTEM_MODULES: &[&str] = &[
     "msvc",
 ];
 
-const RUNTIMES: &[&str] = &[
+pub(super) const RUNTIMES: &[&str] = &[
     "__asan::",
     "__hwasan::",
     "__lsan::",
@@ -220,7 +239,7 @@ pub(super) fn is_system_module(module: &str) -> bool {
     )
 }
 
-fn is_system(frame: &Frame) -> bool {
+pub(super) fn is_system(frame: &Frame) -> bool {
     let sources = [
         "sysdeps/",
         "nptl/",
@@ -244,99 +263,22 @@ fn is_system(frame: &Frame) -> bool {
             .is_some_and(|file| contains_any(file, &sources))
 }
 
-fn is_dying(frame: &Frame) -> bool {
-    DYING.contains(&symbol::tail(&frame.name, 1))
+pub(super) fn is_dying(frame: &Frame) -> bool {
+    // A function that never returns is often given the name of the next one in its file.
+    let files = ["ErrorHandling.cpp", "Signals.inc", "Signals.cpp"];
+    let name = symbol::tail(&frame.name, 1);
+    DYING.contains(&name)
+        || (name.starts_with("install_") && name.ends_with("_handler"))
+        || frame
+            .file
+            .as_deref()
+            .is_some_and(|file| files.contains(&path::base_name(file)))
 }
 
-fn is_scaffolding(name: &str) -> bool {
+pub(super) fn is_scaffolding(name: &str) -> bool {
     // These projects' own names are reserved ones.
     let is_project = starts_with_any(name, &["__kmp", "__tgt", "__llvm_libc"]);
     (starts_with_any(name, SCAFFOLDING) && !is_project)
         || BARE_SCAFFOLDING.contains(&name)
         || name.contains("PassAdaptor::")
-}
-
-/// The frames of a trace that point at the fault.
-#[derive(Default)]
-pub(super) struct Blame {
-    pub frames: Vec<Frame>,
-    /// See [`Clues::inlined`](crate::Clues::inlined).
-    pub inlined: usize,
-    /// See [`Clues::nameless_top`](crate::Clues::nameless_top).
-    pub nameless_top: bool,
-    /// Where a trace of nothing but a sanitizer's runtime and libc was.
-    pub runtime_frame: Option<Frame>,
-}
-
-impl Blame {
-    /// `asserting` is the function that the crash's message names.
-    pub fn of(trace: &[Frame], asserting: Option<&str>) -> Self {
-        let start = trace
-            .iter()
-            .take(32)
-            .rposition(is_dying)
-            .map_or(0, |last| last + 1);
-        let mut blame = Self::default();
-        let mut is_first = true;
-        // Calls that never return end a cold part, so their return address is in the next symbol.
-        let mut after_abort =
-            start > 0 && !ends_with_any(&trace[start - 1].name, &["Handler", "_rt", "tramp"]);
-        for (at, frame) in trace.iter().enumerate().skip(start) {
-            if is_system(frame) {
-                after_abort &= !frame.name.starts_with("std::__throw");
-                continue;
-            }
-            let is_misnamed = std::mem::take(&mut after_abort)
-                && frame.is_cold
-                && asserting != Some(symbol::tail(&frame.name, 1));
-            if frame.name.is_empty() || is_misnamed {
-                blame.nameless_top |= blame.frames.is_empty();
-                continue;
-            }
-            // `main` is scaffolding only below something else.
-            let is_innermost =
-                std::mem::replace(&mut is_first, false) && frame.index == Some(at as u64);
-            if is_innermost && frame.name == "main" && !blame.nameless_top {
-                blame.frames.push(frame.clone());
-                break;
-            }
-            let is_noise =
-                is_scaffolding(&frame.name) || frame.file.as_deref().is_some_and(is_library_file);
-            let name = if is_noise {
-                frame.lambda_owner.as_ref()
-            } else {
-                Some(&frame.name)
-            };
-            let Some(name) = name.filter(|name| !name.is_empty() && !is_scaffolding(name)) else {
-                continue;
-            };
-            if blame.frames.last().is_some_and(|last| last.name == *name)
-                || blame.frames.len() == MOST
-            {
-                continue;
-            }
-            let shares_address = frame.address.is_some()
-                && trace
-                    .get(at + 1)
-                    .is_some_and(|next| next.address == frame.address);
-            let in_header = frame
-                .file
-                .as_deref()
-                .is_some_and(|file| file.ends_with(".h"));
-            if blame.inlined == blame.frames.len() && (shares_address || in_header) {
-                blame.inlined += 1;
-            }
-            let file = frame.file.clone().filter(|_| !is_noise);
-            blame.frames.push(Frame {
-                name: name.clone(),
-                file,
-                ..frame.clone()
-            });
-        }
-        if blame.frames.is_empty() && !blame.nameless_top {
-            let is_runtime = |frame: &&Frame| starts_with_any(&frame.name, RUNTIMES);
-            blame.runtime_frame = trace[start..].iter().find(is_runtime).cloned();
-        }
-        blame
-    }
 }

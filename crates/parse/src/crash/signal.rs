@@ -1,9 +1,9 @@
 //! Crashes that print no message, and show only as a trace or as a shell's or driver's remark.
 
+use super::blame::Blame;
 use super::headline::{Headline, is_mention};
-use super::noise::Blame;
 use super::trace::Trace;
-use super::{frame, remark};
+use super::{frame, remark, sanitizer};
 use crate::CrashKind;
 use crate::pattern::{contains_any, starts_with_any};
 use crate::text::{Row, following, preceding};
@@ -14,11 +14,20 @@ pub(super) fn read(rows: &[Row], at: usize) -> Option<Headline> {
         .split_once("PLEASE submit a bug")
         .is_some_and(|(before, _)| !is_mention(before));
     let is_trace = || {
-        let is_frame = |at: usize| frame::parse(rows[at].text, at).is_some();
-        is_frame(at) && following(rows, at).take(3).any(|(next, _)| is_frame(next))
+        // The next frame is further down if mail wrapped this one.
+        frame::read(rows, at).is_some_and(|(_, end)| {
+            let mut below = following(rows, end - 1).take(3);
+            below.any(|(next, row)| frame::parse(row.text, next).is_some())
+        })
+    };
+    // People label their code blocks with the same words.
+    let is_label = || {
+        following(rows, at)
+            .next()
+            .is_some_and(|(_, row)| row.is_fence())
     };
     let starts = has_banner
-        || starts_with_any(text, &["Stack dump:", "Stack dump without"])
+        || (starts_with_any(text, &["Stack dump:", "Stack dump without"]) && !is_label())
         || (is_entry(text)
             && contains_any(
                 text,
@@ -26,6 +35,9 @@ pub(super) fn read(rows: &[Row], at: usize) -> Option<Headline> {
             ))
         || remark::read(text).is_some()
         || is_trace();
+    if let Some(headline) = sanitizer::headless(rows, at) {
+        return Some(headline);
+    }
     starts.then_some(())?;
 
     let at = preceding(rows, at)
@@ -33,25 +45,8 @@ pub(super) fn read(rows: &[Row], at: usize) -> Option<Headline> {
         .last()
         .map_or(at, |(first, _)| first);
 
-    // glibc's allocator says what it found before it aborts.
-    let corruption = [
-        "free(): ",
-        "malloc(): ",
-        "double free",
-        "corrupted ",
-        "*** stack smashing",
-        "munmap_chunk",
-    ];
-    let above = preceding(rows, at)
-        .next()
-        .filter(|(_, row)| starts_with_any(row.text, &corruption));
-    let mut headline = Headline::new(
-        CrashKind::Signal,
-        above.map_or("", |(_, row)| row.text),
-        String::new(),
-        at,
-    );
-    headline.rows = above.map_or(at, |(index, _)| index)..at;
+    let mut headline = Headline::new(CrashKind::Signal, "", String::new(), at);
+    headline.rows = at..at;
     headline.clues.catch_all = true;
     Some(headline)
 }
@@ -71,7 +66,14 @@ pub(super) fn refine(headline: &mut Headline, trace: &Trace, blame: &Blame) {
         );
         headline.clues.detail = Some(frame.clone());
     } else if headline.message.is_empty() {
-        headline.message = trace.signal.clone().unwrap_or_else(|| "Crash".into());
+        // Compiler Explorer says SIGSEGV for an abort too, so the stack has the last word.
+        let said = trace.signal.as_deref();
+        let is_wrong = |signal: &str| contains_any(signal, &["SIGSEGV", "egmentation"]);
+        headline.message = match said {
+            _ if blame.aborted && said.is_none_or(is_wrong) => "Aborted",
+            said => said.unwrap_or("Crash"),
+        }
+        .into();
     }
 }
 

@@ -1,7 +1,7 @@
 //! Recognises the row at which a crash starts.
 
 use super::headline::Headline;
-use super::{assertion, fatal, sanitizer, verifier};
+use super::{allocator, assertion, fatal, sanitizer, verifier};
 use crate::text::Row;
 
 /// The first row of a crash holds one of these.
@@ -13,7 +13,9 @@ pub(super) const MARKERS: &[&str] = &[
     "' failed",
     "UNREACHABLE",
     "zer:",
-    "zer CHECK",
+    "CHECK f",
+    "(): ",
+    "corrupt",
     "Bad machine",
     "not dominate",
     "terminat",
@@ -41,6 +43,7 @@ pub(super) const MARKERS: &[&str] = &[
 pub(super) fn headline(rows: &[Row], at: usize) -> Option<Headline> {
     [
         sanitizer::read,
+        allocator::read,
         assertion::read,
         verifier::read,
         fatal::read,

@@ -106,12 +106,15 @@ pub(crate) fn command_line(text: &str) -> Option<&str> {
         let (program, arguments) = command.split_once(' ')?;
         // A sentence can start with a tool's name too, but goes on with no option or file.
         let first = arguments.split_whitespace().next()?;
-        (first.contains(['-', '.', '/', '<', '%', '\\']) && is_known(program)).then_some(command)
+        // People keep builds of clang under names such as `clangtk`.
+        let is_clang = program.starts_with("clang") && program.chars().all(char::is_alphanumeric);
+        (first.contains(['-', '.', '/', '<', '%', '\\']) && (is_known(program) || is_clang))
+            .then_some(command)
     })
 }
 
 /// The program that a command line runs.
-pub(super) fn of_command(command: &str) -> Option<String> {
+pub(crate) fn of_command(command: &str) -> Option<String> {
     // The BSDs install clang as `cc`.
     if command.split(' ').nth(1) == Some("-cc1") {
         return Some("clang".into());
@@ -147,4 +150,20 @@ pub(super) fn of_frames(frames: &[Frame]) -> Option<String> {
         .filter_map(|frame| frame.module.as_deref())
         .find(is_program)
         .map(tool_name)
+}
+
+/// The program whose `main` a trace ends in. A sanitizer's report often names it nowhere else.
+pub(super) fn of_entry_point(frames: &[Frame]) -> Option<String> {
+    let of_frame = |frame: &Frame| match frame.name.as_str() {
+        "cc1_main" | "clang_main" | "ExecuteCC1Tool" => Some("clang".to_owned()),
+        "fc1_main" => Some("flang".to_owned()),
+        "optMain" => Some("opt".to_owned()),
+        // llvm/tools/llc/llc.cpp
+        "main" | "compileModule" => {
+            let directory = frame.file.as_deref()?.rsplit(['/', '\\']).nth(1)?;
+            is_known(directory).then(|| tool_name(directory))
+        }
+        _ => None,
+    };
+    frames.iter().find_map(of_frame)
 }

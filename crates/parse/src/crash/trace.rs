@@ -1,12 +1,17 @@
 //! What follows a crash's message: the banner, the stack dump, the frames and the last remarks.
 
+use std::ops::Range;
+
 use super::frame::{self, Frame};
 use super::headline::Headline;
-use super::{remark, sanitizer, start, tool, verifier};
+use super::{allocator, pass, remark, sanitizer, start, tool, verifier};
 use crate::CrashKind;
 use crate::landmark::ends_output;
-use crate::pattern::{capture, contains_any, regex, starts_with_any};
+use crate::pattern::{contains_any, starts_with_any};
 use crate::text::{Role, Row, following, unwrapped};
+
+/// The most rows that one entry of a dump is wrapped over.
+const MOST_ROWS: usize = 60;
 
 #[derive(Default)]
 pub(super) struct Trace {
@@ -87,7 +92,8 @@ impl Trace {
             return self.take_frame(frame, next, headline.kind);
         }
         if let Some((entry, next)) = dump_entry(rows, at) {
-            self.take_entry(&entry, at);
+            self.take_entry(&entry);
+            self.take_pass(rows, at..next);
             return Step::Took(next);
         }
         if text.starts_with("SUMMARY: ") && text.contains("Sanitizer") {
@@ -108,7 +114,12 @@ impl Trace {
             if is_second && headline.kind != CrashKind::Sanitizer {
                 return Step::Other;
             }
-            self.has_dump = true;
+            self.has_dump |= text != "Stack dump:";
+            self.take_pass(rows, at..at + 1);
+            return Step::Took(at + 1);
+        }
+        // Markdown and mail take the numbers off the entries, or run the entries together.
+        if self.take_pass(rows, at..at + 1) {
             return Step::Took(at + 1);
         }
         if let Some(remark) = remark::read(text) {
@@ -140,6 +151,8 @@ impl Trace {
                 Step::Took(other.rows.end.max(at + 1))
             }
             Some(other) if sanitizer::is_preface(&other) => Step::Took(at + 1),
+            // The crash handler allocates, and so meets the same damaged heap.
+            Some(_) if self.has_dump && allocator::read(rows, at).is_some() => Step::Took(at + 1),
             Some(_)
                 if headline.kind == CrashKind::FatalError
                     && self.frames.is_empty()
@@ -169,7 +182,19 @@ impl Trace {
         Step::Took(next)
     }
 
-    fn take_entry(&mut self, entry: &str, at: usize) {
+    /// Whether the rows name a running pass.
+    fn take_pass(&mut self, rows: &[Row], within: Range<usize>) -> bool {
+        let found = within
+            .rev()
+            .find_map(|at| Some((pass::running(rows, at)?, at)));
+        let Some((pass, at)) = found else {
+            return false;
+        };
+        (self.pass, self.pass_row, self.has_dump) = (Some(pass), Some(at), true);
+        true
+    }
+
+    fn take_entry(&mut self, entry: &str) {
         self.has_dump = true;
         if let Some(command) = entry.strip_prefix("Program arguments:") {
             self.command
@@ -178,12 +203,6 @@ impl Trace {
                 .tool
                 .take()
                 .or_else(|| tool::of_command(command.trim()));
-        } else if let Some(pass) = capture(
-            regex!(r#"^Running pass ?(?:'(.+?)'(?: ?on|\.?$)|"([^"]+)")"#),
-            entry,
-        ) {
-            self.pass = Some(without_options(pass));
-            self.pass_row = Some(at);
         } else if contains_any(entry, &["parser at end of file", "current parser token"]) {
             self.hinted_tool.get_or_insert_with(|| "clang".into());
         }
@@ -213,32 +232,42 @@ fn dump_entry(rows: &[Row], at: usize) -> Option<(String, usize)> {
         }
     }
     let text = entry(&rows[at])?;
-    let is_open = text.ends_with("arguments:")
-        || (text.starts_with("Running pass") && !contains_any(text, &["' on", "\" on"]));
-    let rest = following(rows, at).next().filter(|(index, row)| {
-        is_open
-            && entry(row).is_none()
+    let is_rest = |(index, row): &(usize, &Row)| {
+        entry(row).is_none()
             && !row.is_fence()
+            && !starts_with_any(row.text, &["Stack dump", "Exception Code"])
             && frame::parse(row.text, *index).is_none()
-    });
-    let last = rest.map_or(at, |(index, _)| index);
+    };
+    let mut rest = following(rows, at).take(MOST_ROWS).take_while(is_rest);
+    let last = if text.starts_with("Program arguments:") {
+        // A command fills many rows of a mail. They are all its own if the dump goes on after them.
+        let is_argument =
+            |row: &Row| row.text.contains(['-', '/', '.', '\\']) && !row.text.contains(": ");
+        let mut rest = rest.peekable();
+        let first = rest
+            .peek()
+            .map(|(index, _)| *index)
+            .filter(|_| text.ends_with(':'));
+        let last = rest
+            .take_while(|(_, row)| is_argument(row))
+            .last()
+            .map(|(index, _)| index);
+        let goes_on = |last: &usize| {
+            following(rows, *last)
+                .next()
+                .is_some_and(|next| !is_rest(&next) && !next.1.is_fence())
+        };
+        last.filter(goes_on).or(first)
+    } else {
+        let is_open = text.starts_with("Running") && !contains_any(text, &["' on", "\" on"]);
+        rest.next().filter(|_| is_open).map(|(index, _)| index)
+    };
+    let last = last.unwrap_or(at);
     let joined = unwrapped(&rows[at..=last]);
     Some((
         joined[rows[at].text.len() - text.len()..].to_owned(),
         last + 1,
     ))
-}
-
-/// `instcombine` for `function(instcombine<max-iterations=1>)`.
-fn without_options(pass: &str) -> String {
-    if pass.contains(' ') {
-        return pass.to_owned();
-    }
-    let plain = regex!(r"<[^<>]*>").replace_all(pass, "");
-    let innermost = plain.rsplit('(').next().filter(|_| !plain.contains(','));
-    innermost
-        .map_or(&*plain, |name| name.trim_end_matches(')'))
-        .to_owned()
 }
 
 /// The driver that reports its frontend's death: `clang++: error: clang frontend command failed`.

@@ -1,13 +1,47 @@
 //! The IR and machine verifiers, which give their reasons before an error that names none.
 
 use super::headline::{Headline, is_mention};
-use super::{fatal, tool};
+use super::{fatal, pass, tool};
 use crate::pattern::{capture, contains_any, ends_with_any, regex, starts_with_any};
 use crate::text::{Role, Row, following, preceding};
 use crate::{CrashKind, fingerprint};
 
 pub(super) fn read(rows: &[Row], at: usize) -> Option<Headline> {
-    machine(rows, at).or_else(|| ir(rows, at))
+    let mut headline = machine(rows, at).or_else(|| ir(rows, at))?;
+    headline.is_verifier = true;
+    Some(headline)
+}
+
+/// The pass that did the damage, where a verifier that ran after it found that. `running` and
+/// `command` are what the stack dump gives.
+pub(super) fn suspect(
+    rows: &[Row],
+    headline: &Headline,
+    running: Option<&str>,
+    command: Option<&str>,
+) -> Option<String> {
+    (headline.is_verifier && running.is_none_or(pass::is_verifier)).then_some(())?;
+    // LLVM ERROR: Broken function found after pass "LICMPass", compilation aborted!
+    let conclusion = rows[headline.rows.end - 1].text.split_once(" after pass ");
+    let named = conclusion.and_then(|(_, rest)| rest.split(',').next());
+    let typed = || {
+        let mut above = preceding(rows, headline.rows.start);
+        above.find_map(|(_, row)| row.text.split('`').find_map(tool::command_line))
+    };
+    named
+        .map(|name| name.trim_matches('"').to_owned())
+        .or_else(|| pass::under_test(command.or_else(typed)?))
+}
+
+/// Every bug that `assert(!verifyFunction(F))` catches has that message, so the complaint above it
+/// has to tell them apart.
+pub(super) fn refine_assertion(rows: &[Row], headline: &mut Headline) {
+    if contains_any(&headline.message, &["verif", "Verif"])
+        && let Some(first) = first_complaint(rows, headline.rows.start, Certainty::Shown)
+    {
+        headline.clues.detail = Some(fingerprint::message(rows[first].text));
+        headline.rows.start = first;
+    }
 }
 
 /// Whether the text is the error that follows either verifier's complaints.
@@ -56,17 +90,18 @@ fn machine(rows: &[Row], at: usize) -> Option<Headline> {
 /// A sentence, the instructions that it is about, and `LLVM ERROR: Broken module found`.
 fn ir(rows: &[Row], at: usize) -> Option<Headline> {
     let text = rows[at].text;
-    let first = if text == "Instruction does not dominate all uses!" {
-        Some(at)
+    let first = if text.trim_end_matches('!') == "Instruction does not dominate all uses" {
+        // Whatever stops the program in other words is the crash, and this is its reason.
+        let is_stop = |row: &Row| contains_any(row.text, &["Assertion", "UNREACHABLE executed"]);
+        let mut below = following(rows, at)
+            .take(10)
+            .take_while(|(_, row)| !is_conclusion(row.text));
+        if below.any(|(_, row)| is_stop(row)) {
+            return None;
+        }
+        first_complaint(rows, at, Certainty::Shown).or(Some(at))
     } else if is_conclusion(text) {
-        let is_own =
-            |row: &Row| row.role != Role::Routine && !row.is_fence() && !is_preamble(row.text);
-        let above = preceding(rows, at).take_while(|(_, row)| is_own(row));
-        let complaints = above.filter(|(index, _)| is_complaint(rows, *index));
-        complaints
-            .last()
-            .map(|(index, _)| index)
-            .filter(|_| !text.contains("machine code"))
+        first_complaint(rows, at, Certainty::Implied).filter(|_| !text.contains("machine code"))
     } else {
         return None;
     };
@@ -106,25 +141,52 @@ fn is_preamble(text: &str) -> bool {
         || tool::command_line(text).is_some()
 }
 
-/// A complaint is a sentence that ends in `!` or stands right above IR.
-fn is_complaint(rows: &[Row], at: usize) -> bool {
-    let is_ir = |row: &Row| {
-        row.full.len() > rows[at].full.len() - rows[at].text.len() + row.text.len()
-            || starts_with_any(
-                row.text,
-                &[
-                    "%", "!", "ptr ", "label ", "i8* ", "void ", "call ", "store ", "ret ",
-                ],
-            )
-    };
-    let text = rows[at].text;
-    text.starts_with(char::is_alphabetic)
-        && text.contains(' ')
-        && !is_ir(&rows[at])
-        && !starts_with_any(text, &["in function ", "warning"])
-        && !ends_with_any(text, &[":", "{"])
-        && (text.ends_with('!')
-            || following(rows, at)
-                .next()
-                .is_some_and(|(_, next)| is_ir(next)))
+#[derive(Clone, Copy, PartialEq)]
+enum Certainty {
+    /// A complaint must look like one: it ends in `!` or stands right above IR.
+    Shown,
+    /// The verifier's conclusion follows, so a sentence right above that is a complaint too.
+    Implied,
+}
+
+/// The first of the complaints that stand right above a row, each with the IR that it is about.
+fn first_complaint(rows: &[Row], at: usize, certainty: Certainty) -> Option<usize> {
+    let mut first = None;
+    // Whether the row below the current one vouches for it.
+    let mut is_vouched = certainty == Certainty::Implied;
+    for (index, row) in preceding(rows, at) {
+        let text = row.text;
+        if row.role == Role::Routine || row.is_fence() || is_preamble(text) {
+            break;
+        }
+        if is_ir(row, &rows[at]) {
+            is_vouched = true;
+            continue;
+        }
+        if text.starts_with("in function ") {
+            continue;
+        }
+        let is_sentence = text.starts_with(|c: char| c.is_alphabetic() || "'`!".contains(c))
+            && text.contains(' ')
+            && !contains_any(text, &["warning", "rror: "])
+            && !ends_with_any(text, &[":", "{"]);
+        if is_sentence && (is_vouched || text.ends_with('!')) {
+            first = Some(index);
+        } else if first.is_some() {
+            break;
+        }
+        is_vouched = false;
+    }
+    first
+}
+
+/// The verifier indents instructions, but not other values, and mail may lose the indent.
+fn is_ir(row: &Row, margin: &Row) -> bool {
+    let indent = |row: &Row| row.full.len() - row.full.trim_start().len();
+    let value = regex!(
+        // %x = add        !4 = !{}        <2 x i8> %v        i32 0        ptr @f        store i8 0, ptr %p
+        r"^(?:[%@<\[{}]|!\d|!DI|#dbg|; |i\d+\b|(?:ptr|label|void|float|double|define|declare) ",
+        r"|(?:call|tail|musttail|invoke|store|ret|br|switch) (?:.*[%@]|void|i\d)|unreachable$)",
+    );
+    indent(row) > indent(margin) || value.is_match(row.text)
 }

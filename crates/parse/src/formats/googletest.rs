@@ -29,7 +29,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     // a.cpp:12: Failure        a.cpp:12: FAILURE        a.cpp(12): error: Value of: x
     let inline = match row.text.split_once("): error: ") {
         Some((_, message)) if starts_with_any(message, EXPECTATIONS) => message,
-        _ if row.text.ends_with(": Failure") || row.text.ends_with(": FAILURE") => "",
+        _ if is_failure_place(row.text) => "",
         _ => return None,
     };
     let mut draft = expectation(rows, at, inline);
@@ -42,6 +42,17 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         .or_else(started);
     draft.test = case.map(|case| Test::new(case, Status::Fail, profile));
     Found::one(draft, at + 1)
+}
+
+/// Jenkins and many scripts end a line with the same word, but name no line of a source file.
+fn is_failure_place(text: &str) -> bool {
+    let place = text
+        .strip_suffix(": Failure")
+        .or(text.strip_suffix(": FAILURE"));
+    // a.cpp:12        a.cpp(12)        unknown file
+    let source =
+        regex!(r"(?:\.(?:[chm]|cc|cu|[chi]pp|[ch]xx|hh|mm|inc|def)(?::\d+|\(\d+\))|unknown file)$");
+    place.is_some_and(|place| source.is_match(place))
 }
 
 /// The case in `[  FAILED  ] Suite.Case (3 ms)`.

@@ -2,6 +2,7 @@
 
 use botwatch_profile::Profile;
 
+use super::aftermath;
 use crate::draft::Draft;
 use crate::format::{Format, Found};
 use crate::pattern::{contains_any, ends_with_any, starts_with_any};
@@ -18,6 +19,7 @@ pub(super) const FORMAT: Format = Format {
         "space left",
         "enough space",
         "quota exc",
+        " is full",
         "Killed",
         " memory",
         "Connection",
@@ -30,6 +32,9 @@ pub(super) const FORMAT: Format = Format {
     read,
 };
 
+/// It means memory when a process or thread is being made, and little otherwise.
+const NO_RESOURCE: &str = "Resource temporarily unavailable";
+
 const MEMORY: &str = "The worker ran out of memory";
 
 /// Each kind of trouble has one signature, since which file or host it struck is chance.
@@ -41,7 +46,16 @@ const TROUBLES: &[(Trouble, &str, &[&str])] = &[
             "No space left on device",
             "no space left on device",
             "not enough space on the disk",
+            "There is not enough space",
+            "not enough space in the file system",
             "Disk quota exceeded",
+            "disk quota exceeded",
+            "Disc quota exceeded",
+            "file system is full",
+            "filesystem is full",
+            "disk is full",
+            "Disk full",
+            "ENOSPC",
             "LNK1180",
         ],
     ),
@@ -62,7 +76,12 @@ const TROUBLES: &[(Trouble, &str, &[&str])] = &[
             "paging file is too small",
             "Failed to create virtual memory",
             "instance of 'std::bad_alloc'",
-            "Resource temporarily unavailable",
+            "There is not enough memory",
+            "Not enough memory resources",
+            "Insufficient system resources",
+            // Solaris and AIX mean memory by this.
+            "Not enough space",
+            NO_RESOURCE,
         ],
     ),
     (
@@ -146,27 +165,77 @@ const TROUBLES: &[(Trouble, &str, &[&str])] = &[
 
 fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let row = &rows[at];
-    let is_said = |phrase: &&str| {
-        row.text
-            .find(*phrase)
-            .is_some_and(|at| is_report(&row.text[..at], phrase))
-    };
-    let (trouble, title, _) = TROUBLES
-        .iter()
-        .find(|(_, _, phrases)| phrases.iter().any(is_said))?;
-    if contains_any(row.text, &["warning: ", "note: ", "Assertion", "Sanitizer"]) {
-        return None;
-    }
-    let mut draft = draft(row, *trouble, title);
+    let (trouble, title) = named_in(row.text)?;
+    let mut draft = draft(row, trouble, title);
     // LLVM's tools follow such an error with a stack trace. It can explain only a lack of memory.
     let crash = (crash::FORMAT.read)(rows, at, profile);
     let end = crash.as_ref().map_or(at + 1, |found| found.end);
+    let is_trouble = |text: &str| named_in(text).is_some();
+    if !is_fatal(row.text, trouble) && !aftermath::ended_step(rows, end, is_trouble) {
+        return None;
+    }
     let has_trace = rows[at + 1..end]
         .iter()
         .any(|row| contains_any(row.text, &["Stack dump", " 0x"]));
     let crash = crash.and_then(|found| found.drafts.into_iter().next()?.crash);
-    draft.crash = crash.filter(|_| *trouble == Trouble::Memory && has_trace);
+    draft.crash = crash.filter(|_| trouble == Trouble::Memory && has_trace);
     Found::one(draft.covering(&rows[end - 1]), end)
+}
+
+/// The trouble that a line reports, and its title.
+fn named_in(text: &str) -> Option<(Trouble, &'static str)> {
+    let is_said = |phrase: &&str| {
+        text.find(*phrase)
+            .is_some_and(|at| is_report(&text[..at], phrase))
+            && (*phrase != NO_RESOURCE || contains_any(text, &["fork", "spawn", "hread", "exec"]))
+    };
+    let (trouble, title, _) = TROUBLES
+        .iter()
+        .find(|(_, _, phrases)| phrases.iter().any(is_said))?;
+    // A change that names a wrong address gets a 404 from a network that works.
+    let others = [
+        "warning: ",
+        "WARNING: ",
+        "note: ",
+        "Assertion",
+        "Sanitizer",
+        "error: 404",
+        "Error 404",
+    ];
+    (!contains_any(text, &others) && !aftermath::is_retry(text)).then_some((*trouble, title))
+}
+
+/// Whether the line itself says that a compiler, a linker or the worker stopped. Other jobs of a
+/// parallel build may go on for long after that.
+fn is_fatal(text: &str, trouble: Trouble) -> bool {
+    let stops = [
+        "fatal error",
+        "compiler error",
+        "LLVM ERROR",
+        "cc1",
+        "execute command",
+        "virtual memory exhausted",
+        "error C",
+        "error LNK",
+        "ld: ",
+        "remoteFailed",
+    ];
+    trouble != Trouble::Network && contains_any(text, &stops)
+}
+
+/// The trouble that a test failed of, if its decisive line names one.
+///
+/// Tests print network and file errors on purpose, and a change can cause them. Only a lack of disk
+/// or memory is the machine's.
+pub(crate) fn of_test(text: &str) -> Option<Trouble> {
+    contains_any(text, &["space", "emory", "quota", "full"]).then_some(())?;
+    named_in(text)
+        .map(|(trouble, _)| trouble)
+        .filter(|trouble| can_fail_test(*trouble))
+}
+
+pub(super) fn can_fail_test(trouble: Trouble) -> bool {
+    matches!(trouble, Trouble::Disk | Trouble::Memory)
 }
 
 /// A tool puts a label before the phrase; a person's sentence just runs into it, or quotes it.

@@ -1,11 +1,13 @@
 //! lld, GNU ld and gold, mold, Apple's and AIX's ld, and Microsoft's link.
 
+use std::borrow::Cow;
+
 use botwatch_profile::Profile;
 
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::landmark::ends_output;
-use crate::pattern::{capture, contains_any, regex};
+use crate::pattern::{capture, contains_any, ends_with_any, regex, starts_with_any};
 use crate::text::{Role, Row, following};
 use crate::{Kind, crash, fingerprint, symbol};
 
@@ -15,7 +17,7 @@ pub(super) const FORMAT: Format = Format {
         "ror LNK",
         "ld: ",
         "bfd: ",
-        "ndefined ",
+        "ndefined",
         "multiple def",
         "duplicate sym",
         "ted to fit",
@@ -46,7 +48,7 @@ fn read(rows: &[Row], at: usize, _: &Profile) -> Option<Found> {
 
 fn error(rows: &[Row], at: usize) -> Option<Draft> {
     let row = &rows[at];
-    let text = row.text;
+    let text = &*whole_line(rows, at);
     let is_context = text.ends_with(':') && text.contains("n function");
     if is_context || contains_any(text, &["warning: ", "warning LNK"]) {
         return None;
@@ -98,6 +100,42 @@ fn error(rows: &[Row], at: usize) -> Option<Draft> {
         fingerprint::message(message),
         message,
     ))
+}
+
+/// The row with those that mail wrapped it onto. Symbols are long, so the break is often before one.
+fn whole_line<'a>(rows: &[Row<'a>], at: usize) -> Cow<'a, str> {
+    const OPEN_ENDS: &[&str] = &[
+        "undefined",
+        "undefined reference",
+        "reference to",
+        "reference to symbol",
+        " symbol:",
+        "undefined hidden",
+        "duplicate",
+        "definition of",
+        "unresolved",
+        "unresolved external",
+        "external symbol",
+    ];
+    let mut text = Cow::from(rows[at].text);
+    for (_, next) in following(rows, at).take(5) {
+        let is_unclosed = text.matches('(').count() > text.matches(')').count()
+            || text.matches('<').count() > text.matches('>').count()
+            || text.matches('"').count() % 2 == 1;
+        let is_open = ends_with_any(&text, OPEN_ENDS)
+            || (is_unclosed && contains_any(&text, &["symbol", "reference to", "definition of"]))
+            || (text.ends_with("error:")
+                && starts_with_any(next.text, &["undefined", "duplicate", "multiple"]));
+        if !is_open
+            || next.is_fence()
+            || next.text.starts_with(">>>")
+            || next.text.contains("rror: ")
+        {
+            break;
+        }
+        text = format!("{text} {}", next.text).into();
+    }
+    text
 }
 
 fn about_symbol(row: &Row, problem: &str, printed: &str) -> Draft {

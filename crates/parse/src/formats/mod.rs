@@ -2,6 +2,7 @@
 //!
 //! `lit` and `ninja` find the output of one test or job, and have the formats in `tools` read it.
 
+mod aftermath;
 mod bazel;
 mod cmake;
 mod compiler;
@@ -11,6 +12,7 @@ mod infra;
 mod linker;
 mod lit;
 mod ninja;
+mod premerge;
 mod reader;
 mod sphinx;
 mod test_output;
@@ -26,10 +28,11 @@ use botwatch_profile::Profile;
 use crate::draft::Draft;
 use crate::format::Format;
 use crate::text::Row;
+pub(crate) use infra::of_test as trouble_of_test;
 use reader::Reader;
 
 /// Formats that wrap other tools' output. They are offered each row before the tools are.
-const SCOPES: &[Format] = &[lit::FORMAT, ninja::FORMAT];
+const SCOPES: &[Format] = &[lit::FORMAT, ninja::FORMAT, premerge::FORMAT];
 
 static ALL: LazyLock<Reader> = LazyLock::new(|| Reader::new(SCOPES.iter().chain(tools::TOOLS)));
 

@@ -83,6 +83,8 @@ fn test_of_target<'a>(target: &'a str, profile: &Profile) -> Option<&'a str> {
 /// One job has one cause: the worker's trouble, else a crash, else the first error.
 fn explain(head: &Row, target: &str, output: &[Row], code: &str, profile: &Profile) -> Vec<Draft> {
     let mut found = read_output(output, profile);
+    // In a job that failed, Sphinx's complaint is no aside, unless a stronger one was found first.
+    found.retain(|draft| draft.strength > Strength::Aside);
     found.extend(sphinx::first_warning(output, profile));
     if code == "137" || output.iter().any(|row| row.text == "Killed") {
         found.push(super::infra::out_of_memory(head));

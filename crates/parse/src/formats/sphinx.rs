@@ -2,10 +2,10 @@
 
 use botwatch_profile::Profile;
 
-use crate::draft::Draft;
+use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
-use crate::pattern::{named, regex};
-use crate::text::{Row, following, preceding};
+use crate::pattern::{contains_any, named, regex};
+use crate::text::{Role, Row, following, preceding};
 use crate::{Kind, fingerprint, path};
 
 pub(super) const FORMAT: Format = Format {
@@ -31,17 +31,31 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         return Found::one(warnings.last()?, at + 1);
     }
     text.contains(": ERROR: ").then_some(())?;
-    Found::one(message(&rows[at], profile)?, at + 1)
+    // Without `-W` Sphinx goes on after an error, and succeeds. ninja shows the output of a job that
+    // succeeded right below its progress line.
+    let went_on = |(_, row): (usize, &Row)| {
+        row.role == Role::Routine || row.text.starts_with("build succeeded")
+    };
+    if preceding(rows, at)
+        .chain(following(rows, at).take(40))
+        .any(went_on)
+    {
+        return None;
+    }
+    Found::one(
+        message(&rows[at], profile)?.with_strength(Strength::Aside),
+        at + 1,
+    )
 }
 
 /// Since version 8 Sphinx fails without saying which warning did it.
 pub(super) fn first_warning(output: &[Row], profile: &Profile) -> Option<Draft> {
-    output.iter().find_map(|row| warning(row, profile))
+    let errors = output.iter().filter(|row| row.text.contains(": ERROR: "));
+    errors.chain(output).find_map(|row| warning(row, profile))
 }
 
 fn warning(row: &Row, profile: &Profile) -> Option<Draft> {
-    row.text
-        .contains(": WARNING: ")
+    contains_any(row.text, &[": WARNING: ", ": ERROR: ", ": CRITICAL: "])
         .then(|| message(row, profile))?
 }
 

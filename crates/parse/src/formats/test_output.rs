@@ -2,12 +2,12 @@
 
 use botwatch_profile::Profile;
 
-use super::googletest;
 use super::tools::{first_complaint, read_output};
+use super::{googletest, infra};
 use crate::draft::{Draft, Strength};
 use crate::pattern::{capture, contains_any, regex, starts_with_any};
 use crate::text::{Role, Row};
-use crate::{Kind, Status, Test, fingerprint, test_name};
+use crate::{Kind, Status, Test, crash, fingerprint, test_name};
 
 /// The test's failure, or one for each failed case of a googletest shard, and then any trouble with
 /// the worker. `head` is the row that announced it.
@@ -71,8 +71,16 @@ fn explain_one(head: &Row, test: Option<Test>, output: &[Row], profile: &Profile
             .position(|row| row.text == "Command Output (stderr):");
         found = read_output(&earlier[..stderr.unwrap_or(0)], profile);
     }
+    crash::join_pieces(&mut found);
     found.extend(googletest::reported_expectation(output));
-    let (trouble, found): (Vec<_>, Vec<_>) = found.into_iter().partition(|d| d.kind == Kind::Infra);
+    let (mut trouble, found): (Vec<_>, Vec<_>) =
+        found.into_iter().partition(|d| d.kind == Kind::Infra);
+    // A test may provoke such an error, and then fail of something else.
+    let is_provoked = || {
+        found.iter().any(|draft| draft.strength == Strength::Strong)
+            || last.iter().any(|row| row.text.contains("/dev/full"))
+    };
+    trouble.retain(|draft| draft.trouble.is_some_and(infra::can_fail_test) && !is_provoked());
 
     let crash = found
         .iter()
@@ -95,7 +103,7 @@ fn explain_one(head: &Row, test: Option<Test>, output: &[Row], profile: &Profile
     draft.trouble = trouble.first().and_then(|draft| draft.trouble);
     draft.command = command(output, last_run);
     draft.exit_code = exit_code(output);
-    if draft.strength == Strength::Symptom {
+    if draft.strength <= Strength::Symptom {
         draft.strength = Strength::Weak;
     }
     let timeout = output

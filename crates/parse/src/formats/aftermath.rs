@@ -1,0 +1,182 @@
+//! Tells trouble that ended a step from trouble that was retried, ignored or merely printed.
+//!
+//! Blaming the machine for a real break is the worst mistake, so in doubt the trouble does not count.
+
+use crate::landmark::ends_output;
+use crate::pattern::{contains_any, ends_with_any, regex, starts_with_any};
+use crate::text::{Role, Row};
+
+/// How far the consequences of trouble may reach. The scanner keeps a little more after a marker.
+const MOST_ROWS: usize = 60;
+/// How many rows may follow that say nothing about failing.
+const MOST_NEUTRAL: usize = 5;
+
+/// What a row below some trouble says about it.
+enum Sequel {
+    /// The step or job is over.
+    End,
+    /// The work is being tried again.
+    Retry,
+    /// The step went on, and succeeded or failed at something else.
+    Recovery,
+    /// A tool passes the failure on.
+    Consequence,
+    Neutral,
+}
+
+/// Whether nothing but consequences follows, from row `from` to the end of the step, job or test.
+pub(super) fn ended_step(rows: &[Row], from: usize, is_trouble: impl Fn(&str) -> bool) -> bool {
+    let (mut neutral, mut is_retried) = (0, false);
+    for (count, row) in rows[from..].iter().enumerate() {
+        if row.after_gap || count == MOST_ROWS {
+            return false;
+        }
+        if is_trouble(row.text) {
+            (neutral, is_retried) = (0, false);
+            continue;
+        }
+        match sequel(row) {
+            _ if row.is_blank() => {}
+            Sequel::End => break,
+            Sequel::Recovery => return false,
+            _ if gives_up(row.text) => is_retried = false,
+            Sequel::Retry => is_retried = true,
+            // An attempt that did not meet the trouble again got past it.
+            _ if is_retried => return false,
+            Sequel::Consequence => {}
+            Sequel::Neutral if neutral == MOST_NEUTRAL => return false,
+            Sequel::Neutral => neutral += 1,
+        }
+    }
+    true
+}
+
+/// Whether a line announces another attempt.
+pub(super) fn is_retry(text: &str) -> bool {
+    let words = [
+        "retrying",
+        "will retry",
+        "retry in",
+        "retry #",
+        "trying again",
+        "falling back",
+    ];
+    contains_any(&text.to_ascii_lowercase(), &words)
+}
+
+fn gives_up(text: &str) -> bool {
+    // Giving up.        failed after 3 attempts        Max retries exceeded
+    regex!(r"(?i-u)giv(?:ing|e) up|gave up|after \d+ (?:attempts|tries|retries)|retries (?:exceeded|exhausted)")
+        .is_match(text)
+}
+
+fn sequel(row: &Row) -> Sequel {
+    let text = row.text;
+    let lower = text.to_ascii_lowercase();
+    if text == "program finished with exit code 0" {
+        Sequel::Recovery
+    } else if is_end(row) {
+        Sequel::End
+    } else if row.role == Role::Routine
+        || ends_output(row)
+        || is_success(&lower)
+        || is_other_failure(text)
+    {
+        Sequel::Recovery
+    } else if is_retry(text)
+        || starts_with_any(
+            &lower,
+            &["cloning into", "fetching", "downloading", "attempt "],
+        )
+    {
+        Sequel::Retry
+    } else if row.full.starts_with([' ', '\t'])
+        || starts_with_any(
+            text,
+            &["# ", "--", "Traceback", "During handling", "The above"],
+        )
+        || contains_any(
+            &lower,
+            &[
+                "error",
+                "fatal",
+                "fail",
+                "exit",
+                "abort",
+                "unable",
+                "could not",
+                "cannot",
+            ],
+        )
+    {
+        Sequel::Consequence
+    } else {
+        Sequel::Neutral
+    }
+}
+
+fn is_end(row: &Row) -> bool {
+    let ends = [
+        "program finished with exit code",
+        "ninja: build stopped",
+        "@@@STEP_FAILURE",
+        "@@@STEP_EXCEPTION",
+        "command timed out",
+        "Sincerely,",
+        "sincerely,",
+        "</details>",
+    ];
+    let is_make = row.text.contains("make") && row.text.contains(": *** ");
+    // Step 6 (test) failure: build (failure)
+    let is_next_excerpt = row.text.starts_with("Step ") && ends_output(row);
+    row.is_fence()
+        || starts_with_any(row.text, &ends)
+        || is_next_excerpt
+        || (is_make && !row.text.ends_with("(ignored)"))
+}
+
+fn is_success(lower: &str) -> bool {
+    let signs = [
+        "succeeded",
+        " successful",
+        "100%",
+        "up to date",
+        "ignoring",
+        "ignored",
+        "continuing",
+    ];
+    contains_any(lower, &signs)
+        || starts_with_any(
+            lower,
+            &[
+                "success",
+                "ok ",
+                "pass",
+                "[       ok ]",
+                "--- pass",
+                "head is now at",
+            ],
+        )
+        || ends_with_any(lower, &["done.", " done", " ok", " passed"])
+        || lower == "ok"
+}
+
+/// A failure with a cause of its own, which no outage explains.
+fn is_other_failure(text: &str) -> bool {
+    let failure = regex!(
+        // NameError: name 'x' is not defined        a.c:1:2: error: text        sh: x: command not found
+        r"^[\w.]*[a-z](?:Error|Exception)(?::|$)|[:(]\d+\)?: (?:fatal )?error|command not found|[sS]yntax error",
+        // FAIL: test_a        not ok 3        thread 'main' panicked at a.rs        error[E0425]: text
+        r"|^(?:--- )?FAIL\b|^not ok |panicked at |^error\[|Assertion|Segmentation fault|undefined (?:symbol|reference)",
+    );
+    // How a script learns that the command it ran, or the connection it made, has failed.
+    let relays = [
+        "CalledProcessError",
+        "Connection",
+        "URLError",
+        "Timeout",
+        "RetryError",
+        "GitCommand",
+    ];
+    failure.is_match(text) && !contains_any(text.split(": ").next().unwrap_or(text), &relays)
+}
