@@ -33,6 +33,8 @@ pub(crate) struct Draft {
     pub decisive: Vec<Line>,
     pub command: Option<String>,
     pub exit_code: Option<i64>,
+    /// The test passed on a later attempt, so this is no failure of the step.
+    pub passed_on_retry: bool,
 }
 
 impl Draft {
@@ -55,6 +57,7 @@ impl Draft {
             decisive: vec![row.line()],
             command: None,
             exit_code: None,
+            passed_on_retry: false,
         }
     }
 
@@ -118,7 +121,10 @@ impl Draft {
                 Some(test) => format!("{}: {}", test.name, self.summary),
                 None => self.summary,
             },
-            test: self.test,
+            test: self.test.map(|test| Test {
+                file: test.file.or(self.test_file),
+                ..test
+            }),
             other_names: Vec::new(),
             file: self.file,
             crash: self.crash.map(|crash| *crash),

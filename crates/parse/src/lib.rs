@@ -1,8 +1,10 @@
-//! Finds failing tests, build errors and crashes in LLVM build logs and mail, and gives each a
+//! Finds failing tests, build errors and crashes in build logs and mail, and gives each a
 //! [`Signature`] that stays the same whenever that fault happens again.
 //!
 //! - [`Scanner`] reads a log of any size as it arrives. It also picks the [`Passage`]s worth
 //!   storing, from which [`scan_passages`] gives the same failures later.
+//! - [`read_passages`] also gives the tests that passed on retry, and [`likeliest`] the lines that
+//!   best explain a failed step whose log matches no format.
 //! - [`scan_text`] reads a message: a Buildbot [`Notification`], or a person's report with its
 //!   [`Reproducer`].
 //! - A failing [`Test`] has a [`Status`], and a name that [`TestName`] splits into its parts.
@@ -37,6 +39,8 @@ mod fingerprint;
 mod format;
 mod formats;
 mod landmark;
+mod likeliest;
+mod markers;
 mod merge;
 mod model;
 mod notification;
@@ -53,10 +57,11 @@ mod text;
 mod trouble;
 
 pub use crash::group_crashes;
+pub use likeliest::{is_explained, likeliest};
 pub use merge::merge;
 pub use model::*;
 pub use notification::looks_like_notification;
-pub use scan::{scan_passages, scan_text};
+pub use scan::{read_passages, scan_failed_passages, scan_passages, scan_text};
 pub use scanner::Scanner;
 pub use signature::Signature;
 pub use test_name::TestName;

@@ -54,7 +54,7 @@ fn merge_each<T>(
 ) -> Vec<(T, Failure)> {
     #[derive(PartialEq, Eq, Hash)]
     enum Key {
-        Test(String),
+        Test(String, String),
         Other(Signature),
     }
     let mut merged: Vec<(T, Failure)> = Vec::new();
@@ -68,7 +68,8 @@ fn merge_each<T>(
                 {
                     continue;
                 }
-                Key::Test(test.name.replace(" at ", "@"))
+                // Go prints one name for tests in different packages.
+                Key::Test(test.name.replace(" at ", "@"), test.id.clone())
             }
         };
         let places = places.entry(key).or_default();

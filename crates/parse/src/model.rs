@@ -13,6 +13,9 @@ pub struct Findings {
     pub fragment: Option<Fragment>,
     /// Each distinct failure, in order of appearance.
     pub failures: Vec<Failure>,
+    /// The tests that passed on a later attempt.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retried: Vec<Retried>,
     /// How to repeat a crash, where a person's report says so.
     pub reproducer: Option<Reproducer>,
 }
@@ -22,12 +25,36 @@ pub struct Findings {
 pub struct Scanned {
     /// Each distinct failure, in order of appearance.
     pub failures: Vec<Failure>,
+    /// The tests that passed on a later attempt.
+    #[serde(default)]
+    pub retried: Vec<Retried>,
     /// The parts of the log worth keeping. They give the same failures as the whole.
     pub passages: Vec<Passage>,
     /// The number of lines in the log.
     pub lines: u64,
-    /// The log shows thousands of failures. Of the later ones only tests are known, and only by name.
+    /// The log shows so many failures that later ones lack detail or are missing.
     pub truncated: bool,
+}
+
+/// What the stored passages of a log show.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Outcome {
+    /// Each distinct failure, in order of appearance.
+    pub failures: Vec<Failure>,
+    /// The tests that passed on a later attempt.
+    pub retried: Vec<Retried>,
+}
+
+/// A test that failed and then passed within one run. It proves a flake, and fails nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Retried {
+    /// The test, with the status of the attempt that failed.
+    pub test: Test,
+    /// The line that shows the failed attempt or the retry.
+    pub line: u64,
+    /// The failed attempt, if the log shows it. Its signature is the one that the test has when it
+    /// fails in that way for good.
+    pub failure: Option<Failure>,
 }
 
 /// Consecutive lines of a log: valid UTF-8, without NUL or colour, each ending in a newline.
@@ -116,7 +143,7 @@ pub enum Kind {
     Timeout,
     /// The worker or its network.
     Infra,
-    /// A failed step whose cause is not shown.
+    /// A failed step that no format explains. Its likeliest lines may still show the cause.
     Other,
 }
 

@@ -1,9 +1,14 @@
 //! Reads a text that is wholly in memory: a message, or the stored passages of a log.
 
+use std::collections::HashSet;
+
 use botwatch_profile::Profile;
 
-use crate::text::{self, transport};
-use crate::{Failure, Findings, Passage, formats, merge, notification, reproducer};
+use crate::draft::Draft;
+use crate::formats::{self, junit};
+use crate::likeliest::{is_explained, likeliest};
+use crate::text::{self, Row, transport};
+use crate::{Failure, Findings, Outcome, Passage, Retried, merge, notification, reproducer};
 
 /// Reads a message's body.
 ///
@@ -12,13 +17,17 @@ use crate::{Failure, Findings, Passage, formats, merge, notification, reproducer
 pub fn scan_text(text: &str, profile: &Profile) -> Findings {
     let text = transport::plain_text(text);
     let may_notify = notification::may_be_in(&text);
-    if !may_notify && formats::marker_in(text.as_bytes()).is_none() {
+    if !may_notify && !formats::ALL.markers.is_in(text.as_bytes()) {
         return Findings::default();
     }
+    let text = junit::with_a_line_for_each_case(&text);
+    let reports = junit::Reports::read(&[(1, &text)], profile);
     let text = transport::unescaped(&text);
-    let rows = text::rows([(1, &*text)]);
+    let mut rows = text::rows([(1, &*text)]);
+    let Outcome { failures, retried } = read(&mut rows, reports, profile);
     let mut findings = Findings {
-        failures: merge::conclude(formats::read(&rows, profile)),
+        failures,
+        retried,
         ..Findings::default()
     };
     if may_notify {
@@ -36,13 +45,56 @@ pub fn scan_text(text: &str, profile: &Profile) -> Findings {
 
 /// Reads the passages that a [`Scanner`](crate::Scanner) kept, and finds the same failures as it did.
 pub fn scan_passages(passages: &[Passage], profile: &Profile) -> Vec<Failure> {
-    let texts: Vec<_> = passages
+    read_passages(passages, profile).failures
+}
+
+/// Like [`scan_passages`], with the tests that passed on retry.
+pub fn read_passages(passages: &[Passage], profile: &Profile) -> Outcome {
+    let runs: Vec<_> = passages.iter().map(|p| (p.first_line, &*p.text)).collect();
+    let reports = junit::Reports::read(&runs, profile);
+    let texts: Vec<_> = runs
         .iter()
-        .map(|p| transport::unescaped(&p.text))
+        .map(|(first, text)| (*first, transport::unescaped(text)))
         .collect();
-    let runs = passages
-        .iter()
-        .zip(&texts)
-        .map(|(passage, text)| (passage.first_line, &**text));
-    merge::conclude(formats::read(&text::rows(runs), profile))
+    let mut rows = text::rows(texts.iter().map(|(first, text)| (*first, &**text)));
+    read(&mut rows, reports, profile)
+}
+
+/// Like [`scan_passages`], for the log of a step that is known to have failed. If no format explains
+/// it, the one failure is the [`likeliest`], so the result is never empty.
+pub fn scan_failed_passages(
+    passages: &[Passage],
+    step_name: &str,
+    profile: &Profile,
+) -> Vec<Failure> {
+    let failures = scan_passages(passages, profile);
+    if is_explained(&failures) {
+        failures
+    } else {
+        vec![likeliest(passages, step_name)]
+    }
+}
+
+fn read(rows: &mut Vec<Row>, reports: junit::Reports, profile: &Profile) -> Outcome {
+    // A report also holds what passing tests printed.
+    rows.retain(|row| !reports.covers(row.number));
+    let mut drafts = formats::read(rows, profile);
+    drafts.extend(reports.drafts);
+    let retries = drafts.extract_if(.., |draft| draft.passed_on_retry);
+    let mut retried: Vec<_> = retries.filter_map(retried).collect();
+    let mut seen = HashSet::new();
+    retried.retain(|Retried { test, .. }| seen.insert((test.name.clone(), test.id.clone())));
+    Outcome {
+        failures: merge::conclude(drafts),
+        retried,
+    }
+}
+
+fn retried(draft: Draft) -> Option<Retried> {
+    let failure = draft.into_failure();
+    Some(Retried {
+        test: failure.test.clone()?,
+        line: failure.lines.first,
+        failure: Some(failure).filter(|failure| !failure.decisive.is_empty()),
+    })
 }

@@ -16,6 +16,10 @@ pub struct Test {
     pub status: Status,
     /// The name without the suite's platform or a shard's number, which is equal on every builder.
     pub id: String,
+    /// The file that holds the test, where the log shows it. It is relative to the repository if the
+    /// path shows the root, and otherwise as printed, which for Go is only the file's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
 }
 
 impl Test {
@@ -25,6 +29,7 @@ impl Test {
             name: name.to_owned(),
             status,
             id: test_name::id(name, profile),
+            file: None,
         }
     }
 

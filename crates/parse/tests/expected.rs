@@ -7,7 +7,7 @@ use std::{env, fs};
 use botwatch_parse::{Findings, scan_text};
 use botwatch_profile::LLVM;
 
-use crate::{cases, fixtures, recorded_logs};
+use crate::{cases, fixtures, recorded_logs, runner_logs};
 
 #[test]
 fn written_cases_give_what_is_expected() {
@@ -21,6 +21,14 @@ fn real_tools_give_what_is_expected() {
     compare(
         &fixtures("tools", "sh")[0].with_file_name("logs.expected"),
         recorded_logs(),
+    );
+}
+
+#[test]
+fn real_runners_give_what_is_expected() {
+    compare(
+        &fixtures("runners", "sh")[0].with_file_name("logs.expected"),
+        runner_logs(),
     );
 }
 
@@ -84,6 +92,7 @@ fn describe(findings: &Findings) -> String {
             ("weak", flag(failure.weak)),
             ("", Some(failure.title.clone())),
             ("file ", failure.file.clone()),
+            ("in ", failure.test.as_ref().and_then(|t| t.file.clone())),
             (
                 "",
                 Some(format!(
@@ -107,6 +116,13 @@ fn describe(findings: &Findings) -> String {
                 ),
             ]);
         }
+    }
+    for retried in &findings.retried {
+        let attempt = retried.failure.as_ref();
+        line(&[
+            ("passed on retry: ", Some(retried.test.name.clone())),
+            ("", attempt.map(|f| format!("{} {}", f.signature, f.title))),
+        ]);
     }
     if let Some(reproducer) = &findings.reproducer {
         let input = reproducer.input.as_ref().map(|input| format!("{input:?}"));

@@ -57,12 +57,24 @@ fn recorded_logs() -> Vec<(String, String)> {
         .collect()
 }
 
+/// What real test runners printed, as `runners/record.sh` recorded it.
+fn runner_logs() -> Vec<(String, String)> {
+    let read = |path: &PathBuf| {
+        let name = path.file_stem().unwrap().to_str().unwrap();
+        (name.to_owned(), fs::read_to_string(path).unwrap())
+    };
+    fixtures("runners", "log").iter().map(read).collect()
+}
+
 /// Every written case and recorded log.
 fn corpus() -> Vec<(String, String)> {
     let written = fixtures("formats", "txt")
         .into_iter()
         .flat_map(|path| cases(&path));
-    written.chain(recorded_logs()).collect()
+    written
+        .chain(recorded_logs())
+        .chain(runner_logs())
+        .collect()
 }
 
 fn scan(log: impl AsRef<[u8]>) -> Scanned {

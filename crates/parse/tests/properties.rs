@@ -116,6 +116,10 @@ fn transports_keep_signatures() {
             signatures(&scan(&text).failures),
         );
         for (how, variant) in variants {
+            // XML that is escaped once more is no longer XML.
+            if how == "escaped" && name.contains("junit") {
+                continue;
+            }
             assert_eq!(
                 signatures(&scan_text(&variant, &LLVM).failures),
                 as_message,

@@ -37,6 +37,7 @@ use trace::Trace;
 pub(crate) const FORMAT: Format = Format {
     markers: start::MARKERS,
     read,
+    landmark: None,
 };
 
 fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {

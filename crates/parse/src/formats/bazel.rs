@@ -11,6 +11,7 @@ use crate::{Kind, Status, Test, fingerprint, path};
 pub(super) const FORMAT: Format = Format {
     markers: &["ROR:", "FAIL"],
     read,
+    landmark: None,
 };
 
 fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {

@@ -13,6 +13,7 @@ use crate::{Kind, fingerprint, path};
 pub(super) const FORMAT: Format = Format {
     markers: &["ror:", "e Error", "No rule to", "errors occurred"],
     read,
+    landmark: None,
 };
 
 fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {

@@ -14,6 +14,7 @@ pub(super) const FORMAT: Format = Format {
         "ror:", "ror :", "ror C", "ror D8", "ror gen", "rors gen", "as error",
     ],
     read,
+    landmark: None,
 };
 
 struct Diagnostic {

@@ -11,6 +11,7 @@ use crate::{Kind, fingerprint, path};
 pub(super) const FORMAT: Format = Format {
     markers: &["ror:"],
     read,
+    landmark: None,
 };
 
 const COMPLAINTS: &[&str] = &[

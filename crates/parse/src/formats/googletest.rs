@@ -12,6 +12,7 @@ use crate::{Kind, Status, Test, fingerprint};
 pub(super) const FORMAT: Format = Format {
     markers: &["FAIL", ": Failure", "ror:"],
     read,
+    landmark: None,
 };
 
 const RUN: &str = "[ RUN      ] ";

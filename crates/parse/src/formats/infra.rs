@@ -30,6 +30,7 @@ pub(super) const FORMAT: Format = Format {
         "terminat",
     ],
     read,
+    landmark: None,
 };
 
 /// It means memory when a process or thread is being made, and little otherwise.

@@ -23,6 +23,7 @@ pub(super) const FORMAT: Format = Format {
         "ted to fit",
     ],
     read,
+    landmark: None,
 };
 
 fn read(rows: &[Row], at: usize, _: &Profile) -> Option<Found> {

@@ -5,10 +5,9 @@ use botwatch_profile::Profile;
 use super::test_output;
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
-use crate::landmark::end_of_output;
-use crate::landmark::lit::{CODES, STARS, banner, is_landmark, result, summary_heading};
+use crate::landmark::{Landmark, end_of_scope};
 use crate::pattern::{capture, contains_any, regex, starts_with_any};
-use crate::test_name::{ends_before_lit_path, has_lit_name};
+use crate::test_name::{ends_before_lit_path, has_lit_name, start_of_lit_path};
 use crate::text::{Role, Row, following, preceding};
 use crate::{Kind, Status, Test, TestName, fingerprint};
 
@@ -26,19 +25,133 @@ pub(super) const FORMAT: Format = Format {
         "ted Failures",
         "fatal: ",
         "Output (std",
+        "FLAKYP",
     ],
     read,
+    landmark: Some(landmark),
 };
+
+/// Closes a test's output, opens a summary, and starts a banner.
+const STARS: &str = "********************";
+
+/// Each failing status with the headings of its summary.
+const CODES: &[(Status, &[&str])] = &[
+    (Status::Fail, &["Failed", "Failing"]),
+    (Status::Timeout, &["Timed Out"]),
+    (Status::Unresolved, &["Unresolved"]),
+    (
+        Status::UnexpectedPass,
+        &["Unexpectedly Passed", "Unexpected Passing"],
+    ),
+    (Status::NoExecutable, &["Executable Missing"]),
+];
+
+/// Heads the tests that passed on a later attempt, under `--show-flakypass`.
+const RETRIED: &str = "Passed With Retry Tests (";
+
+fn landmark(text: &str) -> Option<Landmark> {
+    let is_list = || text.starts_with(RETRIED) || summary_heading(text).is_some();
+    let is_other_result = || text.ends_with(')') && text.contains(" of ");
+    if text.ends_with(')') && text.starts_with("PASS: ") && has_lit_name(text) {
+        is_other_result().then_some(Landmark::Routine)
+    } else if has_lit_name(text) && (result(text).is_some() || retried(text).is_some()) {
+        Some(Landmark::Failure)
+    } else if text.starts_with(['*', 'T']) && banner(text).is_some() {
+        Some(Landmark::Divider)
+    } else if text.contains("):") && is_list() {
+        Some(Landmark::List(|line| has_lit_name(line)))
+    } else if let Some(rest) = text.strip_prefix(STARS) {
+        (rest.is_empty() || rest.starts_with([' ', 'T'])).then_some(Landmark::Divider)
+    } else if text.starts_with("-- Testing: ") {
+        Some(Landmark::Divider)
+    } else {
+        (is_other_result() && has_lit_name(text)).then_some(Landmark::Routine)
+    }
+}
+
+/// Whether lit itself wrote this line, to start or end a test's output.
+fn is_landmark(text: &str) -> bool {
+    landmark(text).is_some()
+}
+
+/// The status that a line such as `Timed Out Tests (2):` gives its tests.
+fn summary_heading(text: &str) -> Option<Status> {
+    let heading = text
+        .trim_start_matches(['*', ' '])
+        .split_once(" Tests (")?
+        .0;
+    CODES
+        .iter()
+        .find(|(_, headings)| headings.contains(&heading))
+        .map(|(status, _)| status.clone())
+}
+
+/// The name in `**** TEST 'LLVM :: a.ll' FAILED ****`.
+fn banner(text: &str) -> Option<&str> {
+    let rest = text.trim_start_matches(['*', ' ']).strip_prefix("TEST '")?;
+    Some(rest.rsplit_once("' FAILED")?.0)
+}
+
+/// The status and name in `FAIL: LLVM :: a.ll (2 of 3)`, which may follow lit's progress bar.
+fn result(text: &str) -> Option<(Status, &str)> {
+    let (before, rest) = match text.strip_prefix("Testing: ") {
+        Some(progress) => progress.split_once(": ")?,
+        None => text.split_once(": ")?,
+    };
+    let before = before.trim_start_matches(|c: char| c.is_ascii_digit() || " .-*`".contains(c));
+    let status = CODES
+        .iter()
+        .map(|(status, _)| status)
+        .find(|status| status.as_str() == before)?;
+    // lldb's test driver prints results of its own in this shape.
+    let rest = Some(rest.trim_start()).filter(|rest| !rest.starts_with("LLDB ("))?;
+    let path = start_of_lit_path(rest)?;
+    let count = rest[path..]
+        .rfind(" (")
+        .filter(|at| rest[path + at..].contains(" of "));
+    let length = count
+        .or_else(|| rest[path..].find([' ', '`']))
+        .unwrap_or(rest.len() - path);
+    Some((status.clone(), &rest[..path + length]))
+}
+
+/// The name in `FLAKYPASS: LLVM :: a.ll (1 of 2, 2 of 3 attempts)`.
+fn retried(text: &str) -> Option<&str> {
+    let rest = text.strip_prefix("FLAKYPASS: ")?;
+    Some(rest.rsplit_once(" (").map_or(rest, |(name, _)| name))
+}
 
 fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     if rows[at].piped {
         return None;
     }
-    summary(rows, at, profile)
+    passes_on_retry(rows, at, profile)
+        .or_else(|| summary(rows, at, profile))
         .or_else(|| block(rows, at, profile))
         .or_else(|| headless_block(rows, at, profile))
         .or_else(|| totals(rows, at))
         .or_else(|| refusal(rows, at))
+}
+
+/// A FLAKYPASS line or the summary's list of them. lit never shows the attempt that failed.
+fn passes_on_retry(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
+    let passed = |row: &Row, name: &str| {
+        let mut draft = Draft::new(Kind::Test, row, String::new(), "failed");
+        draft.decisive.clear();
+        draft.test = Some(Test::new(name, Status::Fail, profile));
+        draft.passed_on_retry = true;
+        draft.with_strength(Strength::Weak)
+    };
+    if let Some(name) = retried(rows[at].text) {
+        return Found::one(passed(&rows[at], name), at + 1);
+    }
+    rows[at].text.starts_with(RETRIED).then_some(())?;
+    let listed = rows[at + 1..].iter();
+    let drafts: Vec<_> = listed
+        .map_while(|row| Some(passed(row, &entry(row.text)?)))
+        .collect();
+    let end = at + 1 + drafts.len();
+    Some(Found { drafts, end })
 }
 
 /// Parses the row, or else the row joined to the next two, since mail wraps these lines.
@@ -95,7 +208,7 @@ fn block(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
             .map(|(name, from)| (Test::new(&name, Status::Fail, profile), from, true))?,
     };
     let ends_bare_result = |row: &Row| !has_banner && (row.after_gap || row.role == Role::Routine);
-    let end = end_of_output(rows, from, ends_bare_result);
+    let end = end_of_scope(rows, from, ends_bare_result);
     let drafts = test_output::explain(&rows[at], Some(test), &rows[from..end], profile);
     let block = &rows[at..end + usize::from(rows.get(end).is_some_and(|row| row.text == STARS))];
     // Without `-v`, what follows a result line is not the test's.
@@ -128,7 +241,7 @@ fn headless_block(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         .find(|(_, row)| row.role == Role::Routine || is_landmark(row.text))
         .is_some_and(|(_, row)| row.role == Role::Routine && has_lit_name(row.text));
 
-    let end = end_of_output(rows, at + 1, |_| false);
+    let end = end_of_scope(rows, at + 1, |_| false);
     if passed || code == Some("0") {
         return Some(Found {
             drafts: Vec::new(),

@@ -6,7 +6,7 @@ use super::tools::{first_complaint, read_output};
 use super::{sphinx, test_output};
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
-use crate::landmark::end_of_output;
+use crate::landmark::{Landmark, end_of_output};
 use crate::pattern::{capture, contains_any, ends_with_any, regex, starts_with_any};
 use crate::text::{Role, Row, following};
 use crate::{Kind, Status, Test, fingerprint, path};
@@ -14,7 +14,17 @@ use crate::{Kind, Status, Test, fingerprint, path};
 pub(super) const FORMAT: Format = Format {
     markers: &["FAIL", "] Error"],
     read,
+    landmark: Some(landmark),
 };
+
+fn landmark(text: &str) -> Option<Landmark> {
+    if text.starts_with("FAILED: ") {
+        Some(Landmark::Failure)
+    } else {
+        text.starts_with("ninja: build stopped")
+            .then_some(Landmark::Divider)
+    }
+}
 
 fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let row = &rows[at];

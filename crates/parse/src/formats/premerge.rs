@@ -10,6 +10,7 @@ use crate::{Status, Test};
 pub(super) const FORMAT: Format = Format {
     markers: &["<summary>"],
     read,
+    landmark: None,
 };
 
 fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
@@ -48,7 +49,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
 }
 
 /// Undoes lit's JUnit names, in which a suite's dots are `-` and a directory's are `_`.
-fn lit_name(suite: &str, path: &str, output: &[Row]) -> String {
+pub(super) fn lit_name(suite: &str, path: &str, output: &[Row]) -> String {
     // A test at the top of its suite has the suite's name for a directory.
     let top = path
         .strip_prefix(suite)

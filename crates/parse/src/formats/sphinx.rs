@@ -11,6 +11,7 @@ use crate::{Kind, fingerprint, path};
 pub(super) const FORMAT: Format = Format {
     markers: &["ror:", "ROR:", "as error"],
     read,
+    landmark: None,
 };
 
 fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {

@@ -11,6 +11,7 @@ use crate::{Kind, fingerprint};
 pub(super) const FORMAT: Format = Format {
     markers: &["0 seconds ", "d timed out"],
     read,
+    landmark: None,
 };
 
 fn read(rows: &[Row], at: usize, _: &Profile) -> Option<Found> {

@@ -6,7 +6,8 @@ use botwatch_profile::Profile;
 
 use super::reader::Reader;
 use super::{
-    bazel, cmake, compiler, filecheck, googletest, infra, linker, sphinx, timeout, unittest, verify,
+    bazel, cmake, compiler, filecheck, googletest, infra, linker, panic, python, rustc, sphinx,
+    timeout, unittest, verify,
 };
 use crate::crash;
 use crate::draft::Draft;
@@ -23,7 +24,10 @@ pub(super) const TOOLS: &[Format] = &[
     googletest::FORMAT,
     unittest::FORMAT,
     verify::FORMAT,
+    python::FATAL,
+    panic::FORMAT,
     crash::FORMAT,
+    rustc::FORMAT,
     sphinx::FORMAT,
     bazel::FORMAT,
     cmake::FORMAT,

@@ -2,24 +2,36 @@
 
 use botwatch_profile::Profile;
 
+use super::python;
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
-use crate::landmark::end_of_output;
+use crate::landmark::{Landmark, end_of_output};
 use crate::pattern::{capture, regex, starts_with_any};
 use crate::text::Row;
-use crate::{Kind, Status, Test, fingerprint};
+use crate::{Kind, Status, Test, fingerprint, path};
 
 pub(super) const FORMAT: Format = Format {
     markers: &["FAIL", "ROR:"],
     read,
+    landmark: Some(landmark),
 };
+
+fn landmark(text: &str) -> Option<Landmark> {
+    let is_totals = text.starts_with("Ran ") && text.contains(" test") && text.ends_with('s');
+    if is_totals || text == "ok" || text.ends_with(" ... ok") {
+        return Some(Landmark::Passed);
+    }
+    let name = (text.strip_prefix("FAIL: ")).or_else(|| text.strip_prefix("ERROR: "))?;
+    (starts_with_any(name, &["test", "setUp", "tearDown"]) && name.contains(" ("))
+        .then_some(Landmark::Failure)
+}
 
 fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let row = &rows[at];
     starts_with_any(row.text, &["FAIL: ", "ERROR: "]).then_some(())?;
     // FAIL: test_step (TestStep.Case)        FAIL: LLDB (/bin/clang-arm) :: test_step (TestStep.Case)
     let name = capture(
-        regex!(r"^\w+: (?:LLDB \(.*\) :: )?(test\w* \([\w.]+\))"),
+        regex!(r"^\w+: (?:LLDB \(.*\) :: )?((?:test|setUp|tearDown)\w* \([\w.]+\))"),
         row.text,
     )?;
 
@@ -44,6 +56,8 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         }
         None => Draft::new(Kind::Test, row, String::new(), "failed").with_strength(Strength::Weak),
     };
+    let file = python::raised(&rows[at..end]).and_then(|raised| raised.test_file());
+    draft.test_file = file.map(|file| path::in_repository(file, profile));
     draft.test = Some(Test::new(name, Status::Fail, profile));
     Found::one(draft, raised.unwrap_or(at) + 1)
 }

@@ -12,6 +12,7 @@ use crate::{Kind, fingerprint, path};
 pub(super) const FORMAT: Format = Format {
     markers: &["ror:"],
     read,
+    landmark: None,
 };
 
 const MISMATCHES: &[&str] = &[

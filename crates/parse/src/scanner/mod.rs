@@ -1,13 +1,23 @@
 //! Reads a log of any size in one pass and in bounded memory.
 
 mod environment;
+mod kept;
+mod lines;
+mod noise;
 mod sieve;
 
 use botwatch_profile::Profile;
-use memchr::memchr2_iter;
 
-use crate::{Scanned, scan_passages};
-use sieve::{LONGEST_LINE, Recent, Sieve};
+use crate::{Scanned, likeliest, read_passages};
+use environment::Environment;
+use kept::Kept;
+use lines::{Lines, SLICE};
+use sieve::{REACH, Sieve};
+
+/// A log of up to this size is kept whole.
+const SMALL_LOG: usize = 32 << 10;
+/// Lines kept from the end of a log that a format explains.
+const TAIL: usize = 40;
 
 /// Reads a log of any size in one pass.
 ///
@@ -15,11 +25,11 @@ use sieve::{LONGEST_LINE, Recent, Sieve};
 /// end as in Buildbot: at `\n`, `\r\n` or a bare `\r`.
 pub struct Scanner {
     profile: &'static Profile,
+    lines: Lines,
+    environment: Environment,
     sieve: Sieve,
-    /// The start of a line whose end has not arrived.
-    pending: Vec<u8>,
-    /// The last byte was `\r`, so a `\n` now ends no further line.
-    after_return: bool,
+    /// The latest lines: all of a small log, and more than [`REACH`] bytes of a large one.
+    recent: Vec<u8>,
 }
 
 impl Scanner {
@@ -27,55 +37,58 @@ impl Scanner {
     pub fn new(profile: &'static Profile) -> Self {
         Self {
             profile,
-            sieve: Sieve::default(),
-            pending: Vec::new(),
-            after_return: false,
+            lines: Lines::new(),
+            environment: Environment::default(),
+            sieve: Sieve::new(profile),
+            recent: Vec::new(),
         }
     }
 
     /// Reads the next bytes. Where they are cut makes no difference to the result.
     pub fn feed(&mut self, bytes: &[u8]) {
-        let mut recent = Recent::new();
-        let mut start = 0;
-        for end in memchr2_iter(b'\n', b'\r', bytes) {
-            let line = &bytes[start..end];
-            start = end + 1;
-            let after_return = std::mem::replace(&mut self.after_return, bytes[end] == b'\r');
-            if !self.pending.is_empty() {
-                self.hold(line);
-                self.read_pending();
-            } else if !(after_return && line.is_empty() && bytes[end] == b'\n') {
-                self.sieve.read(line, &mut recent);
-            }
+        for slice in bytes.chunks(SLICE) {
+            self.read(|lines, recent| lines.feed(slice, recent));
         }
-        self.sieve.carry(recent);
-        self.hold(&bytes[start..]);
     }
 
     /// Ends the log.
     pub fn finish(mut self) -> Scanned {
-        if !self.pending.is_empty() {
-            self.read_pending();
+        self.read(Lines::finish);
+        let truncated = self.sieve.is_truncated();
+        let Sieve { mut kept, line, .. } = self.sieve;
+        let mut tail = Kept::default();
+        let is_small = self.recent.len() <= SMALL_LOG;
+        if is_small {
+            tail.push_last(&self.recent, line, usize::MAX, REACH);
+            kept = std::mem::take(&mut tail);
         }
-        let mut scanned = self.sieve.finish();
-        scanned.failures = scan_passages(&scanned.passages, self.profile);
-        scanned
+        kept.push_last(&self.recent, line, TAIL, REACH);
+        let mut outcome = read_passages(&kept.passages, self.profile);
+        // No marker says where the cause is, and steps usually stop soon after it.
+        if !is_small && !likeliest::is_explained(&outcome.failures) {
+            tail.push_last(&self.recent, line, usize::MAX, REACH);
+            kept.join(tail);
+            outcome = read_passages(&kept.passages, self.profile);
+        }
+        Scanned {
+            failures: outcome.failures,
+            retried: outcome.retried,
+            passages: kept.passages,
+            lines: line - 1,
+            truncated,
+        }
     }
 
-    fn hold(&mut self, bytes: &[u8]) {
-        for piece in bytes.chunks(8 * LONGEST_LINE) {
-            self.pending.extend_from_slice(piece);
-            if self.pending.len() > 8 * LONGEST_LINE {
-                self.pending
-                    .drain(LONGEST_LINE..self.pending.len() - LONGEST_LINE);
-            }
+    /// Reads the lines that `append` adds to the recent ones.
+    fn read(&mut self, append: impl FnOnce(&mut Lines, &mut Vec<u8>)) {
+        if self.recent.len() > 4 * REACH {
+            self.recent.drain(..self.recent.len() - REACH - 1);
         }
-    }
-
-    fn read_pending(&mut self) {
-        let mut recent = Recent::new();
-        self.sieve.read(&self.pending, &mut recent);
-        self.sieve.carry(recent);
-        self.pending.clear();
+        let from = self.recent.len();
+        append(&mut self.lines, &mut self.recent);
+        if self.recent.len() > from {
+            self.environment.hide(&mut self.recent, from);
+            self.sieve.read(&self.recent, from);
+        }
     }
 }

@@ -1,28 +1,29 @@
 //! Chooses the lines of a log that are worth keeping.
+//!
+//! It searches whole blocks for markers, and looks at single lines only near one. A marked line is
+//! a runner's landmark, or a failure that some format accepts, or else doubtful. Doubtful lines have
+//! an allowance of their own, so that no amount of them can crowd out a failure.
 
-use std::borrow::Cow;
-use std::collections::VecDeque;
+use botwatch_profile::Profile;
+use memchr::{memchr, memchr_iter, memrchr};
 
-use super::environment::Environment;
-use crate::formats;
-use crate::landmark::Landmark;
-use crate::test_name::has_lit_name;
+use super::kept::{Kept, lines, shortened};
+use super::noise::{Noise, Surroundings};
+use crate::formats::{self, ALL};
+use crate::landmark::{Landmark, OUTPUT_ABOVE};
 use crate::text::transport::plain_line;
-use crate::text::{LOOK_BACK, is_routine};
-use crate::{Passage, Scanned};
+use crate::text::{LOOK_BACK, is_routine, prefix};
 
-/// A longer line keeps only its two ends, which hold the tool and the message.
-pub(super) const LONGEST_LINE: usize = 8 << 10;
-/// A log of up to this size is kept whole.
-const SMALL_LOG: usize = 32 << 10;
+/// How many bytes before the current line the sieve may look at.
+pub(super) const REACH: usize = 64 << 10;
 /// Lines kept after a marker: enough for a stack trace.
 const LOOK_AHEAD: usize = 64;
-/// Lines kept from the end of a log.
-const TAIL: usize = 40;
 /// How often one marker is kept within one test or build job.
 const REPEATS: u8 = 12;
 /// After this many lines without a marker, repeats are counted afresh.
 const CALM: u64 = 500;
+/// The bytes that doubtful lines outside any failure may keep. They count towards no other limit.
+const DOUBTFUL: usize = 1 << 20;
 /// Past this many kept bytes, a marker is kept once in each test or job, with the next line.
 const AMPLE: usize = 4 << 20;
 /// Past this many, only the lines that name failed tests and jobs are kept.
@@ -30,179 +31,208 @@ const SCARCE: usize = 6 << 20;
 /// Past this many, only the tail is kept.
 const FULL: usize = 16 << 20;
 
-/// The latest numbered lines of one feed that were not kept. Borrowing them saves a copy of the log.
-pub(super) type Recent<'a> = VecDeque<(u64, &'a [u8])>;
+/// How often a marker has been kept since the last test or job began.
+#[derive(Clone, Copy, Default)]
+struct Repeats {
+    accepted: u8,
+    doubtful: u8,
+}
 
-#[derive(Default)]
+/// How many lines to keep before and after a marked one.
+type Context = (usize, usize);
+
 pub(super) struct Sieve {
-    lines: u64,
-    environment: Environment,
-    kept: Kept,
-    /// Every line, until the log outgrows [`SMALL_LOG`].
-    whole: Kept,
-    /// What [`Recent`] held at the end of earlier feeds.
-    carried: VecDeque<(u64, Vec<u8>)>,
+    profile: &'static Profile,
+    pub kept: Kept,
+    /// The number of the first line that has not been passed.
+    pub line: u64,
     /// How many more lines the last marker keeps.
     ahead: usize,
-    /// The lines are a summary's list of failed tests, however long.
-    in_summary: bool,
-    /// For each marker, its hits since the last test or job began.
-    hits: Vec<u8>,
+    /// Recognises the entries of the list that is being kept.
+    list: Option<fn(&str) -> bool>,
+    /// The lines are a failure's output, in which doubtful lines are worth as much as any.
+    in_failure: bool,
+    doubtful_bytes: usize,
+    repeats: Vec<Repeats>,
     last_hit: u64,
+    noise: Noise,
+    /// The markers of the current line that are not known to be noise.
+    hits: Vec<(usize, Surroundings)>,
+    /// A limit has cost a line that shows a failure.
+    dropped: bool,
 }
 
 impl Sieve {
-    #[inline]
-    pub fn read<'a>(&mut self, line: &'a [u8], recent: &mut Recent<'a>) {
-        self.lines += 1;
-        if self.environment.hides(line) {
-            return;
-        }
-        if self.whole.bytes <= SMALL_LOG {
-            self.whole.push(self.lines, line);
-        }
-        let wanted = if is_routine(line) {
-            // The build has moved on, so a line or two is context enough.
-            self.ahead = self.ahead.saturating_sub(LOOK_AHEAD / 3);
-            self.ahead > 0
-        } else {
-            self.wants(line, recent)
-        };
-        if wanted && self.kept.bytes < FULL {
-            self.kept.push(self.lines, line);
-            return;
-        }
-
-        if recent.len() == TAIL {
-            recent.pop_front();
-        }
-        recent.push_back((self.lines, line));
-    }
-
-    fn wants(&mut self, line: &[u8], recent: &mut Recent) -> bool {
-        let short = shortened(line);
-        let uncoloured = memchr::memchr(0x1b, &short).map(|_| plain_line(&short));
-        let line = uncoloured.as_ref().map_or(&*short, |text| text.as_bytes());
-
-        self.in_summary = self.in_summary && has_lit_name(line);
-        if self.is_fresh_marker(line) {
-            self.ahead = match self.kept.bytes {
-                ..AMPLE => {
-                    self.keep_back(LOOK_BACK, recent);
-                    LOOK_AHEAD
-                }
-                AMPLE..SCARCE => 1,
-                SCARCE.. => 0,
-            };
-            return true;
-        }
-        let wanted = self.in_summary || self.ahead > 0;
-        self.ahead = self.ahead.saturating_sub(1);
-        wanted
-    }
-
-    fn is_fresh_marker(&mut self, line: &[u8]) -> bool {
-        let Some(marker) = formats::marker_in(line) else {
-            return false;
-        };
-        let landmark = Landmark::of(line);
-        if landmark == Landmark::Routine {
-            return false;
-        }
-        self.in_summary |= landmark == Landmark::Summary;
-        if landmark >= Landmark::Boundary || self.lines - self.last_hit > CALM {
-            self.hits.clear();
-        }
-        self.last_hit = self.lines;
-        if self.hits.len() <= marker {
-            self.hits.resize(marker + 1, 0);
-        }
-        self.hits[marker] = self.hits[marker].saturating_add(1);
-        match self.kept.bytes {
-            ..AMPLE => self.hits[marker] <= REPEATS,
-            AMPLE..SCARCE => self.hits[marker] == 1,
-            SCARCE.. => landmark >= Landmark::Failure,
+    pub fn new(profile: &'static Profile) -> Self {
+        Self {
+            profile,
+            kept: Kept::default(),
+            line: 1,
+            ahead: 0,
+            list: None,
+            in_failure: false,
+            doubtful_bytes: 0,
+            repeats: vec![Repeats::default(); ALL.markers.len()],
+            last_hit: 0,
+            noise: Noise::new(),
+            hits: Vec::new(),
+            dropped: false,
         }
     }
 
-    /// Keeps those of the `count` lines before the current one that are not kept yet.
-    fn keep_back(&mut self, count: usize, recent: &mut Recent) {
-        let first = self
-            .lines
-            .saturating_sub(count as u64)
-            .max(self.kept.next_line);
-        let carried = self
-            .carried
-            .iter()
-            .map(|(number, line)| (*number, &line[..]));
-        for (number, line) in carried.chain(recent.drain(..)) {
-            if number >= first {
-                self.kept.push(number, line);
+    /// Reads the whole lines from `from` on. Those before it were read by earlier calls.
+    pub fn read(&mut self, text: &[u8], from: usize) {
+        let mut passed = from;
+        ALL.markers.for_each(&text[from..], |hit| {
+            let at = from + hit.start;
+            if at < passed || self.is_noise(&text[from..], hit) {
+                return;
             }
+            let start = memrchr(b'\n', &text[..at]).map_or(0, |end| end + 1);
+            let end = memchr(b'\n', &text[at..]).map_or(text.len() - 1, |end| at + end);
+            self.pass(&text[passed..start]);
+            match self.weigh(&text[start..end]) {
+                Some(context) => self.keep(&text[..start], &text[start..end], context),
+                None => self.pass(&text[start..=end]),
+            }
+            passed = end + 1;
+        });
+        self.pass(&text[passed..]);
+    }
+
+    /// Whether the log shows more failures than are kept in full.
+    pub fn is_truncated(&self) -> bool {
+        self.dropped || self.spent() >= SCARCE
+    }
+
+    fn spent(&self) -> usize {
+        self.kept.bytes - self.doubtful_bytes
+    }
+
+    fn is_noise(&self, text: &[u8], hit: crate::markers::Hit) -> bool {
+        !ALL.may_be_landmark(hit.marker) && self.noise.includes(Surroundings::of(text, hit))
+    }
+
+    /// Moves past lines that are wanted only as the context of an earlier one.
+    fn pass(&mut self, mut text: &[u8]) {
+        for line in lines(text) {
+            if self.ahead == 0 && self.list.is_none() {
+                break;
+            }
+            self.list = self.list.filter(|is_entry| is_entry(&plain_line(line)));
+            if is_routine(line) {
+                // The build has moved on, so a line or two is context enough.
+                self.ahead = self.ahead.saturating_sub(LOOK_AHEAD / 3 - 1).max(1);
+            }
+            if self.list.is_some() || self.ahead > usize::from(is_routine(line)) {
+                self.charge(|sieve| sieve.kept.push(sieve.line, line));
+            }
+            self.ahead = self.ahead.saturating_sub(1);
+            self.line += 1;
+            text = &text[line.len() + 1..];
         }
-        self.carried.clear();
+        self.line += memchr_iter(b'\n', text).count() as u64;
     }
 
-    /// Copies the recent lines, because the buffer that they borrow from is about to go away.
-    pub fn carry(&mut self, recent: Recent) {
-        let owned = recent
-            .into_iter()
-            .map(|(number, line)| (number, shortened(line).into_owned()));
-        self.carried.extend(owned);
-        self.carried
-            .drain(..self.carried.len().saturating_sub(TAIL));
-    }
-
-    pub fn finish(mut self) -> Scanned {
-        self.keep_back(TAIL - 1, &mut Recent::new());
-        let truncated = self.kept.bytes >= SCARCE;
-        let kept = if self.whole.bytes <= SMALL_LOG {
-            self.whole
-        } else {
-            self.kept
+    fn keep(&mut self, before: &[u8], line: &[u8], (back, ahead): Context) {
+        let (back, ahead) = match self.spent() {
+            ..AMPLE => (back, ahead),
+            AMPLE..SCARCE => (0, ahead.min(1)),
+            SCARCE.. => (0, 0),
         };
-        Scanned {
-            failures: Vec::new(),
-            passages: kept.passages,
-            lines: self.lines,
-            truncated,
+        self.charge(|sieve| {
+            sieve.kept.push_last(before, sieve.line, back, REACH);
+            sieve.kept.push(sieve.line, line);
+        });
+        self.ahead = ahead.max(self.ahead.saturating_sub(1));
+        self.line += 1;
+    }
+
+    /// Keeps lines if there is room, and counts them against the right allowance.
+    fn charge(&mut self, keep: impl FnOnce(&mut Self)) {
+        let before = self.kept.bytes;
+        if self.spent() < FULL {
+            keep(self);
+        }
+        if !self.in_failure && self.doubtful_bytes < DOUBTFUL {
+            self.doubtful_bytes += self.kept.bytes - before;
         }
     }
-}
 
-#[derive(Default)]
-struct Kept {
-    passages: Vec<Passage>,
-    bytes: usize,
-    /// The line that would extend the last passage.
-    next_line: u64,
-}
-
-impl Kept {
-    fn push(&mut self, number: u64, line: &[u8]) {
-        if number != self.next_line {
-            self.passages.push(Passage {
-                first_line: number,
-                text: String::new(),
-            });
-        }
+    /// Decides whether a line that holds a marker is kept, and with how much context.
+    fn weigh(&mut self, line: &[u8]) -> Option<Context> {
         let short = shortened(line);
-        let text = plain_line(&short);
-        if let Some(passage) = self.passages.last_mut() {
-            passage.text.push_str(&text);
-            passage.text.push('\n');
+        let line = plain_line(&short);
+        let stripped = prefix::strip(&line);
+        let text = stripped.text.trim();
+        if self.line - self.last_hit > CALM {
+            self.start_afresh(false);
         }
-        self.bytes += text.len() + 1;
-        self.next_line = number + 1;
+        match formats::landmark(text).filter(|_| !stripped.piped) {
+            Some(landmark) => self.weigh_landmark(landmark),
+            None => self.weigh_output(&line, is_routine(text.as_bytes())),
+        }
     }
-}
 
-fn shortened(line: &[u8]) -> Cow<'_, [u8]> {
-    if line.len() <= LONGEST_LINE {
-        return line.into();
+    fn weigh_landmark(&mut self, landmark: Landmark) -> Option<Context> {
+        let context = match landmark {
+            Landmark::Routine | Landmark::Passed => return None,
+            Landmark::Divider if self.spent() >= SCARCE => None,
+            Landmark::Note => Some((0, 0)),
+            Landmark::Verdict => Some((OUTPUT_ABOVE, LOOK_AHEAD)),
+            Landmark::Divider | Landmark::Failure => Some((LOOK_BACK, LOOK_AHEAD)),
+            Landmark::List(is_entry) => {
+                self.list = Some(is_entry);
+                Some((LOOK_BACK, LOOK_AHEAD))
+            }
+        };
+        self.start_afresh(!matches!(landmark, Landmark::Note) || self.ahead > 0);
+        context
     }
-    let end = LONGEST_LINE / 2 - 4;
-    [&line[..end], b" [...] ", &line[line.len() - end..]]
-        .concat()
-        .into()
+
+    fn start_afresh(&mut self, in_failure: bool) {
+        self.repeats.fill(Repeats::default());
+        self.in_failure = in_failure;
+        self.last_hit = self.line;
+    }
+
+    fn weigh_output(&mut self, line: &str, is_routine: bool) -> Option<Context> {
+        let mut hits = std::mem::take(&mut self.hits);
+        hits.clear();
+        ALL.markers.for_each(line.as_bytes(), |hit| {
+            let around = Surroundings::of(line.as_bytes(), hit);
+            if !self.noise.includes(around) {
+                hits.push((hit.marker, around));
+            }
+        });
+        // A line counts as a repeat of its first marker.
+        let marker = hits.first().map(|(marker, _)| *marker);
+        let is_spent = |marker: usize| self.repeats[marker].accepted >= REPEATS;
+        let is_read = marker.is_some_and(|marker| !is_spent(marker));
+        let is_accepted = is_read && !is_routine && formats::accepts(line, self.profile);
+        // Inside a failure's output the lines before it may give a line its meaning.
+        if is_read && !is_accepted && self.ahead == 0 {
+            hits.iter().for_each(|(_, around)| self.noise.add(*around));
+        }
+        self.hits = hits;
+        let marker = marker.filter(|_| !is_routine)?;
+        self.last_hit = self.line;
+        self.in_failure |= is_accepted;
+
+        let most = match self.spent() {
+            ..AMPLE => REPEATS,
+            AMPLE..SCARCE => 1,
+            SCARCE.. => 0,
+        };
+        let repeats = &mut self.repeats[marker];
+        let count = if is_accepted {
+            self.dropped |= repeats.accepted >= most;
+            &mut repeats.accepted
+        } else {
+            &mut repeats.doubtful
+        };
+        *count = count.saturating_add(1);
+        let has_room = self.in_failure || self.doubtful_bytes < DOUBTFUL;
+        (is_read && *count <= most && has_room).then_some((LOOK_BACK, LOOK_AHEAD))
+    }
 }

@@ -21,12 +21,26 @@ pub(crate) struct Row<'a> {
     /// Without it.
     pub text: &'a str,
     pub role: Role,
+    /// The prefix that was worked out from the lines around it, if any.
+    pub label: &'a str,
     /// It stood behind a mail's `>`.
     pub quoted: bool,
     /// It stood behind lit's `# | `, so a test's command printed it.
     pub piped: bool,
     /// The lines before it were not kept.
     pub after_gap: bool,
+    /// Set by [`formats::read`](crate::formats::read), from the runners' landmarks.
+    pub boundary: Boundary,
+}
+
+/// Whether a row starts or ends some program's output.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Boundary {
+    None,
+    /// It is a line of a runner that can itself run inside a build job or a lit test.
+    Inner,
+    /// It starts or ends a step, a build job or a lit test.
+    Outer,
 }
 
 impl Row<'_> {
@@ -59,10 +73,12 @@ pub(crate) fn rows<'a>(runs: impl IntoIterator<Item = (u64, &'a str)>) -> Vec<Ro
                 number,
                 full: stripped.text.trim_end(),
                 text: "",
+                label: "",
                 role: Role::Output,
                 quoted: stripped.quoted,
                 piped: stripped.piped,
                 after_gap,
+                boundary: Boundary::None,
             });
         }
     }
@@ -73,6 +89,7 @@ pub(crate) fn rows<'a>(runs: impl IntoIterator<Item = (u64, &'a str)>) -> Vec<Ro
     for row in &mut rows {
         if let Some(rest) = prefixes.strip(own(row)) {
             let stripped = prefix::strip(rest);
+            row.label = &own(row)[..own(row).len() - rest.len()];
             (row.full, row.piped) = (stripped.text, stripped.piped);
         }
         (row.role, row.full) = roles.next(row.full, row.after_gap);
