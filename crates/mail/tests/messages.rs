@@ -253,6 +253,17 @@ fn split(archive: &str) -> Vec<(Result<Message, Error>, bool)> {
 }
 
 #[test]
+fn an_envelope_may_have_the_date_of_its_message() {
+    let dates = [
+        "Sun, 8 Nov 2026 23:30:00 -0800 (PST)",
+        "Sun, 08 Nov 2026 23:30:00 GMT",
+        "8 Nov 26 23:30 +0100",
+    ];
+    let messages = dates.map(|date| format!("From dev@example.org {date}\n{}\n", mail("", "Text")));
+    assert_eq!(split(&messages.concat()).len(), 3);
+}
+
+#[test]
 fn only_a_whole_envelope_starts_a_message() {
     let body = format!(
         "From https://example.org/repo\nFAIL: x\n{ENVELOPE}no header\nFrom {SHA} Mon Sep 17 00:00:00 2001\nFrom: x"

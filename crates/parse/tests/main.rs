@@ -1,11 +1,13 @@
 //! Tests of the parser through its public interface.
 
+mod causes;
 mod expected;
 mod groups;
 mod profiles;
 mod properties;
 mod scanner;
 mod signatures;
+mod trouble;
 
 use std::fs;
 use std::path::{Path, PathBuf};

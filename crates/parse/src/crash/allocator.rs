@@ -24,7 +24,7 @@ pub(super) fn read(rows: &[Row], at: usize) -> Option<Headline> {
         " detected ***",
         "malloc: ",
     ];
-    contains_any(text, &words).then_some(())?;
+    (contains_any(text, &words) && !text.contains("Assertion")).then_some(())?;
     let complaints = regex!(
         // free(): invalid pointer        *** Error in `opt': malloc(): memory corruption: 0x10 ***
         r"(?:^|\.\. ?|\*\*\* Error in \S+: |glibc detected \*\*\* \S+: )",

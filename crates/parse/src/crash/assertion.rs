@@ -171,7 +171,7 @@ fn other(rows: &[Row], at: usize) -> Option<Headline> {
         regex!(r#"(?<file>\S+):\d+: (?<function>.+): assertion "(?<condition>.*)" failed"#),
         // libc++: span:507: libc++ Hardening assertion x failed: text
         regex!(
-            r"(?<file>\S+):\d+: (?:libc\+\+ Hardening )?assertion (?<condition>.*?) failed[:.] ?(?<text>.*)"
+            r"(?<file>\S+):\d+: (?:libc\+\+ Hardening )?assertion (?<condition>.*?) failed(?:\.|: ?(?<text>.+))"
         ),
     ];
     let read = |form: &&Regex| {

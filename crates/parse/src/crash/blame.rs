@@ -37,6 +37,7 @@ impl Blame {
         let first_index = trace.first().and_then(|frame| frame.index);
         let mut blame = Self {
             aborted: top.iter().any(is_abort),
+            nameless_top: start == 0 && first_index.is_some_and(|index| index > 0),
             is_bottom: start == 0 && first_index.is_some_and(|index| index > 12),
             ..Self::default()
         };
@@ -89,6 +90,7 @@ impl Blame {
             }
             let is_misnamed = (std::mem::take(&mut after_abort) && frame.is_at_edge)
                 || (stripped.is_some() && frame.module.as_deref() == stripped)
+                || is_windows_export(frame)
                 || names_distant_code(frame, trace);
             if frame.name.is_empty() || (is_misnamed && asserting != Some(tail(&frame.name, 1))) {
                 self.nameless_top |= frames.is_empty();
@@ -156,6 +158,14 @@ fn is_getter(frame: &Frame) -> bool {
     frame.file.is_none()
         && has_accessor_name(frame)
         && ends_with_any(&frame.symbol, &["() const", "(void) const"])
+}
+
+/// Without debug information Windows knows only exports, and a C++ program's are a few C functions.
+fn is_windows_export(frame: &Frame) -> bool {
+    let is_windows = |module: &str| ends_with_any(module, &[".dll", ".exe", ".pyd"]);
+    frame.file.is_none()
+        && frame.module.as_deref().is_some_and(is_windows)
+        && starts_with_any(&frame.symbol, &["PyInit_", "clang_get", "LLVM", "lto_"])
 }
 
 /// One function cannot span addresses that lie far apart, so its symbol is merely the nearest.

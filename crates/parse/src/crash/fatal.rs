@@ -33,6 +33,8 @@ fn unreachable(rows: &[Row], at: usize) -> Option<Headline> {
                 &["# ", "--", "***", "...", "Command Output", "FAILED: "],
             )
             && !row.text.contains("RUN: at line")
+            // A person's label, such as `Output:`.
+            && !(row.text.ends_with(':') && row.text.split(' ').count() <= 3)
             && tool::command_line(row.text).is_none()
     };
     let above = preceding(rows, at)
@@ -82,7 +84,7 @@ fn fatal_error(rows: &[Row], at: usize) -> Option<Headline> {
         [(_, next), (_, after)] => {
             let first_word = next.text.split(' ').next().unwrap_or_default();
             let is_full = (70..=120).contains(&(rows[at].full.len() + first_word.len()))
-                && rows[at].full.len() <= 80;
+                && rows[at].full.len() <= 100;
             is_full
                 && (starts_with_any(after.text, &["PLEASE submit", "Stack dump"])
                     || after.text.contains("frontend command"))

@@ -108,7 +108,10 @@ fn numbered(text: &str) -> Option<(u64, &str)> {
     {
         return Some((index, rest.trim_start()));
     }
-    (text.contains('#') || text.contains("/issues/") || text.contains("/pull/")).then_some(())?;
+    let has_number = text
+        .split_once('#')
+        .is_some_and(|(_, rest)| rest.trim_start().starts_with(char::is_numeric));
+    (has_number || text.starts_with("http")).then_some(())?;
     let number = regex!(
         // frame #3:    owner/repo#3    \#3    `#3`    [#3](URL)    <a href="URL">#3</a>    #3 <URL>    URL/issues/3
         r"^(?:\* )?(?:frame )?(?:<a [^>]*>|[\[`*]*)(?:[\w./-]*\\?# ?|https?://\S+/(?:issues|pull)/)(\d+)",
@@ -231,7 +234,7 @@ pub(super) fn of_summary(rows: &[Row], row: usize) -> Option<Frame> {
         .take(if is_whole { 0 } else { 3 })
         .take_while(is_rest)
         .last();
-    let text = unwrapped(&rows[row..=last.map_or(row, |(last, _)| last)]);
+    let text = joined(&rows[row..=last.map_or(row, |(last, _)| last)]);
     let (before, symbol) = text
         .split_once(" in ")
         .filter(|_| !text.contains("leaked"))?;

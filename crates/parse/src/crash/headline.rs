@@ -48,5 +48,5 @@ pub(super) fn is_mention(before: &str) -> bool {
 
 /// Whether the text before a marker ends in an opening quote.
 pub(super) fn is_quoted(before: &str) -> bool {
-    before.ends_with(['`', '"', '\''])
+    before.ends_with(['`', '"', '\'']) && !before.ends_with("```")
 }

@@ -71,6 +71,7 @@ pub(super) fn under_test(command: &str) -> Option<String> {
     // <nontrivial>        loop-mssa(
     let names = regex!(r"<[^<>]*>|[\w-]+(?:<[^<>]*>)?\(|\)").replace_all(pipeline, "");
     let bystanders = [
+        "none",
         "print",
         "require",
         "invalidate",

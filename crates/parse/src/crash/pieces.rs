@@ -2,7 +2,7 @@
 
 use super::identity;
 use crate::draft::{Draft, Strength};
-use crate::pattern::contains_any;
+use crate::pattern::{contains_any, starts_with_any};
 use crate::symbol::same_function;
 use crate::text::clip;
 use crate::{Crash, CrashKind, Kind, fingerprint};
@@ -34,7 +34,18 @@ fn crash_of(draft: &Draft) -> Option<&Crash> {
 
 /// It shows where a program died, but not why.
 fn is_wordless(crash: &Crash) -> bool {
-    crash.kind == CrashKind::Signal && crash.clues.catch_all
+    let is_conclusion = || contains_any(&crash.message, &["Broken ", " machine code errors"]);
+    crash.clues.catch_all
+        && (crash.kind == CrashKind::Signal
+            || (crash.kind == CrashKind::FatalError && is_conclusion()))
+}
+
+/// A verifier goes on after such a complaint, and may print pages before the next.
+fn is_complaint(crash: &Crash) -> bool {
+    starts_with_any(
+        &crash.message,
+        &["Bad machine code", "Instruction does not dominate"],
+    )
 }
 
 fn are_one(earlier: &Draft, later: &Draft) -> bool {
@@ -42,15 +53,20 @@ fn are_one(earlier: &Draft, later: &Draft) -> bool {
         return false;
     };
     let differ = |a: &Option<String>, b: &Option<String>| a.is_some() && b.is_some() && a != b;
-    if later.lines.first.saturating_sub(earlier.lines.last) > FARTHEST
-        || differ(&a.pass, &b.pass)
-        || differ(&a.clues.detail, &b.clues.detail)
-    {
+    if later.lines.first.saturating_sub(earlier.lines.last) > FARTHEST || differ(&a.pass, &b.pass) {
         return false;
     }
-    if let Some((top_a, top_b)) = a.frames.first().zip(b.frames.first()) {
-        // The same death seen twice, as by LLVM's handler and by a debugger.
-        return is_wordless(a) != is_wordless(b) && same_function(top_a, top_b);
+    if is_complaint(a) && is_complaint(b) && a.frames.is_empty() && earlier.command.is_none() {
+        return true;
+    }
+    if differ(&a.clues.detail, &b.clues.detail) {
+        return false;
+    }
+    if !a.frames.is_empty() && !b.frames.is_empty() {
+        // Other output may have interrupted the stack, which then goes on without its top.
+        let is_rest =
+            is_wordless(b) && b.clues.nameless_top && later.command.is_none() && b.pass.is_none();
+        return is_rest || is_seen_twice(a, b) || is_seen_twice(b, a);
     }
     // Two commands are two runs, and only equal signatures make those one failure.
     if differ(&earlier.command, &later.command) {
@@ -62,6 +78,15 @@ fn are_one(earlier: &Draft, later: &Draft) -> bool {
         (true, false) => is_stack_of(a, b),
         (false, true) => is_stack_of(b, a),
     }
+}
+
+/// Whether `stack` is another view of the death in `message`, as from a debugger. That may show
+/// inlined functions that the first view lacks.
+fn is_seen_twice(message: &Crash, stack: &Crash) -> bool {
+    let mut top = stack.frames.iter().take(stack.clues.inlined + 1);
+    !is_wordless(message)
+        && is_wordless(stack)
+        && top.any(|frame| same_function(frame, &message.frames[0]))
 }
 
 /// A title or a sentence repeats the message, perhaps cut short or without its place.
@@ -85,18 +110,18 @@ fn is_stack_of(stack: &Crash, message: &Crash) -> bool {
 
 /// Keeps the fuller piece, and takes from the other what that lacks.
 fn absorb(kept: &mut Draft, mut other: Draft) {
-    let fullness = |draft: &Draft| {
-        crash_of(draft).map(|crash| {
-            let has_top = draft.strength > Strength::Symptom;
-            (
-                !is_wordless(crash),
-                has_top,
-                crash.file.is_some(),
-                crash.message.len(),
-            )
-        })
+    let fullness = |draft: &Draft, rival: &Draft| {
+        let (crash, rival) = crash_of(draft).zip(crash_of(rival))?;
+        let has_top = draft.strength > Strength::Symptom;
+        let says_more = crash.message.starts_with(&rival.message);
+        Some((
+            !is_wordless(crash),
+            has_top,
+            crash.file.is_some(),
+            says_more,
+        ))
     };
-    if fullness(&other) > fullness(kept) {
+    if fullness(&other, kept) > fullness(kept, &other) {
         std::mem::swap(kept, &mut other);
     }
     let (Some(crash), Some(piece)) = (kept.crash.as_deref_mut(), other.crash) else {

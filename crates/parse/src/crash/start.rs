@@ -16,6 +16,7 @@ pub(super) const MARKERS: &[&str] = &[
     "CHECK f",
     "(): ",
     "corrupt",
+    "malloc: ",
     "Bad machine",
     "not dominate",
     "terminat",

@@ -107,7 +107,7 @@ pub(crate) fn command_line(text: &str) -> Option<&str> {
         // A sentence can start with a tool's name too, but goes on with no option or file.
         let first = arguments.split_whitespace().next()?;
         // People keep builds of clang under names such as `clangtk`.
-        let is_clang = program.starts_with("clang") && program.chars().all(char::is_alphanumeric);
+        let is_clang = program.starts_with("clang") && !program.contains(['.', ':', ',', '/']);
         (first.contains(['-', '.', '/', '<', '%', '\\']) && (is_known(program) || is_clang))
             .then_some(command)
     })
@@ -143,7 +143,7 @@ pub(super) fn of_frames(frames: &[Frame]) -> Option<String> {
     let is_program = |module: &&str| {
         let name = path::base_name(module).to_ascii_lowercase();
         !noise::is_system_module(module)
-            && !contains_any(&name, &[".so", ".dylib", ".dll", "<", "?"])
+            && !contains_any(&name, &[".so", ".dylib", ".dll", "<", "?", "+0x"])
     };
     frames
         .iter()

@@ -110,7 +110,9 @@ impl Trace {
             return Step::Took(at + 1);
         }
         if contains_any(text, &["PLEASE submit", "Stack dump"]) {
-            let is_second = !self.frames.is_empty() && !text.contains("note: ");
+            // Until 2019 the dump came after the frames, and the banner last, as the driver's note.
+            let is_late = text.contains("note: ") || (text == "Stack dump:" && !self.has_dump);
+            let is_second = !self.frames.is_empty() && !is_late;
             if is_second && headline.kind != CrashKind::Sanitizer {
                 return Step::Other;
             }
@@ -241,13 +243,13 @@ fn dump_entry(rows: &[Row], at: usize) -> Option<(String, usize)> {
     let mut rest = following(rows, at).take(MOST_ROWS).take_while(is_rest);
     let last = if text.starts_with("Program arguments:") {
         // A command fills many rows of a mail. They are all its own if the dump goes on after them.
-        let is_argument =
-            |row: &Row| row.text.contains(['-', '/', '.', '\\']) && !row.text.contains(": ");
+        let is_argument = |row: &Row| !row.text.contains(": ");
+        let is_cut = text.split_whitespace().count() == 3 && rows[at].full.len() >= 80;
         let mut rest = rest.peekable();
         let first = rest
             .peek()
             .map(|(index, _)| *index)
-            .filter(|_| text.ends_with(':'));
+            .filter(|_| text.ends_with(':') || is_cut);
         let last = rest
             .take_while(|(_, row)| is_argument(row))
             .last()
@@ -277,10 +279,10 @@ fn driver(text: &str) -> Option<String> {
         "command failed due to signal",
         "note: diagnostic msg",
     ];
-    let name = text
-        .split(':')
-        .next()
-        .filter(|_| contains_any(text, &reports))?;
+    contains_any(text, &reports).then_some(())?;
+    // The name stands right before the severity, whatever stands before it.
+    let (before, _) = text.split_once(": error").or(text.split_once(": note"))?;
+    let name = before.split_whitespace().next_back()?;
     Some(tool::tool_name(name.trim()))
 }
 

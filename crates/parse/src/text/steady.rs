@@ -46,7 +46,7 @@ impl<'a> Prefixes<'a> {
             if line.is_empty() || !above().take(1).chain(below().take(2)).any(is_alike) {
                 continue;
             }
-            let Some(prefix) = before_line_start(line) else {
+            let Some(prefix) = before_line_start(line).or_else(|| through_clock(line)) else {
                 continue;
             };
             if prefixes
@@ -101,6 +101,29 @@ fn before_line_start(line: &str) -> Option<&str> {
     (has_substance && !is_text).then_some(prefix)
 }
 
+/// The start of a line up to the end of a time of day, which is a prefix whatever follows it.
+fn through_clock(line: &str) -> Option<&str> {
+    let head = &line.as_bytes()[..line.len().min(LONGEST / 2)];
+    // 03:04:05
+    let is_clock = |bytes: &[u8]| {
+        let is_colon = |at: usize| at % 3 == 2;
+        (bytes.iter().enumerate()).all(|(at, b)| {
+            if is_colon(at) {
+                *b == b':'
+            } else {
+                b.is_ascii_digit()
+            }
+        })
+    };
+    let start = memchr::memchr_iter(b':', head)
+        .filter_map(|colon| colon.checked_sub(2))
+        .find(|&start| head.get(start..start + 8).is_some_and(is_clock))?;
+    let prefix = &line[..start + line[start..].find([' ', '\t'])?];
+    let is_text =
+        role::is_quotation(line) || contains_any(prefix, &["rror", "FAIL", "\"", "'", "="]);
+    (!is_text && prefix.len() <= LONGEST).then_some(prefix)
+}
+
 /// Whether a prefix looks like one. Plain words need more lines to vouch for them.
 fn is_label(prefix: &str) -> bool {
     prefix.ends_with([']', ':', '|', '>', ')']) || prefix.contains(|c: char| c.is_ascii_digit())
@@ -136,7 +159,21 @@ fn starts_line(text: &str) -> bool {
         "Traceback (most recent",
         "====================",
         "--- FAIL: ",
+        "fatal error: error in backend",
+        "clang: error: ",
+        "clang++: error: ",
+        "diff --git ",
+        "@@ -",
     ];
+    /// Which bytes a phrase can start with. Most words are ruled out by this alone.
+    const STARTS_PHRASE: [bool; 256] = {
+        let (mut starts, mut at) = ([false; 256], 0);
+        while at < PHRASES.len() {
+            starts[PHRASES[at].as_bytes()[0] as usize] = true;
+            at += 1;
+        }
+        starts
+    };
     let after_digits = |text| str::trim_start_matches(text, |c: char| c.is_ascii_digit());
     match text.as_bytes() {
         // #3 0x00007f
@@ -149,10 +186,7 @@ fn starts_line(text: &str) -> bool {
             &["Program arguments", "Running pass", "<eof> parser"],
         ),
         _ if starts_with_any(text, &["FAIL: ", "PASS: "]) => text.contains(" :: "),
-        [
-            b'A'..=b'Z' | b'#' | b'*' | b'-' | b'=' | b'[' | b'n' | b't',
-            ..,
-        ] if starts_with_any(text, PHRASES) => true,
+        [first, ..] if STARTS_PHRASE[usize::from(*first)] && starts_with_any(text, PHRASES) => true,
         // a.cpp:1:2: error: text
         _ => text.split_once(' ').is_some_and(|(place, rest)| {
             starts_with_any(rest, &["error: ", "fatal error: "])
