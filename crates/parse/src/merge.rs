@@ -140,9 +140,8 @@ pub(crate) fn conclude(mut drafts: Vec<Draft>) -> Vec<Failure> {
         .map(|draft| ((), with_trouble(draft).into_failure()));
     let mut merged = merge_each(failures, &programs);
     // A full disk fails every job, but an outage that struck one does not explain another.
-    let is_outage = |trouble| matches!(trouble, Trouble::Network | Trouble::Worker);
     drop_unexplained(&mut merged, |failure| {
-        !failure.trouble.is_some_and(is_outage)
+        !failure.trouble.is_some_and(Trouble::is_outage)
     });
     merged.into_iter().map(|((), failure)| failure).collect()
 }

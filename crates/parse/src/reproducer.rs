@@ -54,6 +54,7 @@ fn commands_in(text: &str) -> impl Iterator<Item = &str> {
     (whole.into_iter().chain(spans))
         .flat_map(|line| line.split(" && "))
         .filter_map(command_line)
+        .map(|command| command.split(" # ").next().unwrap_or(command).trim_end())
         .filter(|command| !ends_with_any(command, &[" --version", " -version"]))
         .filter(|command| {
             command
@@ -66,7 +67,7 @@ fn commands_in(text: &str) -> impl Iterator<Item = &str> {
 fn after_prompt(text: &str) -> Option<&str> {
     // $ cat        [13] % cat        dev@host:~/work$ cat        [dev@host work]# cat        (env) ❯ cat
     let prompt = regex!(
-        r"^(?:\(\S+\) )?(?:(?:\[[^\]]*\] ?|[\w.-]*[@:~]\S* ?(?:\S+ )?)[$%#>❯]|\w*[$%❯])(?: +|$)"
+        r"^(?:\(\S+\) )?(?:(?:\[[^\]]*\] ?|[\w.-]*[@:~]\S* ?(?:\S+ )?)[$%#>❯]|[\w.-]*[$%❯])(?: +|$)"
     );
     Some(&text[prompt.find(text)?.end()..])
 }

@@ -17,3 +17,10 @@ pub enum Trouble {
     /// The connection to the worker was lost, or its checkout, files, cache or device are broken.
     Worker,
 }
+
+impl Trouble {
+    /// Whether it strikes whatever is being built, so that no commit can have caused it.
+    pub fn is_outage(self) -> bool {
+        matches!(self, Self::Network | Self::Worker)
+    }
+}

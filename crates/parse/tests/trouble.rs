@@ -87,6 +87,13 @@ fn trouble_that_the_step_survived_does_not_count() {
 }
 
 #[test]
+fn an_outage_explains_no_error_about_something_else() {
+    let error = "error: the table is stale";
+    assert_eq!(troubles(&format!("{NO_HOST}\n{error}\n")), []);
+    assert_eq!(troubles(&format!("{NO_SPACE}\n{error}\n")), [Trouble::Disk]);
+}
+
+#[test]
 fn a_job_that_fails_after_a_retry_fails_of_its_own_error() {
     let job = format!("FAILED: a.o\n{NO_HOST}\nretrying\na.c:1:2: error: expected ';'\n");
     let kinds: Vec<_> = scan(job).failures.iter().map(|it| it.kind).collect();

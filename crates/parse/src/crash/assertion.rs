@@ -103,7 +103,7 @@ fn glibc(rows: &[Row], at: usize) -> Option<Headline> {
     let function = function.map(|function| function.trim_end_matches(':'));
     let mut headline = assertion(condition, group("file"), function, first..end);
     headline.tool = group("tool")
-        .and_then(|tool| tool.rsplit("...").next())
+        .and_then(|tool| tool.rsplit("..").next())
         .map(tool::tool_name);
     if headline.clues.catch_all {
         headline.clues.detail = function.and_then(template_types);

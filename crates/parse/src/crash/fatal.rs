@@ -25,6 +25,8 @@ fn unreachable(rows: &[Row], at: usize) -> Option<Headline> {
     if before.ends_with(['`', '"']) || (file.is_none() && is_mention(before)) {
         return None;
     }
+    // Output:
+    let is_label = |text: &str| text.ends_with(':') && text.split(' ').count() <= 3;
     let is_message = |row: &Row| {
         matches!(row.role, Role::Output | Role::Echo)
             && !row.is_fence()
@@ -33,8 +35,7 @@ fn unreachable(rows: &[Row], at: usize) -> Option<Headline> {
                 &["# ", "--", "***", "...", "Command Output", "FAILED: "],
             )
             && !row.text.contains("RUN: at line")
-            // A person's label, such as `Output:`.
-            && !(row.text.ends_with(':') && row.text.split(' ').count() <= 3)
+            && !is_label(row.text)
             && tool::command_line(row.text).is_none()
     };
     let above = preceding(rows, at)

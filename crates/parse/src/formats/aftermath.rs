@@ -2,6 +2,7 @@
 //!
 //! Blaming the machine for a real break is the worst mistake, so in doubt the trouble does not count.
 
+use crate::Trouble;
 use crate::landmark::ends_output;
 use crate::pattern::{contains_any, ends_with_any, regex, starts_with_any};
 use crate::text::{Role, Row};
@@ -10,6 +11,8 @@ use crate::text::{Role, Row};
 const MOST_ROWS: usize = 60;
 /// How many rows may follow that say nothing about failing.
 const MOST_NEUTRAL: usize = 5;
+/// The same after an outage, since any such row could be another tool's complaint.
+const MOST_NEUTRAL_IN_OUTAGE: usize = 2;
 
 /// What a row below some trouble says about it.
 enum Sequel {
@@ -25,8 +28,18 @@ enum Sequel {
 }
 
 /// Whether nothing but consequences follows, from row `from` to the end of the step, job or test.
-pub(super) fn ended_step(rows: &[Row], from: usize, is_trouble: impl Fn(&str) -> bool) -> bool {
+pub(super) fn ended_step(
+    rows: &[Row],
+    from: usize,
+    trouble: Trouble,
+    is_trouble: impl Fn(&str) -> bool,
+) -> bool {
     let (mut neutral, mut is_retried) = (0, false);
+    let most_neutral = if trouble.is_outage() {
+        MOST_NEUTRAL_IN_OUTAGE
+    } else {
+        MOST_NEUTRAL
+    };
     for (count, row) in rows[from..].iter().enumerate() {
         if row.after_gap || count == MOST_ROWS {
             return false;
@@ -35,8 +48,10 @@ pub(super) fn ended_step(rows: &[Row], from: usize, is_trouble: impl Fn(&str) ->
             (neutral, is_retried) = (0, false);
             continue;
         }
-        match sequel(row) {
+        match sequel(row, trouble) {
             _ if row.is_blank() => {}
+            // A reply's own words follow the log that it quotes.
+            _ if rows[from - 1].quoted && !row.quoted => break,
             Sequel::End => break,
             Sequel::Recovery => return false,
             _ if gives_up(row.text) => is_retried = false,
@@ -44,7 +59,7 @@ pub(super) fn ended_step(rows: &[Row], from: usize, is_trouble: impl Fn(&str) ->
             // An attempt that did not meet the trouble again got past it.
             _ if is_retried => return false,
             Sequel::Consequence => {}
-            Sequel::Neutral if neutral == MOST_NEUTRAL => return false,
+            Sequel::Neutral if neutral == most_neutral => return false,
             Sequel::Neutral => neutral += 1,
         }
     }
@@ -70,49 +85,104 @@ fn gives_up(text: &str) -> bool {
         .is_match(text)
 }
 
-fn sequel(row: &Row) -> Sequel {
+fn sequel(row: &Row, trouble: Trouble) -> Sequel {
     let text = row.text;
     let lower = text.to_ascii_lowercase();
+    let is_error = contains_any(
+        &lower,
+        &[
+            "error",
+            "fatal",
+            "fail",
+            "abort",
+            "unable",
+            "could not",
+            "cannot",
+        ],
+    );
+    // git finishes its progress line, and gives advice, even when it could not write the files.
+    let is_git_winding_up = trouble == Trouble::Disk
+        && starts_with_any(
+            text,
+            &[
+                "Updating files",
+                "warning: Clone succeeded",
+                "and retry with",
+            ],
+        );
+    let starts_again = || {
+        starts_with_any(
+            &lower,
+            &[
+                "cloning into",
+                "fetching",
+                "downloading",
+                "retry",
+                "sleeping",
+                "waiting",
+            ],
+        ) || lower.contains("attempt")
+    };
     if text == "program finished with exit code 0" {
         Sequel::Recovery
     } else if is_end(row) {
         Sequel::End
+    } else if is_git_winding_up {
+        Sequel::Consequence
     } else if row.role == Role::Routine
         || ends_output(row)
         || is_success(&lower)
         || is_other_failure(text)
     {
         Sequel::Recovery
-    } else if is_retry(text)
-        || starts_with_any(
-            &lower,
-            &["cloning into", "fetching", "downloading", "attempt "],
-        )
-    {
+    } else if is_retry(text) || starts_again() {
         Sequel::Retry
     } else if row.full.starts_with([' ', '\t'])
         || starts_with_any(
             text,
             &["# ", "--", "Traceback", "During handling", "The above"],
         )
-        || contains_any(
-            &lower,
-            &[
-                "error",
-                "fatal",
-                "fail",
-                "exit",
-                "abort",
-                "unable",
-                "could not",
-                "cannot",
-            ],
-        )
+        || passes_on(&lower)
     {
         Sequel::Consequence
+    } else if is_error {
+        // Anything can fail for lack of disk or memory, but not for lack of a network.
+        if trouble.is_outage() {
+            Sequel::Recovery
+        } else {
+            Sequel::Consequence
+        }
     } else {
         Sequel::Neutral
     }
+}
+
+/// Whether a line speaks of a transfer or a checkout, or only says that some command failed.
+fn passes_on(lower: &str) -> bool {
+    const WORDS: &[&str] = &[
+        "exit",
+        "returned",
+        "command",
+        "build failed",
+        "fatal: ",
+        "fetch",
+        "clone",
+        "checkout",
+        "download",
+        "connect",
+        "remote",
+        "repository",
+        "git ",
+        "git'",
+        "svn",
+        "http",
+        "curl",
+        "network",
+        "bytes",
+        "submodule",
+        "lock",
+    ];
+    contains_any(lower, WORDS)
 }
 
 fn is_end(row: &Row) -> bool {
@@ -165,7 +235,7 @@ fn is_success(lower: &str) -> bool {
 fn is_other_failure(text: &str) -> bool {
     let failure = regex!(
         // NameError: name 'x' is not defined        a.c:1:2: error: text        sh: x: command not found
-        r"^[\w.]*[a-z](?:Error|Exception)(?::|$)|[:(]\d+\)?: (?:fatal )?error|command not found|[sS]yntax error",
+        r"^[\w.]*[a-z](?:Error|Exception)(?::|$)|[:(]\d+\)?: (?:fatal )?error|: line \d+: |command not found|[sS]yntax error",
         // FAIL: test_a        not ok 3        thread 'main' panicked at a.rs        error[E0425]: text
         r"|^(?:--- )?FAIL\b|^not ok |panicked at |^error\[|Assertion|Segmentation fault|undefined (?:symbol|reference)",
     );

@@ -171,7 +171,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let crash = (crash::FORMAT.read)(rows, at, profile);
     let end = crash.as_ref().map_or(at + 1, |found| found.end);
     let is_trouble = |text: &str| named_in(text).is_some();
-    if !is_fatal(row.text, trouble) && !aftermath::ended_step(rows, end, is_trouble) {
+    if !is_fatal(row.text, trouble) && !aftermath::ended_step(rows, end, trouble, is_trouble) {
         return None;
     }
     let has_trace = rows[at + 1..end]
@@ -231,11 +231,7 @@ pub(crate) fn of_test(text: &str) -> Option<Trouble> {
     contains_any(text, &["space", "emory", "quota", "full"]).then_some(())?;
     named_in(text)
         .map(|(trouble, _)| trouble)
-        .filter(|trouble| can_fail_test(*trouble))
-}
-
-pub(super) fn can_fail_test(trouble: Trouble) -> bool {
-    matches!(trouble, Trouble::Disk | Trouble::Memory)
+        .filter(|trouble| !trouble.is_outage())
 }
 
 /// A tool puts a label before the phrase; a person's sentence just runs into it, or quotes it.

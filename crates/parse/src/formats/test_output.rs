@@ -2,8 +2,8 @@
 
 use botwatch_profile::Profile;
 
+use super::googletest;
 use super::tools::{first_complaint, read_output};
-use super::{googletest, infra};
 use crate::draft::{Draft, Strength};
 use crate::pattern::{capture, contains_any, regex, starts_with_any};
 use crate::text::{Role, Row};
@@ -80,7 +80,9 @@ fn explain_one(head: &Row, test: Option<Test>, output: &[Row], profile: &Profile
         found.iter().any(|draft| draft.strength == Strength::Strong)
             || last.iter().any(|row| row.text.contains("/dev/full"))
     };
-    trouble.retain(|draft| draft.trouble.is_some_and(infra::can_fail_test) && !is_provoked());
+    trouble.retain(|draft| {
+        draft.trouble.is_some_and(|trouble| !trouble.is_outage()) && !is_provoked()
+    });
 
     let crash = found
         .iter()

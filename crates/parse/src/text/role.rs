@@ -1,6 +1,6 @@
 //! Tells a tool's own words from text that only mentions a failure.
 
-use crate::pattern::{ends_with_any, regex, starts_with_any};
+use crate::pattern::{contains_any, ends_with_any, regex, starts_with_any};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Role {
@@ -135,7 +135,9 @@ fn is_filecheck_note(text: &str) -> bool {
     // <stdin>:3:9: note: with "@LINE-2" equal to "18"
     let is_substitution = || text.contains(": note: with ") && text.contains(" equal to ");
     (text.ends_with(" here") && ends_with_any(text, &places))
-        || (text.ends_with('"') && (is_substitution() || text.contains(": note: captured var ")))
+        || (text.ends_with('"')
+            && (is_substitution()
+                || contains_any(text, &[": note: captured var ", ": note: uses undefined "])))
 }
 
 /// The text of `      12: text`, a line of FileCheck's input dump. Mail may have lost the indent.
