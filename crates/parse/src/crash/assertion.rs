@@ -103,7 +103,7 @@ fn glibc(rows: &[Row], at: usize) -> Option<Headline> {
     let function = function.map(|function| function.trim_end_matches(':'));
     let mut headline = assertion(condition, group("file"), function, first..end);
     headline.tool = group("tool")
-        .and_then(|tool| tool.rsplit("...").next())
+        .and_then(|tool| tool.rsplit("..").next())
         .map(tool::tool_name);
     if headline.clues.catch_all {
         headline.clues.detail = function.and_then(template_types);
@@ -171,7 +171,7 @@ fn other(rows: &[Row], at: usize) -> Option<Headline> {
         regex!(r#"(?<file>\S+):\d+: (?<function>.+): assertion "(?<condition>.*)" failed"#),
         // libc++: span:507: libc++ Hardening assertion x failed: text
         regex!(
-            r"(?<file>\S+):\d+: (?:libc\+\+ Hardening )?assertion (?<condition>.*?) failed[:.] ?(?<text>.*)"
+            r"(?<file>\S+):\d+: (?:libc\+\+ Hardening )?assertion (?<condition>.*?) failed(?:\.|: ?(?<text>.+))"
         ),
     ];
     let read = |form: &&Regex| {

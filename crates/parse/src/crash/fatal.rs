@@ -25,6 +25,8 @@ fn unreachable(rows: &[Row], at: usize) -> Option<Headline> {
     if before.ends_with(['`', '"']) || (file.is_none() && is_mention(before)) {
         return None;
     }
+    // Output:
+    let is_label = |text: &str| text.ends_with(':') && text.split(' ').count() <= 3;
     let is_message = |row: &Row| {
         matches!(row.role, Role::Output | Role::Echo)
             && !row.is_fence()
@@ -33,6 +35,7 @@ fn unreachable(rows: &[Row], at: usize) -> Option<Headline> {
                 &["# ", "--", "***", "...", "Command Output", "FAILED: "],
             )
             && !row.text.contains("RUN: at line")
+            && !is_label(row.text)
             && tool::command_line(row.text).is_none()
     };
     let above = preceding(rows, at)
@@ -82,7 +85,7 @@ fn fatal_error(rows: &[Row], at: usize) -> Option<Headline> {
         [(_, next), (_, after)] => {
             let first_word = next.text.split(' ').next().unwrap_or_default();
             let is_full = (70..=120).contains(&(rows[at].full.len() + first_word.len()))
-                && rows[at].full.len() <= 80;
+                && rows[at].full.len() <= 100;
             is_full
                 && (starts_with_any(after.text, &["PLEASE submit", "Stack dump"])
                     || after.text.contains("frontend command"))
