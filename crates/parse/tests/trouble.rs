@@ -94,6 +94,20 @@ fn an_outage_explains_no_error_about_something_else() {
 }
 
 #[test]
+fn a_script_that_dies_of_trouble_adds_no_failure_of_its_own() {
+    let traceback = "Traceback (most recent call last):\n  File \"a.py\", line 1, in f\n    g()";
+    for log in [
+        format!("{traceback}\nOSError: [Errno 28] No space left on device\n"),
+        format!(
+            "{NO_HOST}\n{traceback}\nsubprocess.CalledProcessError: Command 'git' returned 1\n"
+        ),
+    ] {
+        let kinds: Vec<_> = scan(&log).failures.iter().map(|it| it.kind).collect();
+        assert_eq!(kinds, [Kind::Infra], "{log}");
+    }
+}
+
+#[test]
 fn a_job_that_fails_after_a_retry_fails_of_its_own_error() {
     let job = format!("FAILED: a.o\n{NO_HOST}\nretrying\na.c:1:2: error: expected ';'\n");
     let kinds: Vec<_> = scan(job).failures.iter().map(|it| it.kind).collect();

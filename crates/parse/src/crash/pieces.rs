@@ -34,7 +34,12 @@ fn crash_of(draft: &Draft) -> Option<&Crash> {
 
 /// It shows where a program died, but not why.
 fn is_wordless(crash: &Crash) -> bool {
-    let is_conclusion = || contains_any(&crash.message, &["Broken ", " machine code errors"]);
+    let is_conclusion = || {
+        contains_any(
+            &crash.message,
+            &["Broken module", "Broken function", " machine code errors"],
+        )
+    };
     crash.clues.catch_all
         && (crash.kind == CrashKind::Signal
             || (crash.kind == CrashKind::FatalError && is_conclusion()))

@@ -171,7 +171,6 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     // LLVM's tools follow such an error with a stack trace. It can explain only a lack of memory.
     let crash = (crash::FORMAT.read)(rows, at, profile);
     let end = crash.as_ref().map_or(at + 1, |found| found.end);
-    let is_trouble = |text: &str| named_in(text).is_some();
     if !is_fatal(row.text, trouble) && !aftermath::ended_step(rows, end, trouble, is_trouble) {
         return None;
     }
@@ -181,6 +180,10 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let crash = crash.and_then(|found| found.drafts.into_iter().next()?.crash);
     draft.crash = crash.filter(|_| trouble == Trouble::Memory && has_trace);
     Found::one(draft.covering(&rows[end - 1]), end)
+}
+
+pub(super) fn is_trouble(text: &str) -> bool {
+    named_in(text).is_some()
 }
 
 /// The trouble that a line reports, and its title.

@@ -2,12 +2,14 @@
 
 use botwatch_profile::Profile;
 
+use super::infra;
 use super::panic::{Death, Frame};
-use crate::CrashKind;
+use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::landmark::{ends_output, ends_scope};
 use crate::pattern::{contains_any, ends_with_any, starts_with_any};
 use crate::text::{Role, Row, following};
+use crate::{CrashKind, Kind, fingerprint};
 
 /// An exception that ended a script. Inside a test's output the runner reads it with [`raised`].
 pub(super) const TRACEBACK: Format = Format {
@@ -151,6 +153,19 @@ fn read_traceback(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     if !ended_program(rows, at, end) {
         let drafts = Vec::new();
         return Some(Found { drafts, end });
+    }
+    let said = raised.row.text;
+    if infra::is_trouble(said) {
+        // The format for the worker's troubles reads that row next.
+        return Some(Found {
+            drafts: Vec::new(),
+            end: end - 1,
+        });
+    }
+    if said.starts_with("subprocess.CalledProcessError") {
+        // The script only passes on the failure of a command, whose own output says why.
+        let draft = Draft::new(Kind::Other, raised.row, fingerprint::message(said), said);
+        return Found::one(draft.with_strength(Strength::Aside), end);
     }
     let death = Death {
         kind: CrashKind::FatalError,
