@@ -6,6 +6,8 @@ use crate::{Crash, Failure, Kind, Line, Lines, Signature, Test, Trouble};
 /// How much a draft says about its fault.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(crate) enum Strength {
+    /// A complaint that its tool may have survived. It yields to any other failure.
+    Aside,
     /// Only that something failed, as in ninja's `FAILED:`. It yields to the real cause.
     Symptom,
     /// Too little to tell this fault from another.
@@ -31,6 +33,8 @@ pub(crate) struct Draft {
     pub decisive: Vec<Line>,
     pub command: Option<String>,
     pub exit_code: Option<i64>,
+    /// The test passed on a later attempt, so this is no failure of the step.
+    pub passed_on_retry: bool,
 }
 
 impl Draft {
@@ -53,6 +57,7 @@ impl Draft {
             decisive: vec![row.line()],
             command: None,
             exit_code: None,
+            passed_on_retry: false,
         }
     }
 
@@ -116,7 +121,11 @@ impl Draft {
                 Some(test) => format!("{}: {}", test.name, self.summary),
                 None => self.summary,
             },
-            test: self.test,
+            test: self.test.map(|test| Test {
+                file: test.file.or(self.test_file),
+                ..test
+            }),
+            other_names: Vec::new(),
             file: self.file,
             crash: self.crash.map(|crash| *crash),
             trouble: self.trouble,

@@ -6,7 +6,7 @@ use super::tools::{first_complaint, read_output};
 use super::{sphinx, test_output};
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
-use crate::landmark::end_of_output;
+use crate::landmark::{Landmark, end_of_output};
 use crate::pattern::{capture, contains_any, ends_with_any, regex, starts_with_any};
 use crate::text::{Role, Row, following};
 use crate::{Kind, Status, Test, fingerprint, path};
@@ -14,7 +14,17 @@ use crate::{Kind, Status, Test, fingerprint, path};
 pub(super) const FORMAT: Format = Format {
     markers: &["FAIL", "] Error"],
     read,
+    landmark: Some(landmark),
 };
+
+fn landmark(text: &str) -> Option<Landmark> {
+    if text.starts_with("FAILED: ") {
+        Some(Landmark::Failure)
+    } else {
+        text.starts_with("ninja: build stopped")
+            .then_some(Landmark::Divider)
+    }
+}
 
 fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let row = &rows[at];
@@ -83,6 +93,8 @@ fn test_of_target<'a>(target: &'a str, profile: &Profile) -> Option<&'a str> {
 /// One job has one cause: the worker's trouble, else a crash, else the first error.
 fn explain(head: &Row, target: &str, output: &[Row], code: &str, profile: &Profile) -> Vec<Draft> {
     let mut found = read_output(output, profile);
+    // In a job that failed, Sphinx's complaint is no aside, unless a stronger one was found first.
+    found.retain(|draft| draft.strength > Strength::Aside);
     found.extend(sphinx::first_warning(output, profile));
     if code == "137" || output.iter().any(|row| row.text == "Killed") {
         found.push(super::infra::out_of_memory(head));
