@@ -205,7 +205,7 @@ fn quoted(text: &str) -> Option<&str> {
 
 fn is_repair(title: &str) -> bool {
     let repairs = regex!(
-        r"(?i-u)\b(?:(?:hot)?fix|repair|mend|correct|adjust|updat|relax|appeas)\w*\b.{0,50}\b(?:(?:build)?bots?|builds?|tests?|breakage|compilation|ci)\b|\b(?:unbreak|buildfix|fix-?up|fix[ -]forward|follow[ -]?up)"
+        r"(?i-u)\b(?:(?:hot)?fix|repair|mend|correct|adjust|updat|relax|appeas)\w*\b[ -~]{0,50}\b(?:(?:build)?bots?|builds?|tests?|breakage|compilation|ci)\b|\b(?:unbreak|buildfix|fix-?up|fix[ -]forward|follow[ -]?up)"
     );
     repairs.is_match(title)
 }
