@@ -256,7 +256,7 @@ CREATE TABLE lessons (
     lesson jsonb NOT NULL
 );
 CREATE INDEX ON lessons (cause, at);
-CREATE INDEX ON lessons (builder_id, at);
+CREATE INDEX ON lessons (at);
 
 -- Many causes that start and stop together are shown as one incident, which is one of them.
 ALTER TABLE incidents

@@ -1,14 +1,14 @@
 //! Works out a build's failures from what is stored of it, whatever order that came in.
 
-use botwatch_domain::{BuildId, Outcome, Stage};
-use botwatch_parse::{Failure, Kind, merge, scan_passages, scan_text};
+use botwatch_domain::{BuildId, CauseId, Outcome, Stage};
+use botwatch_parse::{Failure, is_explained, likeliest, merge, read_passages, scan_text};
 use sqlx::PgConnection;
 
 use super::failures::{self, Origin, Rules};
 use super::texts::outcome_of;
 use crate::config::PROFILE;
 use crate::store::builds::{self, Facts, StoredLog};
-use crate::store::failures::NewFailure;
+use crate::store::failures::{NewFailure, NewRetry, replace_retries};
 use crate::store::messages::{self, StoredNotification};
 
 /// Logs are read this many builds at a time, which bounds memory.
@@ -19,23 +19,26 @@ pub async fn derive(db: &mut PgConnection, ids: &[BuildId], rules: Rules) -> sql
         let stored = builds::facts(db, ids).await?;
         let logs = builds::logs(db, ids).await?;
         let notices = messages::notifications(db, ids).await?;
-        let (mut changed, mut parsed, mut rows) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut changed, mut parsed) = (Vec::new(), Vec::new());
+        let (mut rows, mut retries) = (Vec::new(), Vec::new());
         tokio::task::block_in_place(|| {
             for before in stored {
                 let logs = of_build(&logs, before.id, |log| log.build_id);
                 let mut build = before.clone();
-                if let Some(failures) = read(
+                if let Some((failures, retried)) = read(
                     &mut build,
                     logs,
                     of_build(&notices, before.id, |notice| notice.build_id),
                 ) {
                     parsed.push(build.id);
                     rows.extend(failures);
+                    retries.extend(retried);
                 }
                 changed.extend((build != before).then_some(build));
             }
         });
         builds::save_facts(db, &changed).await?;
+        replace_retries(db, &parsed, &retries).await?;
         failures::replace(db, &parsed, &[], rows, rules).await?;
     }
     Ok(())
@@ -47,12 +50,13 @@ fn of_build<T>(rows: &[T], build: BuildId, id: impl Fn(&T) -> BuildId) -> &[T] {
     &rows[..rows.partition_point(|row| id(row) == build)]
 }
 
-/// Updates a build's facts and gives its failures, or `None` if its logs are pruned and they must stay.
+/// Updates a build's facts and gives its failures and retries, or `None` if its logs are pruned and
+/// they must stay.
 fn read(
     build: &mut Facts,
     logs: &[StoredLog],
     notices: &[StoredNotification],
-) -> Option<Vec<NewFailure>> {
+) -> Option<(Vec<NewFailure>, Vec<NewRetry>)> {
     // Where mail and Buildbot disagree, Buildbot is right.
     let is_true = |notice: &&StoredNotification| {
         !(build.confirmed && build.is_placed) || notice.pr.is_none() || notice.pr == build.head_pr
@@ -88,6 +92,7 @@ fn read(
         at: Some(build.sort_at),
         ..Origin::default()
     };
+    let (in_logs, retries) = from_logs(build, origin, logs);
     let mut found = match excerpt {
         _ if !failed => Vec::new(),
         Some((notice, findings)) => {
@@ -101,7 +106,7 @@ fn read(
                 .map(|failure| (origin, failure))
                 .collect()
         }
-        None => from_logs(origin, logs),
+        None => in_logs,
     };
     if failed && found.is_empty() {
         let first = logs.first();
@@ -127,26 +132,50 @@ fn read(
         .map(|stage| if has_log { stage } else { Stage::Anywhere });
     build.failures = rows.len() as i32;
     build.last_step = logs.iter().map(|log| log.step_number).max();
-    Some(rows)
+    Some((rows, retries))
 }
 
-fn from_logs(origin: Origin, logs: &[StoredLog]) -> Vec<(Origin, Failure)> {
-    let found = logs.iter().flat_map(|log| {
-        let origin = Origin {
-            log_ordinal: Some(log.ordinal),
-            step_number: Some(log.step_number),
-            ..origin
-        };
-        let failures = log
-            .passages
-            .iter()
-            .flat_map(|passages| scan_passages(passages, PROFILE));
-        failures.map(move |failure| (origin, failure))
-    });
-    let mut found = merge(found.collect());
-    // A step that only wraps another fails with it, and shows no cause of its own.
-    if found.iter().any(|(_, failure)| failure.kind != Kind::Other) {
-        found.retain(|(_, failure)| failure.kind != Kind::Other);
+fn from_logs(
+    build: &Facts,
+    origin: Origin,
+    logs: &[StoredLog],
+) -> (Vec<(Origin, Failure)>, Vec<NewRetry>) {
+    let origin = |log: &StoredLog| Origin {
+        log_ordinal: Some(log.ordinal),
+        step_number: Some(log.step_number),
+        ..origin
+    };
+    let kept = || {
+        logs.iter()
+            .filter_map(|log| Some((log, log.passages.as_ref()?)))
+    };
+    let (mut found, mut retries) = (Vec::new(), Vec::new());
+    for (log, passages) in kept() {
+        let read = read_passages(passages, PROFILE);
+        found.extend(
+            read.failures
+                .into_iter()
+                .map(|failure| (origin(log), failure)),
+        );
+        retries.extend(read.retried.into_iter().map(|retried| {
+            NewRetry {
+                build_id: build.id,
+                test: retried.test.id,
+                at: build.sort_at,
+                cause: retried
+                    .failure
+                    .map(|failure| CauseId::of_hash(failure.cause.0)),
+            }
+        }));
     }
-    found
+    // A step that only wraps another fails with it, and shows no cause of its own.
+    let mut found = merge(found);
+    found.retain(|(_, failure)| is_explained(std::slice::from_ref(failure)));
+    if found.is_empty() {
+        let first = kept().find(|(_, passages)| !passages.is_empty());
+        found.extend(
+            first.map(|(log, passages)| (origin(log), likeliest(passages, &log.step_name))),
+        );
+    }
+    (found, retries)
 }

@@ -91,7 +91,11 @@ fn symptom(failure: &Failure) -> Symptom {
             .iter()
             .chain(crash.frame_files.iter().take(TOP_FRAMES))
     });
-    let mut files: Vec<_> = failure.file.iter().chain(crash_files).cloned().collect();
+    let own_files = failure
+        .file
+        .iter()
+        .chain(test.and_then(|test| test.file.as_ref()));
+    let mut files: Vec<_> = own_files.chain(crash_files).cloned().collect();
     files.dedup();
     let suite = |id: &str| TestName::parse(id).suite.unwrap_or_default().to_owned();
     Symptom {

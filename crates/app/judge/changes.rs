@@ -163,7 +163,9 @@ impl Changes {
             return known;
         }
         let notes = Notes::of(&change.title);
-        (change.relands, change.is_repair) = (notes.is_reland.then(Vec::new), notes.is_repair);
+        change.relands = notes.is_reland.then(Vec::new);
+        // One that names what it repairs is a remedy of that change, and of no other.
+        change.is_repair = notes.is_repair && notes.fixes.is_empty();
         let index = history.changes.push(change);
         self.by_sha.extend(sha.map(|sha| (sha, index)));
         if let Some(pr) = pr {

@@ -59,18 +59,10 @@ pub async fn load(
 ) -> sqlx::Result<Loaded> {
     let mut history = History::new(PROFILE);
     load_builds(db, &mut history, rows).await?;
-    let moments = rows
+    let learnt = rows
         .iter()
-        .filter_map(|row| Some(Span::new(row.builder_id?, row.at, row.at)));
-    let before = TimeDelta::seconds(LEARN_FROM + LONGEST_BUILD);
-    let learnt = moments.map(|span| span.widened(before, TimeDelta::seconds(LONGEST_BUILD)));
-    for lesson in lessons::before(db, &Span::merge(learnt, TimeDelta::seconds(1))).await? {
-        history
-            .lessons
-            .entry(lesson.builder)
-            .or_default()
-            .push(lesson);
-    }
+        .map(|row| Span::new((), row.at - TimeDelta::seconds(LEARN_FROM + 1), row.at));
+    history.lessons = lessons::during(db, &Span::merge(learnt, TimeDelta::seconds(1))).await?;
     history.rulings = rulings::in_force(&mut *db)
         .await?
         .into_iter()

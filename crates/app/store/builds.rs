@@ -154,14 +154,15 @@ pub async fn save_facts(db: &mut PgConnection, facts: &[Facts]) -> sqlx::Result<
     Ok(())
 }
 
-/// A page of the ids of the builds that have failures.
+/// A page of the ids of the builds that have failures or logs.
 pub async fn failed_after(
     db: &mut PgConnection,
     id: BuildId,
     limit: i64,
 ) -> sqlx::Result<Vec<BuildId>> {
     let query = sqlx::query_scalar!(
-        "SELECT id FROM builds WHERE id > $1 AND outcome = 'failed' ORDER BY id LIMIT $2",
+        "SELECT id FROM builds WHERE id > $1 AND (outcome = 'failed' OR (SELECT true FROM logs WHERE build_id = id LIMIT 1))
+         ORDER BY id LIMIT $2",
         id as _,
         limit
     );

@@ -2,7 +2,7 @@
 
 use botwatch_domain::{BuildId, BuilderId, CauseId, FailureId, MessageKey, SignatureId};
 use botwatch_parse::{Crash, Failure};
-use botwatch_verdict::Symptom;
+use botwatch_verdict::{LOOK_BACK, Symptom};
 use serde::Serialize;
 use sqlx::PgConnection;
 use sqlx::types::Json;
@@ -99,6 +99,38 @@ pub async fn replace(
         .execute(db)
         .await?;
     }
+    Ok(())
+}
+
+/// A test that failed, and passed when its build tried it again.
+#[derive(Serialize)]
+pub struct NewRetry {
+    pub build_id: BuildId,
+    pub test: String,
+    pub at: Time,
+    /// Of the failed attempt, where the log shows it.
+    pub cause: Option<CauseId>,
+}
+
+/// Makes `retries` those of some builds, and marks their tests' failures, old and new, for the judge.
+pub async fn replace_retries(
+    db: &mut PgConnection,
+    builds: &[BuildId],
+    retries: &[NewRetry],
+) -> sqlx::Result<()> {
+    sqlx::query!(
+        "WITH old AS (DELETE FROM retries WHERE build_id = ANY($1) RETURNING *),
+         new AS (INSERT INTO retries SELECT * FROM jsonb_populate_recordset(NULL::retries, $2) RETURNING *)
+         INSERT INTO stale (cause, since, until)
+         SELECT DISTINCT f.cause, r.at, r.at FROM (SELECT * FROM old UNION SELECT * FROM new) AS r, LATERAL (
+             SELECT DISTINCT cause FROM failures WHERE left(test, 300) = left(r.test, 300) AND test = r.test
+               AND at BETWEEN r.at - make_interval(secs => $3) AND r.at + make_interval(secs => $3)) AS f",
+        builds as _,
+        rows(retries) as _,
+        (2 * LOOK_BACK) as f64,
+    )
+    .execute(db)
+    .await?;
     Ok(())
 }
 

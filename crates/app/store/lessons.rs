@@ -1,7 +1,7 @@
-//! What became of first-time failures, from which the engine learns each builder's base rates.
+//! What became of first-time failures, from which the engine learns the lab's base rates.
 
 use botwatch_domain::{BuilderId, CauseId, Span};
-use botwatch_verdict::{FEWEST_LESSONS, LEARN_FROM, Lesson};
+use botwatch_verdict::{LEARN_FROM, LESSONS, Lesson};
 use serde::Serialize;
 use sqlx::PgConnection;
 use sqlx::types::Json;
@@ -16,8 +16,8 @@ pub struct NewLesson {
     pub lesson: Lesson,
 }
 
-/// Makes `lessons` those of some spans. Where that changes one, the first-time failures that came after
-/// it on its builder are marked for the judge. No lesson rests on another, so this comes to an end.
+/// Makes `lessons` those of some spans. Where that changes one, the first-time failures whose base rates
+/// it is in are marked for the judge. No lesson rests on another, so this comes to an end.
 pub async fn replace(
     db: &mut PgConnection,
     spans: &[CauseSpan],
@@ -32,53 +32,55 @@ pub async fn replace(
            dropped AS (
                DELETE FROM lessons WHERE ctid = ANY(ARRAY(
                    SELECT ctid FROM old WHERE (cause, at, builder_id, lesson) NOT IN (SELECT * FROM new)))
-               RETURNING builder_id, at),
-           added AS (INSERT INTO lessons SELECT * FROM new EXCEPT SELECT cause, at, builder_id, lesson FROM old RETURNING builder_id, at)
-           SELECT builder_id AS "of!: BuilderId", min(at) AS "first!", max(at) AS "last!"
-           FROM (SELECT * FROM dropped UNION ALL SELECT * FROM added) AS changed GROUP BY builder_id"#,
+               RETURNING *),
+           added AS (INSERT INTO lessons SELECT * FROM new EXCEPT SELECT cause, at, builder_id, lesson FROM old RETURNING *)
+           SELECT builder_id AS "builder!: BuilderId", lesson -> 'kind' AS "kind!", min(at) AS "first!", max(at) AS "last!"
+           FROM (SELECT * FROM dropped UNION ALL SELECT * FROM added) AS changed GROUP BY 1, 2"#,
         causes as _,
         &since,
         &until,
         rows(lessons) as _,
     );
     let changed = changed
-        .map(|row| Span::new(row.of, row.first, row.last))
+        .map(|row| (row.builder, row.kind, row.first, row.last))
         .fetch_all(&mut *db)
         .await?;
     if changed.is_empty() {
         return Ok(());
     }
-    let (builders, first, last) = Span::columns(&changed);
+    let (builders, kinds, first, last): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
+        changed.into_iter().collect();
     sqlx::query!(
-        "INSERT INTO stale (cause, since, until)
-         SELECT cause, at, at FROM unnest($1::integer[], $2::timestamptz[], $3::timestamptz[]) AS s (builder_id, first, last),
-         LATERAL (SELECT cause, at FROM lessons
-                  WHERE builder_id = s.builder_id AND at BETWEEN first - make_interval(secs => $4) AND last + make_interval(secs => $4)
-                  ORDER BY at OFFSET $5) AS l
-         WHERE at > first",
+        "WITH own AS (SELECT * FROM unnest($1::integer[], $2::jsonb[], $3::timestamptz[], $4::timestamptz[]) AS s (builder_id, kind, first, last)),
+         changed AS (SELECT * FROM own UNION ALL SELECT NULL, kind, min(first), max(last) FROM own GROUP BY kind),
+         later AS MATERIALIZED (
+             SELECT cause, at, builder_id, lesson -> 'kind' AS kind FROM lessons
+             WHERE at > (SELECT min(first) FROM own) AND at <= (SELECT max(last) FROM own) + make_interval(secs => $5))
+         INSERT INTO stale (cause, since, until)
+         SELECT DISTINCT cause, at, at FROM (
+             SELECT l.cause, l.at, count(*) FILTER (WHERE l.at > s.last) OVER (PARTITION BY s.builder_id, s.kind ORDER BY l.at GROUPS
+                        BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS nearer
+             FROM changed AS s JOIN later AS l ON l.kind = s.kind AND l.at > s.first AND (l.builder_id <> s.builder_id) IS NOT TRUE) AS l
+         WHERE nearer < $6",
         builders as _,
+        &kinds,
         &first,
         &last,
         LEARN_FROM as f64,
-        FEWEST_LESSONS as i64 - 1,
+        LESSONS as i64,
     )
     .execute(db)
     .await?;
     Ok(())
 }
 
-/// The lessons that bear on the failures in some spans of builders' time, oldest first.
-pub async fn before(
-    db: &mut PgConnection,
-    spans: &[Span<BuilderId, Time>],
-) -> sqlx::Result<Vec<Lesson>> {
-    let (builders, first, last) = Span::columns(spans);
+/// The lessons of some spans of time, in the order in which their builds started.
+pub async fn during(db: &mut PgConnection, spans: &[Span<(), Time>]) -> sqlx::Result<Vec<Lesson>> {
+    let (_, first, last) = Span::columns(spans);
     let query = sqlx::query_scalar!(
-        r#"SELECT lesson AS "lesson: Json<Lesson>"
-           FROM unnest($1::integer[], $2::timestamptz[], $3::timestamptz[]) AS s (builder_id, first, last),
-           LATERAL (SELECT * FROM lessons WHERE builder_id = s.builder_id AND at BETWEEN first AND last OFFSET 0) AS l
-           ORDER BY at, cause"#,
-        builders as _,
+        r#"SELECT lesson AS "lesson: Json<Lesson>" FROM unnest($1::timestamptz[], $2::timestamptz[]) AS s (first, last),
+           LATERAL (SELECT * FROM lessons WHERE at BETWEEN first AND last OFFSET 0) AS l
+           ORDER BY date_trunc('second', at), lesson -> 'build', cause"#,
         &first,
         &last,
     );

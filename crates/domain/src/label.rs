@@ -66,6 +66,8 @@ words! {
 words! {
     /// How near the likeliest suspect comes to a failure.
     pub enum Nearness {
+        /// It changes only other projects than the failing test's.
+        Elsewhere = "elsewhere",
         Apart = "apart",
         Near = "near",
         /// It changes a file that the failure names.

@@ -1,6 +1,6 @@
 //! The streaks that one change could have started.
 
-use botwatch_domain::Nearness;
+use botwatch_domain::{Nearness, Stage};
 use index_vec::{IndexVec, define_index_type};
 
 use crate::cause::Cause;
@@ -54,10 +54,10 @@ impl<'a> Episode<'a> {
         self.opening().first.purpose.is_proposal()
     }
 
-    /// How near the nearest suspect comes.
-    pub fn nearness(&self) -> Nearness {
+    /// What it has in common with the first-time failures that it is compared with.
+    pub fn kind(&self) -> (Stage, Nearness) {
         let nearest = self.suspects.iter().map(|it| it.touch.nearness()).max();
-        nearest.unwrap_or(Nearness::Apart)
+        (self.symptom.stage, nearest.unwrap_or(Nearness::Apart))
     }
 
     pub fn is_seen_once(&self) -> bool {

@@ -44,8 +44,8 @@ pub struct History {
     pub changes: IndexVec<ChangeIx, Change>,
     /// Each master's commits, in the order in which it saw them.
     pub commits: BTreeMap<Place, Commit>,
-    /// For each builder: what became of its first-time failures, oldest first.
-    pub lessons: HashMap<BuilderId, Vec<Lesson>>,
+    /// What became of first-time failures, in the order in which their builds started.
+    pub lessons: Vec<Lesson>,
     /// Oldest first.
     pub rulings: Vec<Ruling>,
 }
@@ -229,7 +229,7 @@ impl History {
             indexes: HashMap::new(),
             changes: IndexVec::new(),
             commits: BTreeMap::new(),
-            lessons: HashMap::new(),
+            lessons: Vec::new(),
             rulings: Vec::new(),
         }
     }

@@ -53,10 +53,8 @@ pub fn learn(first_sight: &Snapshot, failed: FailedIx) -> Option<Lesson> {
     Some(Lesson {
         builder: history.builders[streak.builder].id,
         started: streak.first.started,
-        number: streak.first.number,
-        began: episode.began()?,
-        stage: episode.symptom.stage,
-        nearness: episode.nearness(),
+        build: history.cite(streak.builder, streak.first),
+        kind: episode.kind(),
         seen,
         ruled: ruling.and_then(|it| Settled::by_ruling(it.label, it.made)),
     })

@@ -59,7 +59,7 @@ pub use history::*;
 pub use incident::{Incident, IncidentStreak, NamedSuspect};
 pub use judge::{Judged, JudgedFailures, JudgedIncident, judge, judge_builds};
 pub use judgement::{Judgement, Verdicts};
-pub use lesson::{FEWEST_LESSONS, LEARN_FROM, Lesson, Settled};
+pub use lesson::{LEARN_FROM, LESSONS, Lesson, Settled};
 pub use rate::rate_interval;
 pub use report::{Report, Standpoint, judge_report};
 pub use ruling::Ruling;

@@ -25,7 +25,8 @@ impl Touch {
         match self {
             Self::File(_) => Nearness::Touching,
             Self::Component(_) => Nearness::Near,
-            _ => Nearness::Apart,
+            Self::Apart => Nearness::Apart,
+            Self::OtherProject | Self::OutOfReach => Nearness::Elsewhere,
         }
     }
 }

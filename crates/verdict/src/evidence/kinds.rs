@@ -72,8 +72,8 @@ pub enum Evidence<'a> {
     },
     /// Its test failed and passed within each of these builds.
     PassedOnRetry(Vec<&'a Retry>),
-    /// It is the first of its cause, and this is what became of others like it on its builder.
-    BaseRate(BaseRate<'a>, BuilderIx),
+    /// It is the first of its cause, and this is what became of others like it.
+    BaseRate(BaseRate<'a>, &'a Streak<'a>),
     /// It was failing on older code, and nothing had cured that.
     FailingBefore {
         streak: &'a Streak<'a>,

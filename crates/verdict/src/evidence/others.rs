@@ -116,19 +116,20 @@ impl<'a> Others<'a> {
     }
 
     /// Once a failure has been seen again or has ended, that says more than others' fate does.
-    fn base_rate(self, episode: &Episode) -> Option<Evidence<'a>> {
+    fn base_rate(self, episode: &'a Episode) -> Option<Evidence<'a>> {
         let (history, opening) = (self.cause.history, episode.opening());
         if opening.good_after().is_some() || !self.is_first_time(episode) {
             return None;
         }
-        let lessons = history.lessons.get(&history.builders[opening.builder].id)?;
+        let (builder, kind) = (history.builders[opening.builder].id, episode.kind());
         let rate = base_rate(
-            lessons,
-            episode.symptom.stage,
-            episode.nearness(),
+            &history.lessons,
+            builder,
+            kind,
+            opening.first.started,
             episode.began()?,
         )?;
-        Some(Evidence::BaseRate(rate, opening.builder))
+        Some(Evidence::BaseRate(rate, opening))
     }
 
     pub fn earlier_break(self, index: EpisodeIx) -> Option<EarlierBreak<'a>> {

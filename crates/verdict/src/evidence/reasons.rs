@@ -7,7 +7,6 @@ use botwatch_domain::{ChangeRef, Label, Nearness};
 use super::kinds::Evidence;
 use crate::episode::Episode;
 use crate::history::{Build, History};
-use crate::lesson::Lesson;
 use crate::streak::Streak;
 use crate::symptom::Sign;
 use crate::time::DAY;
@@ -96,18 +95,17 @@ impl Evidence<'_> {
                 let latest = retries.iter().rev().take(CITED);
                 say("passed_on_retry", text).citing(latest.map(|it| it.build.clone()))
             }
-            Self::BaseRate(ref rate, builder) => {
+            Self::BaseRate(ref rate, streak) => {
                 let (all, went_away) = (rate.lessons.len(), rate.went_away);
-                let builder = &history.builders[builder].name;
-                let text = format!(
-                    "Of {all} earlier first-time failures like this on {builder}, {went_away} went away by themselves."
-                );
-                let cite = |lesson: &&Lesson| Source::Build {
-                    builder: builder.clone(),
-                    number: lesson.number,
-                    pr: None,
+                let place = match rate.is_own {
+                    true => format!("on {}", builder(streak)),
+                    false => "in this lab".to_owned(),
                 };
-                say("base_rate", text).citing(rate.lessons.iter().take(CITED).map(cite))
+                let text = format!(
+                    "Of {all} earlier first-time failures like this {place}, {went_away} went away by themselves."
+                );
+                say("base_rate", text)
+                    .citing(rate.lessons.iter().take(CITED).map(|it| it.build.clone()))
             }
             Self::Touches { suspect, touch, .. } => {
                 let (kind, text) = describe_touch(&suspect.name, touch);
@@ -154,7 +152,9 @@ impl Evidence<'_> {
                 let end = match nearness {
                     Nearness::Touching => ", though a file that the failure names had changed",
                     Nearness::Near => ", though code that may bear on the failure had changed",
-                    Nearness::Apart => " and nothing near the failure changed",
+                    Nearness::Apart | Nearness::Elsewhere => {
+                        " and nothing near the failure changed"
+                    }
                 };
                 let text = format!(
                     "Build {number} of {builder} no longer failed this way, with nothing reverted{end}."

@@ -194,6 +194,8 @@ fn a_builders_first_time_failures_give_a_base_rate() {
         (lab(&[".F"]).taught(47, true).taught(3, false), 1, "flaky: base_rate, touches_nothing"),
         (lab(&[".F"]).taught(6, true).taught(6, false), 1, "unknown: undecided, touches_nothing, base_rate"),
         (lab(&[".F"]).taught(9, true), 1, "unknown: undecided, touches_nothing"),
+        // A builder with no record of its own goes by the lab's.
+        (lab(&["", ".F"]).taught(50, true), 1, "flaky: base_rate, touches_nothing"),
         // Those failures were far from their commits, and this one is not.
         (lab(&[".F"]).taught(50, true).changes(1, TEST), 1, "real: touches_file"),
     ]);

@@ -59,6 +59,14 @@ fn place(column: usize) -> Place {
     }
 }
 
+fn build_of_z(number: usize) -> Source {
+    Source::Build {
+        builder: "z".into(),
+        number: BuildNumber::new(number as i64),
+        pr: None,
+    }
+}
+
 fn column(place: Place) -> usize {
     place.position as usize
 }
@@ -231,11 +239,7 @@ impl Sketch {
 
     /// The test failed and then passed within a build of this commit.
     pub fn retried(mut self, column: usize, is_same_cause: bool) -> Self {
-        let build = Source::Build {
-            builder: "z".into(),
-            number: BuildNumber::new(1),
-            pr: None,
-        };
+        let build = build_of_z(1);
         self.retries.push(Retry {
             build,
             finished: landed(column),
@@ -249,11 +253,9 @@ impl Sketch {
         for _ in 0..failures {
             self.lessons.push(Lesson {
                 builder: BuilderId(0),
-                number: BuildNumber::new(self.lessons.len() as i64),
+                build: build_of_z(self.lessons.len()),
                 started: 0,
-                began: 0,
-                stage: Stage::Test,
-                nearness: Nearness::Apart,
+                kind: (Stage::Test, Nearness::Apart),
                 seen: Some(Settled {
                     at: HOUR,
                     went_away,
@@ -327,7 +329,7 @@ impl Sketch {
             let name = char::from(b'a' + nth as u8).to_string();
             history.add_builder(BuilderId(nth as i32), &name, builds.clone());
         }
-        history.lessons.insert(BuilderId(0), self.lessons.clone());
+        history.lessons = self.lessons.clone();
         history.rulings = self.rulings.clone();
         history
     }
