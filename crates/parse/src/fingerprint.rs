@@ -1,6 +1,7 @@
 //! Reduces text to what survives every builder and every transport.
 
 use crate::path;
+use crate::pattern::replaced;
 
 /// For text that is constant in a program's source, such as an assertion or a CHECK line.
 ///
@@ -23,7 +24,7 @@ pub(crate) fn literal(text: &str) -> String {
 pub(crate) fn message(text: &str) -> String {
     let mut kept = String::with_capacity(text.len());
     // Undone first, so that a path with an `@` in it stays one word.
-    for word in text.replace(" at ", "@").split_whitespace() {
+    for word in replaced(text, " at ", "@").split_whitespace() {
         let word = path::base_name(word);
         for piece in word.split_inclusive(|c: char| !c.is_ascii_alphanumeric() && c != '_') {
             let token = piece.trim_end_matches(|c: char| !c.is_ascii_alphanumeric() && c != '_');

@@ -147,8 +147,13 @@ pub fn likeliest(passages: &[Passage], step_name: &str) -> Failure {
     };
 
     let last_words = (0..rows.len()).rev().filter(|&at| !is_aside(&rows[at]));
+    // Later failures often follow from the first.
+    let first_alike = rows
+        .iter()
+        .position(|row| score(row) >= score(best).max(3.0));
     let with_next = ranked.iter().flat_map(|&at| [at, at + 1]);
     let candidates = (ranked.iter().copied().take(1))
+        .chain(first_alike)
         .chain(last_words.clone().take(LAST_WORDS))
         .chain(with_next)
         .chain(last_words)
@@ -176,7 +181,14 @@ pub fn likeliest(passages: &[Passage], step_name: &str) -> Failure {
 /// The rows that hint at a failure, best first. Of rows that differ only in numbers, one is kept.
 fn ranked(rows: &[Row]) -> Vec<usize> {
     let scored = rows.iter().enumerate().filter_map(|(at, row)| {
-        let score = Some(score(row)).filter(|score| *score > 0.0)?;
+        // A program that rejects its arguments says why, and then how it is used.
+        let is_usage = |row: &Row| starts_with_any(row.text, &["usage:", "Usage:", "Synopsis:"]);
+        let bonus = if rows.get(at + 1).is_some_and(is_usage) {
+            3.0
+        } else {
+            0.0
+        };
+        let score = Some(score(row) + bonus).filter(|score| *score > 0.0)?;
         let distance = (rows.len() - at) as f32;
         Some((score - 0.4 * (distance + 8.0).log2(), at))
     });
@@ -241,6 +253,7 @@ fn score(row: &Row) -> f32 {
         (alarm.is_some(), 2.0),
         (alarm.is_some_and(|at| at < 2 || is_shouted), 1.0),
         (starts_with_any(&text, CROSSES), 3.5),
+        (row.text.contains("** FAILED"), 1.5),
         (complains, 1.5),
         (has_place(&text), 1.5),
         (

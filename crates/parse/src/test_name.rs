@@ -3,9 +3,8 @@
 //! Only this module knows how runners put names together.
 
 use botwatch_profile::Profile;
-use memchr::memmem;
 
-use crate::pattern::starts_with_any;
+use crate::pattern::{find, replaced, rfind, split_once, starts_with_any};
 
 /// What lit prints between a suite and a path.
 const SEPARATOR: &str = " :: ";
@@ -72,7 +71,7 @@ impl<'a> TestName<'a> {
 
     /// Splits a name in lit's form, `Suite :: path`. Any other name gives `None`.
     pub fn of_lit(name: &'a str) -> Option<Self> {
-        let (suite, after_suite) = name.split_once(SEPARATOR)?;
+        let (suite, after_suite) = split_once(name, SEPARATOR)?;
         if ends_before_lit_path(name) {
             return None;
         }
@@ -99,7 +98,7 @@ impl<'a> TestName<'a> {
 
 /// Drops the target that some suites put before the path: `nvptx64-nvidia-cuda :: a.c`.
 pub(crate) fn without_target(after_suite: &str) -> &str {
-    match after_suite.split_once(SEPARATOR) {
+    match split_once(after_suite, SEPARATOR) {
         Some((target, path)) if is_target(target) => path,
         _ => after_suite,
     }
@@ -126,14 +125,14 @@ fn split_off_case(path: &str) -> (&str, Option<&str>) {
     }
 }
 
-/// Whether a line holds one of lit's names. It takes bytes so that the scanner need not decode them.
-pub(crate) fn has_lit_name(line: impl AsRef<[u8]>) -> bool {
-    memmem::find(line.as_ref(), SEPARATOR.as_bytes()).is_some()
+/// Whether a line holds one of lit's names.
+pub(crate) fn has_lit_name(line: &str) -> bool {
+    find(line, SEPARATOR).is_some()
 }
 
 /// Where the path starts in a line that ends with one of lit's names and perhaps a remark.
 pub(crate) fn start_of_lit_path(line: &str) -> Option<usize> {
-    let start = line.rfind(SEPARATOR)? + SEPARATOR.len();
+    let start = rfind(line, SEPARATOR)? + SEPARATOR.len();
     (!ends_before_lit_path(line)).then_some(start)
 }
 
@@ -157,7 +156,7 @@ pub(crate) fn shard_program(name: &str) -> Option<&str> {
 
 /// The name without what differs between builders, such as a platform or a shard's number.
 pub(crate) fn id(name: &str, profile: &Profile) -> String {
-    let name = name.replace(" at ", "@").replace('\\', "/");
+    let name = replaced(name, " at ", "@").replace('\\', "/");
     let name = shard_program(&name).unwrap_or(&name);
     let Some(TestName {
         suite: Some(suite),

@@ -9,12 +9,12 @@ use super::tools::read_output;
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::landmark::{Landmark, OUTPUT_ABOVE, ends_scope};
-use crate::pattern::starts_with_any;
+use crate::pattern::{split_once, starts_with_any};
 use crate::text::Row;
 use crate::{Kind, Status, Test, fingerprint, path};
 
 pub(super) const FORMAT: Format = Format {
-    markers: &["FAIL", "panic: ", ".test]", "ndefined"],
+    markers: &["FAIL", "panic: ", "est]", "ndefined"],
     read,
     landmark: Some(landmark),
 };
@@ -42,7 +42,7 @@ fn line(text: &str) -> Option<Line<'_>> {
             .contains(&word)
             .then(|| Line::Speaker(name.trim()))
     } else if let Some(rest) = text.strip_prefix("--- ") {
-        match rest.split_once(": ")? {
+        match split_once(rest, ": ")? {
             ("PASS" | "SKIP", _) => Some(Line::Passed),
             ("FAIL", name) => Some(Line::Failed(name.split(' ').next()?)),
             _ => None,

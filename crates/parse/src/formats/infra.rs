@@ -1,11 +1,14 @@
 //! Trouble with the worker, whichever tool reports it.
 
+use std::sync::LazyLock;
+
 use botwatch_profile::Profile;
 
 use super::aftermath;
 use crate::draft::Draft;
 use crate::format::{Format, Found};
-use crate::pattern::{contains_any, ends_with_any, starts_with_any};
+use crate::markers::Markers;
+use crate::pattern::{contains_any, ends_with_any, find, starts_with_any};
 use crate::text::Row;
 use crate::{Kind, Trouble, crash};
 
@@ -188,9 +191,19 @@ pub(super) fn is_trouble(text: &str) -> bool {
 
 /// The trouble that a line reports, and its title.
 fn named_in(text: &str) -> Option<(Trouble, &'static str)> {
+    static PHRASES: LazyLock<Markers> = LazyLock::new(|| {
+        Markers::new(
+            TROUBLES
+                .iter()
+                .flat_map(|(_, _, phrases)| *phrases)
+                .copied()
+                .collect(),
+        )
+    });
+    // Every error in a log comes here, and few name any trouble.
+    PHRASES.is_in(text.as_bytes()).then_some(())?;
     let is_said = |phrase: &&str| {
-        text.find(*phrase)
-            .is_some_and(|at| is_report(&text[..at], phrase))
+        find(text, phrase).is_some_and(|at| is_report(&text[..at], phrase))
             && (*phrase != NO_RESOURCE || contains_any(text, &["fork", "spawn", "hread", "exec"]))
     };
     let (trouble, title, _) = TROUBLES

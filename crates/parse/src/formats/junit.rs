@@ -39,7 +39,8 @@ pub(super) const FORMAT: Format = Format {
 pub(crate) const CASE_WITHIN_LINE: &str = "><testcase ";
 
 fn landmark(text: &str) -> Option<Landmark> {
-    text.contains('<').then_some(())?;
+    // A line of a report has a whole tag, or ends inside one that it starts with.
+    (text.starts_with('<') || text.ends_with('>')).then_some(())?;
     if contains_any(
         text,
         &[

@@ -6,7 +6,7 @@ use super::test_output;
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::landmark::{Landmark, end_of_scope};
-use crate::pattern::{capture, contains_any, regex, starts_with_any};
+use crate::pattern::{capture, contains_any, regex, rfind, split_once, starts_with_any};
 use crate::test_name::{ends_before_lit_path, has_lit_name, start_of_lit_path};
 use crate::text::{Role, Row, following, preceding};
 use crate::{Kind, Status, Test, TestName, fingerprint};
@@ -50,6 +50,8 @@ const CODES: &[(Status, &[&str])] = &[
 const RETRIED: &str = "Passed With Retry Tests (";
 
 fn landmark(text: &str) -> Option<Landmark> {
+    // Most rows are a test's output, and have none of these.
+    memchr::memchr3(b':', b'*', b'\'', text.as_bytes())?;
     let is_list = || text.starts_with(RETRIED) || summary_heading(text).is_some();
     let is_other_result = || text.ends_with(')') && text.contains(" of ");
     if text.ends_with(')') && text.starts_with("PASS: ") && has_lit_name(text) {
@@ -58,8 +60,8 @@ fn landmark(text: &str) -> Option<Landmark> {
         Some(Landmark::Failure)
     } else if text.starts_with(['*', 'T']) && banner(text).is_some() {
         Some(Landmark::Divider)
-    } else if text.contains("):") && is_list() {
-        Some(Landmark::List(|line| has_lit_name(line)))
+    } else if is_list() {
+        Some(Landmark::List(has_lit_name))
     } else if let Some(rest) = text.strip_prefix(STARS) {
         (rest.is_empty() || rest.starts_with([' ', 'T'])).then_some(Landmark::Divider)
     } else if text.starts_with("-- Testing: ") {
@@ -76,10 +78,7 @@ fn is_landmark(text: &str) -> bool {
 
 /// The status that a line such as `Timed Out Tests (2):` gives its tests.
 fn summary_heading(text: &str) -> Option<Status> {
-    let heading = text
-        .trim_start_matches(['*', ' '])
-        .split_once(" Tests (")?
-        .0;
+    let heading = split_once(text.trim_start_matches(['*', ' ']), " Tests (")?.0;
     CODES
         .iter()
         .find(|(_, headings)| headings.contains(&heading))
@@ -89,14 +88,14 @@ fn summary_heading(text: &str) -> Option<Status> {
 /// The name in `**** TEST 'LLVM :: a.ll' FAILED ****`.
 fn banner(text: &str) -> Option<&str> {
     let rest = text.trim_start_matches(['*', ' ']).strip_prefix("TEST '")?;
-    Some(rest.rsplit_once("' FAILED")?.0)
+    Some(&rest[..rfind(rest, "' FAILED")?])
 }
 
 /// The status and name in `FAIL: LLVM :: a.ll (2 of 3)`, which may follow lit's progress bar.
 fn result(text: &str) -> Option<(Status, &str)> {
     let (before, rest) = match text.strip_prefix("Testing: ") {
-        Some(progress) => progress.split_once(": ")?,
-        None => text.split_once(": ")?,
+        Some(progress) => split_once(progress, ": ")?,
+        None => split_once(text, ": ")?,
     };
     let before = before.trim_start_matches(|c: char| c.is_ascii_digit() || " .-*`".contains(c));
     let status = CODES
@@ -106,9 +105,7 @@ fn result(text: &str) -> Option<(Status, &str)> {
     // lldb's test driver prints results of its own in this shape.
     let rest = Some(rest.trim_start()).filter(|rest| !rest.starts_with("LLDB ("))?;
     let path = start_of_lit_path(rest)?;
-    let count = rest[path..]
-        .rfind(" (")
-        .filter(|at| rest[path + at..].contains(" of "));
+    let count = rfind(&rest[path..], " (").filter(|at| rest[path + at..].contains(" of "));
     let length = count
         .or_else(|| rest[path..].find([' ', '`']))
         .unwrap_or(rest.len() - path);

@@ -118,6 +118,10 @@ pub(crate) fn is_scope_landmark(text: &str) -> bool {
 
 /// Whether some format takes the line for a failure, even without the lines around it.
 pub(crate) fn accepts(line: &str, profile: &Profile) -> bool {
+    // A long line without any label is a command, and reading it is slow.
+    if line.len() > 256 && !line.contains(": ") {
+        return false;
+    }
     let rows = text::rows([(1, line)]);
     let found = rows.first().and_then(|_| ALL.read_at(&rows, 0, profile));
     found.is_some_and(|(_, found)| !found.drafts.is_empty())

@@ -7,6 +7,7 @@ use super::results::{self, Part, Results, Run, after_number};
 use crate::Status;
 use crate::format::{Format, Found};
 use crate::landmark::Landmark;
+use crate::pattern::split_once;
 use crate::text::Row;
 
 pub(super) const FORMAT: Format = Format {
@@ -44,7 +45,7 @@ fn result(text: &str) -> Option<(Outcome, &str)> {
         "FAIL" | "SIGSEGV" | "SIGABRT" | "SEGV" | "ABRT" => Outcome::Failed(Status::Fail),
         _ => return None,
     };
-    let (time, names) = rest.split_once("s] ")?;
+    let (time, names) = split_once(rest, "s] ")?;
     time.contains('[')
         .then_some((outcome, names.rsplit_once(' ')?.1))
 }

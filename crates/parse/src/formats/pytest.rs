@@ -12,7 +12,7 @@ use super::results::{self, Part, Results, Run, after_number};
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::landmark::Landmark;
-use crate::pattern::{contains_any, ends_with_any, starts_with_any};
+use crate::pattern::{contains_any, ends_with_any, replaced, split_once, starts_with_any};
 use crate::text::Row;
 use crate::{Status, Test, path};
 
@@ -26,8 +26,6 @@ pub(super) const FORMAT: Format = Format {
         "PASSES =",
         " summary ",
         "___ ",
-        "_ test",
-        "_ Test",
         "passed in",
         "passed, ",
         "failed in",
@@ -103,7 +101,11 @@ fn is_totals(text: &str) -> bool {
 /// `FAILED a.py::test_b - why`, `a.py::test_b FAILED [ 50%]` or `[gw0] [ 50%] FAILED a.py::test_b`.
 fn result(text: &str) -> Option<Line<'_>> {
     let text = match text.strip_prefix("[gw") {
-        Some(rest) => rest.split_once("%] ").or_else(|| rest.split_once("] "))?.1,
+        Some(rest) => {
+            split_once(rest, "%] ")
+                .or_else(|| split_once(rest, "] "))?
+                .1
+        }
         None => text,
     };
     let (first, rest) = text.split_once(' ')?;
@@ -215,16 +217,21 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
 
     let mut paired = HashSet::new();
     for (name, message, head) in failed {
-        let block = paired
-            .insert(name)
-            .then(|| blocks.get_mut(&key_of_name(name))?.pop_front());
+        let is_first = paired.insert(name);
+        // The short summary repeats what `--verbose` said, and adds a message.
+        if !is_first && (message.is_empty() || results.is_strong(name)) {
+            continue;
+        }
+        let block = is_first.then(|| blocks.get_mut(&key_of_name(name))?.pop_front());
         results.add(match block.flatten() {
             Some(block) => explain(test(name, profile), block.head, block.rows, message),
             None => explain(test(name, profile), head, &[], message),
         });
     }
     // What is left has no result line, or is the teardown of a test that had failed already.
-    let named: HashSet<_> = paired.iter().map(|name| key_of_name(name)).collect();
+    blocks.retain(|_, left| !left.is_empty());
+    let named = paired.iter().filter(|_| !blocks.is_empty());
+    let named: HashSet<_> = named.map(|name| key_of_name(name)).collect();
     let unnamed = blocks.iter().filter(|(key, _)| !named.contains(*key));
     let mut unnamed: Vec<_> = unnamed
         .flat_map(|(key, all)| all.iter().map(move |block| (key, block)))
@@ -240,23 +247,22 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
             results.passed_on_retry(test(name, profile), head);
         }
     }
-    results.drafts.sort_by_key(|draft| draft.lines.first);
+    results.drafts.sort_by_cached_key(|draft| draft.lines.first);
     run.found(rows, results.drafts)
 }
 
 /// The test with a name such as `tests/test_cart.py::TestCart::test_total[tea]`.
 pub(super) fn test(name: &str, profile: &Profile) -> Test {
-    let file = name
-        .split("::")
-        .next()
-        .filter(|file| *file != name || name.ends_with(".py"));
+    let file = split_once(name, "::")
+        .map(|(file, _)| file)
+        .or(name.ends_with(".py").then_some(name));
     results::in_file(results::test(name, Status::Fail), file, profile)
 }
 
 /// How a block's heading names this test.
 fn key_of_name(name: &str) -> String {
-    let case = name.split_once("::").map_or(name, |(_, case)| case);
-    case.replace("::", ".")
+    let case = split_once(name, "::").map_or(name, |(_, case)| case);
+    replaced(case, "::", ".").into_owned()
 }
 
 fn key_of_title(title: &str, rows: &[Row]) -> String {
@@ -271,10 +277,10 @@ fn key_of_title(title: &str, rows: &[Row]) -> String {
     let crashed = rows
         .iter()
         .take(2)
-        .find_map(|row| row.text.split_once("crashed while running '"));
+        .find_map(|row| split_once(row.text, "crashed while running '"));
     match crashed {
         Some((_, name)) => key_of_name(name.trim_end_matches('\'')),
-        None => key.unwrap_or(title).replace("::", "."),
+        None => replaced(key.unwrap_or(title), "::", ".").into_owned(),
     }
 }
 
@@ -292,7 +298,7 @@ fn name_of_key(key: &str, rows: &[Row]) -> String {
 
 /// The file in `tests/test_cart.py:9: AssertionError`.
 fn place<'a>(row: &Row<'a>) -> Option<&'a str> {
-    let (stem, rest) = row.text.split_once(".py:")?;
+    let (stem, rest) = split_once(row.text, ".py:")?;
     (!stem.contains(' ') && after_number(rest)?.starts_with(':'))
         .then(|| &row.text[..stem.len() + 3])
 }

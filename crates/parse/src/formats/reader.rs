@@ -6,7 +6,7 @@ use crate::crash;
 use crate::draft::Draft;
 use crate::format::{Format, Found};
 use crate::landmark::Landmark;
-use crate::markers::Markers;
+use crate::markers::{Hit, Markers, set_bits};
 use crate::text::{Role, Row};
 
 /// An ordered list of up to 64 formats, with one search for all of their markers.
@@ -76,7 +76,7 @@ impl Reader {
         let row = &rows[at];
         let mut listing = 0;
         let mut search = || {
-            let note = |hit: crate::markers::Hit| listing |= self.listed_by[hit.marker];
+            let note = |hit: Hit| listing |= self.listed_by[hit.marker];
             self.markers.for_each(row.text.as_bytes(), note);
         };
         match row.role {
@@ -90,7 +90,8 @@ impl Reader {
             let landmark = format.landmark.and_then(|landmark| landmark(row.text));
             !matches!(landmark, None | Some(Landmark::Routine | Landmark::Passed))
         };
-        self.chosen(listing)
+        set_bits(listing)
+            .map(|format| self.formats[format])
             .filter(|format| row.role == Role::Output || claims(format))
             .find_map(|format| Some((format, (format.read)(rows, at, profile)?)))
     }
@@ -104,13 +105,5 @@ impl Reader {
     /// Whether a format that has landmarks lists this marker.
     pub fn may_be_landmark(&self, marker: usize) -> bool {
         self.listed_by[marker] & self.runners != 0
-    }
-
-    fn chosen(&self, mut bits: u64) -> impl Iterator<Item = &Format> {
-        std::iter::from_fn(move || {
-            let format = self.formats.get(bits.trailing_zeros() as usize)?;
-            bits &= bits - 1;
-            Some(*format)
-        })
     }
 }

@@ -8,7 +8,7 @@ use super::{python, test_output};
 use crate::draft::{Draft, Strength};
 use crate::format::Found;
 use crate::landmark::ends_scope;
-use crate::pattern::regex;
+use crate::pattern::{regex, replaced, split_once};
 use crate::text::Row;
 use crate::{Kind, Status, Test, fingerprint, path};
 
@@ -29,7 +29,11 @@ pub(super) fn id(name: &str) -> String {
         _ if c.is_ascii() => c,
         _ => '?',
     };
-    name.replace(" at ", "@").chars().map(plain).collect()
+    let name = replaced(name, " at ", "@");
+    if name.is_ascii() && !name.contains('\\') {
+        return name.into_owned();
+    }
+    name.chars().map(plain).collect()
 }
 
 /// Gives a test the file that holds it.
@@ -55,7 +59,7 @@ pub(super) fn saying(test: Test, head: &Row, message: &str) -> Draft {
 /// A test's message without what differs from run to run.
 pub(super) fn identity(message: &str) -> String {
     // Runners differ in how much of an exception's module they print.
-    let (class, rest) = message.split_once(": ").unwrap_or((message, ""));
+    let (class, rest) = split_once(message, ": ").unwrap_or((message, ""));
     let is_class = !class.contains([' ', '/', '\\']);
     let message = match class.rsplit_once('.') {
         Some((module, _)) if is_class => &message[module.len() + 1..],
@@ -199,6 +203,12 @@ impl Results {
 
     pub fn contains(&self, name: &str) -> bool {
         self.places.contains_key(name)
+    }
+
+    /// Whether the test has failed, and the reason is known.
+    pub fn is_strong(&self, name: &str) -> bool {
+        let place = self.places.get(name);
+        place.is_some_and(|&place| self.drafts[place].strength == Strength::Strong)
     }
 
     /// Notes a pass, which matters only if the test has failed before.

@@ -134,7 +134,9 @@ fn case(rest: &str, head: &Row, below: &[Row], profile: &Profile) -> Draft {
     };
     let notes = &below[..below.iter().take(40).take_while(is_note).count()];
     // #   at t/cart.t line 3.        location: '/a/cart.js:5:3'        # (in test file a.bats, line 3)
-    let place = regex!(r"\bat (\S+) line \d+|^(?:location|file): '?([^\s:']+)|in test file (\S+),");
+    let place = regex!(
+        r"\bat (\S+) line \d+|^(?:location|file): '?([^\s:']+)|in test file (\S+),|^at: .*\((\S+?):\d+"
+    );
     let file = notes.iter().find_map(|row| capture(place, row.text));
     let test = results::in_file(results::test(&name, Status::Fail), file, profile);
     let key = notes
@@ -143,11 +145,11 @@ fn case(rest: &str, head: &Row, below: &[Row], profile: &Profile) -> Draft {
     let said = match key.filter(|_| is_yaml) {
         Some(key) if notes[key].text.ends_with(['|', '-', '>']) => &notes[key + 1..],
         Some(key) => &notes[key..=key],
-        None if is_yaml => &[],
-        None => notes,
+        None => &notes[usize::from(is_yaml)..],
     };
     let is_message = |text: &&str| {
-        !text.is_empty() && !starts_with_any(text, &["Failed test", "at ", "(in test file"])
+        !text.is_empty()
+            && !starts_with_any(text, &["Failed test", "at ", "(in test file", "duration"])
     };
     let message = said
         .iter()

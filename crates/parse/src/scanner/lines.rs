@@ -1,6 +1,6 @@
 //! Turns bytes that arrive in any pieces into whole lines, without colour and each ending in `\n`.
 
-use memchr::{memchr2, memmem, memrchr2};
+use memchr::{memchr2, memchr2_iter, memchr3, memmem, memrchr2};
 
 use crate::formats::junit::CASE_WITHIN_LINE;
 
@@ -70,13 +70,22 @@ impl Lines {
     }
 
     fn append(&self, bytes: &[u8], text: &mut Vec<u8>) {
+        if memchr3(ESCAPE, b'\r', b'<', bytes).is_none() {
+            return append_exactly(bytes, text);
+        }
+        let is_plain = memchr2(ESCAPE, b'\r', bytes).is_none();
+        let append = if is_plain {
+            append_exactly
+        } else {
+            append_plain
+        };
         let mut start = 0;
         for at in self.case_within_line.find_iter(bytes) {
-            append_plain(&bytes[start..=at], text);
+            append(&bytes[start..=at], text);
             text.push(b'\n');
             start = at + 1;
         }
-        append_plain(&bytes[start..], text);
+        append(&bytes[start..], text);
     }
 }
 
@@ -84,52 +93,41 @@ const ESCAPE: u8 = 0x1b;
 
 /// Drops colour, which may split a marker, and writes each line end as `\n`.
 fn append_plain(bytes: &[u8], text: &mut Vec<u8>) {
-    let mut at = memchr2(ESCAPE, b'\r', bytes).unwrap_or(bytes.len());
-    text.extend_from_slice(&bytes[..at]);
-    // Where there is one escape there are several to a line. Copying a fixed sixteen bytes and then
-    // stepping back is much faster than a search and a copy for each.
-    let mut length = text.len();
-    text.resize(length + bytes.len() - at + 16, 0);
-    while at < bytes.len() {
-        let rest = &bytes[at..];
-        if let Some(sixteen) = rest.first_chunk::<16>() {
-            text[length..length + 16].copy_from_slice(sixteen);
-            let plain = plain_length(sixteen);
-            (at, length) = (at + plain, length + plain);
-            if plain == 16 {
-                continue;
-            }
+    let mut start = 0;
+    for at in memchr2_iter(ESCAPE, b'\r', bytes) {
+        // Escapes come several to a line, and a copy of fixed length is faster than an exact one.
+        let length = text.len() + at - start;
+        match bytes[start..].first_chunk::<64>() {
+            Some(more) if at - start <= 64 => text.extend_from_slice(more),
+            _ => text.extend_from_slice(&bytes[start..at]),
         }
-        let (used, byte) = match &bytes[at..] {
-            [b'\r', b'\n', ..] => (2, Some(b'\n')),
-            [b'\r', ..] => (1, Some(b'\n')),
-            [ESCAPE, b'(', b'B', ..] => (3, None),
-            [ESCAPE, b'[', rest @ ..] => {
-                let is_parameter = |byte: &&u8| (b'0'..=b'?').contains(byte);
-                let parameters = rest.iter().take_while(is_parameter).count();
-                let is_ended = rest.get(parameters).is_some_and(u8::is_ascii_alphabetic);
-                (2 + parameters + usize::from(is_ended), None)
-            }
-            other => (1, other.first().copied()),
-        };
-        at += used;
-        if let Some(byte) = byte {
-            text[length] = byte;
-            length += 1;
-        }
+        text.truncate(length);
+        start = at
+            + match &bytes[at..] {
+                [ESCAPE, b'[', b'0'..=b'9', b'm', ..] => 4,
+                [ESCAPE, b'[', b'0'..=b'9', b'0'..=b'9', b'm', ..] => 5,
+                [ESCAPE, b'[', rest @ ..] => {
+                    let is_parameter = |byte: &&u8| (b'0'..=b'?').contains(byte);
+                    let parameters = rest.iter().take_while(is_parameter).count();
+                    2 + parameters
+                        + usize::from(rest.get(parameters).is_some_and(u8::is_ascii_alphabetic))
+                }
+                [ESCAPE, b'(', b'B', ..] => 3,
+                // Rarer escapes are dropped from the lines that are kept.
+                [ESCAPE, ..] => 0,
+                [b'\r', b'\n', ..] => 1,
+                _ => {
+                    text.push(b'\n');
+                    1
+                }
+            };
     }
-    text.truncate(length);
+    append_exactly(&bytes[start..], text);
 }
 
-/// How many of the bytes come before the first escape or `\r`.
-#[inline]
-fn plain_length(bytes: &[u8; 16]) -> usize {
-    const ONES: u128 = u128::MAX / 0xff;
-    let word = u128::from_le_bytes(*bytes);
-    // Subtracting one from each byte first borrows at the first byte that is zero.
-    let first_equal = |byte: u8| {
-        let differences = word ^ (ONES * u128::from(byte));
-        differences.wrapping_sub(ONES) & !differences & (ONES << 7)
-    };
-    (first_equal(ESCAPE) | first_equal(b'\r')).trailing_zeros() as usize / 8
+fn append_exactly(bytes: &[u8], text: &mut Vec<u8>) {
+    // glibc copies larger blocks with an instruction that is several times slower on AMD's processors.
+    bytes
+        .chunks(2048)
+        .for_each(|piece| text.extend_from_slice(piece));
 }

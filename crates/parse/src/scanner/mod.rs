@@ -8,6 +8,8 @@ mod sieve;
 
 use botwatch_profile::Profile;
 
+use crate::formats::ALL;
+use crate::markers::{LARGE, Markers};
 use crate::{Scanned, likeliest, read_passages};
 use environment::Environment;
 use kept::Kept;
@@ -18,6 +20,9 @@ use sieve::{REACH, Sieve};
 const SMALL_LOG: usize = 32 << 10;
 /// Lines kept from the end of a log that a format explains.
 const TAIL: usize = 40;
+/// The search is tuned again after this many bytes, since a build's lines differ from its tests'.
+const TUNING_INTERVAL: usize = 4 << 20;
+const SAMPLE: usize = 16 << 10;
 
 /// Reads a log of any size in one pass.
 ///
@@ -28,6 +33,10 @@ pub struct Scanner {
     lines: Lines,
     environment: Environment,
     sieve: Sieve,
+    /// The markers, tuned to the latest part of a large log.
+    tuned: Option<Markers<LARGE>>,
+    /// How many bytes have been read since then.
+    since_tuning: usize,
     /// The latest lines: all of a small log, and more than [`REACH`] bytes of a large one.
     recent: Vec<u8>,
 }
@@ -40,7 +49,9 @@ impl Scanner {
             lines: Lines::new(),
             environment: Environment::default(),
             sieve: Sieve::new(profile),
-            recent: Vec::new(),
+            tuned: None,
+            since_tuning: 0,
+            recent: Vec::with_capacity(4 * REACH),
         }
     }
 
@@ -81,14 +92,28 @@ impl Scanner {
 
     /// Reads the lines that `append` adds to the recent ones.
     fn read(&mut self, append: impl FnOnce(&mut Lines, &mut Vec<u8>)) {
-        if self.recent.len() > 4 * REACH {
+        if self.recent.len() > 5 * REACH / 2 {
             self.recent.drain(..self.recent.len() - REACH - 1);
         }
         let from = self.recent.len();
         append(&mut self.lines, &mut self.recent);
         if self.recent.len() > from {
             self.environment.hide(&mut self.recent, from);
-            self.sieve.read(&self.recent, from);
+            self.tune(self.recent.len() - from);
+            match &self.tuned {
+                Some(tuned) => self.sieve.read(&self.recent, from, tuned),
+                None => self.sieve.read(&self.recent, from, &ALL.markers),
+            }
+        }
+    }
+
+    fn tune(&mut self, added: usize) {
+        self.since_tuning += added;
+        let is_first = self.tuned.is_none() && self.since_tuning >= TUNING_INTERVAL / 4;
+        if is_first || self.since_tuning >= TUNING_INTERVAL {
+            let sample = &self.recent[self.recent.len().saturating_sub(SAMPLE)..];
+            self.tuned = Some(ALL.markers.tuned_to(sample));
+            self.since_tuning = 0;
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Remembers the surroundings in which a marker has proved harmless.
+//! Recognises harmless markers by the bytes around them, without reading their lines.
 //!
 //! A flag or a name that happens to hold a marker can be on every line of a log. Reading each of
 //! those lines closely would take longer than all the rest of the scan.
@@ -6,10 +6,41 @@
 use crate::markers::Hit;
 
 /// How many bytes on each side of a marker are its surroundings.
-const AROUND: usize = 16;
+const AROUND: usize = 8;
 /// How often the same surroundings must prove harmless before they are trusted to be.
 const PROOF: u8 = 12;
-const SLOTS: usize = 1 << 10;
+const SLOTS: usize = 1 << 11;
+
+/// Whether the marker is part of a longer name or a path, as in `test_terminate`, `TestConnection`
+/// or `Error::success`.
+pub(super) fn is_in_name(text: &[u8], hit: Hit) -> bool {
+    let (marker, after) = (&text[hit.start..hit.end], &text[hit.end..]);
+    if marker.ends_with(b":") && after.starts_with(b":") {
+        return true;
+    }
+    let letters = after
+        .iter()
+        .take_while(|byte| byte.is_ascii_alphabetic())
+        .count();
+    if matches!(after[letters..], [b'_', ..] | [b':', b':', ..])
+        && marker[1..].iter().all(u8::is_ascii_alphabetic)
+    {
+        return true;
+    }
+    if !marker.iter().all(u8::is_ascii_alphabetic) {
+        return false;
+    }
+    // A marker may leave out the first letter of its word, whose case varies.
+    let start = &text[hit.start.saturating_sub(3)..=hit.start];
+    let is_joined = |pair: &[u8]| {
+        pair == b"::" || (pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
+    };
+    let is_attached = matches!(
+        start,
+        [.., b'_' | b'/', _] | [.., b'_' | b'/', b'A'..=b'z', _]
+    );
+    is_attached || (start.windows(2).any(is_joined) && !start.contains(&b'\n'))
+}
 
 /// A hash of a marker and its surroundings, in which all digits are alike.
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -8,9 +8,10 @@ use botwatch_profile::Profile;
 use memchr::{memchr, memchr_iter, memrchr};
 
 use super::kept::{Kept, lines, shortened};
-use super::noise::{Noise, Surroundings};
+use super::noise::{Noise, Surroundings, is_in_name};
 use crate::formats::{self, ALL};
 use crate::landmark::{Landmark, OUTPUT_ABOVE};
+use crate::markers::{Hit, Markers};
 use crate::text::transport::plain_line;
 use crate::text::{LOOK_BACK, is_routine, prefix};
 
@@ -81,22 +82,43 @@ impl Sieve {
     }
 
     /// Reads the whole lines from `from` on. Those before it were read by earlier calls.
-    pub fn read(&mut self, text: &[u8], from: usize) {
+    pub fn read<const SLOTS: usize>(
+        &mut self,
+        text: &[u8],
+        mut from: usize,
+        markers: &Markers<SLOTS>,
+    ) {
+        let end_of_line =
+            |at: usize| memchr(b'\n', &text[at..]).map_or(text.len(), |end| at + end + 1);
         let mut passed = from;
-        ALL.markers.for_each(&text[from..], |hit| {
-            let at = from + hit.start;
-            if at < passed || self.is_noise(&text[from..], hit) {
-                return;
+        let mut stretch = 0;
+        while from < text.len() {
+            // Finding a line's end is faster still than searching it.
+            if is_progress(&text[from..]) {
+                (from, stretch) = (end_of_line(from), 0);
+                continue;
             }
-            let start = memrchr(b'\n', &text[..at]).map_or(0, |end| end + 1);
-            let end = memchr(b'\n', &text[at..]).map_or(text.len() - 1, |end| at + end);
-            self.pass(&text[passed..start]);
-            match self.weigh(&text[start..end]) {
-                Some(context) => self.keep(&text[..start], &text[start..end], context),
-                None => self.pass(&text[start..=end]),
-            }
-            passed = end + 1;
-        });
+            let to = end_of_line((from + stretch).min(text.len() - 1));
+            markers.for_each(&text[from..to], |hit| {
+                let at = from + hit.start;
+                if at < passed || self.is_noise(&text[from..], hit) {
+                    return;
+                }
+                let start = memrchr(b'\n', &text[..at]).map_or(0, |end| end + 1);
+                if !is_progress(&text[start..]) {
+                    self.pass(&text[passed..start]);
+                    passed = end_of_line(at);
+                    match self.weigh(&text[start..passed - 1]) {
+                        Some(context) => {
+                            self.keep(&text[..start], &text[start..passed - 1], context)
+                        }
+                        None => self.pass(&text[start..passed]),
+                    }
+                }
+            });
+            // The longer no progress is seen, the less often it is looked for.
+            (from, stretch) = (to, 4 * stretch + 256);
+        }
         self.pass(&text[passed..]);
     }
 
@@ -109,8 +131,10 @@ impl Sieve {
         self.kept.bytes - self.doubtful_bytes
     }
 
-    fn is_noise(&self, text: &[u8], hit: crate::markers::Hit) -> bool {
-        !ALL.may_be_landmark(hit.marker) && self.noise.includes(Surroundings::of(text, hit))
+    fn is_noise(&self, text: &[u8], hit: Hit) -> bool {
+        is_in_name(text, hit)
+            || (!ALL.may_be_landmark(hit.marker)
+                && self.noise.includes(Surroundings::of(text, hit)))
     }
 
     /// Moves past lines that are wanted only as the context of an earlier one.
@@ -197,42 +221,64 @@ impl Sieve {
     }
 
     fn weigh_output(&mut self, line: &str, is_routine: bool) -> Option<Context> {
-        let mut hits = std::mem::take(&mut self.hits);
-        hits.clear();
-        ALL.markers.for_each(line.as_bytes(), |hit| {
-            let around = Surroundings::of(line.as_bytes(), hit);
-            if !self.noise.includes(around) {
-                hits.push((hit.marker, around));
-            }
-        });
-        // A line counts as a repeat of its first marker.
-        let marker = hits.first().map(|(marker, _)| *marker);
-        let is_spent = |marker: usize| self.repeats[marker].accepted >= REPEATS;
-        let is_read = marker.is_some_and(|marker| !is_spent(marker));
-        let is_accepted = is_read && !is_routine && formats::accepts(line, self.profile);
-        // Inside a failure's output the lines before it may give a line its meaning.
-        if is_read && !is_accepted && self.ahead == 0 {
-            hits.iter().for_each(|(_, around)| self.noise.add(*around));
-        }
-        self.hits = hits;
-        let marker = marker.filter(|_| !is_routine)?;
-        self.last_hit = self.line;
-        self.in_failure |= is_accepted;
-
         let most = match self.spent() {
             ..AMPLE => REPEATS,
             AMPLE..SCARCE => 1,
-            SCARCE.. => 0,
+            SCARCE.. => return None,
         };
-        let repeats = &mut self.repeats[marker];
-        let count = if is_accepted {
+        self.hits.clear();
+        ALL.markers.for_each(line.as_bytes(), |hit| {
+            let around = Surroundings::of(line.as_bytes(), hit);
+            if !is_in_name(line.as_bytes(), hit) && !self.noise.includes(around) {
+                self.hits.push((hit.marker, around));
+            }
+        });
+        // A line counts as a repeat of its first marker.
+        let repeats = &mut self.repeats[self.hits.first()?.0];
+        if !is_routine {
+            self.last_hit = self.line;
+        }
+        if repeats.accepted >= REPEATS {
+            return None;
+        }
+        // Inside a failure's output the first few lines are kept anyway, so they need no reading.
+        if !is_routine && self.in_failure && self.ahead > 0 && repeats.doubtful < most {
+            repeats.doubtful += 1;
+            return Some((LOOK_BACK, LOOK_AHEAD));
+        }
+        let count = if !is_routine && formats::accepts(line, self.profile) {
+            self.in_failure = true;
             self.dropped |= repeats.accepted >= most;
             &mut repeats.accepted
         } else {
+            // There, too, the lines before it may be what gives a line its meaning.
+            if !self.in_failure || self.ahead == 0 {
+                self.hits
+                    .iter()
+                    .for_each(|(_, around)| self.noise.add(*around));
+            }
             &mut repeats.doubtful
         };
+        if is_routine {
+            return None;
+        }
         *count = count.saturating_add(1);
         let has_room = self.in_failure || self.doubtful_bytes < DOUBTFUL;
-        (is_read && *count <= most && has_room).then_some((LOOK_BACK, LOOK_AHEAD))
+        (*count <= most && has_room).then_some((LOOK_BACK, LOOK_AHEAD))
+    }
+}
+
+/// Whether the text starts with a line of a build's progress, or with a result that fails nothing.
+/// Runners that count their tests in the same shape follow the count with a name in lower case.
+#[inline]
+fn is_progress(text: &[u8]) -> bool {
+    let is_job = || {
+        let close = text.iter().position(|byte| *byte == b']');
+        close.is_some_and(|at| matches!(text[at..], [_, b' ', b'A'..=b'Z' | b'/' | b':', ..]))
+    };
+    match text {
+        [b'P' | b'X' | b'U', ..] => is_routine(text),
+        [b'[' | b'0'..=b'9', ..] => is_routine(text) && is_job(),
+        _ => false,
     }
 }

@@ -8,7 +8,8 @@ use crate::pattern::{contains_any, regex};
 
 /// One line as valid UTF-8, without colour or control characters.
 pub(crate) fn plain_line(line: &[u8]) -> Cow<'_, str> {
-    let text = String::from_utf8_lossy(line);
+    // The check alone is several times faster than the lossy conversion.
+    let text = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::from);
     if memchr2(0x1b, 0, line).is_none() {
         return text;
     }
