@@ -244,6 +244,7 @@ CREATE TABLE retries (
     cause bigint
 );
 CREATE INDEX ON retries (build_id);
+CREATE INDEX ON retries (at);
 CREATE INDEX ON retries (left(test, 300), at);
 
 -- What became of failures that were the first of their cause.

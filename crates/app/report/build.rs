@@ -13,7 +13,7 @@ use super::names::{ChangeNames, FailureRef, NamedChange};
 use super::outlook::{Outlook, outlook};
 use crate::store::Time;
 pub use crate::store::read::builds::{LogName, StoredBuild, find, log_names};
-use crate::store::read::{builds, failures, messages};
+use crate::store::read::{builds, failures, messages, retries};
 
 /// An answer has at most this many of a build's failures, and of its changes.
 pub const FAILURES: i64 = 100;
@@ -36,6 +36,8 @@ pub struct BuildAnswer {
     /// How many causes those have, and how many failures the build has in all.
     pub cause_count: usize,
     pub failure_count: i64,
+    /// The tests that failed, and passed when it tried them again.
+    pub retried: Vec<String>,
     pub logs: Vec<LogName>,
     pub notifications: Vec<Message>,
 }
@@ -82,6 +84,7 @@ pub async fn answer(
             FAILURES => failures::counts(db, &[build.id]).await?.into_values().sum(),
             all => all,
         },
+        retried: retries::of_build(db, build.id).await?,
         logs: log_names(db, build.id).await?,
         notifications: message::by_keys(db, &notifications).await?,
         build,

@@ -14,6 +14,7 @@ use super::names::FailureRef;
 use crate::store::read::builders::{self, CauseSummary};
 use crate::store::read::builds::StoredBuild;
 use crate::store::read::failures;
+use crate::store::read::retries::{self, RetriedTest};
 pub use crate::store::summaries::{WINDOW_BUILDS, WINDOW_DAYS};
 
 /// The counts of a history cover this many failures.
@@ -51,6 +52,11 @@ pub async fn flakes(db: &mut PgConnection, page: i64) -> sqlx::Result<(Vec<Recur
     let has_more = rows.len() as i64 > FLAKES_A_PAGE;
     rows.truncate(FLAKES_A_PAGE as usize);
     Ok((Recurring::read(db, rows).await?, has_more))
+}
+
+/// The tests that most often passed on a retry, which proves them flaky though they failed no build.
+pub async fn retried(db: &mut PgConnection) -> sqlx::Result<Vec<RetriedTest>> {
+    retries::most_often(db, WINDOW_DAYS, FLAKES_A_PAGE).await
 }
 
 #[derive(Default)]

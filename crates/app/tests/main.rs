@@ -6,6 +6,7 @@ mod ingest;
 mod layers;
 mod operations;
 mod parse;
+mod privacy;
 mod releases;
 mod sources;
 mod store;

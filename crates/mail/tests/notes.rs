@@ -133,3 +133,35 @@ fn the_title_alone_decides_what_is_a_reland() {
         );
     }
 }
+
+#[test]
+fn repairs_are_read_as_people_write_them() {
+    let sha = || Ref::Sha("1a2b3c4d".into());
+    for title in [
+        "Attempt to fix the bots",
+        "[lld] Unbreak the Windows build",
+        "Update a test after the last commit",
+    ] {
+        assert!(Notes::of(title).is_repair, "{title}");
+    }
+    for title in ["Fix a crash in the parser", "Add a test for the fixer"] {
+        assert!(!Notes::of(title).is_repair, "{title}");
+    }
+    assert_eq!(Notes::of("Fix test after #12 (#13)").fixes, [Ref::Pr(12)]);
+    assert_eq!(
+        Notes::of("Drop a check\n\nIt makes no sense with 1a2b3c4d.").cites,
+        [sha()]
+    );
+    for message in [
+        "Back out 1a2b3c4d for now",
+        "Make the bots green\n\nThe cause is not clear. Reverting 1a2b3c4d until it is.",
+        "Make the bots green\n\nThis rolls back commit 1a2b3c4d.",
+    ] {
+        let notes = Notes::of(message);
+        assert_eq!(
+            (notes.reverts, notes.cites),
+            (vec![sha()], vec![]),
+            "{message}"
+        );
+    }
+}

@@ -11,6 +11,7 @@ pub mod failures;
 pub mod incidents;
 pub mod messages;
 pub mod news;
+pub mod retries;
 pub mod search;
 pub mod site;
 

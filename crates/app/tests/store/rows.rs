@@ -3,9 +3,10 @@
 
 use std::collections::BTreeSet;
 
+use botwatch::store::builders::Crew;
 use botwatch::store::builds::{self, Facts, NewBuild, StoredLog};
-use botwatch::store::changes::{self, NewChange, NewMention, NewPull, StoredCommit};
-use botwatch::store::failures::{self, Kept, NewCrash, NewFailure};
+use botwatch::store::changes::{self, NewChange, NewMention, NewProposal, NewPull, StoredCommit};
+use botwatch::store::failures::{self, Kept, NewCrash, NewFailure, NewRetry};
 use botwatch::store::messages::{self, Filed, Text};
 use botwatch::store::{builders, time};
 use botwatch_domain::*;
@@ -77,6 +78,7 @@ async fn each_row_that_ingest_stores_reads_back_whole() {
         files_at: later,
         author: text("a"),
         opened_at: at,
+        pushed_at: later,
     }];
     changes::save_pulls(db, &pull).await.unwrap();
     assert_stored(db, "pulls", &pull[0], &[]).await;
@@ -112,10 +114,42 @@ async fn each_row_that_ingest_stores_reads_back_whole() {
         position: 3,
         sha: "abc".into(),
         branch: "main".into(),
+        branch_id: changes::branch(db, master_id, "a/b", "main").await.unwrap(),
         projects: words.clone(),
     }];
     changes::save_changes(db, &change).await.unwrap();
     assert_stored(db, "changes", &change[0], &[]).await;
+
+    let proposal = [NewProposal {
+        master_id,
+        position: 4,
+        repo: "a/b".into(),
+        pr: PrNumber(7),
+        sha: "abc".into(),
+        title: "t".into(),
+        author: "a".into(),
+        pushed_at: at,
+        files: words.clone(),
+    }];
+    changes::save_proposals(db, &proposal).await.unwrap();
+    assert_stored(db, "proposals", &proposal[0], &[]).await;
+
+    let crew = [Crew {
+        name: "arm",
+        is_offline: true,
+        owners: ["o"].into(),
+    }];
+    builders::save_crews(db, master_id, &crew).await.unwrap();
+    assert_stored(db, "builders", &crew[0], &[]).await;
+
+    let retry = [NewRetry {
+        build_id: id,
+        test: "t".into(),
+        at: time(5),
+        cause: Some(CauseId(1)),
+    }];
+    failures::replace_retries(db, &[], &retry).await.unwrap();
+    assert_stored(db, "retries", &retry[0], &[]).await;
 
     let build = [NewBuild {
         id,
@@ -127,7 +161,10 @@ async fn each_row_that_ingest_stores_reads_back_whole() {
         worker: Some("w"),
         started_at: at,
         finished_at: at,
+        purpose: Purpose::Periodic,
+        pr: Some(PrNumber(6)),
         revision: Some("def"),
+        revisions: Some(&words),
         branch: Some("main"),
         projects: &words,
     }];
@@ -142,6 +179,8 @@ async fn each_row_that_ingest_stores_reads_back_whole() {
         pr,
         stage: Some(Stage::Test),
         last_step: Some(4),
+        failures: 2,
+        sort_at: time(5),
         ..builds::facts(db, &[id]).await.unwrap().remove(0)
     }];
     builds::save_facts(db, &facts).await.unwrap();
@@ -247,6 +286,7 @@ async fn each_column_that_the_judge_stores_gets_a_value() {
         "verdicts",
         "incidents",
         "streaks",
+        "lessons",
         "builder_summaries",
         "builder_overviews",
         "builder_causes",
@@ -257,6 +297,8 @@ async fn each_column_that_the_judge_stores_gets_a_value() {
             BTreeSet::from_iter(sandbox.sql(&query).lines().map(String::from))
         };
         assert!(!columns("true").is_empty(), "{table} is empty");
-        assert_eq!(columns("value <> 'null'"), columns("true"), "{table}");
+        // Other stories fill those that tell of side branches, and of hundreds of failures at once.
+        let is_filled = "value <> 'null' OR key IN ('branch', 'began_with_many', 'lead_id')";
+        assert_eq!(columns(is_filled), columns("true"), "{table}");
     }
 }

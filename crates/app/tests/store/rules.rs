@@ -1,7 +1,9 @@
 //! Rules that both SQL and Rust need must agree.
 
-use botwatch_domain::{BuildNumber, BuildRef, Label, starts_build};
-use sqlx::query_scalar;
+use botwatch_domain::{
+    BuildNumber, BuildRef, Label, Purpose, bears_on_build, side_branch, starts_build,
+};
+use sqlx::{query_as, query_scalar};
 
 use crate::support::Sandbox;
 
@@ -39,17 +41,45 @@ async fn sql_and_rust_agree() {
         assert_eq!(written.parse(), Ok(build));
     }
 
+    for name in [
+        None,
+        Some(""),
+        Some("main"),
+        Some("master"),
+        Some("trunk"),
+        Some("default"),
+        Some("release/2"),
+    ] {
+        let in_sql: String = query_scalar("SELECT side_branch($1)")
+            .bind(name)
+            .fetch_one(db)
+            .await
+            .unwrap();
+        assert_eq!(in_sql, side_branch(name).unwrap_or_default());
+    }
+    for purpose in Purpose::ALL {
+        let in_sql: bool = query_scalar("SELECT is_proposal($1)")
+            .bind(purpose)
+            .fetch_one(db)
+            .await
+            .unwrap();
+        assert_eq!(in_sql, purpose.is_proposal());
+    }
+
     let lists = [&[][..], &["llvm"], &["clang"], &["clang", "llvm"]];
     let lists = lists.map(|list| Vec::from_iter(list.iter().copied().map(String::from)));
     for watched in &lists {
         for changed in &lists {
-            let in_sql = query_scalar("SELECT starts_build($1, $2)")
+            let in_sql = query_as("SELECT starts_build($1, $2), bears_on_build($1, $2, '{clang}')")
                 .bind(watched)
                 .bind(changed);
-            let in_sql: bool = in_sql.fetch_one(db).await.unwrap();
+            let in_sql: (bool, bool) = in_sql.fetch_one(db).await.unwrap();
             assert_eq!(
                 in_sql,
-                starts_build(watched, changed),
+                (
+                    starts_build(watched, changed),
+                    bears_on_build(watched, changed, &["clang"])
+                ),
                 "{watched:?} {changed:?}"
             );
         }

@@ -1,10 +1,12 @@
 //! Verdicts, from made-up labs through ingest and the judge to the API.
 
 mod accuracy;
+mod blame;
 mod incidents;
 mod properties;
 mod rulings;
 mod traps;
+mod trust;
 
 use botwatch_sim::{Builder, Change, Event, Story, Symptom};
 use serde_json::Value;

@@ -61,6 +61,8 @@ pub struct BuildPage {
     /// Up to 100 of `failure_count`, gravest first.
     failures: Vec<JudgedFailure>,
     failure_count: i64,
+    /// The tests that failed, and passed when it tried them again.
+    retried: Vec<String>,
     logs: Vec<Link>,
     /// Failed steps whose logs had expired before they were read.
     expired_steps: Vec<String>,
@@ -185,6 +187,7 @@ impl BuildPage {
             }),
             failure_count: answer.failure_count,
             in_full: answer.cause_count.min(IN_FULL),
+            retried: answer.retried.clone(),
             logs: kept.collect(),
             expired_steps: expired.map(|log| log.step_name.clone()).collect(),
             notifications: links.each(&answer.notifications, MessageView::new),

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::report::history::{self, WINDOW_BUILDS, WINDOW_DAYS};
+use crate::web::links::Link;
 use crate::web::problem::Reply;
 use crate::web::views::CauseView;
 use crate::web::visit::{Head, Page, Visit};
@@ -22,7 +23,16 @@ pub struct Place {
 pub struct Flakes {
     /// By innocent pull requests blamed, then by failures.
     flakes: Vec<CauseView>,
+    /// On the first page: the tests that most often failed and then passed within a build.
+    retried: Vec<RetriedTest>,
     next_url: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct RetriedTest {
+    test: String,
+    builds: i64,
+    latest: Link,
 }
 
 /// Flakes, ranked by innocent pull requests blamed
@@ -33,7 +43,26 @@ pub async fn show(visit: Visit, Query(place): Query<Place>) -> Reply {
     let (flakes, has_more) = history::flakes(db, page.into()).await?;
     let flakes = visit.links.each(&flakes, CauseView::new);
     let next_url = visit.next(page.into(), has_more);
-    visit.show(db, &Flakes { flakes, next_url }).await
+    let retried = if page == 1 {
+        history::retried(db).await?
+    } else {
+        Vec::new()
+    };
+    let retried = visit.links.each(retried, |it, links| RetriedTest {
+        latest: links.named_build(&it.latest),
+        test: it.test,
+        builds: it.builds,
+    });
+    visit
+        .show(
+            db,
+            &Flakes {
+                flakes,
+                retried,
+                next_url,
+            },
+        )
+        .await
 }
 
 impl Page for Flakes {

@@ -31,7 +31,9 @@ pub struct FailureView {
 #[schema(as = Test)]
 pub struct TestView {
     pub name: String,
-    /// lit's code: `FAIL`, `TIMEOUT`, ...
+    /// Its names on the other platforms on which it failed in this way, in the same build.
+    pub other_names: Vec<String>,
+    /// Its runner's word for how it failed: `FAIL`, `TIMEOUT`, ...
     pub status: String,
     pub url: String,
 }
@@ -84,6 +86,7 @@ impl FailureView {
             test: failure.test.map(|test| TestView {
                 url: links.test(&test.id),
                 name: test.name,
+                other_names: failure.other_names,
                 status: test.status.into(),
             }),
             file: failure.file,
@@ -128,7 +131,7 @@ impl FailureView {
                 "The same test fails in the same way. The builder's platform, paths and line numbers are left out."
             }
             (None, Kind::Other) => {
-                "The same step fails, and its log shows no cause. They may be different faults."
+                "Their logs match no known format, and the likeliest line of each is the same. They may be different faults."
             }
             (None, _) => {
                 "They give the same error, once directories, line numbers and addresses are left out."
