@@ -199,11 +199,13 @@ ALTER TABLE builders
     ADD owners text[] NOT NULL DEFAULT '{}';
 
 ALTER TABLE builder_summaries
-    DROP branches,
     ADD codebases integer[] NOT NULL DEFAULT '{}',
     -- The branch that `state` is of, unless that is the main one, and the build that it rests on.
     ADD branch text,
     ADD last_build bigint;
+UPDATE builder_summaries AS s SET codebases = ARRAY(
+    SELECT id FROM branches WHERE master_id = s.master_id AND name IN (SELECT side_branch(unnest(s.branches))));
+ALTER TABLE builder_summaries DROP branches;
 INSERT INTO stale_builders (builder_id) SELECT id FROM builders;
 
 -- Messages -----------------------------------------------------------------------------------

@@ -8,7 +8,7 @@ use sqlx::PgConnection;
 
 use super::batch::plausible;
 use crate::store::changes::{self, NewMention, NewPull, StoredCommit};
-use crate::store::stale;
+use crate::store::{forgeries, stale};
 
 /// What a batch says of each pull request, merged as the store merges it with what it has.
 #[derive(Default)]
@@ -76,7 +76,8 @@ pub fn row(commit: botwatch_mail::Commit, default_repo: &str, confirmed: bool) -
     }
 }
 
-/// Stores commits. Where one reverts or fixes a change, returns the builds that first had that change.
+/// Stores commits, and returns the builds that are now better known: those that first had a backport or a
+/// change that is now reverted or fixed, and those whose blame a master's commit can now check.
 pub async fn save(
     db: &mut PgConnection,
     mut commits: Vec<StoredCommit>,
@@ -123,6 +124,8 @@ async fn save_notes(
         .map(|(commit, _)| commit.sha.clone())
         .collect();
     let prs: Vec<_> = commits.iter().filter_map(|(commit, _)| commit.pr).collect();
+    let confirmed = commits.iter().filter(|(commit, _)| commit.confirmed);
+    let confirmed = Vec::from_iter(confirmed.filter_map(|(commit, _)| commit.pr));
     let (mut pulls, mut mentions) = (Pulls::default(), Vec::new());
     for (commit, notes) in commits {
         if let Some(pr) = notes.pr {
@@ -151,6 +154,7 @@ async fn save_notes(
     }
     pulls.save(db).await?;
     let mut moved = disown_backports(db, &prs).await?;
+    moved.extend(forgeries::blaming(db, &confirmed).await?);
     changes::save_mentions(db, &shas, &mentions).await?;
     let mentioning: Vec<_> = mentions
         .iter()

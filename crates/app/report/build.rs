@@ -11,6 +11,7 @@ use super::failure::{FoundFailure, Judged, TextRef};
 use super::message::{self, Message};
 use super::names::{ChangeNames, FailureRef, NamedChange};
 use super::outlook::{Outlook, outlook};
+use crate::config::PROFILE;
 use crate::store::Time;
 pub use crate::store::read::builds::{LogName, StoredBuild, find, log_names};
 use crate::store::read::{builds, failures, messages, retries};
@@ -58,7 +59,13 @@ pub async fn answer(
 ) -> sqlx::Result<BuildAnswer> {
     let judged = judged(db, &build, at).await?;
     let failures = failure_answers(db, &build, &judged).await?;
-    let around = builds::surroundings(db, build.id, CHANGES as i64 + 1).await?;
+    let around = builds::surroundings(
+        db,
+        build.id,
+        CHANGES as i64 + 1,
+        &PROFILE.separate_projects(),
+    )
+    .await?;
     let notifications = messages::about(db, build.id).await?;
     let verdicts = Verdicts::sum_up(failures.iter().map(|failure| &failure.verdicts));
     let outlook = match verdicts

@@ -1,6 +1,6 @@
 //! Anyone can post what looks like the bot's comment. Where a master is followed, it has the last word.
 
-use botwatch_domain::BuildId;
+use botwatch_domain::{BuildId, PrNumber};
 use botwatch_verdict::REACH;
 use sqlx::PgConnection;
 
@@ -30,8 +30,8 @@ pub async fn refute_near(db: &mut PgConnection, builds: &[BuildId]) -> sqlx::Res
                                 WHERE builder_id = r.id AND position >= blamed.position AND confirmed AND outcome <> 'void'
                                   AND purpose = 'landed' AND side_branch(branch) = '' ORDER BY position, number LIMIT 1),
                  false)
-                 AND NOT EXISTS (SELECT FROM texts JOIN messages USING (key)
-                                 WHERE build_id = m.id AND (voice = 'operator' OR by_api)) AS is
+                 AND (SELECT bool_or(voice = 'operator' OR (SELECT by_api FROM messages WHERE key = texts.key))
+                      FROM texts WHERE build_id = m.id) IS NOT TRUE AS is
              FROM followed AS f JOIN masters USING (repo) JOIN builders AS r ON r.master_id = masters.id CROSS JOIN near
              CROSS JOIN LATERAL (SELECT * FROM builds WHERE builder_id = r.id AND NOT confirmed
                                  AND sort_at BETWEEN near.first AND near.last OFFSET 0) AS m
@@ -49,4 +49,13 @@ pub async fn refute_near(db: &mut PgConnection, builds: &[BuildId]) -> sqlx::Res
     )
     .fetch_all(db)
     .await
+}
+
+/// The builds that only mail tells of, and that blame one of some pull requests.
+pub async fn blaming(db: &mut PgConnection, prs: &[PrNumber]) -> sqlx::Result<Vec<BuildId>> {
+    let query = sqlx::query_scalar!(
+        "SELECT id FROM (SELECT * FROM builds WHERE pr = ANY($1) OFFSET 0) AS b WHERE NOT confirmed",
+        prs as _
+    );
+    query.fetch_all(db).await
 }

@@ -112,7 +112,7 @@ pub async fn retries(db: &mut PgConnection, spans: &[CauseSpan]) -> sqlx::Result
            LATERAL (SELECT test FROM failures WHERE cause = s.cause AND at BETWEEN since AND until AND crash_variant IS NULL LIMIT 1) AS f,
            LATERAL (SELECT * FROM retries WHERE left(test, 300) = left(f.test, 300) AND test = f.test AND at BETWEEN since AND until OFFSET 0) AS r,
            LATERAL (SELECT *, (SELECT slug FROM builders WHERE id = builder_id) FROM builds WHERE id = r.build_id OFFSET 0) AS b
-           WHERE EXISTS (SELECT FROM retries) AND NOT is_proposal(purpose) AND sort_at > 'epoch'
+           WHERE NOT is_proposal(purpose) AND sort_at > 'epoch'
            ORDER BY 3, 2"#,
         causes as _,
         &since,

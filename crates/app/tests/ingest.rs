@@ -195,12 +195,16 @@ async fn two_masters_builders_of_one_name_stay_apart() {
     let staging = polled("https://ci.example/staging", &[(9, 1, Outcome::Passed)]);
     store(
         &sandbox.ingest().await,
-        [comment(BOT, &notification(MASTER, 9), 1), staging],
+        [
+            comment(BOT, &notification(MASTER, 9), 1),
+            staging,
+            polled(MASTER, &[(8, 0, Outcome::Passed)]),
+        ],
     )
     .await;
     assert_eq!(
         builds(&sandbox),
-        "arm|9|1|failed|f|7|test\narm~2|9|1|passed|t||"
+        "arm|8|1|passed|t||\narm|9|1|failed|f|7|test\narm~2|9|1|passed|t||"
     );
 }
 

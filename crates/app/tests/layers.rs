@@ -14,7 +14,7 @@ const LAYERS: [(&str, &[&str]); 9] = [
     ("ingest", &["config", "store", "judge"]),
     ("sources", &["config", "store", "ingest"]),
     ("demo", &["config", "ingest"]),
-    ("report", &["store", "judge"]),
+    ("report", &["config", "store", "judge"]),
     ("web", &["config", "report"]),
     (
         "cli",

@@ -22,6 +22,8 @@ pub struct Odds {
     pub runs: i64,
     /// How unlikely the episode's breadth and length are at that rate: minus the log of their chance.
     pub surprise: f64,
+    /// How many blips the cause has had. The more there are, the more surprising the worst of them is.
+    pub blips: i64,
 }
 
 /// Running totals over the episodes of a cause, in the order in which they became known.
@@ -90,6 +92,7 @@ impl Chance {
             hits,
             runs,
             surprise: -(so_wide * so_long).ln(),
+            blips: to.blips - from.blips,
         })
     }
 }

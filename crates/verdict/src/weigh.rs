@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use botwatch_domain::Label::{self, Flaky, Infra, Preexisting, Real, Unknown};
 use botwatch_domain::{Confidence, Nearness};
 
+use crate::chance::Odds;
 use crate::evidence::Evidence;
 use crate::lesson::BaseRate;
 use crate::rate::rate_interval;
@@ -19,8 +20,8 @@ const DECIDES: i32 = 3;
 
 /// Among some hundreds of commits, a frequent flake will give one episode that is this surprising.
 const EXPECTED_SURPRISE: f64 = 6.0;
-/// An episode that is this surprising is no flake any more.
-const STEADY_SURPRISE: f64 = 13.0;
+/// An episode that is this much more surprising than the worst of so many blips should be is no flake any more.
+const STEADY_SURPRISE: f64 = 6.0;
 
 /// What orders suspects. Each word that one shares with the failure adds the log of how rare it is.
 pub mod likeness {
@@ -56,7 +57,7 @@ fn points(fact: &Evidence) -> (Label, i32) {
         E::Persisted(streak) => (Real, (2 * streak.failed.len() as i32 - 4).clamp(0, 24)),
         E::LuckyPass(_) => (Flaky, 1),
         E::Together(..) => (Real, 2),
-        E::Frequent(odds, _) if odds.surprise >= STEADY_SURPRISE => (Real, 3),
+        E::Frequent(odds, _) if is_steady(odds) => (Real, 3),
         E::Frequent(..) => (Flaky, 1),
         E::Touches {
             touch,
@@ -84,6 +85,10 @@ fn points(fact: &Evidence) -> (Label, i32) {
             streak,
             ..
         } if !streak.is_long() => (Flaky, 5),
+        E::RecoveredAlone {
+            nearness: Nearness::Touching,
+            ..
+        } => (Flaky, 1),
         E::RecoveredAlone { .. } => (Flaky, 2),
         E::GreenAgain { .. } => (Flaky, 2),
         E::SameRevision { .. } => (Flaky, 10),
@@ -93,6 +98,10 @@ fn points(fact: &Evidence) -> (Label, i32) {
         E::BaseRate(ref rate, _) => base_rate(rate),
         E::OneWorker(..) => (Infra, 6),
     }
+}
+
+fn is_steady(odds: Odds) -> bool {
+    odds.surprise >= STEADY_SURPRISE + (odds.blips as f64).ln()
 }
 
 /// A base rate counts as far as its 95% interval leaves even odds behind.
@@ -157,9 +166,7 @@ impl Context {
                 Evidence::Remedied { stopped, .. } => context.is_remedied = stopped.is_some(),
                 Evidence::FailingBefore { .. } => context.is_older = true,
                 Evidence::Together(..) => context.is_together = true,
-                Evidence::Frequent(odds, _) if odds.surprise >= STEADY_SURPRISE => {
-                    context.is_steady = true
-                }
+                Evidence::Frequent(odds, _) if is_steady(odds) => context.is_steady = true,
                 Evidence::Frequent(odds, _) => {
                     context.beyond_chance =
                         Some((odds.surprise - EXPECTED_SURPRISE).max(0.0) as i32)

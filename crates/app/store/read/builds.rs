@@ -8,7 +8,6 @@ use sqlx::PgConnection;
 use sqlx::types::Json;
 
 use super::Cursor;
-use crate::config::PROFILE;
 use crate::store::Time;
 
 #[derive(Clone)]
@@ -73,6 +72,7 @@ pub async fn surroundings(
     db: &mut PgConnection,
     id: BuildId,
     commits: i64,
+    separate_projects: &[&str],
 ) -> sqlx::Result<Surroundings> {
     sqlx::query_as!(
         Surroundings,
@@ -95,7 +95,7 @@ pub async fn surroundings(
            FROM builds b WHERE id = $1"#,
         id as _,
         commits,
-        &PROFILE.separate_projects() as _,
+        separate_projects as _,
     )
     .fetch_one(db)
     .await

@@ -3,7 +3,6 @@
 use botwatch_domain::{BuildId, BuildNumber, IncidentId, MessageKey, Outcome, PrNumber, Relation};
 use sqlx::PgConnection;
 
-use crate::config::PROFILE;
 use crate::store::Time;
 
 pub struct Pull {
@@ -129,7 +128,11 @@ pub struct FirstBuild {
 /// The first build to hold each commit, on every builder that builds it.
 ///
 /// A builder that had been silent for a week when the commit landed, and still is, has been retired.
-pub async fn first_builds(db: &mut PgConnection, shas: &[&str]) -> sqlx::Result<Vec<FirstBuild>> {
+pub async fn first_builds(
+    db: &mut PgConnection,
+    shas: &[&str],
+    separate_projects: &[&str],
+) -> sqlx::Result<Vec<FirstBuild>> {
     if shas.is_empty() {
         return Ok(Vec::new());
     }
@@ -149,7 +152,7 @@ pub async fn first_builds(db: &mut PgConnection, shas: &[&str]) -> sqlx::Result<
            WHERE c.sha = ANY($1) AND (b.id IS NOT NULL
                OR s.last_at > (SELECT landed_at - interval '7 days' FROM commits WHERE sha = c.sha))"#,
         shas as _,
-        &PROFILE.separate_projects() as _,
+        separate_projects as _,
     )
     .fetch_all(db)
     .await

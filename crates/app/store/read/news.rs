@@ -131,12 +131,13 @@ pub async fn stories(
                       (array_agg(good_after ORDER BY ended_at DESC, slug))[1] AS good_after
                FROM (SELECT *, (SELECT slug FROM builders WHERE id = builder_id) FROM streaks
                      WHERE incident_id = i.id AND ($2::int[] = '{}' OR builder_id = ANY($2)) OFFSET 0) s) s
-           JOIN builds b ON b.id = s.first_build JOIN builders r ON r.id = b.builder_id JOIN masters m ON m.id = r.master_id
+           CROSS JOIN LATERAL (SELECT * FROM builds WHERE id = s.first_build OFFSET 0) b
+           JOIN builders r ON r.id = b.builder_id JOIN masters m ON m.id = r.master_id
            CROSS JOIN LATERAL (
                SELECT id, title, test, detail, count(*) OVER () AS alike FROM failures
                WHERE cause = i.cause AND at = b.sort_at AND coalesce(build_id, text_key) = b.id ORDER BY signature LIMIT 1) f
            LEFT JOIN verdicts v ON v.failure_id = f.id
-           LEFT JOIN builds good ON good.id = s.good_after
+           LEFT JOIN LATERAL (SELECT * FROM builds WHERE id = s.good_after OFFSET 0) good ON true
            WHERE i.id = ANY($1) ORDER BY i.cause, i.first_at"#,
         incidents as _,
         builders as _,

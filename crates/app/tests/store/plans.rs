@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 use crate::support::Sandbox;
 
 /// The tables that grow with history.
-const LARGE: [&str; 14] = [
+const LARGE: [&str; 17] = [
     "builds",
     "catalogue",
     "changes",
@@ -18,10 +18,13 @@ const LARGE: [&str; 14] = [
     "crashes",
     "failures",
     "incidents",
+    "lessons",
     "logs",
     "mentions",
     "messages",
+    "proposals",
     "pulls",
+    "retries",
     "streaks",
     "texts",
     "verdicts",
@@ -91,7 +94,7 @@ fn reads_all(plan: &Value) -> bool {
     let is_scan = plan["Node Type"]
         .as_str()
         .is_some_and(|it| it.ends_with("Scan"));
-    let is_narrowed = ["Index Cond", "Recheck Cond"]
+    let is_narrowed = ["Index Cond", "Recheck Cond", "TID Cond"]
         .iter()
         .any(|it| plan.get(it).is_some());
     let mut steps = plan["Plans"].as_array().into_iter().flatten();

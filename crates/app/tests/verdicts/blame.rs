@@ -30,6 +30,7 @@ async fn the_likeliest_suspect_is_ranked_first_and_is_not_blamed() {
     let mut likeliest = breaking(3, FAR);
     likeliest.title = "Lower select to a move".into();
     story.land_together([
+        Change::new(9, FAR),
         Change::new(2, FAR),
         likeliest,
         Change::new(4, "llvm/docs/Guide.rst"),
@@ -53,7 +54,7 @@ async fn the_likeliest_suspect_is_ranked_first_and_is_not_blamed() {
         "/",
         "/incidents",
         "/pr/2",
-        "/builders/a/builds/2",
+        "/builders/a/builds/3",
         "/feed.xml",
     ] {
         let page = dashboard.server.text(path).await;

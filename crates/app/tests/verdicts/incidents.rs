@@ -22,7 +22,7 @@ async fn a_new_failure_on_a_red_builder_is_a_new_incident() {
     let other = "llvm/test/MC/ARM/thumb.s";
     let mut story = story(&["a"]);
     story
-        .land(breaking(2, NEAR))
+        .land(breaking(2, OWN_FILE))
         .land(Change::new(3, other).breaks(Symptom::mismatch("LLVM :: MC/ARM/thumb.s")));
     let dashboard = Dashboard::of(&story).await;
     assert_eq!(dashboard.incidents(), "real|open|1|2|2\nreal|open|1|1|3");
@@ -51,7 +51,7 @@ async fn a_slow_builder_is_catching_up_not_still_broken() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn silence_in_the_mail_is_no_recovery() {
-    let bad = breaking(2, NEAR);
+    let bad = breaking(2, OWN_FILE);
     let mut story = story(&["a"]);
     story
         .land(bad.clone())

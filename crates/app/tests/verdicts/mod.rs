@@ -14,6 +14,7 @@ use serde_json::Value;
 use crate::support::{Sandbox, Server};
 
 const TEST: &str = "LLVM :: CodeGen/X86/select.ll";
+const OWN_FILE: &str = "llvm/test/CodeGen/X86/select.ll";
 /// In the component that [`TEST`] covers.
 const NEAR: &str = "llvm/lib/Target/X86/X86Select.cpp";
 const FAR: &str = "llvm/lib/Object/Archive.cpp";

@@ -173,7 +173,7 @@ async fn backtest_compares_first_sight_with_hindsight() {
         &Symptom::mismatch("LLVM :: Other/race.ll"),
         &[10, 20, 30],
     );
-    story.land(breaking(40, NEAR)).land_harmless([41]);
+    story.land(breaking(40, OWN_FILE)).land_harmless([41]);
     let dashboard = Dashboard::of(&story).await;
     let report: Value =
         serde_json::from_str(&dashboard.sandbox.run(&["backtest", "--json"]).await).unwrap();

@@ -55,7 +55,7 @@ async fn a_later_comment_shows_that_the_builder_recovered_by_itself() {
 async fn a_flaky_test_can_catch_a_real_fault() {
     let mut story = story(&["a"]);
     flake_on(&mut story, "a", &Symptom::timeout(TEST), &[10, 20, 30, 40]);
-    story.land(breaking(50, NEAR));
+    story.land(breaking(50, OWN_FILE));
     let dashboard = Dashboard::of(&story).await;
     assert_eq!(dashboard.then_and_now(50, "a").await, ["real", "real"]);
 }
@@ -80,13 +80,16 @@ async fn a_fragile_test_really_breaks_again_and_again() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_silent_fix_can_land_in_the_very_next_commit() {
-    let bad = breaking(2, FAR);
-    let mut story = story(&["a"]);
-    story
-        .land(bad.clone())
-        .land(Change::new(3, FAR).mends(&bad));
-    let dashboard = Dashboard::of(&story).await;
-    assert_eq!(dashboard.then_and_now(2, "a").await, ["unknown", "real"]);
+    // Without a title that says so, it may just as well be more work on the same file.
+    for (title, label) in [("Attempt to fix the bots", "real"), ("Tidy up", "unknown")] {
+        let bad = breaking(2, FAR);
+        let mut fix = Change::new(3, FAR).mends(&bad);
+        fix.title = title.into();
+        let mut story = story(&["a"]);
+        story.land(bad).land(fix);
+        let dashboard = Dashboard::of(&story).await;
+        assert_eq!(dashboard.then_and_now(2, "a").await, ["unknown", label]);
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -138,7 +141,7 @@ async fn a_build_that_failed_to_compile_says_nothing_about_its_tests() {
     let typo = Change::new(3, FAR).breaks(Symptom::compile(FAR));
     let mut story = story(&["a"]);
     story
-        .land(breaking(2, NEAR))
+        .land(breaking(2, OWN_FILE))
         .land(typo.clone())
         .land(Change::fix(4, &typo));
     let dashboard = Dashboard::of(&story).await;
@@ -179,11 +182,11 @@ async fn a_reland_that_fails_as_the_original_did_is_real() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_pass_on_the_same_revision_clears_even_a_change_nearby() {
+async fn a_pass_on_the_same_revision_clears_even_a_change_to_the_test() {
     let mut story = story(&["a"]);
     story
         .flake("a", Symptom::mismatch(TEST))
-        .land(Change::new(2, NEAR))
+        .land(Change::new(2, OWN_FILE))
         .rebuild("a");
     let dashboard = Dashboard::of(&story).await;
     assert_eq!(dashboard.then_and_now(2, "a").await, ["real", "flaky"]);

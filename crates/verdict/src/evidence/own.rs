@@ -6,7 +6,7 @@ use super::kinds::Evidence;
 use crate::cause::Cause;
 use crate::chance::Chance;
 use crate::episode::Episode;
-use crate::history::Build;
+use crate::history::{Build, ChangeIx};
 use crate::streak::Streak;
 use crate::suspect::cures;
 use crate::time::{LOOK_AHEAD, LOOK_BACK, Time};
@@ -157,9 +157,22 @@ fn same_revision<'a>(cause: &Cause<'a>, episode: &'a Episode, time: Time) -> Opt
 fn recovered_alone<'a>(cause: &Cause, episode: &'a Episode, time: Time) -> Option<Evidence<'a>> {
     let (streak, good) = episode.recoveries().next()?;
     let cures = cures(cause, &episode.streaks)?.into_iter();
-    let nearness = cures
-        .map(|cure| cause.touch(cure, streak.opening(), time).nearness())
-        .max();
+    let nearness = |cure: ChangeIx| {
+        let files = |change: ChangeIx| cause.history.changes[change].files_at(time);
+        let mut suspects = episode
+            .suspects
+            .iter()
+            .filter(|_| episode.suspects.len() == 1);
+        match suspects.any(|it| {
+            files(it.change)
+                .iter()
+                .any(|file| files(cure).contains(file))
+        }) {
+            true => Nearness::Touching,
+            false => cause.touch(cure, streak.opening(), time).nearness(),
+        }
+    };
+    let nearness = cures.map(nearness).max();
     // Where the log names nothing, any change may have been the fix of what kept failing.
     let is_blind = !episode.symptom.has_paths() && !episode.is_seen_once();
     let least = if is_blind {

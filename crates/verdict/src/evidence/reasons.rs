@@ -150,7 +150,9 @@ impl Evidence<'_> {
             } => {
                 let (number, builder) = (good.number, builder(streak));
                 let end = match nearness {
-                    Nearness::Touching => ", though a file that the failure names had changed",
+                    Nearness::Touching => {
+                        ", though a file of the failure or of its suspect had changed"
+                    }
                     Nearness::Near => ", though code that may bear on the failure had changed",
                     Nearness::Apart | Nearness::Elsewhere => {
                         " and nothing near the failure changed"

@@ -82,12 +82,12 @@ fn a_repair_need_not_name_what_it_repairs() {
     let mends_test = || lab(&[".F."]).changes(2, TEST);
     check([
         (same_file(".FF."), 1, "real: followed_up, touches_nothing"),
-        // After a single failure, the next commit may just be more work on the same file.
-        (same_file(".F."), 1, "flaky: recovered_alone, touches_nothing"),
+        // After a single failure, the next commit may just be more work on the same file, or may be a fix.
+        (same_file(".F."), 1, "unknown: undecided, touches_nothing, recovered_alone"),
         (same_file(".F.").with(2, |it| it.is_repair = true), 1, "real: followed_up, touches_nothing"),
         (mends_test().with(2, |it| it.author = "author-1".into()), 1, "real: followed_up, touches_nothing"),
         (mends_test().with(2, |it| it.cites = vec![pr(1)]), 1, "real: fixed, touches_nothing"),
-        (mends_test(), 1, "flaky: recovered_alone, touches_nothing"),
+        (mends_test(), 1, "unknown: undecided, touches_nothing, recovered_alone"),
     ]);
 }
 
