@@ -110,7 +110,7 @@ impl Demo {
         let open = self
             .change(
                 "[MC] Align sections that hold only labels",
-                "llvm/lib/MC/MCAssembler.cpp",
+                "llvm/test/MC/ELF/align.s",
             )
             .breaks(Symptom::mismatch("LLVM :: MC/ELF/align.s"));
         self.hours_ago(4).propose(PREMERGE, &open);

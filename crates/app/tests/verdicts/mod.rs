@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod incidents;
+mod labs;
 mod properties;
 mod rulings;
 mod traps;
