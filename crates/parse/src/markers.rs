@@ -193,8 +193,7 @@ impl<const SLOTS: usize> Markers<SLOTS> {
             let (marker, wanted) = (entry.marker, self.texts[entry.marker].as_bytes());
             if let Some(start) = at.checked_add_signed(-entry.offset)
                 && let Some(found) = text.get(start..start + wanted.len())
-                && found.first() == wanted.first()
-                && found == wanted
+                && found.iter().zip(wanted).all(|(a, b)| a == b)
             {
                 let end = start + wanted.len();
                 visit(Hit { marker, start, end })?;

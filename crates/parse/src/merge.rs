@@ -57,8 +57,10 @@ fn merge_each<T>(
         Test(String, String),
         Other(Signature),
     }
-    let mut merged: Vec<(T, Failure)> = Vec::new();
-    let mut places: HashMap<Key, Vec<usize>> = HashMap::new();
+    let failures = failures.into_iter();
+    let most = failures.size_hint().0;
+    let mut merged: Vec<(T, Failure)> = Vec::with_capacity(most);
+    let mut places: HashMap<Key, Vec<usize>> = HashMap::with_capacity(most);
     for (origin, mut failure) in failures {
         let key = match &failure.test {
             None => Key::Other(failure.signature),

@@ -3,8 +3,10 @@
 mod causes;
 mod expected;
 mod groups;
+mod likeliest;
 mod profiles;
 mod properties;
+mod runners;
 mod scanner;
 mod signatures;
 mod trouble;

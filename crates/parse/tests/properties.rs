@@ -1,10 +1,10 @@
 //! What holds for every fixture, however it is cut, padded or carried. All chance is seeded.
 
-use botwatch_parse::{Failure, Scanner, Signature, scan_passages, scan_text};
+use botwatch_parse::{Failure, Scanner, Signature, scan_failed_passages, scan_passages, scan_text};
 use botwatch_profile::LLVM;
 use fastrand::Rng;
 
-use crate::{corpus, progress, recorded, recorded_logs, scan};
+use crate::{corpus, progress, recorded, recorded_logs, runner_logs, scan};
 
 fn signatures(failures: &[Failure]) -> Vec<Signature> {
     failures.iter().map(|failure| failure.signature).collect()
@@ -41,6 +41,41 @@ fn no_cut_or_splice_panics() {
                     .iter()
                     .all(|line| lines.contains(&line.number)),
                 "{failure:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn no_mixture_of_damaged_runner_lines_panics() {
+    let logs = runner_logs();
+    let mut rng = Rng::with_seed(4);
+    for _ in 0..2000 {
+        let mut text = String::new();
+        for _ in 0..rng.usize(1..5) {
+            let lines: Vec<_> = logs[rng.usize(..logs.len())].1.lines().collect();
+            for line in lines
+                .iter()
+                .skip(rng.usize(..lines.len()))
+                .take(rng.usize(1..15))
+            {
+                let mut cut = || line.floor_char_boundary(rng.usize(..=line.len()));
+                let (from, to) = (cut(), cut());
+                let filler = ["", "é", " ", "\n"][rng.usize(..4)];
+                text += &match rng.u8(..5) {
+                    0 => format!("{}{filler}{}\n", &line[..from], &line[to..]),
+                    _ => format!("{line}\n"),
+                };
+            }
+        }
+        for failure in scan_failed_passages(&scan(&text).passages, "test", &LLVM) {
+            let lines = failure.lines.first..=failure.lines.last;
+            assert!(
+                failure
+                    .decisive
+                    .iter()
+                    .all(|line| lines.contains(&line.number)),
+                "{text}"
             );
         }
     }
@@ -117,7 +152,7 @@ fn transports_keep_signatures() {
         );
         for (how, variant) in variants {
             // XML that is escaped once more is no longer XML.
-            if how == "escaped" && name.contains("junit") {
+            if how == "escaped" && text.contains("<testsuite") {
                 continue;
             }
             assert_eq!(

@@ -115,3 +115,38 @@ fn past_its_limit_only_the_tail_of_a_log_is_kept() {
     assert!(scanned.truncated && kept(&scanned).len() < 17 << 20);
     assert!(kept(&scanned).ends_with("the end\n"));
 }
+
+#[test]
+fn harmless_markers_crowd_out_no_failure() {
+    let flags = " -I/b/include".repeat(150);
+    // Each block is far enough from the last to be kept afresh, and no two are alike.
+    let block = |n: usize| {
+        let word = |k: usize| {
+            String::from_iter(
+                (0..6).map(|d| char::from(b'g' + ((n * 20 + k) >> (3 * d) & 7) as u8)),
+            )
+        };
+        let commands = (0..20).map(|k| format!("c++{flags} -D'{} memory'\n", word(k)));
+        String::from_iter(commands) + &"-- up to date\n".repeat(600)
+    };
+    let noise: String = (0..200).map(block).collect();
+    let scanned = scan(format!(
+        "{noise}{ERROR}  9 | Next *N;\n    | ^\n{}",
+        progress(100)
+    ));
+    assert_eq!(
+        (scanned.failures[0].decisive.len(), scanned.truncated),
+        (3, false)
+    );
+    assert!(kept(&scanned).len() < 2 << 20);
+}
+
+#[test]
+fn an_error_that_a_limit_drops_makes_the_log_truncated() {
+    let padding = format!("{}\n", "x".repeat(8000));
+    let jobs: String = (0..550)
+        .map(|n| format!("FAILED: {n}.o\n{padding}"))
+        .collect();
+    assert!(!scan(&jobs).truncated);
+    assert!(scan(jobs + ERROR + ERROR + ERROR).truncated);
+}

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use botwatch_parse::{Crash, Failure, Findings, Signature, group_crashes};
+use botwatch_parse::{Crash, Failure, Findings, Retried, Signature, group_crashes};
 use serde_json::{Value, json};
 
 use super::Parsed;
@@ -21,6 +21,7 @@ pub fn print(all: &[Parsed], out: &mut impl Write) -> io::Result<()> {
             "pr": parsed.pr.as_ref().map(|pr| json!({"repo": pr.repo, "number": pr.number})),
             "build": build(&parsed.findings),
             "reproducer": parsed.findings.reproducer,
+            "retried": Vec::from_iter(parsed.findings.retried.iter().map(retried)),
             "truncated": parsed.truncated,
         })
         .to_string();
@@ -31,16 +32,13 @@ pub fn print(all: &[Parsed], out: &mut impl Write) -> io::Result<()> {
             head.strip_suffix('}').unwrap_or(&head)
         )?;
         for (index, found) in parsed.findings.failures.iter().enumerate() {
-            let crash = found
-                .crash
-                .as_ref()
-                .map(|found| crash(found, groups.next()));
-            write!(
-                out,
-                "{}{}",
-                if index > 0 { "," } else { "" },
-                failure(found, crash)
-            )?;
+            if index > 0 {
+                out.write_all(b",")?;
+            }
+            match found.crash {
+                Some(_) => write!(out, "{}", failure(found, groups.next()))?,
+                None => serde_json::to_writer(&mut *out, found)?,
+            }
         }
         writeln!(out, "]}}")?;
     }
@@ -59,9 +57,17 @@ fn build(findings: &Findings) -> Value {
     }
 }
 
-fn failure(failure: &Failure, crash: Option<Value>) -> Value {
+fn retried(retried: &Retried) -> Value {
+    json!({
+        "test": retried.test,
+        "line": retried.line,
+        "failure": retried.failure.as_ref().map(|attempt| failure(attempt, None)),
+    })
+}
+
+fn failure(failure: &Failure, group: Option<Signature>) -> Value {
     let mut value = json!(failure);
-    value["crash"] = json!(crash);
+    value["crash"] = json!(failure.crash.as_ref().map(|found| crash(found, group)));
     value
 }
 

@@ -8,11 +8,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use botwatch_mail::{Message, Thread, is_mail};
-use botwatch_parse::{Findings, Scanner, scan_text};
+use botwatch_parse::{
+    Findings, Scanner, is_explained, likeliest, looks_like_notification, scan_text,
+};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::config::PROFILE;
 use crate::sources::files::{self, Contents, Input};
+
+/// A longer text is taken for a log, which is far quicker to read than a person's report.
+const LONGEST_REPORT: usize = 128 << 10;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -22,6 +27,9 @@ pub struct Args {
     /// Exit with an error if any failure is found
     #[arg(long)]
     check: bool,
+    /// The log is of a step that failed: if no format explains it, show its likeliest lines
+    #[arg(long)]
+    failed: bool,
     /// Logs, saved messages, mailboxes or folders of them; - is standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -43,7 +51,7 @@ pub fn run(args: Args) -> Result<()> {
     let (inputs, mut errors) = files::list(&args.paths);
     let mut all = Vec::new();
     for input in &inputs {
-        if let Err(error) = read(input, &mut all, &mut errors) {
+        if let Err(error) = read(input, args.failed, &mut all, &mut errors) {
             errors.push(error);
         }
     }
@@ -70,7 +78,12 @@ pub fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-fn read(input: &Input, all: &mut Vec<Parsed>, errors: &mut Vec<anyhow::Error>) -> Result<()> {
+fn read(
+    input: &Input,
+    failed: bool,
+    all: &mut Vec<Parsed>,
+    errors: &mut Vec<anyhow::Error>,
+) -> Result<()> {
     let name = input.name();
     let source = || input.path.to_string_lossy().into_owned();
     let contents = if input.path == Path::new("-") {
@@ -78,9 +91,16 @@ fn read(input: &Input, all: &mut Vec<Parsed>, errors: &mut Vec<anyhow::Error>) -
     } else {
         input.open(|_| {})?
     };
+    let contents = match contents {
+        Contents::Message(bytes) if is_log(&bytes, failed) => {
+            Contents::Log(Box::new(io::Cursor::new(bytes)))
+        }
+        other => other,
+    };
     let whole = match contents {
         Contents::Log(reader) => {
-            let parsed = read_log(reader).with_context(|| format!("cannot read all of {name}"))?;
+            let parsed =
+                read_log(reader, failed).with_context(|| format!("cannot read all of {name}"))?;
             all.push(Parsed {
                 source: source(),
                 ..parsed
@@ -105,9 +125,15 @@ fn read(input: &Input, all: &mut Vec<Parsed>, errors: &mut Vec<anyhow::Error>) -
     })
 }
 
-fn read_log(mut reader: impl Read) -> io::Result<Parsed> {
+fn is_log(bytes: &[u8], failed: bool) -> bool {
+    // A notification says what it is in its first lines.
+    let head = || String::from_utf8_lossy(&bytes[..bytes.len().min(4096)]);
+    (failed || bytes.len() > LONGEST_REPORT) && !is_mail(bytes) && !looks_like_notification(&head())
+}
+
+fn read_log(mut reader: impl Read, failed: bool) -> io::Result<Parsed> {
     let mut scanner = Scanner::new(PROFILE);
-    let mut buffer = vec![0; 256 << 10];
+    let mut buffer = vec![0; 64 << 10];
     loop {
         match reader.read(&mut buffer) {
             Ok(0) => break,
@@ -116,9 +142,13 @@ fn read_log(mut reader: impl Read) -> io::Result<Parsed> {
             Err(error) => return Err(error),
         }
     }
-    let scanned = scanner.finish();
+    let mut scanned = scanner.finish();
+    if failed && !is_explained(&scanned.failures) {
+        scanned.failures = vec![likeliest(&scanned.passages, "build")];
+    }
     let findings = Findings {
         failures: scanned.failures,
+        retried: scanned.retried,
         ..Findings::default()
     };
     Ok(Parsed {

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use botwatch_parse::{Failure, Kind, Notification, Reproducer, Signature};
+use botwatch_parse::{Failure, Kind, Notification, Reproducer, Retried, Signature};
 
 use super::Parsed;
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 const RED: Style = AnsiColor::Red.on_default().bold();
+const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
 const GREEN: Style = AnsiColor::Green.on_default().bold();
 
 /// Causes shown in full for one input, and tests named for one cause.
@@ -22,7 +23,10 @@ const WIDTH: usize = 200;
 pub fn print(all: &[Parsed], out: &mut impl Write) -> io::Result<()> {
     for parsed in all {
         let findings = &parsed.findings;
-        if findings.failures.is_empty() && findings.notification.is_none() {
+        if findings.failures.is_empty()
+            && findings.retried.is_empty()
+            && findings.notification.is_none()
+        {
             continue;
         }
         if all.len() > 1 || parsed.subject.is_some() {
@@ -40,6 +44,7 @@ pub fn print(all: &[Parsed], out: &mut impl Write) -> io::Result<()> {
         for (index, alike) in by_cause(&findings.failures).iter().enumerate() {
             cause(alike, index < MOST_CAUSES, out)?;
         }
+        retried(&findings.retried, out)?;
         if let Some(found) = &findings.reproducer {
             reproducer(found, out)?;
         }
@@ -154,6 +159,30 @@ fn evidence(failure: &Failure, out: &mut impl Write) -> io::Result<()> {
             writeln!(out, "  {DIM}${DIM:#} {}", safe(command))
         }
         _ => Ok(()),
+    }
+}
+
+fn retried(all: &[Retried], out: &mut impl Write) -> io::Result<()> {
+    for Retried {
+        test,
+        line,
+        failure,
+    } in all
+    {
+        let title = shortened(
+            failure
+                .as_ref()
+                .map_or(&test.name, |failure| &failure.title),
+        );
+        writeln!(
+            out,
+            "{YELLOW}PASSED ON RETRY{YELLOW:#} {title}  {DIM}line {line}{DIM:#}"
+        )?;
+    }
+    if all.is_empty() {
+        Ok(())
+    } else {
+        writeln!(out)
     }
 }
 

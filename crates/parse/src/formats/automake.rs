@@ -3,11 +3,11 @@
 use botwatch_profile::Profile;
 
 use super::results::{self, after_number};
-use crate::Status;
 use crate::format::{Format, Found};
 use crate::landmark::{Landmark, ends_scope};
 use crate::pattern::starts_with_any;
 use crate::text::{Row, following, preceding};
+use crate::{Status, Test};
 
 pub(super) const FORMAT: Format = Format {
     markers: &["FAIL", "XPASS", "ROR:", "SKIP: ", "test-driver"],
@@ -84,7 +84,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     )
 }
 
-fn test(name: &str, status: Status, profile: &Profile) -> crate::Test {
+fn test(name: &str, status: Status, profile: &Profile) -> Test {
     let (program, case) = name.split_once(' ').unwrap_or((name, ""));
     let mut test = results::test(name, status);
     // A case's number changes when another is added before it, and `.exe` is Windows's.

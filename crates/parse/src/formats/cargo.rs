@@ -129,6 +129,14 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
             results.add(loose(name, head));
         }
     }
+    // An overflow ends the whole program, so no result follows it.
+    let overflows = (run.end..run.limit).filter_map(|at| RustPanic::at(rows, at));
+    for panic in overflows
+        .filter(|panic| panic.message == "stack overflow")
+        .take(1)
+    {
+        results.add(explain(panic.thread, &panic.rows[0], panic.rows, profile));
+    }
     run.found(rows, results.drafts)
 }
 

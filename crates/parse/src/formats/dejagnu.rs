@@ -3,12 +3,12 @@
 use botwatch_profile::Profile;
 
 use super::results::{self, Part, Results, Run};
-use crate::Status;
 use crate::draft::Draft;
 use crate::format::{Format, Found};
 use crate::landmark::Landmark;
 use crate::pattern::{ends_with_any, starts_with_any};
 use crate::text::Row;
+use crate::{Status, Test};
 
 pub(super) const FORMAT: Format = Format {
     markers: &[
@@ -133,11 +133,11 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
                     .map_or(path, |(_, name)| name);
                 let test =
                     results::in_file(results::test(name, Status::Unresolved), Some(path), profile);
-                let errors = below
+                let mut errors = below
                     .iter()
                     .take(3)
                     .filter(|row| row.text.starts_with("ERROR: "));
-                let row = errors.last().unwrap_or(head);
+                let row = errors.next_back().unwrap_or(head);
                 results
                     .add(results::saying(test, head, &row.text["ERROR: ".len()..]).showing([row]));
             }
@@ -148,7 +148,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
 }
 
 /// A name says which one check failed, and that is all that most logs show, so it is the identity.
-fn explain(test: crate::Test, head: &Row, below: &[Row]) -> Draft {
+fn explain(test: Test, head: &Row, below: &[Row]) -> Draft {
     let outcome = if test.status == Status::Unresolved {
         "unresolved"
     } else {

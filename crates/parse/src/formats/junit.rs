@@ -92,22 +92,23 @@ impl Reports {
                 .text
                 .trim_start_matches(['\u{feff}', ' ', '\t']);
             if start.is_none()
-                && starts_with_any(text, &["<?xml", "<testsuite"])
-                && text.contains("<testsuite")
+                && text.starts_with('<')
+                && contains_any(text, &["<testsuite", "<testcase"])
             {
                 start = Some(number);
             }
             let Some(first) = start else { continue };
             last = number;
-            if text.starts_with("<testcase") {
-                reports
-                    .drafts
-                    .extend(read_case(&std::mem::take(&mut case), profile));
-                case.push((number, text));
-            } else if !case.is_empty() {
-                case.push((number, line));
+            for piece in split_before_cases(line) {
+                if piece.starts_with("<testcase") {
+                    reports
+                        .drafts
+                        .extend(read_case(&std::mem::take(&mut case), profile));
+                    case.push((number, piece));
+                } else if !case.is_empty() {
+                    case.push((number, piece));
+                }
             }
-            // Suites can nest, so only the next report's start shows that this one was the last.
             if line.trim_end().ends_with("</testsuites>")
                 || line.trim_end().ends_with("</testsuite>")
             {
@@ -130,6 +131,15 @@ impl Reports {
             .get(next)
             .is_some_and(|span| span.contains(&line))
     }
+}
+
+/// The pieces of a line, of which each but the first starts with a case.
+fn split_before_cases(line: &str) -> impl Iterator<Item = &str> {
+    let ends = memchr::memchr_iter(b'<', line.as_bytes())
+        .filter(|&at| at > 0 && line[at..].starts_with("<testcase"));
+    let mut start = 0;
+    ends.chain([line.len()])
+        .map(move |end| &line[std::mem::replace(&mut start, end)..end])
 }
 
 /// What one `<testcase>` says.

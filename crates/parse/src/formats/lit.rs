@@ -50,24 +50,25 @@ const CODES: &[(Status, &[&str])] = &[
 const RETRIED: &str = "Passed With Retry Tests (";
 
 fn landmark(text: &str) -> Option<Landmark> {
+    if text == STARS || text.starts_with("-- Testing: ") {
+        return Some(Landmark::Divider);
+    }
     // Most rows are a test's output, and have none of these.
-    memchr::memchr3(b':', b'*', b'\'', text.as_bytes())?;
-    let is_list = || text.starts_with(RETRIED) || summary_heading(text).is_some();
-    let is_other_result = || text.ends_with(')') && text.contains(" of ");
-    if text.ends_with(')') && text.starts_with("PASS: ") && has_lit_name(text) {
-        is_other_result().then_some(Landmark::Routine)
-    } else if has_lit_name(text) && (result(text).is_some() || retried(text).is_some()) {
+    memchr::memchr3(b'(', b':', b'*', text.as_bytes())?;
+    let may_be_heading = text.starts_with(|c: char| c == '*' || c.is_ascii_uppercase());
+    if may_be_heading && banner(text).is_some() {
+        return Some(Landmark::Divider);
+    }
+    let has_name = has_lit_name(text);
+    if has_name && (result(text).is_some() || retried(text).is_some()) {
         Some(Landmark::Failure)
-    } else if text.starts_with(['*', 'T']) && banner(text).is_some() {
-        Some(Landmark::Divider)
-    } else if is_list() {
+    } else if may_be_heading && (text.starts_with(RETRIED) || summary_heading(text).is_some()) {
         Some(Landmark::List(has_lit_name))
     } else if let Some(rest) = text.strip_prefix(STARS) {
-        (rest.is_empty() || rest.starts_with([' ', 'T'])).then_some(Landmark::Divider)
-    } else if text.starts_with("-- Testing: ") {
-        Some(Landmark::Divider)
+        rest.starts_with([' ', 'T']).then_some(Landmark::Divider)
     } else {
-        (is_other_result() && has_lit_name(text)).then_some(Landmark::Routine)
+        let is_other_result = has_name && text.ends_with(')') && text.contains(" of ");
+        is_other_result.then_some(Landmark::Routine)
     }
 }
 

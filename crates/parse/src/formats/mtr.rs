@@ -1,5 +1,7 @@
 //! `mariadb-test-run`, and MySQL's `mysql-test-run` from which it comes.
 
+use std::collections::HashSet;
+
 use botwatch_profile::Profile;
 
 use super::results::{self, Part, Results, Run, after_number};
@@ -75,7 +77,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         })
     })?;
     let mut results = Results::default();
-    let mut mentioned = std::collections::HashSet::new();
+    let mut mentioned = HashSet::new();
     for (head, below) in run.sections(rows) {
         match result(head.text) {
             Some((name, "fail" | "retry-fail")) => {

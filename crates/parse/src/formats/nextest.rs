@@ -7,7 +7,7 @@ use super::results::{self, Part, Results, Run, after_number};
 use crate::Status;
 use crate::format::{Format, Found};
 use crate::landmark::Landmark;
-use crate::pattern::split_once;
+use crate::pattern::{split_once, starts_with_any};
 use crate::text::Row;
 
 pub(super) const FORMAT: Format = Format {
@@ -33,8 +33,13 @@ enum Outcome {
 
 /// `TRY 2 FAIL [   0.007s] (1/5) cart tests::adds`
 fn result(text: &str) -> Option<(Outcome, &str)> {
-    text.starts_with(|c: char| c.is_ascii_uppercase())
-        .then_some(())?;
+    starts_with_any(
+        text,
+        &[
+            "TRY ", "PASS ", "FAIL ", "LEAK ", "FLAKY ", "TIMEOUT ", "SIG",
+        ],
+    )
+    .then_some(())?;
     let attempt = text.strip_prefix("TRY ").and_then(after_number);
     let (word, rest) = attempt.map_or(text, str::trim_start).split_once(' ')?;
     let outcome = match word {
@@ -59,7 +64,10 @@ fn landmark(text: &str) -> Option<Landmark> {
 }
 
 fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
-    let run = Run::at(rows, at, |row| result(row.text).map(|_| Part::Middle))?;
+    let run = Run::at(rows, at, |row| match row.text {
+        "error: test run failed" => Some(Part::Close),
+        text => result(text).map(|_| Part::Middle),
+    })?;
     let mut results = Results::default();
     for (head, below) in run.sections(rows) {
         match result(head.text) {

@@ -108,7 +108,10 @@ fn result(text: &str) -> Option<Line<'_>> {
         }
         None => text,
     };
-    let (first, rest) = text.split_once(' ')?;
+    // Every name has a file's extension.
+    memchr::memchr(b'.', text.as_bytes())?;
+    let (first, rest) = text.split_at(text.bytes().position(|byte| byte == b' ')?);
+    let rest = &rest[1..];
     let (word, name, message) = if is_name(first) {
         let (name, rest) = split_name(text);
         let rest = rest.trim_start();

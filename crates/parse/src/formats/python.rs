@@ -27,6 +27,9 @@ pub(super) const FATAL: Format = Format {
 /// How many rows may follow an exception that ended a step, as its callers pass the failure on.
 const MOST_AFTER: usize = 12;
 
+/// Python shortens a deeper recursion than this many rows can show.
+const LONGEST_TRACE: usize = 4000;
+
 /// The exception at the end of a traceback, or of a chain of them.
 pub(super) struct Raised<'r, 'a> {
     /// `KeyError: 'a'`
@@ -125,7 +128,8 @@ fn one_at<'r, 'a>(rows: &'r [Row<'a>], from: usize) -> Option<Raised<'r, 'a>> {
             || indent(row) >= indent(first).max(1)
             || (indent(first) == 0 && !is_exception(row.text))
     };
-    let at = (from..rows.len()).find(|&at| !is_trace(at) || ends_scope(&rows[at]))?;
+    let at = (from..rows.len().min(from + LONGEST_TRACE))
+        .find(|&at| !is_trace(at) || ends_scope(&rows[at]))?;
     is_exception(rows[at].text).then(|| Raised {
         row: &rows[at],
         trace: &rows[from..at],
@@ -195,8 +199,7 @@ fn ended_program(rows: &[Row], at: usize, end: usize) -> bool {
     {
         return false;
     }
-    let mut said = 0;
-    for row in rows[end..].iter().filter(|row| !row.is_blank()) {
+    for (said, row) in rows[end..].iter().filter(|row| !row.is_blank()).enumerate() {
         // make: *** [all] Error 1
         if row.text.contains(": *** ") || row.text.starts_with("program finished with exit code") {
             return !ends_with_any(row.text, &["(ignored)", " code 0"]);
@@ -207,7 +210,6 @@ fn ended_program(rows: &[Row], at: usize, end: usize) -> bool {
         if ends_output(row) || row.is_fence() {
             return ends_scope(row);
         }
-        said += 1;
     }
     true
 }

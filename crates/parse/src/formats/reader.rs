@@ -64,7 +64,12 @@ impl Reader {
             };
             let names_test = || found.drafts.iter().any(|draft| draft.test.is_some());
             if format.landmark.is_some() || names_test() || counts(at) {
-                drafts.extend(found.drafts);
+                // One run can have tens of thousands, which are better moved than copied.
+                if drafts.is_empty() {
+                    drafts = found.drafts;
+                } else {
+                    drafts.extend(found.drafts);
+                }
             }
             at = found.end.max(at + 1);
         }

@@ -3,15 +3,17 @@
 //! `prove` reports whole scripts, in any mode, so under it a failure is a script. Otherwise it is
 //! one `not ok` line.
 
+use std::collections::HashMap;
+
 use botwatch_profile::Profile;
 
 use super::results::{self, Part, Run, after_number};
-use crate::Status;
 use crate::draft::Draft;
 use crate::format::{Format, Found};
-use crate::landmark::Landmark;
+use crate::landmark::{Landmark, start_of_output};
 use crate::pattern::{capture, contains_any, regex, starts_with_any};
 use crate::text::Row;
+use crate::{Kind, Status};
 
 pub(super) const FORMAT: Format = Format {
     markers: &["not ok", "Failed test", "Dubious, ", "(Wstat", "Bail out!"],
@@ -80,12 +82,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     if let Some(reason) = rows[at].text.strip_prefix("Bail out!") {
         let summary = format!("Tests stopped: {}", reason.trim());
         return Found::one(
-            Draft::new(
-                crate::Kind::Test,
-                &rows[at],
-                results::identity(reason),
-                &summary,
-            ),
+            Draft::new(Kind::Test, &rows[at], results::identity(reason), &summary),
             at + 1,
         );
     }
@@ -169,8 +166,8 @@ fn scripts(rows: &[Row], run: &Run, profile: &Profile) -> Vec<Draft> {
     let from = run
         .own
         .first()
-        .map_or(0, |first| crate::landmark::start_of_output(rows, *first));
-    let mut complaints = std::collections::HashMap::new();
+        .map_or(0, |first| start_of_output(rows, *first));
+    let mut complaints = HashMap::new();
     for at in from..run.end {
         // #   at t/cart.t line 3.        no database at t/cart.t line 3.
         let place = rows[at]
@@ -192,8 +189,7 @@ fn scripts(rows: &[Row], run: &Run, profile: &Profile) -> Vec<Draft> {
         let reason = below
             .iter()
             .take(4)
-            .filter(|row| starts_with_any(row.text, &reasons))
-            .last();
+            .rfind(|row| starts_with_any(row.text, &reasons));
         // The summary also lists a script in which a test marked TODO passed.
         if reason.is_none() && head.text.contains("(Wstat: 0 ") && head.text.ends_with("Failed: 0)")
         {

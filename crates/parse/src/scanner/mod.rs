@@ -10,7 +10,8 @@ use botwatch_profile::Profile;
 
 use crate::formats::ALL;
 use crate::markers::{LARGE, Markers};
-use crate::{Scanned, likeliest, read_passages};
+use crate::scan::read_passages;
+use crate::{Scanned, likeliest};
 use environment::Environment;
 use kept::Kept;
 use lines::{Lines, SLICE};

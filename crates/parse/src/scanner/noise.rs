@@ -15,7 +15,7 @@ const SLOTS: usize = 1 << 11;
 /// or `Error::success`.
 pub(super) fn is_in_name(text: &[u8], hit: Hit) -> bool {
     let (marker, after) = (&text[hit.start..hit.end], &text[hit.end..]);
-    if marker.ends_with(b":") && after.starts_with(b":") {
+    if matches!((marker, after), ([.., b':'], [b':', ..])) {
         return true;
     }
     let letters = after
@@ -33,7 +33,8 @@ pub(super) fn is_in_name(text: &[u8], hit: Hit) -> bool {
     // A marker may leave out the first letter of its word, whose case varies.
     let start = &text[hit.start.saturating_sub(3)..=hit.start];
     let is_joined = |pair: &[u8]| {
-        pair == b"::" || (pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
+        matches!(pair, [b':', b':'])
+            || (pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
     };
     let is_attached = matches!(
         start,

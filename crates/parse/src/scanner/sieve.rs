@@ -49,6 +49,9 @@ pub(super) struct Sieve {
     pub line: u64,
     /// How many more lines the last marker keeps.
     ahead: usize,
+    /// How many lines may follow those, up to the next landmark. A repeat that is kept as context
+    /// needs the result below it, which says whether a passing test printed it.
+    to_result: usize,
     /// Recognises the entries of the list that is being kept.
     list: Option<fn(&str) -> bool>,
     /// The lines are a failure's output, in which doubtful lines are worth as much as any.
@@ -70,6 +73,7 @@ impl Sieve {
             kept: Kept::default(),
             line: 1,
             ahead: 0,
+            to_result: 0,
             list: None,
             in_failure: false,
             doubtful_bytes: 0,
@@ -112,7 +116,12 @@ impl Sieve {
                         Some(context) => {
                             self.keep(&text[..start], &text[start..passed - 1], context)
                         }
-                        None => self.pass(&text[start..passed]),
+                        None => {
+                            if self.ahead > 0 {
+                                self.to_result = OUTPUT_ABOVE;
+                            }
+                            self.pass(&text[start..passed]);
+                        }
                     }
                 }
             });
@@ -134,28 +143,44 @@ impl Sieve {
     fn is_noise(&self, text: &[u8], hit: Hit) -> bool {
         is_in_name(text, hit)
             || (!ALL.may_be_landmark(hit.marker)
-                && self.noise.includes(Surroundings::of(text, hit)))
+                && (self.spent() >= SCARCE || self.noise.includes(Surroundings::of(text, hit))))
     }
 
     /// Moves past lines that are wanted only as the context of an earlier one.
     fn pass(&mut self, mut text: &[u8]) {
         for line in lines(text) {
-            if self.ahead == 0 && self.list.is_none() {
+            if self.ahead == 0 && self.to_result == 0 && self.list.is_none() {
                 break;
             }
-            self.list = self.list.filter(|is_entry| is_entry(&plain_line(line)));
-            if is_routine(line) {
-                // The build has moved on, so a line or two is context enough.
-                self.ahead = self.ahead.saturating_sub(LOOK_AHEAD / 3 - 1).max(1);
-            }
-            if self.list.is_some() || self.ahead > usize::from(is_routine(line)) {
+            if self.is_context(line) {
                 self.charge(|sieve| sieve.kept.push(sieve.line, line));
             }
-            self.ahead = self.ahead.saturating_sub(1);
             self.line += 1;
             text = &text[line.len() + 1..];
         }
         self.line += memchr_iter(b'\n', text).count() as u64;
+    }
+
+    fn is_context(&mut self, line: &[u8]) -> bool {
+        self.list = self.list.filter(|is_entry| is_entry(&plain_line(line)));
+        let is_routine = is_routine(line);
+        let is_near = if is_routine {
+            // The build has moved on, so a line or two is context enough.
+            self.ahead = self.ahead.saturating_sub(LOOK_AHEAD / 3);
+            self.ahead > 0
+        } else {
+            let is_near = self.ahead > 0;
+            self.ahead = self.ahead.saturating_sub(1);
+            is_near
+        };
+        if is_near || self.to_result == 0 || self.spent() >= AMPLE {
+            self.to_result = self.to_result.saturating_sub(1);
+            return is_near || self.list.is_some();
+        }
+        let line = plain_line(line);
+        let is_result = is_routine || formats::landmark(prefix::strip(&line).text.trim()).is_some();
+        self.to_result = if is_result { 0 } else { self.to_result - 1 };
+        true
     }
 
     fn keep(&mut self, before: &[u8], line: &[u8], (back, ahead): Context) {

@@ -62,7 +62,9 @@ impl Row<'_> {
 
 /// Splits runs of lines, each given with the number of its first, into rows.
 pub(crate) fn rows<'a>(runs: impl IntoIterator<Item = (u64, &'a str)>) -> Vec<Row<'a>> {
-    let mut rows: Vec<Row> = Vec::new();
+    let runs = Vec::from_iter(runs);
+    let lines = |(_, text): &(u64, &str)| memchr::memchr_iter(b'\n', text.as_bytes()).count() + 1;
+    let mut rows: Vec<Row> = Vec::with_capacity(runs.iter().map(lines).sum());
     for (first, text) in runs {
         for (number, line) in (0..).map(|n| first.saturating_add(n)).zip(text.lines()) {
             let stripped = prefix::strip(&line[..line.floor_char_boundary(LONGEST_ROW)]);
