@@ -60,6 +60,7 @@ impl<'a> TestName<'a> {
     /// Splits any runner's name. A name in no known form is all `path`.
     pub fn parse(name: &'a str) -> Self {
         Self::of_lit(name)
+            .or_else(|| Self::of_pytest(name))
             .or_else(|| Self::of_unittest(name))
             .unwrap_or(Self {
                 suite: None,
@@ -81,6 +82,17 @@ impl<'a> TestName<'a> {
             path,
             case,
             after_suite,
+        })
+    }
+
+    /// Splits a name of pytest's, `tests/test_a.py::Case::test_b`.
+    fn of_pytest(name: &'a str) -> Option<Self> {
+        let (path, case) = split_once(name, "::")?;
+        path.ends_with(".py").then_some(Self {
+            suite: None,
+            path,
+            case: Some(case),
+            after_suite: name,
         })
     }
 
@@ -233,6 +245,7 @@ mod tests {
                 "TestStep.Case",
                 Some("test_step"),
             ),
+            ("a/b.py::C::test_d", None, "a/b.py", Some("C::test_d")),
             ("//a/b:tests", None, "//a/b:tests", None),
             ("", None, "", None),
         ] {
