@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use crate::pattern::{contains_any, starts_with_any};
 use crate::text::{self, Role, Row, clip, transport};
-use crate::{Failure, Kind, Lines, Passage, Signature, fingerprint};
+use crate::{Failure, Kind, Line, Lines, Passage, Signature, fingerprint};
 
 /// How many lines are shown in all.
 const SHOWN: usize = 10;
@@ -147,10 +147,9 @@ pub fn likeliest(passages: &[Passage], step_name: &str) -> Failure {
     };
 
     let last_words = (0..rows.len()).rev().filter(|&at| !is_aside(&rows[at]));
+    let high = score(best).max(3.0);
     // Later failures often follow from the first.
-    let first_alike = rows
-        .iter()
-        .position(|row| score(row) >= score(best).max(3.0));
+    let first_alike = rows.iter().position(|row| score(row) >= high);
     let with_next = ranked.iter().flat_map(|&at| [at, at + 1]);
     let candidates = (ranked.iter().copied().take(1))
         .chain(first_alike)
@@ -164,7 +163,7 @@ pub fn likeliest(passages: &[Passage], step_name: &str) -> Failure {
     decisive.sort_by_key(|line| line.number);
 
     let signature = Signature::of(&["likeliest", &fingerprint::message(best.text)]);
-    let number = |line: Option<&crate::Line>| line.map_or(best.number, |line| line.number);
+    let number = |line: Option<&Line>| line.map_or(best.number, |line| line.number);
     Failure {
         signature,
         cause: signature,

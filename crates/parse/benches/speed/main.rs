@@ -22,7 +22,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const RUNS: usize = 7;
 
 /// What a person might search a log for.
-const LITERALS: &str = "FAIL:|FAILED|TIMEOUT:|UNRESOLVED:|XPASS:|not ok|***Failed|error: |error[E|\
+const LITERALS: &str = "FAIL:|FAILED|TIMEOUT:|UNRESOLVED:|XPASS:|not ok|***Failed|: error: |error[E|\
     CMake Error|undefined symbol|undefined reference|Assertion |UNREACHABLE|LLVM ERROR|Stack dump|\
     Sanitizer:|Segmentation fault|Traceback (most|panicked at|panic: |command timed out|\
     build stopped|No space left|core dumped";

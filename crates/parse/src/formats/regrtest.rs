@@ -284,10 +284,12 @@ fn explain_module(module: &str, head: &Row, attempts: &[Attempt], profile: &Prof
         file.ends_with(&own).then_some(file)
     });
     test = results::in_file(test, file, profile);
-    if let Some(row) = output
-        .iter()
-        .find(|row| row.text.contains(" was modified by "))
-    {
+    // Warning -- files was modified by test_os        test_os leaked [3, 4, 3] references, sum=10
+    let is_complaint = |row: &&Row| {
+        contains_any(row.text, &[" was modified by ", " leaked ["])
+            && !row.text.ends_with("(this is fine)")
+    };
+    if let Some(row) = output.iter().find(is_complaint) {
         return results::saying(test, head, row.text.trim_start_matches("Warning -- "))
             .showing([row]);
     }

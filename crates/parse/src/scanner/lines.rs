@@ -9,6 +9,8 @@ const END: usize = 32 << 10;
 /// The most bytes to pass to [`Lines::feed`] at once, so that every line that needs cutting spans calls.
 pub(super) const SLICE: usize = 2 * END;
 
+const ESCAPE: u8 = 0x1b;
+
 pub(super) struct Lines {
     /// The start of a line whose end has not arrived.
     pending: Vec<u8>,
@@ -88,8 +90,6 @@ impl Lines {
         append(&bytes[start..], text);
     }
 }
-
-const ESCAPE: u8 = 0x1b;
 
 /// Drops colour, which may split a marker, and writes each line end as `\n`.
 fn append_plain(bytes: &[u8], text: &mut Vec<u8>) {
