@@ -125,9 +125,20 @@ fn append_plain(bytes: &[u8], text: &mut Vec<u8>) {
     append_exactly(&bytes[start..], text);
 }
 
+/// glibc copies larger blocks with an instruction that is several times slower on AMD's processors.
+const PIECE: usize = 2048;
+
 fn append_exactly(bytes: &[u8], text: &mut Vec<u8>) {
-    // glibc copies larger blocks with an instruction that is several times slower on AMD's processors.
     bytes
-        .chunks(2048)
+        .chunks(PIECE)
         .for_each(|piece| text.extend_from_slice(piece));
+}
+
+/// Drops all but the last `length` bytes.
+pub(super) fn keep_last(text: &mut Vec<u8>, length: usize) {
+    let (start, end) = (text.len().saturating_sub(length), text.len());
+    for from in (start..end).step_by(PIECE) {
+        text.copy_within(from..end.min(from + PIECE), from - start);
+    }
+    text.truncate(end - start);
 }

@@ -94,7 +94,7 @@ impl Scanner {
     /// Reads the lines that `append` adds to the recent ones.
     fn read(&mut self, append: impl FnOnce(&mut Lines, &mut Vec<u8>)) {
         if self.recent.len() > 5 * REACH / 2 {
-            self.recent.drain(..self.recent.len() - REACH - 1);
+            lines::keep_last(&mut self.recent, REACH + 1);
         }
         let from = self.recent.len();
         append(&mut self.lines, &mut self.recent);
