@@ -102,7 +102,8 @@ pub async fn blamed_on(
              SELECT id FROM builds WHERE pr = ANY($1::integer[]
                  || ARRAY(SELECT target_pr FROM mentions WHERE sha = ANY($2) AND relation <> 'cites')
                  || ARRAY(SELECT pr FROM mentioned AS m JOIN commits AS c ON c.sha = m.target WHERE m.sha = ANY($2)))))
-             OR build_id IS NULL AND text_key = ANY(ARRAY(SELECT key FROM texts WHERE role = 'report' AND pr = ANY($1) ORDER BY pr))
+             OR build_id IS NULL AND text_key = ANY(ARRAY(
+                 SELECT key FROM unnest($1) AS n, LATERAL (SELECT key FROM texts WHERE role = 'report' AND pr = n ORDER BY repo) AS t))
          GROUP BY cause, date_trunc('week', at)",
         prs as _,
         mentioned_by,

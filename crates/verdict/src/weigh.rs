@@ -76,6 +76,7 @@ fn points(fact: &Evidence) -> (Label, i32) {
         E::RevertDidNotHelp { .. } => (Preexisting, 0),
         E::FollowedUp { .. } => (Real, 5),
         E::RelandFailsAgain { .. } => (Real, 6),
+        E::OtherVersions(ref episodes) => (Real, (2 * episodes.len() as i32).min(8)),
         E::BrokenBefore(_) => (Real, 1),
         E::FailingBefore { proven, .. } => (Preexisting, if proven { 50 } else { 6 }),
         E::CameAndWent(ref episodes) => (Flaky, (1 + 2 * episodes.len() as i32).min(11)),
@@ -208,14 +209,16 @@ impl Context {
             _ if self.is_weak && fact.compares_failures() => (label, points.min(DECIDES - 1)),
             // That something is really broken says nothing of who broke it.
             _ if fact.shows_only_a_break() && self.is_older => (Preexisting, 0),
-            E::SeveralBuilders(_) | E::Persisted(_) => match &mut self.beyond_chance {
-                Some(left) => {
-                    let points = points.min(*left);
-                    *left -= points;
-                    (label, points)
+            E::SeveralBuilders(_) | E::Persisted(_) | E::OtherVersions(_) => {
+                match &mut self.beyond_chance {
+                    Some(left) => {
+                        let points = points.min(*left);
+                        *left -= points;
+                        (label, points)
+                    }
+                    None => (label, points),
                 }
-                None => (label, points),
-            },
+            }
             _ => (label, points),
         })
     }

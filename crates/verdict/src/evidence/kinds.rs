@@ -77,11 +77,13 @@ pub enum Evidence<'a> {
     /// It was failing on older code, and nothing had cured that.
     FailingBefore {
         streak: &'a Streak<'a>,
-        /// It was still failing there on code as new as this.
+        /// It was still failing there on code as new as this, or as this proposal's base.
         proven: bool,
     },
     /// Other episodes, on unrelated changes, that look like no real break.
     CameAndWent(Vec<&'a Episode<'a>>),
+    /// Other versions of its pull request failed in the same way.
+    OtherVersions(Vec<&'a Episode<'a>>),
     /// Other episodes that were real breaks. The test is fragile, not flaky.
     BrokenBefore(Vec<&'a Episode<'a>>),
     /// These other episodes were on the same worker, while the builder's other workers were free of it.
@@ -98,6 +100,7 @@ impl Evidence<'_> {
                 | Self::FailingBefore { .. }
                 | Self::CameAndWent(_)
                 | Self::BrokenBefore(_)
+                | Self::OtherVersions(_)
                 | Self::OneWorker(..)
                 | Self::Frequent(..)
         )
@@ -109,6 +112,7 @@ impl Evidence<'_> {
             self,
             Self::SeveralBuilders(_)
                 | Self::Persisted(_)
+                | Self::OtherVersions(_)
                 | Self::Together(..)
                 | Self::Sign(Sign::BuildError, _)
         )

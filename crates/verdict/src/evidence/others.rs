@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use botwatch_domain::Confidence;
+use botwatch_domain::{Confidence, PrNumber};
 use index_vec::IndexVec;
 
 use super::kinds::Evidence;
@@ -76,8 +76,32 @@ impl<'a> Others<'a> {
         };
         let failing_before = earlier
             .map(|EarlierBreak { streak, proven, .. }| Evidence::FailingBefore { streak, proven });
-        let facts = [failing_before, one_worker, record, self.base_rate(episode)];
+        let facts = [
+            failing_before,
+            one_worker,
+            record,
+            self.other_versions(episode),
+            self.base_rate(episode),
+        ];
         facts.into_iter().flatten().collect()
+    }
+
+    fn pull(self, episode: &Episode) -> Option<PrNumber> {
+        self.cause.history.head(episode.opening().first)?.name.pr
+    }
+
+    fn other_versions(self, episode: &Episode) -> Option<Evidence<'a>> {
+        let pull = self
+            .pull(episode)
+            .filter(|_| episode.is_proposal() && !episode.symptom.is_unread())?;
+        let version = |it: &Episode| it.opening().first.blamed;
+        let mut seen = BTreeSet::from([version(episode)]);
+        let others = self.episodes.iter().filter(|it| {
+            it.is_proposal() && self.pull(it) == Some(pull) && seen.insert(version(it))
+        });
+        Some(Vec::from_iter(others))
+            .filter(|all| !all.is_empty())
+            .map(Evidence::OtherVersions)
     }
 
     /// The episodes of other pull requests, if there are several. Two people can make one mistake.
@@ -86,9 +110,8 @@ impl<'a> Others<'a> {
         episode: &Episode,
         mut proposals: Vec<&'a Episode<'a>>,
     ) -> Vec<&'a Episode<'a>> {
-        let pull = |it: &Episode| self.cause.history.head(it.opening().first)?.name.pr;
-        let mut seen = BTreeSet::from([None, pull(episode)]);
-        proposals.retain(|other| seen.insert(pull(other)));
+        let mut seen = BTreeSet::from([None, self.pull(episode)]);
+        proposals.retain(|other| seen.insert(self.pull(other)));
         if proposals.len() > 1 {
             proposals
         } else {
@@ -168,7 +191,7 @@ impl<'a> Others<'a> {
         let latest = streaks.max_by(|a, b| a.bad_until.order(&b.bad_until))?;
         let is_recent =
             began.time.saturating_sub(latest.bad_until.time) <= LINGERS || is_red(latest);
-        (is_recent && !self.had_ended(earlier, episode)).then(|| found(latest, false))
+        (is_recent && !self.had_ended(earlier, episode)).then(|| found(latest, is_red(latest)))
     }
 
     /// Whether anything shows that `earlier` was over by the time that `later` began.

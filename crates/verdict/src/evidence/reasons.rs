@@ -191,6 +191,13 @@ impl Evidence<'_> {
                 let text = format!("The same failure came and went on {spread}.");
                 say("came_and_went", text).citing(openings(episodes))
             }
+            Self::OtherVersions(ref episodes) => {
+                let text = format!(
+                    "It failed in the same way in {} of this pull request.",
+                    count(episodes.len(), "other version")
+                );
+                say("other_versions", text).citing(openings(episodes))
+            }
             Self::BrokenBefore(ref episodes) => {
                 let spread = spread(episodes, "other change");
                 let text = format!("The same failure was a real break with {spread}.");

@@ -218,10 +218,13 @@ fn only_hard_outcomes_teach() {
 #[test]
 #[rustfmt::skip]
 fn a_pull_requests_build_is_judged_against_its_base() {
+    let version = |sketch: Sketch, column| sketch.then_proposes(0, column, 1, 'F').with(column, |it| it.name = pr(50));
     let proposed = |row, base| lab(&[row, ""]).changes(50, TEST).then_proposes(1, 50, base, 'F');
     check([
         (proposed("..", 1), 50, "real: touches_file"),
         (proposed(".FFFF", 2), 50, "preexisting: failing_before, touches_file"),
+        (proposed(".F", 1), 50, "preexisting: failing_before, touches_file"),
+        (version(version(lab(&[".."]).then_proposes(0, 50, 1, 'F'), 51), 52), 50, "real: other_versions, touches_nothing"),
         // The break was fixed before its base, or came after it.
         (proposed(".F..", 3).reverts(2, 1), 50, "real: touches_file, broken_before"),
         (proposed("..FFFF", 1), 50, "real: touches_file"),
