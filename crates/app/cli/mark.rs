@@ -53,7 +53,7 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
     let report = match (args.label, args.undo) {
         (Some(label), _) => add(&mut db, label, args).await?,
         (_, Some(id)) => undo(&mut db, RulingId(id)).await?,
-        _ => match &rulings::in_force(&mut *db).await?[..] {
+        _ => match &rulings::in_force(&mut *db, None).await?[..] {
             [] => "No rulings stand.".to_owned(),
             rulings => rulings.iter().map(describe).collect::<Vec<_>>().join("\n"),
         },
@@ -106,7 +106,7 @@ async fn add(db: &mut PgConnection, label: Label, args: Args) -> Result<String> 
 }
 
 async fn undo(db: &mut PgConnection, id: RulingId) -> Result<String> {
-    let Some(ruling) = rulings::in_force(&mut *db)
+    let Some(ruling) = rulings::in_force(&mut *db, None)
         .await?
         .into_iter()
         .find(|ruling| ruling.id == id)

@@ -9,7 +9,7 @@ use chrono::{DateTime, Utc};
 use sqlx::PgConnection;
 
 use crate::store::failures::{self, Kept, NewCrash, NewFailure, StoredFailure};
-use crate::store::{rulings, stale};
+use crate::store::{events, rulings, stale};
 
 /// Files deeper in a stack than this are on the way to most crashes.
 const TOP_FRAMES: usize = 4;
@@ -157,7 +157,7 @@ pub async fn replace(
         .unzip();
     stale::causes(db, &causes, &dates).await?;
     if rules == Rules::New {
-        carry_rulings_over(db, &stored, &rows).await?;
+        carry_over(db, &stored, &rows).await?;
     }
 
     let mut gone: HashMap<_, _> = stored
@@ -198,8 +198,9 @@ pub async fn replace(
     Ok(())
 }
 
-/// A failure under new rules is the old one if it alone has that kind and test in its build.
-async fn carry_rulings_over(
+/// Lets rulings and feed items follow their failures. A failure under new rules is the old one if it alone
+/// has that kind and test in its build.
+async fn carry_over(
     db: &mut PgConnection,
     stored: &[StoredFailure],
     rows: &[NewFailure],
@@ -222,14 +223,23 @@ async fn carry_rulings_over(
             old.test.as_deref(),
         ))?[..]
         {
-            [new] => Some([
-                (old.signature, new.signature),
-                (old.cause.into(), new.cause.into()),
-            ]),
+            [new] => Some((old, new)),
             _ => None,
         }
     });
-    let (old, new): (Vec<_>, Vec<_>) = pairs.flatten().filter(|(old, new)| old != new).unzip();
+    let pairs = Vec::from_iter(pairs);
+    let moved = pairs.iter().filter(|(old, new)| old.cause != new.cause);
+    let moved = moved.filter_map(|(old, new)| Some((old.build_id?, old.cause, new.cause)));
+    let (builds, old, new): (Vec<_>, Vec<_>, Vec<_>) = moved.collect();
+    events::carry_over(db, &builds, &old, &new).await?;
+
+    let names = pairs.iter().flat_map(|(old, new)| {
+        [
+            (old.signature, new.signature),
+            (old.cause.into(), new.cause.into()),
+        ]
+    });
+    let (old, new): (Vec<_>, Vec<_>) = names.filter(|(old, new)| old != new).unzip();
     rulings::carry_over(db, &old, &new).await
 }
 

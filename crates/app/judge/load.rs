@@ -16,7 +16,7 @@ use super::changes::Changes;
 use crate::config::PROFILE;
 use crate::store::history::{self, BuildRow, BuilderRow, FailureRow};
 use crate::store::rulings::{self, StoredRuling};
-use crate::store::{CauseSpan, lessons, seconds};
+use crate::store::{CauseSpan, Time, lessons, seconds};
 
 /// Failures are filed by when their builds started, and are evidence by when those ended.
 const LONGEST_BUILD: i64 = 2 * DAY;
@@ -52,10 +52,12 @@ impl Loaded {
 }
 
 /// `rows` are the failures in `spans`. Those of people's reports are passed over.
+/// The rulings are those that stood at `at`, if that is given.
 pub async fn load(
     db: &mut PgConnection,
     spans: &[CauseSpan],
     rows: &[FailureRow],
+    at: Option<Time>,
 ) -> sqlx::Result<Loaded> {
     let mut history = History::new(PROFILE);
     load_builds(db, &mut history, rows).await?;
@@ -63,7 +65,7 @@ pub async fn load(
         .iter()
         .map(|row| Span::new((), row.at - TimeDelta::seconds(LEARN_FROM + 1), row.at));
     history.lessons = lessons::during(db, &Span::merge(learnt, TimeDelta::seconds(1))).await?;
-    history.rulings = rulings::in_force(&mut *db)
+    history.rulings = rulings::in_force(&mut *db, at)
         .await?
         .into_iter()
         .map(ruling)

@@ -9,5 +9,5 @@ mod pinned;
 mod rounds;
 mod save;
 
-pub use pinned::as_of;
+pub use pinned::{Then, as_of};
 pub use rounds::settle;

@@ -1,41 +1,58 @@
 //! Judges some builds from what was known at an earlier time.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use botwatch_domain::{BuildId, FailureId, Span};
-use botwatch_verdict::{Judgement, judge_builds};
+use botwatch_verdict::{JudgedIncident, Judgement, judge_builds};
 use sqlx::PgConnection;
 
 use super::load::{evidence_for, load};
 use crate::store::{Time, history};
 
-/// The judgements of some builds' failures at `time`. A build that finished later has none.
-pub async fn as_of(
-    db: &mut PgConnection,
-    builds: &[BuildId],
-    time: Time,
-) -> sqlx::Result<HashMap<FailureId, Judgement>> {
+/// What was concluded about some failures at a time. A build that finished later has none.
+#[derive(Default)]
+pub struct Then {
+    pub judgements: HashMap<FailureId, Judgement>,
+    /// Each failure's incident. Those do not list their failures.
+    pub incidents: HashMap<FailureId, Arc<JudgedIncident>>,
+}
+
+pub async fn as_of(db: &mut PgConnection, builds: &[BuildId], time: Time) -> sqlx::Result<Then> {
     let spans = history::causes_in(db, builds).await?;
     let spans = evidence_for(&history::widen(db, &spans).await?).into_iter();
-    let by_then = spans.map(|span| Span::new(span.of, span.first, span.last.min(time)));
-    let spans = Vec::from_iter(by_then);
+    let spans =
+        Vec::from_iter(spans.map(|span| Span::new(span.of, span.first, span.last.min(time))));
     let failures = history::failures(db, &spans).await?;
-    let loaded = load(db, &spans, &failures).await?;
-    let mut judgements = HashMap::new();
+    let loaded = load(db, &spans, &failures, Some(time)).await?;
+    let mut then = Then::default();
     tokio::task::block_in_place(|| {
         for span in spans {
             let (failures, retries) = loaded.of(span.of);
-            for judged in judge_builds(
+            let judged = judge_builds(
                 &loaded.history,
                 span.of,
                 failures,
                 retries,
                 builds,
                 time.timestamp(),
-            ) {
-                judgements.extend(judged.ids.iter().map(|&id| (id, judged.judgement.clone())));
+            );
+            let mut all = judged.proposals;
+            for mut incident in judged.incidents {
+                let own = std::mem::take(&mut incident.failures);
+                let incident = Arc::new(incident);
+                then.incidents.extend(
+                    own.iter()
+                        .flat_map(|it| &it.ids)
+                        .map(|&id| (id, Arc::clone(&incident))),
+                );
+                all.extend(own);
+            }
+            for judged in all {
+                then.judgements
+                    .extend(judged.ids.iter().map(|&id| (id, judged.judgement.clone())));
             }
         }
     });
-    Ok(judgements)
+    Ok(then)
 }

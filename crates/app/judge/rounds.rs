@@ -50,7 +50,7 @@ async fn judge_and_save(db: &mut PgConnection, spans: &[CauseSpan]) -> sqlx::Res
     let evidence = evidence_for(spans);
     let mut failures = history::failures(db, &evidence).await?;
     let mut results = Results::for_failures(&failures);
-    let loaded = load(db, &evidence, &failures).await?;
+    let loaded = load(db, &evidence, &failures, None).await?;
     failures.retain(|failure| failure.build_id.is_none());
     judge_reports(db, &failures, &loaded.history.rulings, &mut results).await?;
     for &span in spans {
@@ -79,6 +79,7 @@ async fn judge_reports(
             continue;
         };
         let report = Report {
+            key: text.key,
             author: text.author.as_deref(),
             standpoint: standpoint(text),
             pr: text.pr,

@@ -1,14 +1,15 @@
 //! Why did this build fail?
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
-use botwatch_domain::{BuildNumber, ChangeRef, Mark};
+use botwatch_domain::{BuildNumber, ChangeRef, Label, Mark};
 use botwatch_parse::Passage;
 use botwatch_verdict::Verdicts;
 use sqlx::PgConnection;
 
 use super::failure::{FoundFailure, Judged, TextRef};
 use super::message::{self, Message};
+use super::moment::{self, Moment};
 use super::names::{ChangeNames, FailureRef, NamedChange};
 use super::outlook::{Outlook, outlook};
 use crate::config::PROFILE;
@@ -20,18 +21,27 @@ use crate::store::read::{builds, failures, messages, retries};
 pub const FAILURES: i64 = 100;
 pub const CHANGES: usize = 30;
 
+/// A change, and whether it caused any of a build's failures.
+pub type BuiltChange = (NamedChange, Option<Verdicts>);
+
 pub struct BuildAnswer {
     pub build: StoredBuild,
     pub previous: Option<BuildNumber>,
     pub next: Option<BuildNumber>,
     /// Did any of its changes cause a failure?
     pub verdicts: Option<Verdicts>,
-    /// What will settle that, while it is unknown. An answer for an earlier time has none.
+    /// What will settle that, while it is unknown.
     pub outlook: Option<Outlook>,
     /// The changes that it was the first on its builder to hold, newest first, each with whether
     /// it caused any of the failures.
-    pub changes: Vec<(NamedChange, Option<Verdicts>)>,
+    pub changes: Vec<BuiltChange>,
     pub more_changes: bool,
+    /// Earlier changes that may be to blame, because the builds between could not show the failure.
+    pub hidden: Vec<BuiltChange>,
+    /// Those that are known of the failures that have the build's label.
+    pub culprits: Vec<ChangeRef>,
+    /// The same answer is given for this time.
+    pub pin: Time,
     /// One of each cause comes before a second of any, gravest first.
     pub failures: Vec<FailureAnswer>,
     /// How many causes those have, and how many failures the build has in all.
@@ -57,34 +67,59 @@ pub async fn answer(
     build: StoredBuild,
     at: Option<Time>,
 ) -> sqlx::Result<BuildAnswer> {
-    let judged = judged(db, &build, at).await?;
+    let moment = Moment::new(db, &[build.id], at).await?;
+    let judged = judged(db, &build, &moment).await?;
     let failures = failure_answers(db, &build, &judged).await?;
     let around = builds::surroundings(
         db,
         build.id,
         CHANGES as i64 + 1,
         &PROFILE.separate_projects(),
+        at,
     )
     .await?;
     let notifications = messages::about(db, build.id).await?;
     let verdicts = Verdicts::sum_up(failures.iter().map(|failure| &failure.verdicts));
-    let outlook = match verdicts
-        .as_ref()
-        .zip(judged.first())
-        .filter(|_| at.is_none())
-    {
+    let outlook = match verdicts.as_ref().zip(judged.first()) {
         Some((verdicts, first)) => {
-            outlook(db, &build, first.row.incident_id, &verdicts.current).await?
+            outlook(db, &build, first.row.incident_id, &verdicts.current, at).await?
         }
         None => None,
     };
+    let more_changes = around.commits.len() > CHANGES;
+    let (changes, hidden) = changes(db, &build, around.commits, &judged).await?;
+    let label = verdicts
+        .as_ref()
+        .map(Verdicts::label)
+        .filter(|it| it.of_cause() == Label::Real);
+    let deciding = judged
+        .iter()
+        .filter(|it| Some(it.judgement.overall().label()) == label);
+    let incidents = moment
+        .incidents(db, &Vec::from_iter(deciding.map(|it| &it.row)))
+        .await?;
+    let mut culprits = BTreeSet::from_iter(
+        incidents
+            .into_iter()
+            .filter_map(|(_, it)| it.detail.0.culprit),
+    );
+    // A pull request's build is in no incident.
+    culprits.extend(
+        build
+            .pr
+            .filter(|_| build.purpose.is_proposal() && label == Some(Label::Real))
+            .map(ChangeRef::pull),
+    );
     Ok(BuildAnswer {
+        culprits: culprits.into_iter().collect(),
+        pin: moment::pin(db, at, build.pr, build.finished_at).await?,
+        hidden,
         previous: around.previous,
         next: around.next,
         verdicts,
         outlook,
-        more_changes: around.commits.len() > CHANGES,
-        changes: changes(db, &build, around.commits, &judged).await?,
+        more_changes,
+        changes,
         failures,
         cause_count: HashSet::<_>::from_iter(judged.iter().map(|it| it.row.cause)).len(),
         failure_count: match judged.len() as i64 {
@@ -112,17 +147,18 @@ pub async fn failures(
     db: &mut PgConnection,
     build: &StoredBuild,
 ) -> sqlx::Result<Vec<FailureAnswer>> {
-    let judged = judged(db, build, None).await?;
+    let now = Moment::new(db, &[], None).await?;
+    let judged = judged(db, build, &now).await?;
     failure_answers(db, build, &judged).await
 }
 
 async fn judged(
     db: &mut PgConnection,
     build: &StoredBuild,
-    at: Option<Time>,
+    moment: &Moment,
 ) -> sqlx::Result<Vec<Judged>> {
     let counted = (!build.refuted).then_some(build.id);
-    Judged::read(db, counted.as_slice(), (FAILURES, FAILURES), at).await
+    Judged::read(db, counted.as_slice(), (FAILURES, FAILURES), moment).await
 }
 
 async fn failure_answers(
@@ -145,12 +181,13 @@ async fn failure_answers(
 }
 
 /// The build's commits or, where those are not known, the one change that it is said to be of.
+/// Then the others that are not cleared.
 async fn changes(
     db: &mut PgConnection,
     build: &StoredBuild,
     commits: Vec<String>,
     judged: &[Judged],
-) -> sqlx::Result<Vec<(NamedChange, Option<Verdicts>)>> {
+) -> sqlx::Result<(Vec<BuiltChange>, Vec<BuiltChange>)> {
     let mut changes: Vec<_> = commits
         .into_iter()
         .take(CHANGES)
@@ -165,7 +202,16 @@ async fn changes(
                 .filter(|_| !build.purpose.is_proposal()),
         ));
     }
-    let names = ChangeNames::read(db, &Vec::from_iter(&changes)).await?;
+    let blamed = BTreeSet::from_iter(judged.iter().flat_map(|it| it.judgement.blamed()));
+    let hidden = blamed
+        .into_iter()
+        .filter(|blamed| !changes.iter().any(|own| own.is(blamed)));
+    let hidden = Vec::from_iter(hidden.take(CHANGES));
+    let names = ChangeNames::read(
+        db,
+        &Vec::from_iter(changes.iter().chain(hidden.iter().copied())),
+    )
+    .await?;
     let labelled = |change: &ChangeRef| {
         let verdicts = Vec::from_iter(
             judged
@@ -174,7 +220,10 @@ async fn changes(
         );
         (names.of(&build.repo, change), Verdicts::sum_up(&verdicts))
     };
-    Ok(changes.iter().map(labelled).collect())
+    Ok((
+        changes.iter().map(labelled).collect(),
+        hidden.into_iter().map(labelled).collect(),
+    ))
 }
 
 /// What is kept of a log or a message.

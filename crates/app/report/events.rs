@@ -8,10 +8,9 @@ use botwatch_verdict::Verdict;
 use sqlx::PgConnection;
 
 use super::change::{BlamedCause, ChangeAnswer};
-use super::list::{Cursor, Wanted};
+use super::list::{Cursor, Scope, Wanted};
 use super::message::Message;
 use super::names::{FailureRef, Title};
-pub use crate::store::read::builders::tagged;
 use crate::store::read::failures;
 use crate::store::read::news::{self, Story};
 use crate::store::{Time, time};
@@ -65,6 +64,8 @@ pub enum Happening {
     Recovered {
         build: BuildRef,
         everywhere: bool,
+        /// That build failed in another way.
+        is_still_red: bool,
     },
     /// Mail shows no recovery, only that a revert or a fix has landed.
     Remedied {
@@ -83,24 +84,28 @@ pub enum Fact {
     /// With what singles it out.
     Suspect(ChangeRef, Option<String>),
     RecoveredIn(BuildRef),
+    /// How many more builds or suspects there are than are named.
+    More(usize),
 }
 
-pub async fn of_tree(db: &mut PgConnection, wanted: &Wanted) -> sqlx::Result<Vec<Event>> {
-    let ids = news::of_tree(db, &wanted.of_incidents(), INCIDENTS_OF_MANY).await?;
-    of_incidents(db, &ids, &[], wanted).await
-}
-
-pub async fn of_builders(
+pub async fn of_scope(
     db: &mut PgConnection,
-    builders: &[BuilderId],
+    scope: &Scope,
     wanted: &Wanted,
 ) -> sqlx::Result<Vec<Event>> {
-    let limit = match builders {
-        [_] => INCIDENTS,
-        _ => INCIDENTS_OF_MANY,
+    let (labels, builders) = (wanted.of_incidents(), scope.builders.as_deref());
+    let limit = if builders.is_some_and(|all| all.len() == 1) {
+        INCIDENTS
+    } else {
+        INCIDENTS_OF_MANY
     };
-    let ids = news::of_builders(db, builders, &wanted.of_incidents(), limit).await?;
-    of_incidents(db, &ids, builders, wanted).await
+    let ids = match builders {
+        Some(builders) => {
+            news::of_builders(db, builders, scope.branches.as_deref(), &labels, limit).await?
+        }
+        None => news::of_tree(db, scope, &labels, limit).await?,
+    };
+    of_incidents(db, &ids, builders.unwrap_or_default(), wanted).await
 }
 
 /// `None` if the test has never failed.
@@ -129,12 +134,13 @@ async fn of_incidents(
     let mut events = Vec::new();
     for story in news::stories(db, ids, builders).await? {
         let failed = failure_in(&story);
-        // A flake has nothing to recover from.
-        if failed.label != Label::Flaky && wanted.admits_incident(failed.label) {
+        let first = story.first_label.map_or(failed.label, Label::of_cause);
+        // What was told as a flake from the start has nothing to recover from.
+        let was_worrying = |label| label != Label::Flaky && wanted.admits_incident(label);
+        if was_worrying(failed.label) || was_worrying(first) && !story.at_edge {
             events.extend(recovery_in(&story, &failed, builders.is_empty()));
         }
         if !story.at_edge {
-            let first = story.first_label.map_or(failed.label, Label::of_cause);
             let changed_at = story.changed_at.or(story.recovered_at);
             events.extend(failed.told(first, changed_at, |label| wanted.admits_incident(label)));
         }
@@ -142,15 +148,27 @@ async fn of_incidents(
     Ok(events)
 }
 
+fn more(all: usize, named: usize) -> Option<Fact> {
+    (all > named).then(|| Fact::More(all - named))
+}
+
 fn failure_in(story: &Story) -> Event {
     let incident = &story.detail;
-    let remedy = incident.remedy.as_ref().map(|remedy| remedy.change.clone());
+    let remedy = incident
+        .remedy
+        .as_ref()
+        .filter(|_| incident.state != IncidentState::Open)
+        .map(|remedy| remedy.change.clone());
     let facts = [
         Some(Fact::Build(story.build.clone())),
         story.pr.map(ChangeRef::pull).map(Fact::ReportedOn),
         incident.culprit.clone().map(Fact::Culprit),
         remedy.map(Fact::EndedBy),
     ];
+    let all_suspects = incident
+        .open_suspects()
+        .first()
+        .map_or(0, |_| incident.suspect_count);
     let suspects = incident.open_suspects().iter().take(SUSPECTS);
     let suspects =
         suspects.map(|suspect| Fact::Suspect(suspect.change.clone(), suspect.why.clone()));
@@ -164,7 +182,12 @@ fn failure_in(story: &Story) -> Event {
         repo: story.repo.clone(),
         branch: incident.branch.clone(),
         from_mail: incident.from_mail,
-        facts: facts.into_iter().flatten().chain(suspects).collect(),
+        facts: facts
+            .into_iter()
+            .flatten()
+            .chain(suspects)
+            .chain(more(all_suspects, SUSPECTS))
+            .collect(),
         verdict: Some(incident.verdict.clone()),
         lines: story.decisive.0.clone(),
     }
@@ -176,7 +199,11 @@ fn recovery_in(story: &Story, failed: &Event, everywhere: bool) -> Option<Event>
         Some(build) if is_over || !everywhere => {
             let fact = Fact::RecoveredIn(build.clone());
             let mut event = failed.ended(
-                Happening::Recovered { build, everywhere },
+                Happening::Recovered {
+                    build,
+                    everywhere,
+                    is_still_red: story.is_still_red,
+                },
                 story.recovered_at,
             );
             event.facts.push(fact);
@@ -235,6 +262,7 @@ fn failure_of(cause: &BlamedCause, pull: PrNumber, repo: &str) -> Event {
             .take(BUILDS)
             .cloned()
             .map(Fact::Build)
+            .chain(more(cause.builds.len(), BUILDS))
             .collect(),
         verdict: Some(Verdict::clone(&cause.verdicts.current)),
         lines: lines.unwrap_or_default(),

@@ -5,9 +5,8 @@ use botwatch_parse::Failure;
 use botwatch_verdict::Judgement;
 use sqlx::PgConnection;
 
+use super::moment::Moment;
 use super::names::FailureRef;
-use crate::judge;
-use crate::store::Time;
 use crate::store::read::builds::StoredBuild;
 pub use crate::store::read::failures::ListedFailure;
 use crate::store::read::failures::{self, BuildFailure, FailureName};
@@ -49,20 +48,12 @@ impl Judged {
         db: &mut PgConnection,
         builds: &[BuildId],
         (limit, per_cause): (i64, i64),
-        at: Option<Time>,
+        moment: &Moment,
     ) -> sqlx::Result<Vec<Self>> {
         let rows = failures::of_builds(db, builds, limit, per_cause).await?;
-        let mut then = match at {
-            Some(time) => Some(judge::as_of(db, builds, time).await?),
-            None => None,
-        };
-        let judged = |mut row: BuildFailure| {
-            let judgement = match &mut then {
-                Some(then) => then.remove(&row.id),
-                None => row.judgement.take().map(|stored| stored.0),
-            };
-            let judgement = judgement.unwrap_or_else(Judgement::pending);
-            Self { row, judgement }
+        let judged = |mut row: BuildFailure| Self {
+            judgement: moment.judgement(&mut row),
+            row,
         };
         Ok(rows.into_iter().map(judged).collect())
     }

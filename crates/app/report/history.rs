@@ -8,7 +8,7 @@ use sqlx::PgConnection;
 
 use super::failure::{self, FoundFailure, ListedFailure};
 use super::incident::{self, IncidentSummary};
-use super::list::{Cursor, ROWS};
+use super::list::{Cursor, ROWS, Scope};
 use super::message::{self, Message};
 use super::names::FailureRef;
 use crate::store::read::builders::{self, CauseSummary};
@@ -20,8 +20,7 @@ pub use crate::store::summaries::{WINDOW_BUILDS, WINDOW_DAYS};
 /// The counts of a history cover this many failures.
 const FAILURES: i64 = 200;
 const INCIDENTS: usize = 6;
-const WAYS: usize = 10;
-const FLAKES_A_PAGE: i64 = 50;
+pub const FLAKES_A_PAGE: i64 = 50;
 
 /// A cause, over builders' latest builds.
 pub struct Recurring {
@@ -45,18 +44,22 @@ impl Recurring {
     }
 }
 
-/// A page of the flakes, by innocent pull requests blamed, and whether another follows. The first is 1.
-pub async fn flakes(db: &mut PgConnection, page: i64) -> sqlx::Result<(Vec<Recurring>, bool)> {
+/// A page of the flakes, by the builds that they failed, and whether another follows. The first is 1.
+pub async fn flakes(
+    db: &mut PgConnection,
+    scope: &Scope,
+    page: i64,
+) -> sqlx::Result<(Vec<Recurring>, bool)> {
     let skip = (page - 1) * FLAKES_A_PAGE;
-    let mut rows = builders::flakes(db, WINDOW_DAYS, skip, FLAKES_A_PAGE + 1).await?;
+    let mut rows = builders::flakes(db, scope, WINDOW_DAYS, skip, FLAKES_A_PAGE + 1).await?;
     let has_more = rows.len() as i64 > FLAKES_A_PAGE;
     rows.truncate(FLAKES_A_PAGE as usize);
     Ok((Recurring::read(db, rows).await?, has_more))
 }
 
 /// The tests that most often passed on a retry, which proves them flaky though they failed no build.
-pub async fn retried(db: &mut PgConnection) -> sqlx::Result<Vec<RetriedTest>> {
-    retries::most_often(db, WINDOW_DAYS, FLAKES_A_PAGE).await
+pub async fn retried(db: &mut PgConnection, scope: &Scope) -> sqlx::Result<Vec<RetriedTest>> {
+    retries::most_often(db, scope, WINDOW_DAYS, FLAKES_A_PAGE).await
 }
 
 #[derive(Default)]
@@ -147,7 +150,7 @@ impl HistoryAnswer {
     pub fn ways(&self) -> impl Iterator<Item = &ListedFailure> {
         let mut seen = BTreeSet::new();
         let is_new = move |it: &&ListedFailure| self.asked_by.is_none() && seen.insert(it.cause);
-        self.failures.iter().filter(is_new).take(WAYS)
+        self.failures.iter().filter(is_new)
     }
 
     /// How many builders have shown it.

@@ -1,10 +1,12 @@
 //! What broke, where, and is it fixed already?
 
+use std::collections::BTreeSet;
+
 use botwatch_domain::{BuildRef, ChangeRef, IncidentId, IncidentState};
 use sqlx::PgConnection;
 
 use super::failure::{self, FoundFailure, ListedFailure};
-use super::list::{Cursor, Paged, ROWS_READ, Wanted};
+use super::list::{Cursor, Paged, ROWS_READ, Scope, Wanted};
 use super::message::{self, Message};
 use super::names::{ChangeNames, FailureRef, NamedChange, Title};
 use crate::store::read::builds::StoredBuild;
@@ -16,7 +18,7 @@ use crate::store::{Time, time};
 /// How many suspects are named where incidents are listed, and in one incident's answer.
 const LISTED_SUSPECTS: usize = 3;
 const SUSPECTS: usize = 10;
-const SYMPTOMS: i64 = 30;
+pub const SYMPTOMS: usize = 30;
 
 /// An incident in a line or two.
 pub struct IncidentSummary {
@@ -34,12 +36,15 @@ pub struct IncidentSummary {
 
 pub struct IncidentAnswer {
     pub summary: IncidentSummary,
+    /// How many other failures its culprit caused, and how many builders those and this one hit in all.
+    pub culprit_also: Option<(usize, usize)>,
     pub last_good: Option<NamedChange>,
     pub first_bad: Option<NamedChange>,
     /// Its first failure.
     pub failure: Option<FoundFailure>,
     pub streaks: Vec<StoredStreak>,
     /// The distinct ways in which it showed, such as the tests that one crash kills.
+    /// One more than [`SYMPTOMS`] means more.
     pub symptoms: Vec<ListedFailure>,
     /// People's reports of the same crash.
     pub reports: Vec<Message>,
@@ -77,6 +82,14 @@ impl IncidentSummary {
         }
     }
 
+    /// When it ended, if that is known. Mail shows only a time by which a builder was green again.
+    pub fn ended_at(&self) -> Option<Time> {
+        let detail = &self.stored.detail;
+        self.stored
+            .ended_at
+            .filter(|_| !detail.from_mail || detail.remedy.is_some())
+    }
+
     pub fn state(&self) -> IncidentState {
         self.stored.detail.state
     }
@@ -105,10 +118,11 @@ pub(super) async fn summaries(
 /// Incidents by their last failure, newest first.
 pub async fn list(
     db: &mut PgConnection,
+    scope: &Scope,
     wanted: &Wanted,
     start: Cursor,
 ) -> sqlx::Result<Paged<IncidentSummary>> {
-    let ids = incidents::list(db, &wanted.of_incidents(), start, ROWS_READ).await?;
+    let ids = incidents::list(db, scope, &wanted.of_incidents(), start, ROWS_READ).await?;
     let rows = summaries(db, &ids).await?;
     Ok(Paged::new(rows, start, |row| row.stored.last_at))
 }
@@ -128,8 +142,18 @@ pub async fn answer(
     let named = Vec::from_iter(changes_in(&row, SUSPECTS).chain(bounds));
     let names = ChangeNames::read(db, &named).await?;
     let name = |change| names.of(&row.repo, change);
-    let symptoms = incidents::first_failures(db, row.id, row.cause, SYMPTOMS).await?;
+    let symptoms = incidents::first_failures(db, row.id, row.cause, SYMPTOMS as i64 + 1).await?;
+    let caused = match &row.detail.culprit {
+        Some(culprit) => incidents::caused_by(db, culprit).await?,
+        None => Vec::new(),
+    };
     Ok(Some(IncidentAnswer {
+        culprit_also: (caused.len() > 1).then(|| {
+            (
+                caused.len() - 1,
+                BTreeSet::from_iter(caused.iter().flatten()).len(),
+            )
+        }),
         last_good: row.detail.last_good.as_ref().map(name),
         first_bad: row.detail.first_bad.as_ref().map(name),
         failure: FoundFailure::read(db, row.id.first_failure()).await?,

@@ -3,7 +3,7 @@
 use botwatch_domain::Label;
 
 use crate::store::Time;
-pub use crate::store::read::Cursor;
+pub use crate::store::read::{Cursor, Scope};
 
 /// How many rows a page of a list has.
 pub const ROWS: usize = 25;

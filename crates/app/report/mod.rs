@@ -13,6 +13,7 @@ pub mod history;
 pub mod incident;
 pub mod list;
 pub mod message;
+mod moment;
 pub mod names;
 pub mod outlook;
 pub mod search;

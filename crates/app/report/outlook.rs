@@ -41,12 +41,13 @@ pub(super) async fn outlook(
     build: &StoredBuild,
     incident: Option<IncidentId>,
     verdict: &Verdict,
+    at: Option<Time>,
 ) -> sqlx::Result<Option<Outlook>> {
     if verdict.label != Label::Unknown || verdict.is_ruling() {
         return Ok(None);
     }
     let builder = build.name.builder.clone();
-    let pace = builders::pace(db, &builder, incident).await?;
+    let pace = builders::pace(db, &builder, incident, at).await?;
     let due = pace.last_at.zip(pace.lag_seconds);
     let awaits = match () {
         () if build.purpose.is_proposal() => Awaited::Rebuild,

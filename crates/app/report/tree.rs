@@ -1,13 +1,15 @@
 //! What is broken now?
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
-use botwatch_domain::{IncidentState, Label, Mark};
+use botwatch_domain::{BuilderState, IncidentState, Label, Mark};
 use chrono::TimeDelta;
 use sqlx::PgConnection;
 
+use super::builder;
 use super::incident::{self, IncidentSummary};
-use super::list::Cursor;
+use super::list::{Cursor, Scope};
 use super::message::{self, Message};
 use crate::store::Time;
 use crate::store::read::builders::{self, Census};
@@ -42,49 +44,86 @@ pub struct TreeAnswer {
     /// Open incidents come widest and then oldest first, and the others newest first.
     pub incidents: Vec<(Section, IncidentSummary)>,
     pub reports: Vec<Message>,
+    /// Every incident that belongs in a section, whether it is listed or not.
+    placed: Vec<(Section, Label, IncidentState)>,
 }
 
-pub async fn answer(db: &mut PgConnection) -> sqlx::Result<TreeAnswer> {
+pub async fn answer(db: &mut PgConnection, scope: &Scope) -> sqlx::Result<TreeAnswer> {
     let provenance = site::provenance(db).await?;
-    let recent = incidents::recent(db, 3 * OTHERS as i64).await?;
-    let listed = arrange(&recent, provenance.newest);
-    let ids: Vec<_> = listed.iter().map(|(_, row, _)| row.id).collect();
+    let recent = incidents::recent(db, scope, 3 * OTHERS as i64).await?;
+    let all = Vec::from_iter(
+        recent
+            .iter()
+            .filter_map(|row| Some((section(row, provenance.newest)?, row))),
+    );
+    let listed = arrange(all.clone());
+    let ids: Vec<_> = listed.iter().map(|(_, rows)| rows[0].id).collect();
     let placed = |summary: IncidentSummary| {
-        let &(section, _, others) = listed.iter().find(|it| it.1.id == summary.stored.id)?;
-        Some((section, IncidentSummary { others, ..summary }))
+        let (section, rows) = listed.iter().find(|it| it.1[0].id == summary.stored.id)?;
+        let mut summary = IncidentSummary {
+            others: rows.len() - 1,
+            ..summary
+        };
+        summary.stored.builders = breadth(rows) as i32;
+        Some((*section, summary))
     };
     let summaries = incident::summaries(db, &ids).await?;
-    let reports = messages::reports(db, Cursor::default(), REPORTS).await?;
+    let reports = messages::reports(
+        db,
+        Cursor::default(),
+        if scope.is_all() { REPORTS } else { 0 },
+    )
+    .await?;
     Ok(TreeAnswer {
         provenance,
         incidents: summaries.into_iter().filter_map(placed).collect(),
         sources: sources::health(&mut *db).await?,
-        census: builders::census(db).await?,
+        census: census(db, scope).await?,
+        placed: all
+            .iter()
+            .map(|&(section, row)| (section, row.label, row.state))
+            .collect(),
         reports: message::by_keys(db, &reports).await?,
     })
 }
 
-/// The incidents to list, in order, each with how many others it stands for.
-fn arrange(recent: &[Recent], newest: Option<Time>) -> Vec<(Section, &Recent, usize)> {
-    let placed = recent
-        .iter()
-        .filter_map(|row| Some((section(row, newest)?, row)));
-    let mut placed: Vec<_> = placed.collect();
+async fn census(db: &mut PgConnection, scope: &Scope) -> sqlx::Result<Census> {
+    if scope.is_all() {
+        return builders::census(db).await;
+    }
+    let all = builder::within(builders::list(db, None).await?, scope);
+    let count = |state| all.iter().filter(|builder| builder.state == state).count() as i64;
+    Ok(Census {
+        passing: count(BuilderState::Passing),
+        failing: count(BuilderState::Failing),
+        offline: count(BuilderState::Offline),
+        unobserved: count(BuilderState::Unobserved),
+    })
+}
+
+fn breadth(incidents: &[&Recent]) -> usize {
+    BTreeSet::from_iter(incidents.iter().flat_map(|row| &row.builder_ids)).len()
+}
+
+/// The rows to list, in order. Each stands for one incident or several, and shows the first.
+fn arrange(mut placed: Vec<(Section, &Recent)>) -> Vec<(Section, Vec<&Recent>)> {
     // Incidents with one culprit, or else with one first build, show as the widest of them.
     let origin = |row: &Recent| {
         let build = row.first_build.filter(|_| row.culprit_sha.is_none());
         (row.label, row.state, row.culprit_sha.clone(), build)
     };
-    let widest = |row: &Recent| (Reverse(row.builders), row.first_at);
+    let widest = |row: &Recent| (Reverse(row.builder_ids.len()), row.first_at);
     placed.sort_by_cached_key(|(_, row)| (origin(row), widest(row), row.cause));
     let folded = placed.chunk_by(|a, b| origin(a.1) == origin(b.1));
     let mut folded: Vec<_> = folded
-        .map(|all| (all[0].0, all[0].1, all.len() - 1))
+        .map(|all| (all[0].0, Vec::from_iter(all.iter().map(|it| it.1))))
         .collect();
 
-    folded.sort_by_key(|&(section, row, _)| {
+    folded.sort_by_cached_key(|(section, rows)| {
+        let (section, row) = (*section, rows[0]);
         let is_fixed = row.state == IncidentState::CatchingUp;
-        let if_open = matches!(section, Section::Broken | Section::Noise).then(|| widest(row));
+        let if_open = matches!(section, Section::Broken | Section::Noise)
+            .then(|| (Reverse(breadth(rows)), row.first_at));
         let latest = Reverse(row.ended_at.unwrap_or(row.last_at));
         (section, is_fixed, if_open, latest, row.cause)
     });
@@ -97,7 +136,7 @@ fn arrange(recent: &[Recent], newest: Option<Time>) -> Vec<(Section, &Recent, us
     };
     let sections = folded.chunk_by(|a, b| a.0 == b.0);
     let shown = sections.flat_map(|rows| rows.iter().take(room(rows[0].0)));
-    shown.copied().collect()
+    shown.cloned().collect()
 }
 
 fn section(row: &Recent, newest: Option<Time>) -> Option<Section> {
@@ -118,17 +157,20 @@ impl TreeAnswer {
         incidents.filter_map(move |(section, incident)| (*section == wanted).then_some(incident))
     }
 
-    /// How many of the listed breaks with a label are still failing.
+    /// How many incidents with a label are still failing.
     pub fn open(&self, label: Label) -> usize {
-        let broken = self.section(Section::Broken).map(|it| &it.stored.detail);
-        let open = broken.filter(|incident| incident.state == IncidentState::Open);
-        open.filter(|incident| incident.verdict.label == label)
-            .count()
+        let wanted = (Section::Broken, label, IncidentState::Open);
+        self.placed.iter().filter(|&&each| each == wanted).count()
     }
 
-    /// Whether more may be broken than is listed.
-    pub fn is_cut(&self) -> bool {
-        self.section(Section::Broken).count() == BROKEN
+    /// How many of a section's incidents no row stands for.
+    pub fn unlisted(&self, section: Section) -> usize {
+        let listed: usize = self.section(section).map(|row| 1 + row.others).sum();
+        self.placed
+            .iter()
+            .filter(|each| each.0 == section)
+            .count()
+            .saturating_sub(listed)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -7,6 +7,7 @@ pub mod builds;
 pub mod changes;
 mod database;
 pub mod dates;
+pub mod events;
 pub mod failures;
 pub mod forgeries;
 pub mod history;

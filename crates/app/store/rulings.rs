@@ -57,15 +57,19 @@ pub async fn undo(db: &mut PgConnection, id: RulingId) -> sqlx::Result<()> {
     Ok(())
 }
 
-/// The rulings that have not been undone, oldest first.
-pub async fn in_force(db: impl PgExecutor<'_>) -> sqlx::Result<Vec<StoredRuling>> {
+/// The rulings that stand, or that stood at a time, oldest first.
+pub async fn in_force(
+    db: impl PgExecutor<'_>,
+    at: Option<Time>,
+) -> sqlx::Result<Vec<StoredRuling>> {
     sqlx::query_as!(
         StoredRuling,
         r#"SELECT id, build_id, signatures AS "signatures: _", label, culprit_pr, note, link, author, made_at, expires_at,
                (SELECT build_ref(slug, number, edition) FROM builds AS b JOIN builders AS r ON r.id = builder_id
                 WHERE b.id = build_id) AS "build: _"
-           FROM rulings WHERE undone_at IS NULL ORDER BY id"#
-)
+           FROM rulings WHERE (undone_at IS NULL OR undone_at > $1) AND (made_at > $1) IS NOT TRUE ORDER BY id"#,
+        at,
+    )
     .fetch_all(db)
     .await
 }

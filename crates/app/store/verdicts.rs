@@ -12,6 +12,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use sqlx::{PgConnection, PgExecutor};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use super::events::{self, SavedStreak};
 use super::{CauseSpan, Time, rows, time};
 
 #[derive(Clone, Serialize)]
@@ -86,6 +87,8 @@ pub struct NewIncident {
     first_at: Time,
     last_at: Time,
     ended_at: Option<Time>,
+    branch: String,
+    builder_ids: BTreeSet<BuilderId>,
     builders: usize,
     builds: usize,
     culprit_sha: Option<String>,
@@ -108,6 +111,8 @@ pub struct NewStreak {
     last_build: BuildId,
     good_after: Option<BuildId>,
     builds: usize,
+    #[serde(skip)]
+    failed: Vec<BuildId>,
     began_at: Option<Time>,
     ended_at: Option<Time>,
 }
@@ -121,11 +126,12 @@ impl NewIncident {
             first_build: streak.first,
             last_build: streak.last,
             good_after: streak.good_after,
-            builds: streak.builds,
+            builds: streak.builds.len(),
+            failed: streak.builds.clone(),
             began_at: streak.began.map(time),
             ended_at: streak.ended.map(time),
         };
-        let builders = judged.streaks.iter().map(|streak| streak.builder);
+        let builder_ids = BTreeSet::from_iter(judged.streaks.iter().map(|streak| streak.builder));
         let culprit = judged.incident.culprit.clone().unwrap_or_default();
         let mut row = Self {
             id: judged.id,
@@ -135,8 +141,14 @@ impl NewIncident {
             first_at: time(*judged.started.start()),
             last_at: time(*judged.started.end()),
             ended_at: judged.incident.ended_at.map(time),
-            builders: BTreeSet::from_iter(builders).len(),
-            builds: judged.streaks.iter().map(|streak| streak.builds).sum(),
+            builders: builder_ids.len(),
+            builder_ids,
+            branch: judged.incident.branch.clone().unwrap_or_default(),
+            builds: judged
+                .streaks
+                .iter()
+                .map(|streak| streak.builds.len())
+                .sum(),
             culprit_sha: culprit.sha,
             culprit_pr: culprit.pr,
             streaks: judged.streaks.iter().map(streak).collect(),
@@ -192,9 +204,19 @@ pub async fn add_incidents(db: &mut PgConnection, incidents: &[NewIncident]) -> 
         rows(incidents) as _,
         rows(&streaks) as _,
     )
-    .execute(db)
+    .execute(&mut *db)
     .await?;
-    Ok(())
+    let saved = incidents.iter().flat_map(|incident| {
+        incident.streaks.iter().map(|streak| SavedStreak {
+            incident_id: incident.id,
+            cause: incident.cause,
+            first_build: streak.first_build,
+            builds: &streak.failed,
+            good_before: streak.good_before,
+            good_after: streak.good_after,
+        })
+    });
+    events::tell(db, &Vec::from_iter(saved)).await
 }
 
 /// Of the many incidents that began in each of some builds, lets one stand for all that also stop

@@ -52,6 +52,8 @@ pub struct Links {
     /// Where its path begins.
     prefix_at: usize,
     absolute: bool,
+    /// Links to changes and builds keep this pin.
+    pin: Option<Time>,
     pub repo: Arc<str>,
 }
 
@@ -62,6 +64,7 @@ impl Links {
             public: format!("{origin}{}", site.public_url.path().trim_end_matches('/')).into(),
             prefix_at: origin.len(),
             absolute: false,
+            pin: None,
             repo: site
                 .repo
                 .as_deref()
@@ -76,6 +79,18 @@ impl Links {
             absolute: true,
             ..self.clone()
         }
+    }
+
+    pub fn pinned(&self, pin: Option<Time>) -> Self {
+        Self {
+            pin,
+            ..self.clone()
+        }
+    }
+
+    fn to_pinned(&self, path: impl Display) -> String {
+        let pin = self.pin.map(|time| format!("?at={}", words::stamp(&time)));
+        self.to(path) + pin.as_deref().unwrap_or_default()
     }
 
     /// The path under which the dashboard is public.
@@ -131,28 +146,28 @@ impl Links {
 
     /// A link that reads as the build's number.
     pub fn build(&self, build: &BuildRef) -> Link {
-        Link::new(build.number, self.to(build_path(build)))
+        Link::new(build.number, self.to_pinned(build_path(build)))
     }
 
     /// A link that reads as the builder's name and the build's number.
     pub fn named_build(&self, build: &BuildRef) -> Link {
         let text = format_args!("{} {}", build.builder, build.number);
-        Link::new(text, self.to(build_path(build)))
+        Link::new(text, self.to_pinned(build_path(build)))
     }
 
     pub fn pull(&self, repo: &str, number: impl Display) -> Link {
         if repo == &*self.repo || !is_repo(repo) {
             return Link::new(
                 format_args!("#{number}"),
-                self.to(format_args!("/pr/{number}")),
+                self.to_pinned(format_args!("/pr/{number}")),
             );
         }
-        let url = self.to(format_args!("/{repo}/pull/{number}"));
+        let url = self.to_pinned(format_args!("/{repo}/pull/{number}"));
         Link::new(format_args!("{repo}#{number}"), url)
     }
 
     pub fn commit(&self, sha: &str) -> Link {
-        let url = self.to(format_args!("/commit/{}", segment(sha)));
+        let url = self.to_pinned(format_args!("/commit/{}", segment(sha)));
         Link::new(format_args!("{sha:.10}"), url)
     }
 
@@ -208,12 +223,6 @@ pub fn build_path(build: &BuildRef) -> String {
 
 fn failure_path(FailureRef { build, name }: &FailureRef) -> String {
     format!("{}/{}/{name}", segment(&build.builder), build.number)
-}
-
-/// A page's address, pinned to a time if there is one.
-pub fn pinned(url: &str, at: Option<Time>) -> String {
-    let pin = at.map(|time| format!("?at={}", words::stamp(&time)));
-    format!("{url}{}", pin.unwrap_or_default())
 }
 
 /// An address from outside, if it is one that may be linked.

@@ -46,14 +46,19 @@ pub fn link_to(links: &Links, caption: &str, url: &str) -> String {
     format!("[{}](<{}>)", text(caption), links.whole(url))
 }
 
-/// A sentence in bold, then some Markdown, then a link to more.
-pub fn reply(summary: &str, from_mail: bool, body: &str, more: &str) -> String {
-    let source = if from_mail {
-        format!(" {}", words::FROM_MAIL)
-    } else {
-        String::new()
-    };
-    format!("**{}**{source}\n\n{body}\n{more}\n", text(summary))
+/// A sentence in bold with any advice, then some Markdown, then a link to more.
+pub fn reply(summary: &str, advice: &str, from_mail: bool, body: &str, more: &str) -> String {
+    let source = if from_mail { words::FROM_MAIL } else { "" };
+    let head = format!("**{}** {} {source}", text(summary), text(advice));
+    format!("{}\n\n{body}\n{more}\n", head.trim_end().replace("  ", " "))
+}
+
+/// A list's last item, if it has more than it shows.
+pub fn more(all: usize, shown: usize) -> String {
+    match all.saturating_sub(shown) {
+        0 => String::new(),
+        more => format!("- And {more} more.\n"),
+    }
 }
 
 /// The strongest reasons for a verdict, as a list.

@@ -16,6 +16,7 @@ mod pages;
 mod params;
 mod probes;
 mod problem;
+mod scope;
 mod traffic;
 mod views;
 mod visit;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use axum::extract::{FromRequestParts, Query};
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
-use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, Utc};
+use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, SubsecRound, Utc};
 use serde::{Deserialize, Deserializer};
 use tokio::sync::OwnedSemaphorePermit;
 use utoipa::IntoParams;
@@ -66,13 +66,6 @@ impl LabelFilter {
     pub fn joined(&self, by: &str) -> String {
         Vec::from_iter(self.verdict.chosen().iter().map(|label| label.as_str())).join(by)
     }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Tag {
-    #[serde(deserialize_with = "optional")]
-    pub tag: Option<String>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -167,7 +160,7 @@ impl FromRequestParts<Arc<App>> for Pinned {
             // This leads to an address with the time in it, so that no page needs the clock.
             Some(When::Now) => {
                 let Ok(visit) = Visit::from_request_parts(parts, app).await;
-                let url = visit.with("at", Some(&words::stamp(&Utc::now())));
+                let url = visit.with("at", Some(&words::stamp(&Utc::now().trunc_subsecs(3))));
                 return Err(Redirect::to(&url.replace("%3A", ":")).into_response());
             }
         };

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use super::links::Link;
 use crate::report::Time;
 use crate::report::names::Title;
 pub use crate::report::names::split_title;
@@ -42,7 +43,7 @@ pub fn moment(time: &Time) -> impl Display + use<> {
 
 /// RFC 3339.
 pub fn stamp(time: &Time) -> String {
-    time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
+    time.to_rfc3339_opts(chrono::SecondsFormat::AutoSi, true)
 }
 
 /// The text on one line, cut to `chars` characters.
@@ -68,6 +69,25 @@ pub fn title(title: &Title) -> String {
         0 => own,
         more => format!("{} failures at once, such as {own}", grouped(more + 1)),
     }
+}
+
+/// `a`, `a and b`, `a, b, c and 2 more`.
+pub fn few(names: &[String]) -> String {
+    match names {
+        [] | [_] => names.concat(),
+        [_, _, _, _, _, ..] => format!("{} and {} more", names[..3].join(", "), names.len() - 3),
+        [others @ .., last] => format!("{} and {last}", others.join(", ")),
+    }
+}
+
+/// A sentence in pieces, of which those that read as one of `links` have its address.
+pub fn linked<'a>(sentence: &'a str, links: &'a [Link]) -> Vec<(&'a str, Option<&'a str>)> {
+    let pieces = sentence.split_inclusive(' ').flat_map(|word| {
+        let (name, rest) = word.split_at(word.trim_end_matches([' ', ',', '.', ':']).len());
+        let link = links.iter().find(|link| link.text == name);
+        [(name, link.map(|link| &*link.url)), (rest, None)]
+    });
+    pieces.collect()
 }
 
 pub fn who(author: Option<&str>) -> &str {

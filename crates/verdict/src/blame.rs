@@ -91,7 +91,7 @@ impl<'a> Blame<'a> {
             .as_deref()
             .unwrap_or("Only its size and kind set it apart.");
         let text = format!("Of the {suspects} suspects, {name} is the likeliest. {why}");
-        Some(Reason::new("likeliest", Label::Unknown, text).citing([Source::Change(name.clone())]))
+        Some(Reason::new("likeliest", Label::Unknown, text).citing([Source::Files(name.clone())]))
     }
 
     /// The build before this one in its streak.
@@ -197,8 +197,9 @@ impl<'a> Blame<'a> {
                 "Of the {shared} changes that could have caused it, the evidence points to {culprit} alone."
             ),
         };
-        let singled_out =
-            Reason::new("singled_out", Label::Real, text).citing([Source::Change(culprit.clone())]);
+        let openings = self.episode.streaks.iter().take(CITED_SUSPECTS);
+        let openings = openings.map(|it| self.cause.history.cite(it.builder, it.first));
+        let singled_out = Reason::new("singled_out", Label::Real, text).citing(openings);
         verdict.reasons.insert(1, singled_out);
         if shared > 1 && self.episode.suspects[0].remedy.is_none() {
             verdict.confidence = verdict.confidence.min(Confidence::Medium);

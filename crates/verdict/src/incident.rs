@@ -65,7 +65,7 @@ pub struct IncidentStreak {
     pub first: BuildId,
     pub last: BuildId,
     pub good_after: Option<BuildId>,
-    pub builds: usize,
+    pub builds: Vec<BuildId>,
     /// When `first` finished.
     pub began: Option<Time>,
     /// When `good_after` finished.
@@ -146,14 +146,18 @@ impl Incident {
 }
 
 impl IncidentStreak {
-    pub(crate) fn new(history: &History, streak: &Streak) -> Self {
+    pub(crate) fn new(cause: &Cause, streak: &Streak) -> Self {
         Self {
-            builder: history.builders[streak.builder].id,
+            builder: cause.history.builders[streak.builder].id,
             good_before: streak.good_before.map(|build| build.id),
             first: streak.first.id,
             last: streak.last.id,
             good_after: streak.good_after().map(|build| build.id),
-            builds: streak.failed.len(),
+            builds: streak
+                .failed
+                .iter()
+                .map(|&failed| cause.failed[failed].build.id)
+                .collect(),
             began: streak.first.finished,
             ended: streak.good_after().and_then(|build| build.finished),
         }

@@ -9,7 +9,7 @@ use crate::blame::{Blame, already_failing};
 use crate::cause::{Cause, FailedIx};
 use crate::episode::EpisodeIx;
 use crate::evidence::together;
-use crate::history::{ChangeIx, Failure, History, Retry};
+use crate::history::{Build, ChangeIx, Failure, History, Retry};
 use crate::incident::{self, Incident, IncidentStreak};
 use crate::judgement::{Judgement, Verdicts};
 use crate::learn::learn;
@@ -61,47 +61,18 @@ pub fn judge(
     now: Time,
 ) -> Judged {
     let cause = Cause::new(span.of, history, failures, retries);
-    let snapshot = Snapshot::new(&cause, now);
-    let mut judge = Judge::new(&snapshot);
-    let judged = |(root, streaks): (EpisodeIx, Vec<&Streak>)| {
-        let first = streaks.iter().map(|streak| streak.first.started).min()?;
-        let last = streaks.iter().map(|streak| streak.last.started).max()?;
-        let failed = streaks.iter().flat_map(|streak| &streak.failed);
-        (first <= span.last && last >= span.first).then(|| JudgedIncident {
-            id: IncidentId::starting_with(cause.failed[streaks[0].opening()].failures[0].id),
-            incident: Incident::new(&snapshot, root, &streaks),
-            started: first..=last,
-            began_with_many: together(&snapshot.episodes[root]).map(|_| streaks[0].first.id),
-            streaks: streaks
-                .iter()
-                .map(|streak| IncidentStreak::new(history, streak))
-                .collect(),
-            failures: failed.flat_map(|&failed| judge.build(failed)).collect(),
-        })
-    };
-    let incidents = incident::group(&snapshot).into_iter();
-    let incidents = incidents.filter_map(judged).collect();
     let is_in_span = |started| (span.first..=span.last).contains(&started);
-    let proposals = cause.failed.iter_enumerated().filter(|(_, it)| {
-        it.build.purpose.is_proposal()
-            && is_in_span(it.build.started)
-            && it.build.finished <= Some(now)
+    let overlaps = |started: &RangeInclusive<Time>| {
+        *started.start() <= span.last && *started.end() >= span.first
+    };
+    let mut judged = judge_where(&cause, now, overlaps, |build| {
+        !build.purpose.is_proposal() || is_in_span(build.started)
     });
-    let proposals = proposals
-        .flat_map(|(failed, _)| judge.build(failed))
-        .collect();
-    let lessons = judge
-        .lessons
-        .into_values()
-        .filter(|it| is_in_span(it.started));
-    Judged {
-        incidents,
-        proposals,
-        lessons: lessons.collect(),
-    }
+    judged.lessons.retain(|lesson| is_in_span(lesson.started));
+    judged
 }
 
-/// Like [`judge`], for the failures in some builds alone. A build that finished after `now` has none.
+/// Like [`judge`], for the failures in some builds alone, and their incidents.
 pub fn judge_builds(
     history: &History,
     cause: CauseId,
@@ -109,14 +80,59 @@ pub fn judge_builds(
     retries: &[Retry],
     builds: &[BuildId],
     now: Time,
-) -> Vec<JudgedFailures> {
+) -> Judged {
     let cause = Cause::new(cause, history, failures, retries);
-    let snapshot = Snapshot::new(&cause, now);
+    judge_where(&cause, now, |_| true, |build| builds.contains(&build.id))
+}
+
+/// Judges the wanted builds of proposals, and those of the incidents whose builds started at wanted times.
+fn judge_where(
+    cause: &Cause,
+    now: Time,
+    is_in_time: impl Fn(&RangeInclusive<Time>) -> bool,
+    is_wanted: impl Fn(&Build) -> bool,
+) -> Judged {
+    let snapshot = Snapshot::new(cause, now);
     let mut judge = Judge::new(&snapshot);
-    let wanted = cause.failed.iter_enumerated().filter(|(_, failed)| {
-        builds.contains(&failed.build.id) && failed.build.finished <= Some(now)
-    });
-    wanted.flat_map(|(failed, _)| judge.build(failed)).collect()
+    let wanted = |streaks: &[&Streak]| {
+        let failed = streaks.iter().flat_map(|streak| &streak.failed).copied();
+        Vec::from_iter(failed.filter(|&failed| is_wanted(cause.failed[failed].build)))
+    };
+    let judged = |(root, streaks): (EpisodeIx, Vec<&Streak>)| {
+        let first = streaks.iter().map(|streak| streak.first.started).min()?;
+        let last = streaks.iter().map(|streak| streak.last.started).max()?;
+        let failed = wanted(&streaks);
+        (is_in_time(&(first..=last)) && !failed.is_empty()).then(|| JudgedIncident {
+            id: IncidentId::starting_with(cause.failed[streaks[0].opening()].failures[0].id),
+            incident: Incident::new(&snapshot, root, &streaks),
+            started: first..=last,
+            began_with_many: together(&snapshot.episodes[root]).map(|_| streaks[0].first.id),
+            streaks: streaks
+                .iter()
+                .map(|streak| IncidentStreak::new(cause, streak))
+                .collect(),
+            failures: failed
+                .into_iter()
+                .flat_map(|failed| judge.build(failed))
+                .collect(),
+        })
+    };
+    let incidents = incident::group(&snapshot)
+        .into_iter()
+        .filter_map(judged)
+        .collect();
+    let proposals = snapshot.episodes.iter().filter(|it| it.is_proposal());
+    let proposals = wanted(&Vec::from_iter(
+        proposals.flat_map(|it| it.streaks_and_echoes()),
+    ));
+    Judged {
+        incidents,
+        proposals: proposals
+            .into_iter()
+            .flat_map(|failed| judge.build(failed))
+            .collect(),
+        lessons: judge.lessons.into_values().collect(),
+    }
 }
 
 struct Judge<'a> {

@@ -80,7 +80,7 @@ impl Verdicts {
         let all = all.into_iter();
         let gravest = |verdict: fn(&Self) -> &Arc<Verdict>| {
             let verdicts = all.clone().map(verdict);
-            verdicts.min_by_key(|verdict| verdict.rank()).cloned()
+            verdicts.min_by_key(|verdict| verdict.gravity()).cloned()
         };
         let (first, current) = (gravest(Self::first)?, gravest(|each| &each.current)?);
         let best = |verdict: &Verdict, of: fn(&Self) -> (Label, Option<usize>)| {
@@ -166,13 +166,24 @@ impl Judgement {
 
     /// Did any of the build's changes cause the failure?
     pub fn overall(&self) -> Verdicts {
-        let gravest = self.by_change.iter().min_by_key(|each| each.current.rank());
+        let gravest = self
+            .by_change
+            .iter()
+            .min_by_key(|each| each.current.gravity());
         gravest.expect("a judgement is never empty").alone()
     }
 
     /// The changes that have verdicts of their own.
     pub fn changes(&self) -> impl Iterator<Item = &ChangeRef> {
         self.by_change.iter().flat_map(|each| &each.changes)
+    }
+
+    /// The changes that are not cleared of it.
+    pub fn blamed(&self) -> impl Iterator<Item = &ChangeRef> {
+        self.by_change
+            .iter()
+            .filter(|each| !each.label().clears())
+            .flat_map(|each| &each.changes)
     }
 
     /// The gravest label at first sight.

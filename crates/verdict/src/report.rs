@@ -1,6 +1,6 @@
 //! Crashes that people reported.
 
-use botwatch_domain::{CauseId, ChangeRef, Confidence, Label, PrNumber, SignatureId};
+use botwatch_domain::{CauseId, Confidence, Label, MessageKey, PrNumber, SignatureId};
 
 use crate::judgement::{Judgement, Verdicts};
 use crate::ruling::{Ruling, Target};
@@ -9,6 +9,7 @@ use crate::verdict::{HISTORY, Reason, Source, Verdict};
 
 /// A crash that a person reported, on a pull request or elsewhere.
 pub struct Report<'a> {
+    pub key: MessageKey,
     pub author: Option<&'a str>,
     pub standpoint: Standpoint,
     pub pr: Option<PrNumber>,
@@ -33,8 +34,10 @@ pub enum Standpoint {
 pub fn judge_report(report: &Report, rulings: &[Ruling]) -> Judgement {
     let author = report.author.unwrap_or("Someone");
     let say = |kind, label, confidence, text: String| {
-        let pull = report.pr.map(|pr| Source::Change(ChangeRef::pull(pr)));
-        Verdict::because(Reason::new(kind, label, text).citing(pull), confidence)
+        Verdict::because(
+            Reason::new(kind, label, text).citing([Source::Report(report.key.0)]),
+            confidence,
+        )
     };
     let history = |text| say(HISTORY, Label::Unknown, Confidence::Low, text);
     let first = match (report.pr, report.standpoint) {

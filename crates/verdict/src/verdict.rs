@@ -48,6 +48,10 @@ pub enum Source {
         pr: Option<PrNumber>,
     },
     Change(ChangeRef),
+    /// The files of a change.
+    Files(ChangeRef),
+    /// A person's report, by its key.
+    Report(i64),
     /// An http or https address that came with a person's ruling.
     Url(String),
 }
@@ -63,8 +67,8 @@ impl Verdict {
         }
     }
 
-    /// Several verdicts sum up to the one of least rank: the most confident of the gravest.
-    pub(crate) fn rank(&self) -> impl Ord + use<> {
+    /// Several verdicts sum up to the one for which this is least: the most confident of the gravest.
+    pub fn gravity(&self) -> impl Ord + use<> {
         (
             self.label,
             Reverse(self.confidence),

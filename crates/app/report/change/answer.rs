@@ -11,11 +11,12 @@ use super::subject::Subject;
 use crate::config::PROFILE;
 use crate::report::failure::{FoundFailure, Judged};
 use crate::report::message::{self, Message};
+use crate::report::moment::{self, Moment};
 use crate::report::names::NamedChange;
 use crate::report::outlook::{Outlook, outlook};
 use crate::store::Time;
 use crate::store::read::builds::{self, StoredBuild};
-use crate::store::read::changes::{self, FirstBuild, Relative};
+use crate::store::read::changes::{self, FirstBuild, REPORTS, Relative};
 use crate::store::read::{failures, incidents};
 
 /// The builds of a change share this many failures among them.
@@ -26,7 +27,7 @@ pub struct ChangeAnswer {
     pub subject: Subject,
     /// Sums up the causes and reports. Absent if no failure is known.
     pub verdict: Option<Arc<Verdict>>,
-    /// What will settle it, while it is unknown. An answer for an earlier time has none.
+    /// What will settle it, while it is unknown.
     pub outlook: Option<Outlook>,
     pub causes: Vec<BlamedCause>,
     /// Each failed build that was the first on its builder to hold the change, or that the bot
@@ -37,6 +38,12 @@ pub struct ChangeAnswer {
     pub(super) reporter: Option<String>,
     pub related: Vec<Related>,
     pub coverage: Coverage,
+    pub files: Vec<String>,
+    /// Its builds have more failures, or it has more reports, than the answer covers.
+    pub more_failures: bool,
+    pub more_reports: bool,
+    /// The same answer is given for this time.
+    pub pin: Time,
 }
 
 pub struct BlamedBuild {
@@ -82,7 +89,7 @@ pub async fn answer(
         .any(|commit| by_then(commit.landed_at));
     let mut firsts = match subject.pr {
         Some(pr) if !has_landed => changes::builds_of_proposal(db, repo, pr, at).await?,
-        _ => changes::first_builds(db, &shas, &PROFILE.separate_projects()).await?,
+        _ => changes::first_builds(db, &shas, &PROFILE.separate_projects(), at).await?,
     };
     firsts.sort_unstable_by(|a, b| (&a.builder, a.finished_at).cmp(&(&b.builder, b.finished_at)));
     let mentions = changes::mentions(db, repo, subject.pr, &shas).await?;
@@ -93,15 +100,12 @@ pub async fn answer(
     let ids = Vec::from_iter(failed.filter_map(|it| it.build_id).chain(mentions.builds));
     let mut builds = builds::by_ids(db, &ids).await?;
     builds.retain(|build| by_then(build.finished_at));
-    // When an incident's culprit came to be known is not kept, so an earlier answer does without.
-    let caused = if at.is_none() {
-        &mentions.incidents[..]
-    } else {
-        &[]
-    };
-    let mut caused = incidents::by_ids(db, caused).await?;
-    caused.retain(|it| it.repo == *repo && it.detail.verdict.label == Label::Real);
-    let mut reports = message::by_keys(db, &mentions.reports).await?;
+    let mut caused = incidents::by_ids(db, &mentions.incidents).await?;
+    caused.retain(|incident| incident.repo == *repo);
+    let more_reports = mentions.reports.len() > REPORTS;
+    let mut reports =
+        message::by_keys(db, &mentions.reports[..mentions.reports.len().min(REPORTS)]).await?;
+    reports.reverse();
     let relatives = match mentions.has_relatives {
         true => changes::relatives(db, repo, subject.pr, &shas).await?,
         false => Vec::new(),
@@ -115,9 +119,52 @@ pub async fn answer(
 
     let ids: Vec<_> = builds.iter().map(|build| build.id).collect();
     let each = (FAILURES / builds.len().max(1) as i64).clamp(4, 100);
-    let judged = Judged::read(db, &ids, (each, if each_failure { each } else { 1 }), at).await?;
-    let failures = blamed_failures(&builds, &judged, &subject.names());
-    let causes = causes(db, &failures, &caused, at.is_none()).await?;
+    let first_builds = caused.iter().map(|incident| incident.build_id);
+    let moment = Moment::new(
+        db,
+        &Vec::from_iter(first_builds.chain(ids.iter().copied())),
+        at,
+    )
+    .await?;
+    let names = subject.names();
+    caused = caused
+        .into_iter()
+        .filter_map(|it| moment.incident(it.id.first_failure(), it))
+        .collect();
+    caused.retain(|it| {
+        let is_own = it
+            .detail
+            .culprit
+            .as_ref()
+            .is_some_and(|culprit| names.iter().any(|name| name.is(culprit)));
+        is_own && it.detail.verdict.label == Label::Real
+    });
+    let judged = Judged::read(
+        db,
+        &ids,
+        (each, if each_failure { each } else { 1 }),
+        &moment,
+    )
+    .await?;
+    let failures = blamed_failures(&builds, &judged, &names);
+    let causes = causes(db, &moment, &failures, &caused).await?;
+    let is_full = |same: &[Judged]| {
+        same.len() as i64 == each
+            && same
+                .iter()
+                .all(|it| it.row.of_cause == 1 && it.row.followers.is_none())
+    };
+    let more_failures = judged
+        .chunk_by(|a, b| a.row.build_id == b.row.build_id)
+        .any(is_full);
+    let files = changes::files(db, repo, subject.pr, &shas).await?;
+    let pin = moment::pin(
+        db,
+        at,
+        subject.pr,
+        builds.iter().filter_map(|it| it.finished_at).max(),
+    )
+    .await?;
     let of_reports = reports.iter().filter_map(|report| report.verdict_at(at));
     let verdicts = causes
         .iter()
@@ -128,15 +175,19 @@ pub async fn answer(
         .iter()
         .find(|report| report.verdict_at(at).is_some());
     let mut undecided = None;
-    if let Some((cause, verdict)) = causes
-        .first()
-        .zip(verdict.as_ref())
-        .filter(|_| at.is_none())
+    if let Some((cause, verdict)) = causes.first().zip(verdict.as_ref())
         && let Some(build) = builds
             .iter()
             .find(|build| build.name == cause.reference.build)
     {
-        undecided = outlook(db, build, cause.incident_id(), verdict).await?;
+        undecided = outlook(
+            db,
+            build,
+            cause.incident.as_ref().map(|it| it.stored.id),
+            verdict,
+            at,
+        )
+        .await?;
     }
 
     let related = relatives.into_iter().filter(|it| by_then(it.landed_at));
@@ -154,6 +205,10 @@ pub async fn answer(
         causes,
         reports,
         related,
+        files,
+        more_failures,
+        more_reports,
+        pin,
     }))
 }
 

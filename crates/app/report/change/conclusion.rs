@@ -1,5 +1,7 @@
 //! What a change's answer comes to, and what has been done about it.
 
+use std::collections::BTreeSet;
+
 use botwatch_domain::{IncidentState, Label, Relation};
 use botwatch_parse::Failure;
 
@@ -22,7 +24,7 @@ pub enum Finding<'a> {
     Reported {
         by: Option<&'a str>,
     },
-    /// It made this many causes of failure. The widest is on this many builders.
+    /// It made this many causes of failure. They hit this many builders in all.
     Broke {
         causes: usize,
         builders: usize,
@@ -30,7 +32,9 @@ pub enum Finding<'a> {
     },
     Undecided,
     BrokenByAnother {
-        culprit: Option<&'a NamedChange>,
+        /// Those that are known, and whether any of the breaks has none.
+        culprits: Vec<&'a NamedChange>,
+        has_unknown: bool,
         with_noise: bool,
     },
     Flaky {
@@ -50,6 +54,10 @@ pub enum Repair<'a> {
     Attempted(&'a NamedChange),
     Fixed(&'a NamedChange),
     Recovered,
+}
+
+fn culprit(cause: &BlamedCause) -> Option<&NamedChange> {
+    cause.incident.as_ref()?.culprit.as_ref()
 }
 
 impl ChangeAnswer {
@@ -81,24 +89,26 @@ impl ChangeAnswer {
             };
         };
         let has_milder = self.deciding().count() < self.causes.len();
-        let breadth = |cause: &BlamedCause| {
-            let in_incident = cause.incident.as_ref().map_or(0, |it| it.stored.builders);
-            cause.builders.max(in_incident.unsigned_abs() as usize)
-        };
         match (verdict.label, self.deciding().next()) {
             (Label::Real, None) => Finding::Reported {
                 by: self.reporter.as_deref(),
             },
             (Label::Real, Some(first)) => Finding::Broke {
                 causes: self.deciding().count(),
-                builders: self.deciding().map(breadth).max().unwrap_or(1),
+                builders: BTreeSet::from_iter(self.deciding().flat_map(|cause| &cause.affected))
+                    .len(),
                 failure: first.failure.as_ref().map(|found| &found.detail),
             },
             (Label::Unknown, _) => Finding::Undecided,
             (Label::Preexisting, _) => Finding::BrokenByAnother {
-                culprit: self
-                    .deciding()
-                    .find_map(|it| it.incident.as_ref()?.culprit.as_ref()),
+                culprits: {
+                    let mut seen = BTreeSet::new();
+                    self.deciding()
+                        .filter_map(culprit)
+                        .filter(|it| seen.insert(&it.name))
+                        .collect()
+                },
+                has_unknown: self.deciding().any(|cause| culprit(cause).is_none()),
                 with_noise: has_milder,
             },
             (Label::Flaky, _) => Finding::Flaky {

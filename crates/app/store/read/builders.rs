@@ -1,11 +1,14 @@
 //! Builders, and the causes that trouble them.
 
+use std::collections::BTreeMap;
+
 use botwatch_domain::{
     BuildNumber, BuilderId, BuilderState, CauseId, FailureId, IncidentId, Strip,
 };
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
+use super::Scope;
 use crate::store::Time;
 use crate::store::summaries::Overview;
 
@@ -18,6 +21,8 @@ pub struct BuilderSummary {
     pub state: BuilderState,
     /// The branch that the state is of, unless that is the main one.
     pub branch: Option<String>,
+    /// Its state on each branch. The main one is empty.
+    pub states: Json<BTreeMap<String, BuilderState>>,
     pub strip: Strip,
     pub last_at: Option<Time>,
     pub red_build: Option<BuildNumber>,
@@ -32,7 +37,7 @@ pub struct BuilderSummary {
 pub async fn list(db: &mut PgConnection, slug: Option<&str>) -> sqlx::Result<Vec<BuilderSummary>> {
     sqlx::query_as!(
         BuilderSummary,
-        r#"SELECT b.id AS "id!", b.slug AS "slug!", b.tags AS "tags!", b.followed AS "followed!", b.owners AS "owners!", s.branch,
+        r#"SELECT b.id AS "id!", b.slug AS "slug!", b.tags AS "tags!", b.followed AS "followed!", b.owners AS "owners!", s.branch, coalesce(s.states, '{}') AS "states!: _",
                   coalesce(s.state, CASE WHEN b.is_offline THEN 'offline' ELSE 'unobserved' END) AS "state!: _",
                   coalesce(s.strip, '') AS "strip!: _", s.last_at, s.red_build, s.red_since,
                   coalesce(s.ever_passed, false) AS "ever_passed!", coalesce(s.alarms, 0) AS "alarms!",
@@ -92,25 +97,90 @@ pub struct Pace {
     pub has_recovered: bool,
 }
 
+/// As it stands, or as it stood at a time.
 pub async fn pace(
     db: &mut PgConnection,
     slug: &str,
     incident: Option<IncidentId>,
+    at: Option<Time>,
 ) -> sqlx::Result<Pace> {
     sqlx::query_as!(
         Pace,
-        r#"SELECT followed, is_offline, last_at, lag_seconds,
-                  coalesce((SELECT bool_and(good_after IS NOT NULL) FILTER (WHERE builder_id = b.id) FROM streaks WHERE incident_id = $2), false)
-                      AS "has_recovered!"
+        r#"SELECT followed, is_offline, lag_seconds,
+                  CASE WHEN last_at > $3 THEN (
+                      SELECT max(finished_at) FILTER (WHERE finished_at <= $3) FROM (
+                          SELECT finished_at FROM builds WHERE builder_id = b.id AND sort_at <= $3 ORDER BY sort_at DESC LIMIT 20) latest)
+                  ELSE last_at END AS last_at,
+                  coalesce((SELECT bool_and(ended_at IS NOT NULL AND (ended_at > $3) IS NOT TRUE) FILTER (WHERE builder_id = b.id)
+                            FROM streaks WHERE incident_id = $2), false) AS "has_recovered!"
            FROM builders b LEFT JOIN builder_summaries s ON s.builder_id = b.id WHERE b.slug = $1"#,
         slug,
         incident as _,
+        at,
     )
     .fetch_one(db)
     .await
 }
 
+/// An incident that a builder has not recovered from.
+pub struct OpenStreak {
+    pub incident_id: IncidentId,
+    pub first_build: BuildNumber,
+    pub began_at: Option<Time>,
+    /// How many other builders have not recovered from it either.
+    pub elsewhere: i64,
+}
+
+/// Those on a branch, oldest first.
+pub async fn open_streaks(
+    db: &mut PgConnection,
+    id: BuilderId,
+    branch: Option<&str>,
+    limit: i64,
+) -> sqlx::Result<Vec<OpenStreak>> {
+    sqlx::query_as!(
+        OpenStreak,
+        r#"SELECT incident_id, began_at, (SELECT build_label(number, edition) FROM builds WHERE id = first_build) AS "first_build!: _",
+                  (SELECT count(DISTINCT builder_id) FILTER (WHERE good_after IS NULL AND builder_id <> $1
+                              AND (SELECT last_build FROM builder_summaries WHERE builder_id = other.builder_id) IS NOT NULL)
+                   FROM streaks other WHERE incident_id = s.incident_id) AS "elsewhere!"
+           FROM (SELECT * FROM streaks WHERE builder_id = $1 AND good_after IS NULL OFFSET 0) s,
+           LATERAL (SELECT * FROM incidents WHERE id = incident_id OFFSET 0) i
+           WHERE state IN ('open', 'catching_up') AND lead_id IS NULL AND branch = side_branch($2)
+           ORDER BY began_at, cause LIMIT $3"#,
+        id as _,
+        branch,
+        limit,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// The first of some tags and branches that no builder has, as `tag` or `branch` and its name.
+pub async fn unknown_among(
+    db: &mut PgConnection,
+    tags: &[String],
+    branches: &[String],
+) -> sqlx::Result<Option<(String, String)>> {
+    if tags.is_empty() && branches.is_empty() {
+        return Ok(None);
+    }
+    let query = sqlx::query!(
+        r#"SELECT 'tag' AS "kind!", tag AS "name!" FROM unnest($1::text[]) AS tag WHERE NOT EXISTS (SELECT FROM builders WHERE tag = ANY(tags))
+           UNION ALL SELECT 'branch', wanted FROM unnest($2::text[]) AS wanted
+           WHERE side_branch(wanted) <> '' AND NOT EXISTS (SELECT FROM branches WHERE name = wanted)
+             AND NOT EXISTS (SELECT FROM builder_summaries WHERE states ? wanted) LIMIT 1"#,
+        tags,
+        branches,
+    );
+    query
+        .map(|row| (row.kind, row.name))
+        .fetch_optional(db)
+        .await
+}
+
 /// How many builders are in each state.
+#[derive(Default)]
 pub struct Census {
     pub passing: i64,
     pub failing: i64,
@@ -147,12 +217,6 @@ pub async fn named_like(
     .await
 }
 
-pub async fn tagged(db: &mut PgConnection, tag: &str) -> sqlx::Result<Vec<BuilderId>> {
-    sqlx::query_scalar!("SELECT id FROM builders WHERE $1 = ANY(tags)", tag)
-        .fetch_all(db)
-        .await
-}
-
 /// A cause, over the windows of one builder or of all.
 pub struct CauseSummary {
     pub failure_id: FailureId,
@@ -184,7 +248,7 @@ pub async fn causes(
                   ORDER BY last_at DESC, cause LIMIT $2)
                  UNION ALL
                  (SELECT true, * FROM builder_causes WHERE builder_id = $1 AND flakes > 0
-                  ORDER BY cardinality(blamed) DESC, flakes DESC, cause LIMIT $3)) c"#,
+                  ORDER BY flakes DESC, cardinality(blamed) DESC, cause LIMIT $3)) c"#,
         id as _,
         latest,
         worst,
@@ -193,25 +257,30 @@ pub async fn causes(
     .await
 }
 
-/// Flakes seen in the last `days` of the data, by innocent pull requests blamed.
+/// The flakes of the last `days` of the data, by the builds that they failed.
 pub async fn flakes(
     db: &mut PgConnection,
+    scope: &Scope,
     days: i32,
     skip: i64,
     limit: i64,
 ) -> sqlx::Result<Vec<CauseSummary>> {
     sqlx::query_as!(
         CauseSummary,
-        r#"SELECT failure_id, NULL::int AS builds, true AS "is_worst!", builders, flakes, blamed, runs, hits,
+        r#"SELECT failure_id AS "failure_id!: _", NULL::int AS builds, true AS "is_worst!", builders AS "builders!", flakes AS "flakes!",
+                  blamed AS "blamed!", runs AS "runs!", hits AS "hits!",
                   (SELECT min(at) FROM failures WHERE cause = c.cause AND at > 'epoch') AS first_at
-           FROM (SELECT * FROM cause_summaries
-                 WHERE flakes > 0 AND last_at >= (
-                     SELECT coalesce(max(last_at) - make_interval(days => $1), 'epoch')
-                     FROM builder_summaries WHERE last_at <= now())
-                 ORDER BY blamed DESC, flakes DESC, cause OFFSET $2 LIMIT $3) c"#,
+           FROM (SELECT * FROM (
+                     SELECT cause, failure_id, last_at, builders, flakes, blamed, runs, hits FROM cause_summaries
+                     WHERE flakes > 0 AND $4::integer[] IS NULL AND $5::text[] IS NULL
+                     UNION ALL SELECT * FROM sum_causes(ARRAY(SELECT cause FROM cause_summaries WHERE flakes > 0), (SELECT flakes_since($1)), $4, $5)
+                     WHERE $4 IS NOT NULL OR $5 IS NOT NULL) c
+                 WHERE flakes > 0 ORDER BY flakes DESC, blamed DESC, cause OFFSET $2 LIMIT $3) c"#,
         days,
         skip,
         limit,
+        scope.builders.as_deref() as _,
+        scope.branches.as_deref(),
     )
     .fetch_all(db)
     .await

@@ -13,6 +13,7 @@ use crate::store::Time;
 #[derive(Clone)]
 pub struct StoredBuild {
     pub id: BuildId,
+    pub builder_id: BuilderId,
     pub name: BuildRef,
     pub outcome: Outcome,
     pub confirmed: bool,
@@ -36,7 +37,7 @@ pub async fn by_ids(db: &mut PgConnection, ids: &[BuildId]) -> sqlx::Result<Vec<
     }
     sqlx::query_as!(
         StoredBuild,
-        r#"SELECT b.id, build_ref(r.slug, b.number, b.edition) AS "name!: _",
+        r#"SELECT b.id, b.builder_id, build_ref(r.slug, b.number, b.edition) AS "name!: _",
                   b.outcome, b.confirmed, b.refuted, b.worker, b.started_at, b.finished_at, b.revision, b.pr,
                   b.purpose, nullif(side_branch(b.branch), '') AS branch, m.repo, m.url AS master, r.upstream_id
            FROM builds b JOIN builders r ON r.id = b.builder_id JOIN masters m ON m.id = r.master_id
@@ -73,14 +74,17 @@ pub async fn surroundings(
     id: BuildId,
     commits: i64,
     separate_projects: &[&str],
+    at: Option<Time>,
 ) -> sqlx::Result<Surroundings> {
     sqlx::query_as!(
         Surroundings,
         r#"SELECT (SELECT build_label(number, edition) FROM builds
                    WHERE builder_id = b.builder_id AND NOT refuted AND (sort_at, number) < (b.sort_at, b.number)
+                     AND (finished_at > $4) IS NOT TRUE
                    ORDER BY sort_at DESC, number DESC LIMIT 1) AS "previous: _",
                   (SELECT build_label(number, edition) FROM builds
                    WHERE builder_id = b.builder_id AND NOT refuted AND (sort_at, number) > (b.sort_at, b.number)
+                     AND sort_at <= coalesce($4::timestamptz, 'infinity') AND (finished_at > $4) IS NOT TRUE
                    ORDER BY sort_at, number LIMIT 1) AS "next: _",
                   ARRAY(SELECT sha FROM changes
                         WHERE master_id = (SELECT master_id FROM builders WHERE id = b.builder_id)
@@ -90,12 +94,14 @@ pub async fn surroundings(
                               SELECT position FROM builds
                               WHERE builder_id = b.builder_id AND (position, number) < (b.position, b.number)
                                 AND position IS NOT NULL AND side_branch(branch) = side_branch(b.branch) AND outcome <> 'void'
+                                AND (finished_at > $4) IS NOT TRUE
                               ORDER BY position DESC LIMIT 1)
                         ORDER BY position DESC LIMIT $2) AS "commits!"
            FROM builds b WHERE id = $1"#,
         id as _,
         commits,
         separate_projects as _,
+at,
     )
     .fetch_one(db)
     .await
@@ -107,7 +113,18 @@ pub struct Filter<'a> {
     pub labels: &'a [Label],
     pub kind: Option<&'a str>,
     pub worker: Option<&'a str>,
-    pub since: Time,
+    /// It finished between these two.
+    pub since: Option<Time>,
+    pub until: Option<Time>,
+}
+
+impl Filter<'_> {
+    /// Builds are ordered by their starts, and none that started before this can match.
+    fn started_since(&self) -> Time {
+        self.since.map_or(Time::UNIX_EPOCH, |since| {
+            since - chrono::TimeDelta::days(30)
+        })
+    }
 }
 
 pub struct ListedBuild {
@@ -125,6 +142,9 @@ pub struct ListedBuild {
     pub title: Option<String>,
     pub label: Option<Label>,
     pub failures: i64,
+    /// The culprit of that failure.
+    pub culprit_pr: Option<PrNumber>,
+    pub culprit_sha: Option<String>,
 }
 
 /// One request looks no further back than this many builds, however few of them match.
@@ -144,7 +164,9 @@ pub async fn list(
                   b.confirmed AS "confirmed!", b.worker, b.sort_at AS "sort_at!", b.finished_at, b.revision,
                   b.purpose AS "purpose!: _", nullif(side_branch(b.branch), '') AS branch,
                   coalesce(b.pr, (SELECT pr FROM commits WHERE sha = b.revision)) AS "pr: _",
-                  f.title AS "title?", f.label AS "label?", coalesce(f.count, 0) AS "failures!"
+                  f.title AS "title?", f.label AS "label?", coalesce(f.count, 0) AS "failures!",
+                  (SELECT culprit_pr FROM incidents WHERE id = f.incident_id) AS "culprit_pr: _",
+                  (SELECT culprit_sha FROM incidents WHERE id = f.incident_id)
            FROM (
                (SELECT * FROM builds WHERE $2 AND builder_id = $1 AND outcome = 'failed' AND sort_at >= $3 AND sort_at < $4
                 ORDER BY sort_at DESC, number DESC LIMIT $10)
@@ -152,16 +174,17 @@ pub async fn list(
                (SELECT * FROM builds WHERE NOT $2 AND builder_id = $1 AND sort_at >= $3 AND sort_at < $4
                 ORDER BY sort_at DESC, number DESC LIMIT $10)) b
            LEFT JOIN LATERAL (
-               SELECT title, label, count(*) OVER () FROM failures LEFT JOIN verdicts ON failure_id = id
+               SELECT title, label, incident_id, count(*) OVER () FROM failures LEFT JOIN verdicts ON failure_id = id
                WHERE build_id = b.id AND b.outcome = 'failed' AND ($6::text IS NULL OR kind = $6)
                  AND ($5::text[] = '{}' OR coalesce(label, 'unknown') = ANY($5))
                ORDER BY label_rank(label), signature LIMIT 1) f ON true
            WHERE NOT b.refuted AND ($7::text IS NULL OR b.worker = $7)
+             AND ($11::timestamptz IS NULL OR b.finished_at >= $11) AND ($12::timestamptz IS NULL OR b.finished_at <= $12)
              AND (f.title IS NOT NULL OR ($5 = '{}' AND $6 IS NULL))
            ORDER BY b.sort_at DESC, b.number DESC OFFSET $8 LIMIT $9"#,
         builder as _,
         filter.failed_only,
-        filter.since,
+        filter.started_since(),
         from.bound(),
         filter.labels as _,
         filter.kind,
@@ -169,6 +192,8 @@ pub async fn list(
         from.skip(),
         limit,
         SCAN + from.skip(),
+        filter.since,
+        filter.until,
     )
     .fetch_all(db)
     .await
@@ -189,7 +214,7 @@ pub async fn end_of_scan(
             ORDER BY sort_at DESC OFFSET $5 LIMIT 1)"#,
         builder as _,
         filter.failed_only,
-        filter.since,
+        filter.started_since(),
         from.bound(),
         SCAN + from.skip(),
     )
@@ -217,7 +242,7 @@ impl LogName {
 pub async fn log_names(db: &mut PgConnection, build: BuildId) -> sqlx::Result<Vec<LogName>> {
     sqlx::query_as!(
         LogName,
-        "SELECT ordinal, step_name, name FROM logs WHERE build_id = $1 ORDER BY ordinal LIMIT 100",
+        "SELECT ordinal, step_name, name FROM logs WHERE build_id = $1 ORDER BY ordinal",
         build as _
     )
     .fetch_all(db)

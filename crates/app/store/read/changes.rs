@@ -68,6 +68,26 @@ pub async fn commits(
     .await
 }
 
+/// The files of some commits or, given none, of a pull request's latest version.
+pub async fn files(
+    db: &mut PgConnection,
+    repo: &str,
+    pr: Option<PrNumber>,
+    shas: &[&str],
+) -> sqlx::Result<Vec<String>> {
+    sqlx::query_scalar!(
+        r#"SELECT coalesce(
+               (SELECT array_agg(DISTINCT file) FROM commits, unnest(files) AS file WHERE sha = ANY($3)),
+               (SELECT files FROM proposals WHERE (pr, repo) = ($2, $1) ORDER BY position DESC LIMIT 1),
+               (SELECT files FROM pulls WHERE (number, repo) = ($2, $1)), '{}') AS "files!""#,
+        repo,
+        pr as _,
+        shas as _,
+    )
+    .fetch_one(db)
+    .await
+}
+
 /// A change that reverts, relands or fixes this one or, if not `inbound`, that this one does that to.
 pub struct Relative {
     pub relation: Relation,
@@ -105,7 +125,7 @@ pub async fn relatives(
                    SELECT * FROM commits WHERE sha >= m.target_sha AND sha < m.target_sha || '~'
                    UNION ALL SELECT * FROM commits WHERE pr = m.target_pr AND repo = $1 LIMIT 1) c ON true
                WHERE m.sha = ANY($3) AND m.relation <> 'cites' AND (c.sha IS NOT NULL OR m.target_pr IS NOT NULL)) relatives
-           ORDER BY inbound, landed_at, sha, pr, relation LIMIT 20"#,
+           ORDER BY inbound, landed_at, sha, pr, relation"#,
         repo,
         pr as _,
         shas as _,
@@ -132,6 +152,7 @@ pub async fn first_builds(
     db: &mut PgConnection,
     shas: &[&str],
     separate_projects: &[&str],
+    at: Option<Time>,
 ) -> sqlx::Result<Vec<FirstBuild>> {
     if shas.is_empty() {
         return Ok(Vec::new());
@@ -147,12 +168,13 @@ pub async fn first_builds(
            LEFT JOIN LATERAL (
                SELECT id, number, edition, outcome, finished_at FROM builds
                WHERE builder_id = s.builder_id AND position >= c.position AND c.branch_id = ANY(codebases)
-                 AND outcome <> 'void' AND NOT refuted
+                 AND outcome <> 'void' AND NOT refuted AND (finished_at > $3) IS NOT TRUE
                ORDER BY position, number LIMIT 1) b ON true
            WHERE c.sha = ANY($1) AND (b.id IS NOT NULL
                OR s.last_at > (SELECT landed_at - interval '7 days' FROM commits WHERE sha = c.sha))"#,
         shas as _,
         separate_projects as _,
+at,
     )
     .fetch_all(db)
     .await
@@ -189,13 +211,15 @@ pub async fn builds_of_proposal(
     .await
 }
 
+pub const REPORTS: usize = 20;
+
 /// What names a change, whichever builds held it.
 pub struct Mentions {
     /// Failed builds that the bot reported on the pull request, or that mail says were of the commits.
     pub builds: Vec<BuildId>,
     /// Incidents that have it as their culprit.
     pub incidents: Vec<IncidentId>,
-    /// People's crash reports on the pull request.
+    /// People's crash reports on the pull request, newest first. One more than [`REPORTS`] means more.
     pub reports: Vec<MessageKey>,
     /// It reverts, relands or fixes another change, or another may do that to it.
     pub has_relatives: bool,
@@ -217,16 +241,17 @@ pub async fn mentions(
                         WHERE b.outcome = 'failed' AND NOT b.refuted AND NOT is_proposal(b.purpose)
                           AND (SELECT repo FROM masters WHERE id = (SELECT master_id FROM builders WHERE id = b.builder_id)) = $1
                         ORDER BY b.confirmed DESC, b.sort_at, b.number LIMIT 500) AS "builds!: _",
-                  ARRAY(SELECT id FROM incidents WHERE (culprit_pr = $2 OR culprit_sha = ANY($3)) AND lead_id IS NULL
-                        ORDER BY builders DESC, first_at, cause LIMIT 20) AS "incidents!: _",
+                  ARRAY(SELECT id FROM (SELECT * FROM incidents WHERE culprit_pr = $2 OR culprit_sha = ANY($3) OFFSET 0) i WHERE lead_id IS NULL
+                        ORDER BY builders DESC, first_at, cause LIMIT 100) AS "incidents!: _",
                   ARRAY(SELECT key FROM texts WHERE role = 'report' AND pr = $2 AND repo = $1
-                        ORDER BY sent_at, key LIMIT 20) AS "reports!: _",
+                        ORDER BY sent_at DESC, key LIMIT $5) AS "reports!: _",
                   EXISTS (SELECT FROM mentions WHERE relation <> 'cites' AND (target_pr = $2 OR sha = ANY($3)
                           OR (left(target_sha, 7) = ANY($4) AND target_sha IS NOT NULL))) AS "has_relatives!""#,
         repo,
         pr as _,
         shas as _,
         &shas.iter().map(|sha| format!("{sha:.7}")).collect::<Vec<_>>(),
+        REPORTS as i64 + 1,
     )
     .fetch_one(db)
     .await

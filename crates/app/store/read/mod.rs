@@ -12,12 +12,14 @@ pub mod incidents;
 pub mod messages;
 pub mod news;
 pub mod retries;
+mod scope;
 pub mod search;
 pub mod site;
 
 use std::time::Duration;
 
 pub use cursor::Cursor;
+pub use scope::Scope;
 use sqlx::PgPool;
 
 use super::planner::{PAGE_SETTINGS, SETTINGS};

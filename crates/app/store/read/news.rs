@@ -6,6 +6,7 @@ use botwatch_verdict::Incident;
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
+use super::Scope;
 use crate::store::Time;
 
 /// A feed with a filter looks through no more incidents than this for each label or builder.
@@ -14,6 +15,7 @@ const SCAN: i64 = 300;
 /// The latest incidents that have, or at first had, one of `labels`.
 pub async fn of_tree(
     db: &mut PgConnection,
+    scope: &Scope,
     labels: &[Label],
     limit: i64,
 ) -> sqlx::Result<Vec<IncidentId>> {
@@ -21,6 +23,7 @@ pub async fn of_tree(
         "SELECT i.id FROM unnest($4::text[]) AS l (label), LATERAL (
              SELECT * FROM (
                  SELECT id, last_at, ended_at, cause FROM incidents WHERE label = l.label AND lead_id IS NULL
+                   AND (branch = ANY($5)) IS NOT FALSE
                  ORDER BY last_at DESC, cause DESC LIMIT $3) i
              WHERE l.label = ANY($1) OR (SELECT first_label FROM verdicts WHERE failure_id = i.id) = ANY($1)
              LIMIT $2) i
@@ -29,6 +32,7 @@ pub async fn of_tree(
         limit,
         SCAN,
  Label::ALL as _,
+scope.branches.as_deref(),
     )
     .fetch_all(db)
     .await
@@ -38,6 +42,7 @@ pub async fn of_tree(
 pub async fn of_builders(
     db: &mut PgConnection,
     builders: &[BuilderId],
+    branches: Option<&[String]>,
     labels: &[Label],
     limit: i64,
 ) -> sqlx::Result<Vec<IncidentId>> {
@@ -47,7 +52,7 @@ pub async fn of_builders(
         "SELECT s.id FROM unnest($1::int[]) AS builder (id), LATERAL (
              SELECT i.id, i.cause, s.at FROM (
                  SELECT incident_id, coalesce(ended_at, began_at, 'epoch') AS at FROM streaks WHERE builder_id = builder.id
-                   AND (SELECT lead_id FROM incidents WHERE id = incident_id) IS NULL
+                   AND (SELECT lead_id IS NULL AND (branch = ANY($5)) IS NOT FALSE FROM incidents WHERE id = incident_id)
                  ORDER BY 2 DESC LIMIT $4) s
              JOIN incidents i ON i.id = s.incident_id
              WHERE i.label = ANY($2) OR (SELECT first_label FROM verdicts WHERE failure_id = i.id) = ANY($2)
@@ -57,6 +62,7 @@ pub async fn of_builders(
         labels as _,
         limit,
         scan,
+        branches,
     )
     .fetch_all(db)
     .await
@@ -105,12 +111,14 @@ pub struct Story {
     /// The last recovery, if all of the builders have recovered.
     pub recovered_in: Option<BuildRef>,
     pub recovered_at: Option<Time>,
+    /// That build failed in another way.
+    pub is_still_red: bool,
 }
 
 /// Incidents as `builders` saw them or, given none, as all did.
 ///
-/// A story starts with the build that finished first, not the one that started first, because a
-/// slow builder reports later and must not change what a feed has said.
+/// A story starts with the build that was told of first, because one that reports later must not change
+/// what a feed has said. See [`crate::store::events`].
 pub async fn stories(
     db: &mut PgConnection,
     incidents: &[IncidentId],
@@ -120,16 +128,18 @@ pub async fn stories(
         Story,
         r#"SELECT i.detail AS "detail: _", i.builders, i.followers, m.repo, build_ref(r.slug, b.number, b.edition) AS "build!: _",
                   b.pr, b.finished_at AS began_at,
-                  s.is_edge AND r.followed AND b.confirmed AND b.pr IS NULL AS "at_edge!",
+                  s.is_edge AS "at_edge!",
                   f.title, f.test, f.alike AS "alike!", f.detail -> 'decisive' AS "decisive!: _", v.first_label AS "first_label?",
                   v.changed_at,
                   build_ref((SELECT slug FROM builders WHERE id = good.builder_id), good.number, good.edition) AS "recovered_in: _",
-                  good.finished_at AS recovered_at
+                  good.finished_at AS recovered_at, good.outcome IS NOT DISTINCT FROM 'failed' AS "is_still_red!"
            FROM incidents i CROSS JOIN LATERAL (
-               SELECT (array_agg(first_build ORDER BY began_at, slug))[1] AS first_build,
-                      (array_agg(good_before IS NULL ORDER BY began_at, slug))[1] AS is_edge,
-                      (array_agg(good_after ORDER BY ended_at DESC, slug))[1] AS good_after
-               FROM (SELECT *, (SELECT slug FROM builders WHERE id = builder_id) FROM streaks
+               SELECT (array_agg(coalesce(failed_in, first_build) ORDER BY event_id, began_at, slug))[1] AS first_build,
+                      bool_and(event_id IS NULL) AS is_edge,
+                      (array_agg(recovered ORDER BY (SELECT finished_at FROM builds WHERE id = recovered) DESC, slug))[1] AS good_after
+               FROM (SELECT s.*, failed_in, CASE WHEN good_after IS NOT NULL THEN coalesce(recovered_in, good_after) END AS recovered,
+                            (SELECT slug FROM builders WHERE id = builder_id)
+                     FROM streaks s LEFT JOIN LATERAL (SELECT * FROM events WHERE id = event_id OFFSET 0) e ON true
                      WHERE incident_id = i.id AND ($2::int[] = '{}' OR builder_id = ANY($2)) OFFSET 0) s) s
            CROSS JOIN LATERAL (SELECT * FROM builds WHERE id = s.first_build OFFSET 0) b
            JOIN builders r ON r.id = b.builder_id JOIN masters m ON m.id = r.master_id

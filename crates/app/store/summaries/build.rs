@@ -32,3 +32,9 @@ pub struct WindowFailure {
     /// Its log does not show what failed, so it is no flake that anyone could mend.
     pub is_unread: bool,
 }
+
+impl WindowFailure {
+    pub fn is_flake(&self) -> bool {
+        self.label == Label::Flaky && !self.is_unread
+    }
+}

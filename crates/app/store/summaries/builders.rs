@@ -14,8 +14,8 @@ use crate::store::rows;
 
 /// Bounds the memory that a refresh of every builder takes.
 const BUILDERS_AT_ONCE: usize = 64;
-/// A build that fails in more ways than this is summed up by its gravest.
-const CAUSES_PER_BUILD: i64 = 25;
+/// Many causes that begin together count as one, so a build has this many only before it is judged.
+const CAUSES_PER_BUILD: i64 = 1000;
 
 pub async fn refresh(db: &mut PgConnection, builders: &[BuilderId]) -> sqlx::Result<()> {
     let mut builders = builders.to_vec();
@@ -58,7 +58,7 @@ async fn windows(db: &mut PgConnection, ids: &[BuilderId]) -> sqlx::Result<Vec<W
                 WHERE NOT EXISTS (SELECT FROM latest) AND builder_id = wanted.id AND NOT refuted AND sort_at >= span.since
                 ORDER BY sort_at DESC, number DESC LIMIT $2)
                UNION ALL
-               (SELECT *, true FROM builds WHERE builder_id = wanted.id AND NOT refuted AND outcome = 'failed' AND pr IS NOT NULL
+               (SELECT *, true FROM builds WHERE builder_id = wanted.id AND NOT refuted AND outcome = 'failed'
                   AND sort_at >= span.since AND sort_at < (SELECT min(sort_at) FROM latest)
                 ORDER BY sort_at DESC, number DESC LIMIT $2)) b
            ORDER BY b.builder_id, b.sort_at, b.number, b.edition"#,
@@ -112,12 +112,12 @@ async fn failures(
     builds: &[BuildId],
 ) -> sqlx::Result<HashMap<BuildId, Vec<WindowFailure>>> {
     let rows = sqlx::query!(
-        r#"SELECT build.id AS "build_id!: BuildId", f.id, f.cause, f.label AS "label: Label", f.kind = 'other' AS "is_unread!"
+        r#"SELECT build.id AS "build_id!: BuildId", f.id, f.cause, f.label AS "label?: Label", f.kind = 'other' AS "is_unread!"
            FROM unnest($1::bigint[]) AS build (id), LATERAL (
-               SELECT * FROM (
-                   SELECT id, cause, signature, kind, (SELECT label FROM verdicts WHERE failure_id = failures.id)
-                   FROM failures WHERE build_id = build.id OFFSET 0) judged
-               ORDER BY label_rank(label), signature LIMIT $2) f"#,
+               SELECT DISTINCT ON (cause) id, cause, kind, label FROM failures
+               LEFT JOIN LATERAL (SELECT label, incident_id FROM verdicts WHERE failure_id = failures.id OFFSET 0) v ON true
+               WHERE build_id = build.id AND (SELECT lead_id FROM incidents WHERE id = incident_id) IS NULL
+               ORDER BY cause, label_rank(label), signature LIMIT $2) f"#,
         builds as _,
         CAUSES_PER_BUILD,
     )
@@ -125,15 +125,15 @@ async fn failures(
     .await?;
     let mut by_build = HashMap::<BuildId, Vec<WindowFailure>>::new();
     for row in rows {
-        let failures = by_build.entry(row.build_id).or_default();
-        if failures.iter().all(|failure| failure.cause != row.cause) {
-            failures.push(WindowFailure {
+        by_build
+            .entry(row.build_id)
+            .or_default()
+            .push(WindowFailure {
                 id: row.id,
                 cause: row.cause,
                 label: row.label.unwrap_or(Label::Unknown),
                 is_unread: row.is_unread,
             });
-        }
     }
     Ok(by_build)
 }
@@ -142,7 +142,8 @@ async fn failures(
 async fn forget(db: &mut PgConnection, ids: &[BuilderId]) -> sqlx::Result<Vec<CauseId>> {
     sqlx::query_scalar!(
         "WITH summaries AS (DELETE FROM builder_summaries WHERE builder_id = ANY($1)),
-              overviews AS (DELETE FROM builder_overviews WHERE builder_id = ANY($1))
+              overviews AS (DELETE FROM builder_overviews WHERE builder_id = ANY($1)),
+              flakes AS (DELETE FROM builder_flakes WHERE builder_id = ANY($1))
          DELETE FROM builder_causes WHERE builder_id = ANY($1) RETURNING cause",
         ids as _,
     )
@@ -157,10 +158,10 @@ async fn save_summaries(db: &mut PgConnection, windows: &[Window]) -> sqlx::Resu
              INSERT INTO builder_overviews SELECT * FROM jsonb_populate_recordset(NULL::builder_overviews, $1))
          INSERT INTO builder_summaries (
              builder_id, state, strip, last_at, red_build, red_since, ever_passed, alarms, false_alarms, lag_seconds,
-             projects, codebases, branch, last_build, first_position, last_position, slug, master_id)
+             projects, codebases, branch, states, last_build, first_position, last_position, slug, master_id)
          SELECT s.builder_id, CASE WHEN r.is_offline THEN 'offline' ELSE s.state END, s.strip, s.last_at,
                 red.label, red.known_at, green.sort_at IS NOT NULL, s.alarms, s.false_alarms, habits.lag,
-                coalesce(habits.projects, '{}'), s.codebases, s.branch, CASE WHEN s.state = 'failing' THEN s.last_build END,
+                coalesce(habits.projects, '{}'), s.codebases, s.branch, s.states, CASE WHEN s.state = 'failing' THEN s.last_build END,
                 (SELECT min(position) FROM builds WHERE builder_id = s.builder_id AND outcome <> 'void'),
                 (SELECT max(position) FROM builds WHERE builder_id = s.builder_id AND outcome <> 'void'),
                 r.slug, r.master_id
@@ -199,33 +200,33 @@ async fn save_summaries(db: &mut PgConnection, windows: &[Window]) -> sqlx::Resu
 /// Returns the causes that it saved.
 async fn save_causes(db: &mut PgConnection, windows: &[Window]) -> sqlx::Result<Vec<CauseId>> {
     let causes: Vec<_> = windows.iter().flat_map(Window::causes).collect();
+    let flakes: Vec<_> = windows.iter().flat_map(Window::flakes).collect();
     sqlx::query!(
-        "INSERT INTO builder_causes SELECT * FROM jsonb_populate_recordset(NULL::builder_causes, $1)",
+        "WITH flakes AS (INSERT INTO builder_flakes SELECT * FROM jsonb_populate_recordset(NULL::builder_flakes, $2))
+         INSERT INTO builder_causes SELECT * FROM jsonb_populate_recordset(NULL::builder_causes, $1)",
         rows(&causes) as _,
+        rows(&flakes) as _,
     )
     .execute(db)
     .await?;
     Ok(causes.iter().map(|cause| cause.cause).collect())
 }
 
+/// Sums some causes over builders, and with them every flake whose days have moved on.
 async fn sum_causes(db: &mut PgConnection, causes: &[CauseId]) -> sqlx::Result<()> {
-    sqlx::query!(
-        "DELETE FROM cause_summaries WHERE cause = ANY($1)",
-        causes as _
-    )
-    .execute(&mut *db)
-    .await?;
-    sqlx::query!(
-        "INSERT INTO cause_summaries
-         SELECT cause, (array_agg(failure_id ORDER BY flakes > 0 DESC, last_at DESC, slug))[1], max(last_at),
-                count(*), sum(flakes),
-                CASE WHEN sum(cardinality(blamed)) = 0 THEN 0 ELSE (
-                    SELECT count(DISTINCT pr) FROM builder_causes other, unnest(other.blamed) pr
-                    WHERE other.cause = c.cause) END,
-                sum(runs), sum(hits)
-         FROM builder_causes c JOIN builders ON builders.id = builder_id
-         WHERE cause = ANY($1) GROUP BY cause",
+    let outdated = sqlx::query_scalar!(
+        "DELETE FROM cause_summaries WHERE cause = ANY($1) OR flakes > 0 AND since <> (SELECT flakes_since($2)) RETURNING cause",
         causes as _,
+        WINDOW_DAYS,
+    );
+    let outdated = outdated.fetch_all(&mut *db).await?;
+    sqlx::query!(
+        "WITH days AS MATERIALIZED (SELECT flakes_since($3) AS since)
+         INSERT INTO cause_summaries
+         SELECT summed.*, since FROM days, sum_causes(ARRAY(SELECT DISTINCT unnest($1::bigint[] || $2::bigint[])), since, NULL, NULL) AS summed",
+        causes as _,
+        &outdated,
+        WINDOW_DAYS,
     )
     .execute(db)
     .await?;

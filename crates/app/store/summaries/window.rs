@@ -20,8 +20,6 @@ pub const WINDOW_DAYS: i32 = 30;
 pub const STRIP_BUILDS: usize = 30;
 const RECENT_BUILDS: usize = 48;
 const MAX_PERIODS: i64 = 36;
-const MAX_WORKERS: usize = 20;
-const MAX_BRANCHES: usize = 10;
 
 /// What the counts of each period of a [`Chart`] are of. The stored chart and the API rest on this order.
 pub const CHARTED: [Label; 5] = {
@@ -34,8 +32,8 @@ pub struct Window {
     pub builder_id: BuilderId,
     /// Its latest builds, oldest first. Those of proposals are among them only if it builds nothing else.
     pub builds: Vec<WindowBuild>,
-    /// The builds before those, within the days, that the bot reported. Without them a quick
-    /// builder's flakes would seem to blame fewer pull requests than a slow one's.
+    /// The failed builds before those, within the days. Without them a quick builder's flakes would seem to
+    /// fail fewer builds than a slow one's.
     pub earlier: Vec<WindowBuild>,
 }
 
@@ -45,6 +43,7 @@ pub struct Summary {
     builder_id: BuilderId,
     state: BuilderState,
     branch: Option<String>,
+    states: BTreeMap<String, BuilderState>,
     last_build: Option<BuildId>,
     /// It was last green no later than this.
     #[serde(skip)]
@@ -108,7 +107,36 @@ pub struct BuilderCause {
     least_stage: Option<Stage>,
 }
 
+/// A row of `builder_flakes`.
+#[derive(Serialize)]
+pub struct BuilderFlake<'a> {
+    builder_id: BuilderId,
+    cause: CauseId,
+    at: DateTime<Utc>,
+    branch: &'a str,
+    pr: Option<PrNumber>,
+}
+
 impl Window {
+    pub fn flakes(&self) -> impl Iterator<Item = BuilderFlake<'_>> {
+        let builds = self.earlier.iter().chain(&self.builds);
+        builds
+            .filter(|build| !build.purpose.is_proposal())
+            .flat_map(|build| {
+                build
+                    .failures
+                    .iter()
+                    .filter(|it| it.is_flake())
+                    .map(|failure| BuilderFlake {
+                        builder_id: self.builder_id,
+                        cause: failure.cause,
+                        at: build.sort_at,
+                        branch: build.branch.as_deref().unwrap_or_default(),
+                        pr: build.pr,
+                    })
+            })
+    }
+
     pub fn summary(&self) -> Summary {
         let standings = standings(&self.builds);
         let (home, others) = (standings.first(), standings.get(1..).unwrap_or_default());
@@ -124,6 +152,10 @@ impl Window {
             builder_id: self.builder_id,
             state: home.map_or(BuilderState::Unobserved, Standing::state),
             branch: home.and_then(|home| home.branch).map(str::to_owned),
+            states: standings
+                .iter()
+                .map(|it| (it.branch.unwrap_or_default().to_owned(), it.state()))
+                .collect(),
             last_build: telling().next_back().map(|build| build.id),
             green_by: green.map(|build| build.sort_at),
             codebases: self
@@ -142,7 +174,7 @@ impl Window {
                 time_red: home.and_then(Standing::time_red),
                 chart: self.chart(),
                 workers: self.workers(),
-                other_branches: others.iter().filter_map(other).take(MAX_BRANCHES).collect(),
+                other_branches: others.iter().filter_map(other).collect(),
             },
         }
     }
@@ -169,7 +201,7 @@ impl Window {
                 cause.last_at = build.sort_at;
                 cause.builds += usize::from(is_recent);
                 cause.least_stage = cause.least_stage.min(build.stage);
-                if failure.label == Label::Flaky && !failure.is_unread {
+                if failure.is_flake() {
                     cause.flakes += 1;
                     cause.blamed.extend(build.pr);
                     cause.hits += usize::from(is_recent && build.confirmed);
@@ -239,7 +271,6 @@ impl Window {
         }
         let mut workers: Vec<_> = workers.into_values().collect();
         workers.sort_by_key(|worker| std::cmp::Reverse(worker.failed));
-        workers.truncate(MAX_WORKERS);
         workers
     }
 }

@@ -10,12 +10,13 @@ use walkdir::WalkDir;
 use crate::support::Sandbox;
 
 /// The tables that grow with history.
-const LARGE: [&str; 17] = [
+const LARGE: [&str; 18] = [
     "builds",
     "catalogue",
     "changes",
     "commits",
     "crashes",
+    "events",
     "failures",
     "incidents",
     "lessons",

@@ -287,6 +287,8 @@ async fn each_column_that_the_judge_stores_gets_a_value() {
         "incidents",
         "streaks",
         "lessons",
+        "events",
+        "builder_flakes",
         "builder_summaries",
         "builder_overviews",
         "builder_causes",

@@ -122,3 +122,54 @@ async fn a_reader_that_is_up_to_date_gets_304() {
     sandbox.store(whole_story().lab()).await;
     assert_eq!(server.get_with(feed, &known).await.status, 200);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn builds_that_finish_out_of_order_give_one_failure_and_one_recovery() {
+    let is_build = |event: &Event| matches!(event, Event::Build(_));
+    let events = whole_story()
+        .lab()
+        .filter(|event| !matches!(event, Event::Mail(_)));
+    let (builds, rest): (Vec<_>, Vec<_>) = events.partition(is_build);
+    let sandbox = Sandbox::new();
+    sandbox.store(rest.into_iter()).await;
+    let server = sandbox.serve(&[]).await;
+
+    let mut seen = BTreeSet::new();
+    for numbers in [1..=11, 13..=13, 12..=12, 15..=15, 14..=14] {
+        let is_next = move |event: &Event| matches!(event, Event::Build(it) if it.builder.name == "win" && numbers.contains(&it.number));
+        sandbox
+            .store(builds.clone().into_iter().filter(is_next))
+            .await;
+        seen.extend(ids(&server, "/builders/win/feed.xml").await);
+    }
+    sandbox.run(&["reparse"]).await;
+    seen.extend(ids(&server, "/feed.xml").await);
+    assert_eq!(Vec::from_iter(seen), ["win/13/failed", "win/15/recovered"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn only_a_green_builder_has_recovered_and_every_first_failure_is_news() {
+    let breaking = |number, name: &str| {
+        Change::new(number, &format!("llvm/test/{name}"))
+            .breaks(Symptom::mismatch(&format!("LLVM :: {name}")))
+    };
+    let (first, second) = (breaking(1, "a.ll"), breaking(2, "b.ll"));
+    let mut story = Story::new([Builder::new("new")]);
+    story
+        .land(first.clone())
+        .land(second.clone())
+        .land(Change::revert(3, &first))
+        .land(Change::revert(4, &second));
+    story
+        .flake("new", Symptom::mismatch(FLAKY_TEST))
+        .land_harmless([5, 6]);
+    let (server, _sandbox) = serve(&story, &[]).await;
+    let told = BTreeMap::from_iter(items(&server, "/builders/new/feed.xml").await);
+    assert!(told.contains_key("new/1/failed"), "{told:?}");
+    assert!(told["new/3/recovered"].starts_with("Stopped, but new still fails"));
+    assert!(told["new/4/recovered"].starts_with("Recovered on new"));
+    assert!(
+        told["new/6/recovered"].starts_with("Recovered on new"),
+        "it was unknown at first"
+    );
+}

@@ -1,5 +1,7 @@
 //! Tests of pages, feeds and the API, on the real binary.
 
+mod agreement;
+mod answers;
 mod feeds;
 mod hostile;
 mod http;

@@ -327,11 +327,13 @@ async fn a_pinned_link_shows_what_was_known_then() {
     );
 
     let at = build["finished_at"].as_str().unwrap();
-    let then = server.json(&format!("/api/v1/pr/104?at={at}")).await;
+    let unpinned = async |path: &str| -> Value {
+        let text = server.text(&format!("{path}?at={at}")).await;
+        serde_json::from_str(&text.replace(&format!("?at={at}"), "")).unwrap()
+    };
+    let then = unpinned("/api/v1/pr/104").await;
     assert_eq!(then["verdict"], build["first_verdict"]);
-    let then = server
-        .json(&format!("/api/v1/builders/linux/builds/4?at={at}"))
-        .await;
+    let then = unpinned("/api/v1/builders/linux/builds/4").await;
     assert_eq!(then["verdict"]["label"], "unknown");
 
     let before = server.json(&format!("/api/v1/pr/112?at={at}")).await;

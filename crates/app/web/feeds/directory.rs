@@ -7,8 +7,9 @@ use axum::extract::Query;
 
 use crate::report::{builder, site};
 use crate::web::links::{Link, Links};
-use crate::web::params::{LabelFilter, Tag};
+use crate::web::params::LabelFilter;
 use crate::web::problem::Reply;
+use crate::web::scope::Watched;
 use crate::web::visit::{Head, Page, Visit, xml};
 
 #[derive(Template)]
@@ -42,22 +43,23 @@ struct Opml {
     query: String,
 }
 
-/// Every builder's feed, or with `?tag=` those of a tag, for a reader to import.
-pub async fn opml(
-    visit: Visit,
-    Query(Tag { tag }): Query<Tag>,
-    Query(only): Query<LabelFilter>,
-) -> Reply {
-    let mut rows = builder::list(&mut *visit.db().await?, None).await?;
-    rows.retain(|row| tag.as_ref().is_none_or(|tag| row.tags.contains(tag)));
+/// Every builder's feed, or those of some tags and branches, for a reader to import.
+pub async fn opml(visit: Visit, watched: Watched, Query(only): Query<LabelFilter>) -> Reply {
+    let db = &mut *visit.db().await?;
+    let scope = watched.scope(db, &visit.links).await?;
+    let mut rows = builder::within(builder::list(db, None).await?, &scope);
     rows.sort_unstable_by(|a, b| a.slug.cmp(&b.slug));
     let links = visit.links.absolute();
     let opml = Opml {
         builders: rows.iter().map(|row| links.builder(&row.slug)).collect(),
-        query: match only.joined(",") {
+        query: Watched {
+            tag: Vec::new(),
+            ..watched
+        }
+        .keep(match only.joined(",") {
             labels if labels.is_empty() => labels,
             labels => format!("?verdict={labels}"),
-        },
+        }),
     };
     Ok(xml("text/x-opml", opml.render()?))
 }

@@ -32,13 +32,19 @@ pub struct EventView {
 impl EventView {
     pub fn new(event: &Event, links: &Links) -> Self {
         let change = |change: &ChangeRef| links.change(&event.repo, change);
+        let url = match &event.topic {
+            Topic::Incident(failure, _) => links.incident(failure),
+            Topic::Pull(number, _) => links.pull(&event.repo, number).url,
+            Topic::Report(key, _) => links.message(*key),
+        };
         let fact = |fact: &Fact| match fact {
+            Fact::More(more) => ("And", Link::new(format_args!("{more} more"), url.clone())),
             Fact::Build(build) => ("Build", links.named_build(build)),
             Fact::ReportedOn(pull) => ("Reported on", change(pull)),
             Fact::Culprit(culprit) => ("Culprit", change(culprit)),
             Fact::EndedBy(remedy) => ("Ended by", change(remedy)),
             Fact::Suspect(suspect, _) => ("Suspect", change(suspect)),
-            Fact::RecoveredIn(build) => ("Recovered in", links.named_build(build)),
+            Fact::RecoveredIn(build) => ("Ended in", links.named_build(build)),
         };
         Self {
             id: id(event, &links.repo),
@@ -46,11 +52,7 @@ impl EventView {
             label: event.label,
             headline: headline(event) + &qualifier(event),
             title: words::title(&event.title),
-            url: match &event.topic {
-                Topic::Incident(failure, _) => links.incident(failure),
-                Topic::Pull(number, _) => links.pull(&event.repo, number).url,
-                Topic::Report(key, _) => links.message(*key),
-            },
+            url: url.clone(),
             facts: event.facts.iter().map(fact).collect(),
             likeliest: event
                 .facts
@@ -126,7 +128,14 @@ fn headline(event: &Event) -> String {
         Happening::Relabelled { first } => {
             format!("Now {}, at first {first}, on {place}", event.label)
         }
-        Happening::Recovered { build, everywhere } if !everywhere => {
+        Happening::Recovered {
+            build,
+            is_still_red: true,
+            ..
+        } => format!("Stopped, but {} still fails in another way", build.builder),
+        Happening::Recovered {
+            build, everywhere, ..
+        } if !everywhere => {
             format!("Recovered on {}", build.builder)
         }
         Happening::Recovered { .. } | Happening::Over => "Recovered".to_owned(),

@@ -12,42 +12,47 @@ use sqlx::PgConnection;
 
 use self::item::{EventView, item};
 use super::find::{self, PullPath};
-use super::params::{LabelFilter, Tag, Test};
-use super::problem::{Problem, Reply};
+use super::params::{LabelFilter, Test};
+use super::problem::Reply;
+use super::scope::Watched;
 use super::visit::{Visit, xml};
 use super::words;
 use crate::report::events::{self, Event};
+use crate::report::list::Scope;
 use crate::report::site;
 
-pub async fn tree(
-    visit: Visit,
-    Query(Tag { tag }): Query<Tag>,
-    Query(only): Query<LabelFilter>,
-) -> Reply {
+pub async fn tree(visit: Visit, watched: Watched, Query(only): Query<LabelFilter>) -> Reply {
     let (db, links) = (&mut *visit.db().await?, &visit.links);
-    let Some(tag) = tag else {
-        let events = events::of_tree(db, &only.verdict).await?;
-        return show(db, &visit, "All builders", &links.to("/"), &events, &only).await;
+    let scope = watched.scope(db, links).await?;
+    let events = events::of_scope(db, &scope, &only.verdict).await?;
+    let title = match watched.in_words() {
+        words if words.is_empty() => "All builders".to_owned(),
+        words => format!("Builders {words}"),
     };
-    let builders = events::tagged(db, &tag).await?;
-    if builders.is_empty() {
-        let error = format!("No builder has the tag {tag}");
-        let problem = Problem::not_found(error, "Tags come from Buildbot.");
-        return Err(problem.or_see("All feeds", links.whole(&links.to("/feeds"))));
-    }
-    let events = events::of_builders(db, &builders, &only.verdict).await?;
-    let title = format!("Builders tagged {tag}");
-    show(db, &visit, &title, &links.tag(&tag), &events, &only).await
+    show(
+        db,
+        &visit,
+        &title,
+        &watched.keep(links.to("/")),
+        &events,
+        &only,
+    )
+    .await
 }
 
 pub async fn builder(
     visit: Visit,
     Path(slug): Path<String>,
+    watched: Watched,
     Query(only): Query<LabelFilter>,
 ) -> Reply {
     let (db, links) = (&mut *visit.db().await?, &visit.links);
     let builder = find::builder(db, &slug, links).await?;
-    let events = events::of_builders(db, &[builder.id], &only.verdict).await?;
+    let scope = Scope {
+        builders: Some(vec![builder.id]),
+        ..watched.scope(db, links).await?
+    };
+    let events = events::of_scope(db, &scope, &only.verdict).await?;
     show(db, &visit, &slug, &links.builder(&slug).url, &events, &only).await
 }
 

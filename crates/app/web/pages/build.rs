@@ -53,6 +53,12 @@ pub struct BuildPage {
     /// The changes that it was the first on its builder to hold, newest first.
     changes: Vec<BuiltChange>,
     more_changes: bool,
+    /// Earlier changes that may be to blame, because the builds between could not show the failure.
+    hidden_changes: Vec<BuiltChange>,
+    /// The changes that caused the failures that decide `verdict`, as far as they are known.
+    culprits: Vec<Link>,
+    #[serde(skip)]
+    reply: String,
     /// Did any of its changes cause a failure?
     verdict: Option<VerdictView>,
     first_verdict: Option<VerdictView>,
@@ -82,6 +88,16 @@ pub struct BuiltChange {
     label: Option<Label>,
     /// Among several suspects: 1 for the likeliest. A change that is cleared has none.
     rank: Option<usize>,
+}
+
+impl BuiltChange {
+    fn new((change, verdicts): &build::BuiltChange, links: &Links) -> Self {
+        Self {
+            change: ChangeView::new(change, links),
+            label: verdicts.as_ref().map(|it| it.label()),
+            rank: verdicts.as_ref().and_then(|it| it.rank),
+        }
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -128,7 +144,8 @@ pub async fn show(
             .or_see("The build as it is now", visit.with("at", None)));
     }
     let answer = build::answer(db, build, pinned.at).await?;
-    let mut page = BuildPage::new(&answer, pinned.at, &visit.links);
+    let mut page = BuildPage::new(&answer, pinned.at, &visit.links.pinned(pinned.at));
+    page.reply = page.reply(&answer);
     let first = answer.failures.first().filter(|_| !visit.is_api);
     if let Some(source) = first.and_then(|failure| failure.found.found_in.as_ref())
         && let Some(text) = build::text(db, &answer.build, source).await?
@@ -153,8 +170,8 @@ impl BuildPage {
             links: links.clone(),
             builder: links.builder(&name.builder),
             number: name.number.number,
-            link: links.build(name),
-            summary: sum_up(answer),
+            link: links.pinned(None).build(name),
+            summary: sum_up(answer, links),
             result: answer.mark(),
             confirmed: build.confirmed,
             refuted: build.refuted,
@@ -173,11 +190,10 @@ impl BuildPage {
             github_url: commit.and_then(|commit| links::change_on_github(repo, &commit)),
             previous: answer.previous.map(sibling),
             next: answer.next.map(sibling),
-            changes: links.each(&answer.changes, |(change, verdicts), links| BuiltChange {
-                change: ChangeView::new(change, links),
-                label: verdicts.as_ref().map(|it| it.label()),
-                rank: verdicts.as_ref().and_then(|it| it.rank),
-            }),
+            changes: links.each(&answer.changes, BuiltChange::new),
+            hidden_changes: links.each(&answer.hidden, BuiltChange::new),
+            culprits: links.each(&answer.culprits, |it, links| links.change(repo, it)),
+            reply: String::new(),
             more_changes: answer.more_changes,
             verdict: verdicts.map(|it| VerdictView::new(&it.current, repo, links)),
             first_verdict: verdicts.map(|it| VerdictView::new(it.first(), repo, links)),
@@ -227,23 +243,47 @@ impl BuildPage {
         Some((self.finished_at? - self.started_at?).num_seconds())
     }
 
-    fn reply(&self) -> String {
-        let mut body = String::new();
-        for judged in self.failures.iter().take(self.in_full.min(3)) {
-            let (title, verdict) = (
-                markdown::code(&judged.failure.title),
-                &judged.verdicts.verdict,
+    fn reply(&self, answer: &BuildAnswer) -> String {
+        let (links, mut body) = (&self.links.pinned(Some(answer.pin)), String::new());
+        let shown = self.in_full.min(3);
+        for failure in &answer.failures[..shown] {
+            let verdict = VerdictView::new(&failure.verdicts.current, &answer.build.repo, links);
+            let _ = writeln!(
+                body,
+                "- {}: {}",
+                markdown::code(&failure.found.detail.title),
+                verdict.label
             );
-            let _ = writeln!(body, "- {title}: {}", verdict.label);
-            body += &markdown::evidence(&self.links, verdict, 2, "  ");
+            body += &markdown::evidence(links, &verdict, 2, "  ");
         }
-        let page = links::pinned(&self.link.url, self.pinned_at);
-        let more = markdown::link_to(&self.links, &self.head().title, &page);
-        markdown::reply(&self.summary, !self.confirmed, &body, &more)
+        body += &markdown::more(answer.cause_count, shown);
+        let more = markdown::link_to(
+            links,
+            &self.head().title,
+            &links.build(&answer.build.name).url,
+        );
+        let advice = self.outlook.as_ref().map_or("", |it| &it.text);
+        markdown::reply(&self.summary, advice, !self.confirmed, &body, &more)
     }
 }
 
-fn sum_up(answer: &BuildAnswer) -> String {
+fn sum_up(answer: &BuildAnswer, links: &Links) -> String {
+    if !answer.culprits.is_empty() {
+        let names = words::few(&links.each(&answer.culprits, |it, links| {
+            links.change(&answer.build.repo, it).text
+        }));
+        let is_culprit =
+            |(change, _): &build::BuiltChange| answer.culprits.iter().any(|it| it.is(&change.name));
+        return match answer.mark().label() {
+            Some(Label::Real) if answer.changes.iter().any(is_culprit) || answer.more_changes => {
+                format!("Failed because of {names}, in this build.")
+            }
+            Some(Label::Real) => {
+                format!("Failed because of {names}. Earlier builds could not show it.")
+            }
+            _ => format!("Failed because of {names}, which landed earlier."),
+        };
+    }
     if let Some(label) = answer.verdicts.as_ref().and_then(|it| it.current.leans) {
         return format!(
             "Failed. The evidence leans to {}, but does not decide.",

@@ -59,15 +59,28 @@ pub struct BuilderPage {
     behind: Option<i64>,
     /// While it is failing: what its latest build failed of.
     incident: Option<IncidentView>,
+    /// While it is failing: every cause that it has not recovered from, oldest first.
+    open: Vec<OpenCause>,
+    more_open: bool,
     overview: Overview,
     /// The latest causes in the overview's builds.
     causes: Vec<CauseView>,
-    /// Its flakes, by innocent pull requests blamed.
+    /// Its flakes, by the builds that they failed.
     flakes: Vec<CauseView>,
     /// Those that the filter admits, newest first.
     builds: Vec<BuildLine>,
     /// The list goes on here, even if this page is short: one request looks at 1,000 builds.
     older_url: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct OpenCause {
+    incident: IncidentView,
+    /// The first build with it on this builder.
+    since_build: Link,
+    since: Option<DateTime<Utc>>,
+    /// How many other builders are failing of it now.
+    elsewhere: i64,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -84,6 +97,8 @@ pub struct BuildLine {
     finished_at: Option<DateTime<Utc>>,
     /// The newest change that it built.
     change: Option<Link>,
+    /// The change that caused the gravest of its failures, if that is known.
+    culprit: Option<Link>,
     /// Of its failures that the filter admits: the title of the gravest, and how many there are.
     failure: Option<String>,
     failures: i64,
@@ -110,7 +125,8 @@ pub async fn show(
         labels: only.verdict.chosen(),
         kind,
         worker: filter.worker.as_deref(),
-        since: filter.from.map_or(DateTime::UNIX_EPOCH, Day::start),
+        since: filter.from.map(Day::start),
+        until: filter.to.map(Day::end),
     };
     let until = filter.to.map(|day| Cursor::at(day.end()));
     let start = until
@@ -133,6 +149,13 @@ pub async fn show(
         buildbot_url: links::buildbot(&details.master, details.upstream_id, None),
         behind: details.behind,
         incident: links.each(&answer.incident, IncidentView::new).pop(),
+        open: links.each(&answer.open, |(streak, incident), links| OpenCause {
+            incident: IncidentView::new(incident, links),
+            since_build: links.build(&BuildRef::new(&slug, streak.first_build)),
+            since: streak.began_at,
+            elsewhere: streak.elsewhere,
+        }),
+        more_open: answer.more_open,
         causes: links.each(&answer.causes, CauseView::new),
         flakes: links.each(&answer.flakes, CauseView::new),
         builds: links.each(answer.builds.rows, line),
@@ -166,6 +189,8 @@ impl BuildLine {
             worker: build.worker,
             finished_at: build.finished_at,
             change: change.map(|change| links.change(repo, &change)),
+            culprit: ChangeRef::known(build.culprit_pr, build.culprit_sha)
+                .map(|change| links.change(repo, &change)),
             failure: build.title,
             failures: build.failures,
         }
@@ -181,20 +206,33 @@ struct Column {
 
 impl BuilderPage {
     fn sum_up(&self) -> String {
-        let sentence = match (self.builder.state, &self.incident) {
+        let sentence = match (self.builder.state, &self.open[..]) {
             (BuilderState::Passing, _) => "Passing.",
-            (BuilderState::Failing, Some(incident)) => match incident.label {
-                _ if incident.builders > 1 => {
-                    let others = words::count(incident.builders - 1, "other builder");
+            (BuilderState::Failing, []) => "Failing.",
+            (BuilderState::Failing, [only]) => match only.incident.label {
+                _ if only.elsewhere > 0 => {
+                    let others = words::count(only.elsewhere, "other builder");
                     return format!(
-                        "Failing, and not only here: the same failure has hit {others}."
+                        "Failing, and not only here: the same failure holds {others} red."
                     );
                 }
                 Label::Infra => "Failing only here, because of a worker.",
                 Label::Flaky => "Failing only here, on a flake.",
                 _ => "Failing only here.",
             },
-            (BuilderState::Failing, None) => "Failing.",
+            (BuilderState::Failing, all) => {
+                let causes = format!(
+                    "{}{} causes",
+                    if self.more_open { "over " } else { "" },
+                    all.len()
+                );
+                return match all.iter().filter(|cause| cause.elsewhere > 0).count() {
+                    0 => format!("Failing only here, of {causes}."),
+                    shared => {
+                        format!("Failing of {causes}, {shared} of them on other builders too.")
+                    }
+                };
+            }
             (BuilderState::Offline, _) if !self.builder.owners.is_empty() => {
                 return format!(
                     "Offline: its workers are gone. Ask {}.",

@@ -13,6 +13,7 @@ use crate::report::builder::{self, BuilderSummary};
 use crate::web::links::Links;
 use crate::web::params::optional;
 use crate::web::problem::{Problem, Reply};
+use crate::web::scope::Watched;
 use crate::web::views::BuilderView;
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::words;
@@ -34,8 +35,6 @@ pub struct Filter {
     /// Words that the name or a tag must hold.
     #[serde(deserialize_with = "optional")]
     q: Option<String>,
-    #[serde(deserialize_with = "optional")]
-    tag: Option<String>,
     #[param(inline)]
     #[serde(deserialize_with = "optional")]
     state: Option<BuilderState>,
@@ -52,6 +51,8 @@ pub struct Builders {
     links: Links,
     #[serde(skip)]
     filter: Filter,
+    #[serde(skip)]
+    watched: Watched,
     /// Each column's heading, the address that sorts by it, and whether it is the one sorted by.
     #[serde(skip)]
     columns: Vec<(&'static str, String, bool)>,
@@ -61,13 +62,15 @@ pub struct Builders {
     passing: usize,
     offline: usize,
     tags: BTreeSet<String>,
+    /// Those other than the main one that any builder has built lately.
+    branches: BTreeSet<String>,
     builders: Vec<BuilderView>,
     next_url: Option<String>,
 }
 
 /// Every builder, with its latest builds
-#[utoipa::path(get, path = "/builders", operation_id = "builders", params(Filter), responses((status = OK, body = Builders)))]
-pub async fn show(visit: Visit, Query(filter): Query<Filter>) -> Reply {
+#[utoipa::path(get, path = "/builders", operation_id = "builders", params(Filter, Watched), responses((status = OK, body = Builders)))]
+pub async fn show(visit: Visit, watched: Watched, Query(filter): Query<Filter>) -> Reply {
     let db = &mut *visit.db().await?;
     let rows = builder::list(db, None).await?;
     let count = |state| rows.iter().filter(|row| row.state == state).count();
@@ -78,7 +81,12 @@ pub async fn show(visit: Visit, Query(filter): Query<Filter>) -> Reply {
         BTreeSet::from_iter(rows.iter().flat_map(|row| &row.tags)),
     );
     let tags = tags.into_iter().cloned().collect();
-    let shown = rows.into_iter().filter(|row| filter.admits(row));
+    let branches = rows.iter().flat_map(|row| row.states.keys());
+    let branches = branches.filter(|name| !name.is_empty()).cloned().collect();
+    let scope = watched.scope(db, &visit.links).await?;
+    let shown = builder::within(rows, &scope)
+        .into_iter()
+        .filter(|row| filter.admits(row));
     let mut builders = visit.links.each(shown, BuilderView::new);
     let order = filter.sort.as_deref().unwrap_or("state");
     sort(&mut builders, order)?;
@@ -91,6 +99,8 @@ pub async fn show(visit: Visit, Query(filter): Query<Filter>) -> Reply {
         links: visit.links.clone(),
         columns: COLUMNS.map(column).into(),
         filter,
+        watched,
+        branches,
         total,
         failing,
         passing,
@@ -134,20 +144,14 @@ impl Filter {
                 .split_whitespace()
                 .all(|word| names.contains(word))
         };
-        self.q.as_ref().is_none_or(has_words)
-            && self.tag.as_ref().is_none_or(|tag| row.tags.contains(tag))
-            && self.state.is_none_or(|state| row.state == state)
+        self.q.as_ref().is_none_or(has_words) && self.state.is_none_or(|state| row.state == state)
     }
 }
 
 impl Builders {
-    fn tag_feed(&self) -> Option<String> {
-        let tag = self
-            .filter
-            .tag
-            .as_ref()
-            .filter(|tag| self.tags.contains(*tag))?;
-        Some(self.links.tag_feed(tag))
+    fn feed(&self) -> Option<String> {
+        let is_filtered = !self.watched.in_words().is_empty();
+        is_filtered.then(|| self.watched.keep(self.links.to("/feed.xml")))
     }
 
     fn summary(&self) -> String {
@@ -176,6 +180,6 @@ impl Page for Builders {
     fn head(&self) -> Head {
         Head::new("Builders", self.summary())
             .section("/builders")
-            .feed(self.tag_feed())
+            .feed(self.feed())
     }
 }

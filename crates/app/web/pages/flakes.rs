@@ -5,9 +5,10 @@ use axum::extract::Query;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::report::history::{self, WINDOW_BUILDS, WINDOW_DAYS};
+use crate::report::history::{self, FLAKES_A_PAGE, WINDOW_BUILDS, WINDOW_DAYS};
 use crate::web::links::Link;
 use crate::web::problem::Reply;
+use crate::web::scope::Watched;
 use crate::web::views::CauseView;
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::words;
@@ -21,7 +22,9 @@ pub struct Place {
 #[derive(Serialize, ToSchema, Template)]
 #[template(path = "flakes.html")]
 pub struct Flakes {
-    /// By innocent pull requests blamed, then by failures.
+    #[serde(skip)]
+    notice: Option<Link>,
+    /// By the builds that they failed in 30 days, and then by innocent pull requests blamed.
     flakes: Vec<CauseView>,
     /// On the first page: the tests that most often failed and then passed within a build.
     retried: Vec<RetriedTest>,
@@ -35,16 +38,17 @@ pub struct RetriedTest {
     latest: Link,
 }
 
-/// Flakes, ranked by innocent pull requests blamed
-#[utoipa::path(get, path = "/flakes", operation_id = "flakes", params(Place), responses((status = OK, body = Flakes)))]
-pub async fn show(visit: Visit, Query(place): Query<Place>) -> Reply {
+/// Flakes, ranked by the builds that they failed
+#[utoipa::path(get, path = "/flakes", operation_id = "flakes", params(Place, Watched), responses((status = OK, body = Flakes)))]
+pub async fn show(visit: Visit, watched: Watched, Query(place): Query<Place>) -> Reply {
     let db = &mut *visit.db().await?;
     let page = place.page.unwrap_or(1).max(1);
-    let (flakes, has_more) = history::flakes(db, page.into()).await?;
+    let scope = watched.scope(db, &visit.links).await?;
+    let (flakes, has_more) = history::flakes(db, &scope, page.into()).await?;
     let flakes = visit.links.each(&flakes, CauseView::new);
     let next_url = visit.next(page.into(), has_more);
     let retried = if page == 1 {
-        history::retried(db).await?
+        history::retried(db, &scope).await?
     } else {
         Vec::new()
     };
@@ -57,6 +61,7 @@ pub async fn show(visit: Visit, Query(place): Query<Place>) -> Reply {
         .show(
             db,
             &Flakes {
+                notice: watched.notice(&visit.links, "/flakes"),
                 flakes,
                 retried,
                 next_url,
@@ -67,8 +72,7 @@ pub async fn show(visit: Visit, Query(place): Query<Place>) -> Reply {
 
 impl Page for Flakes {
     fn head(&self) -> Head {
-        let description =
-            "Failures that come and go, ranked by the innocent pull requests blamed for them.";
+        let description = "Failures that come and go, ranked by the builds that they failed.";
         Head::new("Flakes", description).section("/flakes")
     }
 }

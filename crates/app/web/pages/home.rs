@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 use crate::report::tree::{self, Section, TreeAnswer};
 use crate::web::links::Links;
 use crate::web::problem::Reply;
+use crate::web::scope::Watched;
 use crate::web::views::{IncidentView, MessageView, SourceView};
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::words;
@@ -20,6 +21,8 @@ pub struct Tree {
     links: Links,
     #[serde(skip)]
     answer: TreeAnswer,
+    #[serde(skip)]
+    watched: Watched,
     summary: String,
     /// When the newest build finished.
     newest_at: Option<DateTime<Utc>>,
@@ -43,10 +46,11 @@ pub struct Tree {
 }
 
 /// What is broken now
-#[utoipa::path(get, path = "/tree", operation_id = "tree", responses((status = OK, body = Tree)))]
-pub async fn show(visit: Visit) -> Reply {
+#[utoipa::path(get, path = "/tree", operation_id = "tree", params(Watched), responses((status = OK, body = Tree)))]
+pub async fn show(visit: Visit, watched: Watched) -> Reply {
     let (db, links) = (&mut *visit.db().await?, &visit.links);
-    let answer = tree::answer(db).await?;
+    let scope = watched.scope(db, links).await?;
+    let answer = tree::answer(db, &scope).await?;
     let section = |section| links.each(answer.section(section), IncidentView::new);
     let page = Tree {
         links: links.clone(),
@@ -65,15 +69,15 @@ pub async fn show(visit: Visit) -> Reply {
         fixed: section(Section::Fixed),
         reports: links.each(&answer.reports, MessageView::new),
         answer,
+        watched,
     };
     visit.show_with(page.answer.provenance, &page)
 }
 
 fn sum_up(tree: &TreeAnswer) -> String {
     let (real, undecided) = (tree.open(Label::Real), tree.open(Label::Unknown));
-    let least = if tree.is_cut() { "At least " } else { "" };
     let are = |count| if count == 1 { "is" } else { "are" };
-    let open = |count, noun| format!("{least}{} {} open", words::count(count, noun), are(count));
+    let open = |count, noun| format!("{} {} open", words::count(count, noun), are(count));
     match (real, undecided) {
         _ if tree.is_empty() => "Nothing has been read yet.".to_owned(),
         (0, 0) if !tree.is_observed() => {
@@ -95,8 +99,18 @@ fn sum_up(tree: &TreeAnswer) -> String {
     }
 }
 
+impl Tree {
+    /// Another page, for the same builders and branches.
+    fn to(&self, path: &str) -> String {
+        self.watched.keep(self.links.to(path))
+    }
+}
+
 impl Page for Tree {
     fn head(&self) -> Head {
-        Head::new("What is broken now", &self.summary).section("/")
+        let feed = (!self.watched.in_words().is_empty()).then(|| self.to("/feed.xml"));
+        Head::new("What is broken now", &self.summary)
+            .section("/")
+            .feed(feed)
     }
 }

@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::report::incident::{self, IncidentAnswer, Milestone, StoredStreak};
+use crate::report::incident::{self, IncidentAnswer, Milestone, SYMPTOMS, StoredStreak};
 use crate::web::links::{Link, Links};
 use crate::web::problem::{ProblemBody, Reply};
 use crate::web::views::{
@@ -42,6 +42,7 @@ pub struct IncidentPage {
     streaks: Vec<StreakView>,
     /// The distinct ways in which it showed, such as the tests that one crash kills.
     symptoms: Vec<ListedFailureView>,
+    more_symptoms: bool,
     /// People's reports of the same crash.
     reports: Vec<MessageView>,
     #[serde(skip)]
@@ -88,7 +89,7 @@ pub async fn show(
     let streaks = answer.streaks.iter();
     let page = IncidentPage {
         links: links.clone(),
-        summary: sum_up(&incident),
+        summary: sum_up(&incident, answer.culprit_also),
         verdict: VerdictView::new(&stored.detail.verdict, &stored.repo, links),
         last_good: links.each(&answer.last_good, ChangeView::new).pop(),
         first_bad: links.each(&answer.first_bad, ChangeView::new).pop(),
@@ -98,17 +99,33 @@ pub async fn show(
         timeline: timeline(&answer, &incident, links),
         grid: Grid::new(streaks.flat_map(|streak| stretches(streak, incident.label, links))),
         streaks: links.each(&answer.streaks, StreakView::new),
-        symptoms: links.each(&answer.symptoms, ListedFailureView::new),
+        more_symptoms: answer.symptoms.len() > SYMPTOMS,
+        symptoms: links.each(
+            answer.symptoms.iter().take(SYMPTOMS),
+            ListedFailureView::new,
+        ),
         reports: links.each(&answer.reports, MessageView::new),
         incident,
     };
     visit.show(db, &page).await
 }
 
-fn sum_up(incident: &IncidentView) -> String {
+fn sum_up(incident: &IncidentView, culprit_also: Option<(usize, usize)>) -> String {
     let builders = words::count(incident.builders, "builder");
     let what = match (incident.label, &incident.culprit) {
-        (Label::Real, Some(culprit)) => format!("{} broke {builders}.", culprit.text),
+        (Label::Real, Some(culprit)) => match culprit_also {
+            Some((others, in_all)) => {
+                let (others, in_all) = (
+                    words::count(others, "other failure"),
+                    words::count(in_all, "builder"),
+                );
+                format!(
+                    "{} broke {in_all}, with this failure on {} and with {others}.",
+                    culprit.text, incident.builders
+                )
+            }
+            None => format!("{} broke {builders}.", culprit.text),
+        },
         (Label::Real, None) => format!("A real break on {builders}; no one change is singled out."),
         (Label::Flaky, _) => format!("A flake on {builders}."),
         (Label::Infra, _) => format!("Worker trouble on {builders}."),
@@ -210,6 +227,14 @@ impl StreakView {
 }
 
 impl IncidentPage {
+    /// The changes that the summary may name.
+    fn named(&self) -> Vec<Link> {
+        let changes = self.incident.culprit.iter().chain(&self.incident.remedy);
+        changes
+            .map(|it| Link::new(&it.text, it.url.clone()))
+            .collect()
+    }
+
     fn reply(&self) -> String {
         let links = &self.links;
         let mut body = markdown::code(&self.incident.title) + "\n\n";
@@ -219,7 +244,7 @@ impl IncidentPage {
             body += &format!("- Last good: {good}. First bad: {bad}.\n");
         }
         let more = markdown::link_to(links, "The incident in full", &self.incident.url);
-        markdown::reply(&self.summary, self.incident.from_mail, &body, &more)
+        markdown::reply(&self.summary, "", self.incident.from_mail, &body, &more)
     }
 }
 

@@ -9,6 +9,7 @@ use crate::report::incident;
 use crate::web::links::Links;
 use crate::web::params::{LabelFilter, Paging};
 use crate::web::problem::Reply;
+use crate::web::scope::Watched;
 use crate::web::views::IncidentView;
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::words;
@@ -28,23 +29,28 @@ pub struct Incidents {
     links: Links,
     #[serde(skip)]
     verdict: String,
+    #[serde(skip)]
+    watched: Watched,
     /// By their last failure, newest first.
     incidents: Vec<IncidentView>,
     older_url: Option<String>,
 }
 
 /// Every incident
-#[utoipa::path(get, path = "/incidents", operation_id = "incidents", params(LabelFilter, Paging), responses((status = OK, body = Incidents)))]
+#[utoipa::path(get, path = "/incidents", operation_id = "incidents", params(LabelFilter, Watched, Paging), responses((status = OK, body = Incidents)))]
 pub async fn show(
     visit: Visit,
+    watched: Watched,
     Query(only): Query<LabelFilter>,
     Query(Paging { before }): Query<Paging>,
 ) -> Reply {
     let db = &mut *visit.db().await?;
-    let list = incident::list(db, &only.verdict, before).await?;
+    let scope = watched.scope(db, &visit.links).await?;
+    let list = incident::list(db, &scope, &only.verdict, before).await?;
     let page = Incidents {
         links: visit.links.clone(),
         verdict: only.joined(","),
+        watched,
         incidents: visit.links.each(&list.rows, IncidentView::new),
         older_url: visit.older(list.older),
     };
@@ -53,17 +59,18 @@ pub async fn show(
 
 impl Incidents {
     fn filtered(&self, path: &str, verdict: &str) -> String {
-        match verdict {
+        self.watched.keep(match verdict {
             "" => self.links.to(path),
             _ => self.links.to(format_args!("{path}?verdict={verdict}")),
-        }
+        })
     }
 }
 
 impl Page for Incidents {
     fn head(&self) -> Head {
         let description = "Failures grouped by cause, from the first to the recovery.";
-        let feed = (!self.verdict.is_empty()).then(|| self.filtered("/feed.xml", &self.verdict));
+        let feed = (!self.verdict.is_empty() || !self.watched.in_words().is_empty())
+            .then(|| self.filtered("/feed.xml", &self.verdict));
         Head::new("Incidents", description)
             .section("/incidents")
             .feed(feed)

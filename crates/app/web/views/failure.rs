@@ -22,7 +22,7 @@ pub struct FailureView {
     pub crash: Option<CrashView>,
     /// The few lines that say what went wrong.
     pub decisive: Vec<DecisiveLine>,
-    /// The command that failed.
+    /// The command that failed. One that was too long to keep ends in `…`.
     pub command: Option<String>,
     pub exit_code: Option<i64>,
 }

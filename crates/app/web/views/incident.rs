@@ -1,6 +1,6 @@
 //! An incident in a line or two.
 
-use botwatch_domain::{IncidentState, Label};
+use botwatch_domain::{IncidentState, Label, Mark};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -24,9 +24,12 @@ pub struct IncidentView {
     pub from_mail: bool,
     pub began_at: Option<DateTime<Utc>>,
     pub ended_at: Option<DateTime<Utc>>,
+    /// Where mail shows only that it is over: a time by which it was.
+    pub ended_by: Option<DateTime<Utc>>,
     pub builders: i32,
     pub builds: i32,
     /// On the home page: how many more incidents it stands for, which share its culprit or first build.
+    /// `builders` then counts those of them all.
     pub others: usize,
     pub first_builder: Link,
     pub culprit: Option<ChangeView>,
@@ -56,7 +59,8 @@ impl IncidentView {
             branch: detail.branch.clone(),
             from_mail: detail.from_mail,
             began_at: stored.began_at,
-            ended_at: stored.ended_at,
+            ended_at: incident.ended_at(),
+            ended_by: stored.ended_at.filter(|_| incident.ended_at().is_none()),
             builders: stored.builders,
             builds: stored.builds,
             others: incident.others,
@@ -76,6 +80,22 @@ impl IncidentView {
     pub fn is_fixed(&self) -> bool {
         self.label == Label::Real
             && matches!(self.state, IncidentState::Over | IncidentState::CatchingUp)
+    }
+
+    pub fn mark(&self) -> Mark {
+        if self.is_fixed() {
+            Mark::Passed
+        } else {
+            self.label.into()
+        }
+    }
+
+    pub fn remedy_in_words(&self) -> &'static str {
+        match (self.state, self.reverted) {
+            (IncidentState::Open, _) => "Not yet ended by",
+            (_, true) => "Revert",
+            (_, false) => "Fix",
+        }
     }
 
     pub fn state_in_words(&self) -> &'static str {

@@ -83,7 +83,7 @@ pub struct CauseView {
     /// On a builder's page: in how many of its builds.
     pub builds: Option<i32>,
     pub builders: i32,
-    /// Builds in which it was judged flaky.
+    /// Builds in which it was judged flaky, in 30 days.
     pub flakes: i32,
     /// Innocent pull requests that the bot blamed for it.
     pub blamed: i32,

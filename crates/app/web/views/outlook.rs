@@ -25,7 +25,7 @@ impl OutlookView {
         };
         let due = due_at.map(|at| {
             format!(
-                " At its usual pace, that is due by {} UTC.",
+                " At its usual pace, that is due from about {} UTC.",
                 words::moment(&at)
             )
         });

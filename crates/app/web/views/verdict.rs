@@ -1,6 +1,6 @@
 //! Verdicts, then and now.
 
-use botwatch_domain::{BuildRef, Confidence, Label};
+use botwatch_domain::{BuildRef, Confidence, Label, MessageKey};
 use botwatch_verdict::{Reason, Source, Verdict, Verdicts};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -72,6 +72,11 @@ impl VerdictView {
                 })
             }
             Source::Change(change) => Some(links.change(repo, change)),
+            Source::Files(change) => {
+                let Link { text, url } = links.change(repo, change);
+                Some(Link::new(format_args!("files of {text}"), url + "#files"))
+            }
+            Source::Report(key) => Some(Link::new("the report", links.message(MessageKey(*key)))),
             Source::Url(url) => links::outside(url).map(|url| Link::new(url.clone(), url)),
         };
         let reason = |reason: &Reason| {

@@ -67,6 +67,11 @@ impl<'a> Others<'a> {
         alarms.extend(self.on_other_pulls(episode, proposals));
 
         let earlier = self.earlier_break(index);
+        alarms.retain(|&other| {
+            earlier
+                .as_ref()
+                .is_none_or(|it| !std::ptr::eq(other, &self.episodes[it.episode]))
+        });
         let one_worker = self.one_worker(episode, &alarms);
         alarms.retain(|other| together(other).is_none() && !other.shares_suspects_with(episode));
         let record = if breaks.len() > alarms.len() {

@@ -109,7 +109,7 @@ impl Evidence<'_> {
             }
             Self::Touches { suspect, touch, .. } => {
                 let (kind, text) = describe_touch(&suspect.name, touch);
-                say(kind, text).citing(change(&suspect.name))
+                say(kind, text).citing([Source::Files(suspect.name.clone())])
             }
             Self::Remedied {
                 suspect,

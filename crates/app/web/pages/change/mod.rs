@@ -12,7 +12,7 @@ use sqlx::PgConnection;
 use utoipa::ToSchema;
 
 use self::parts::{BlamedCauseView, CoverageView, FailedBuild, Landing, RelatedView};
-use crate::report::change::{IN_FULL, Subject};
+use crate::report::change::{Finding, IN_FULL, Subject};
 use crate::web::find::{self, PullPath};
 use crate::web::links::{self, Link, Links};
 use crate::web::params::{Pin, Pinned};
@@ -58,6 +58,16 @@ pub struct ChangePage {
     /// Reverts, relands and fixes.
     related: Vec<RelatedView>,
     builders: CoverageView,
+    files: Vec<String>,
+    /// Its builds have more causes, or it has more reports, than are listed.
+    more_failures: bool,
+    more_reports: bool,
+    /// The changes that the summary and the advice may name.
+    #[serde(skip)]
+    named: Vec<Link>,
+    /// The summary speaks of a person's report, so those come first.
+    #[serde(skip)]
+    is_reported: bool,
     #[serde(skip)]
     tone: Mark,
     #[serde(skip)]
@@ -94,7 +104,7 @@ async fn show(
     subject: Subject,
     at: Option<DateTime<Utc>>,
 ) -> Reply {
-    let links: &Links = &visit.links;
+    let (now, links): (&Links, &Links) = (&visit.links, &visit.links.pinned(at));
     // The page shows causes, and only the API lists each build's failures.
     let answer = find::answer(db, subject, at, visit.is_api, links).await?;
     let listed = answer.builds.iter().filter(|_| visit.is_api);
@@ -111,8 +121,8 @@ async fn show(
         number: pr.map(|number| number.0),
         title: change.title.clone(),
         author: change.author.clone(),
-        link: links.change(repo, name),
-        pull_url: pull.as_ref().map(|pull| pull.url.clone()),
+        link: now.change(repo, name),
+        pull_url: pr.map(|number| now.pull(repo, number).url),
         pull: pull.filter(|_| name.pr.is_none()),
         github_url: links::change_on_github(repo, name),
         commits: links.each(commits, |commit, links| Landing {
@@ -142,7 +152,12 @@ async fn show(
         related: links.each(&answer.related, RelatedView::new),
         builders: CoverageView::new(&answer, links),
         tone: answer.mark(),
-        reply: wording::reply(&answer, at, links),
+        reply: wording::reply(&answer, links),
+        named: wording::named(&answer, links),
+        is_reported: matches!(answer.finding(), Finding::Reported { .. }),
+        files: answer.files.clone(),
+        more_failures: answer.more_failures,
+        more_reports: answer.more_reports,
     };
     visit.show(db, &page).await
 }

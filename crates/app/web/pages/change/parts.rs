@@ -41,7 +41,9 @@ pub struct BlamedCauseView {
     failures: i64,
     /// Every failure with this cause.
     pub history_url: String,
-    /// These two are given for the gravest few causes.
+    /// The commit at which it failed, for whoever wants to repeat that.
+    pub revision: Option<String>,
+    /// Given for the gravest few causes.
     pub failure: Option<FailureView>,
     pub incident: Option<IncidentView>,
 }
@@ -58,6 +60,7 @@ impl BlamedCauseView {
             confirmed: cause.confirmed,
             failures: cause.failures,
             history_url: links.history(&cause.reference),
+            revision: cause.revision.clone(),
             failure: links.each(&cause.failure, FailureView::new).pop(),
             incident: links.each(&cause.incident, IncidentView::new).pop(),
         }

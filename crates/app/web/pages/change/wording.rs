@@ -5,10 +5,9 @@ use std::fmt::Write;
 use botwatch_domain::Confidence;
 use botwatch_parse::{Failure, Kind};
 
-use crate::report::Time;
 use crate::report::change::{ChangeAnswer, Finding, Repair};
 use crate::report::names::NamedChange;
-use crate::web::links::Links;
+use crate::web::links::{Link, Links};
 use crate::web::views::{OutlookView, VerdictView, leaning};
 use crate::web::{markdown, words};
 
@@ -44,7 +43,7 @@ pub fn summary(answer: &ChangeAnswer, links: &Links) -> String {
         } => {
             let what = match causes {
                 1 => failure.map_or("a failure", kind_of).to_owned(),
-                _ => format!("{causes} failures, the widest"),
+                _ => format!("{causes} failures"),
             };
             format!(
                 "This change{hedge} caused {what} on {}.",
@@ -53,10 +52,13 @@ pub fn summary(answer: &ChangeAnswer, links: &Links) -> String {
         }
         Finding::Undecided => undecided(answer),
         Finding::BrokenByAnother {
-            culprit,
+            culprits,
+            has_unknown,
             with_noise,
         } => {
-            let by = culprit.map_or("another change".into(), |culprit| name(culprit, links));
+            let mut names = links.each(culprits, name);
+            names.extend(has_unknown.then(|| "another change".to_owned()));
+            let by = words::few(&names);
             let rest = if with_noise {
                 ", and the rest is noise"
             } else {
@@ -124,15 +126,13 @@ pub fn advice(answer: &ChangeAnswer, links: &Links) -> String {
         (Finding::Reported { .. }, _) => {
             "That is their word, and no builder shows it. Try to repeat it from their report."
         }
-        (Finding::Broke { .. }, _) if !is_landed => {
-            "Fix it before you merge. The evidence is below."
-        }
-        (Finding::Broke { .. }, _) => "Fix it forward or revert it. The evidence is below.",
+        (Finding::Broke { .. }, _) if !is_landed => "Fix it before you merge.",
+        (Finding::Broke { .. }, _) => "Fix it forward or revert it.",
         (Finding::Undecided, _) => {
-            "See whether the failure below is near what you changed. The verdict is updated as builds, reverts and fixes arrive."
+            "See whether the failure is near what you changed. The verdict is updated as builds, reverts and fixes arrive."
         }
         (Finding::BrokenByAnother { .. } | Finding::Flaky { .. } | Finding::WorkerTrouble, _) => {
-            "There is nothing for you to do. If someone asks, copy the reply below."
+            "There is nothing for you to do."
         }
     };
     advice.to_owned()
@@ -174,7 +174,19 @@ fn kind_of(failure: &Failure) -> &'static str {
     }
 }
 
-pub fn reply(answer: &ChangeAnswer, at: Option<Time>, links: &Links) -> String {
+/// The changes that the summary and the advice may name.
+pub fn named(answer: &ChangeAnswer, links: &Links) -> Vec<Link> {
+    let incidents = answer
+        .deciding()
+        .filter_map(|cause| cause.incident.as_ref());
+    let changes = incidents.flat_map(|it| it.culprit.iter().chain(&it.remedy));
+    let changes = changes.chain(answer.related.iter().map(|it| &it.change));
+    links.each(changes, |it, links| links.change(&it.repo, &it.name))
+}
+
+/// Its links are pinned, so that they go on showing what it says.
+pub fn reply(answer: &ChangeAnswer, links: &Links) -> String {
+    let (at, links) = (Some(answer.pin), &links.pinned(Some(answer.pin)));
     let NamedChange { repo, name, .. } = &answer.subject.change;
     let mut reply = String::new();
     // Where the change may be at fault, failures that are not its own would only distract.
@@ -192,11 +204,12 @@ pub fn reply(answer: &ChangeAnswer, at: Option<Time>, links: &Links) -> String {
         let verdict = VerdictView::new(&cause.verdicts.current, repo, links);
         reply += &markdown::evidence(links, &verdict, 2, "  ");
     }
+    reply += &markdown::more(telling, 3);
     let counted = answer
         .reports
         .iter()
         .filter(|report| report.verdict_at(at).is_some());
-    for report in counted.take(3).map(|report| &report.stored) {
+    for report in counted.clone().take(3).map(|report| &report.stored) {
         let text = format!("A crash report by {}", words::who(report.author.as_deref()));
         let _ = writeln!(
             reply,
@@ -204,10 +217,12 @@ pub fn reply(answer: &ChangeAnswer, at: Option<Time>, links: &Links) -> String {
             markdown::link_to(links, &text, &links.message(report.key))
         );
     }
-    let page = crate::web::links::pinned(&links.change(repo, name).url, at);
+    reply += &markdown::more(counted.count(), 3);
+    let page = links.change(repo, name).url;
     let more = markdown::link_to(links, "The evidence in full", &page);
     markdown::reply(
         &summary(answer, links),
+        &advice(answer, links),
         answer.is_from_mail(),
         &reply,
         &more,
