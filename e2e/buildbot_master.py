@@ -10,6 +10,7 @@ WEB_PORT = os.environ["LAB_WEB_PORT"]
 check = util.BuildFactory(
     [
         steps.Git(name="checkout", repourl=f"{HOME}/project"),
+        steps.ShellCommand(name="configure", command="echo -DSHAPE=round"),
         steps.ShellCommand(name="build", command="cc -o halve halve.c"),
         steps.ShellCommand(name="test", command="lit -v ."),
     ]

@@ -44,6 +44,8 @@ def test_a_break_and_its_fix_show_on_the_page_and_in_the_feed(lab, botwatch):
     assert tests == ["Demo :: large.test", "Demo :: medium.test"]
     for failure in build["failures"]:
         assert "the number is too large" in failure["crash"]["message"]
+    shown = dashboard.json("/api/v1/builders/linux/builds/2")
+    assert shown["configure"] == "echo -DSHAPE=round"
     page = dashboard.text("/builders/linux")
     assert "the number is too large" in page or "large.test" in page
     assert "x86-gadget" in page

@@ -66,3 +66,6 @@ CREATE INDEX ON cause_summaries (since) WHERE flakes > 0;
 
 -- For the date of the newest thing known, which a reply's link is pinned to.
 CREATE INDEX ON commits (landed_at);
+
+-- For a failed build: the command that configured it, or another of its builder's that day.
+ALTER TABLE builds ADD configure text;

@@ -160,6 +160,8 @@ fn build(build: sim::SimulatedBuild) -> FinishedBuild {
             Purpose::Landed => build.builder.projects.clone(),
             _ => Vec::new(),
         },
+        configure: (build.outcome == sim::Outcome::Failed)
+            .then(|| "cmake -G Ninja ../llvm -DLLVM_ENABLE_ASSERTIONS=ON".into()),
         failed_steps: build.failed_steps.iter().map(step).collect(),
     }
 }

@@ -92,6 +92,8 @@ pub struct FinishedBuild {
     /// The projects whose commits its scheduler builds. Empty means all.
     pub projects: Vec<String>,
     pub failed_steps: Vec<Step>,
+    /// For a failed build: the command that configured it.
+    pub configure: Option<String>,
 }
 
 #[derive(Debug)]

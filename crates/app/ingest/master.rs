@@ -76,6 +76,7 @@ pub async fn store(
             revisions: Some(&*build.revisions).filter(|all| all.len() > 1),
             branch: build.branch.as_deref(),
             projects: &build.projects,
+            configure: build.configure.as_deref(),
         });
     }
     let stored = builds::identify(db, claims).await?;

@@ -221,6 +221,7 @@ async fn identify_builds(
             revisions: None,
             branch: None,
             projects: &[],
+            configure: None,
         });
     }
     Ok(builds::identify(db, claims)

@@ -65,23 +65,24 @@ pub struct NewBuild<'a> {
     pub revisions: Option<&'a [String]>,
     pub branch: Option<&'a str>,
     pub projects: &'a [String],
+    pub configure: Option<&'a str>,
 }
 
 /// Adds builds, or replaces mail's word on them with their master's.
 pub async fn save(db: &mut PgConnection, builds: &[NewBuild<'_>]) -> sqlx::Result<()> {
     sqlx::query!(
         "INSERT INTO builds (id, builder_id, number, edition, outcome, confirmed, worker, started_at, finished_at, sort_at,
-                             purpose, pr, revision, revisions, projects, position, codebases, branch) OVERRIDING SYSTEM VALUE
+                             purpose, pr, revision, revisions, projects, configure, position, codebases, branch) OVERRIDING SYSTEM VALUE
          SELECT n.id, builder_id, number, edition, outcome, confirmed, worker, started_at, finished_at,
-                coalesce(started_at, finished_at, 'epoch'), purpose, pr, revision, revisions, projects, place.*
+                coalesce(started_at, finished_at, 'epoch'), purpose, pr, revision, revisions, projects, configure, place.*
          FROM jsonb_populate_recordset(NULL::builds, $1) AS n,
               place_of(builder_id, purpose, coalesce(revisions, ARRAY[revision]), n.branch) AS place
          ON CONFLICT (id) DO UPDATE SET
              (outcome, confirmed, refuted, worker, started_at, finished_at, sort_at, purpose, pr,
-              revision, revisions, projects, position, codebases, branch)
+              revision, revisions, projects, configure, position, codebases, branch)
              = (excluded.outcome, excluded.confirmed, false, excluded.worker, excluded.started_at, excluded.finished_at,
                 excluded.sort_at, excluded.purpose, excluded.pr, excluded.revision, excluded.revisions, excluded.projects,
-                excluded.position, excluded.codebases, excluded.branch)",
+                excluded.configure, excluded.position, excluded.codebases, excluded.branch)",
         rows(builds) as _,
     )
     .execute(db)

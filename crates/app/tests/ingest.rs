@@ -54,6 +54,7 @@ fn polled(master: &str, builds: &[(i64, i64, Outcome)]) -> Batch {
         revisions: Vec::new(),
         branch: None,
         projects: Vec::new(),
+        configure: None,
         failed_steps: vec![Step {
             number: 5,
             name: "check".into(),

@@ -31,9 +31,10 @@ pub struct BlamedCause {
     pub title: Title,
     /// Did the change cause it?
     pub verdicts: Verdicts,
-    /// The failure that those verdicts are of, and the commit that its build built.
+    /// The failure that those verdicts are of, the commit that its build built, and how that was configured.
     pub reference: FailureRef,
     pub revision: Option<String>,
+    pub configure: Option<String>,
     /// The builds that showed it, in the order in which they finished.
     pub builds: Vec<BuildRef>,
     pub began_at: Option<Time>,
@@ -119,6 +120,7 @@ impl BlamedCause {
             },
             reference: failure.reference(&build.name),
             revision: build.revision.clone(),
+            configure: build.configure.clone(),
             builds: builds.iter().map(|build| build.name.clone()).collect(),
             began_at: builds[0].finished_at,
             builders: affected.len(),
@@ -146,6 +148,7 @@ impl BlamedCause {
                 .first_bad
                 .clone()
                 .and_then(|change| change.sha),
+            configure: None,
             builds: vec![incident.build.clone()],
             began_at: incident.began_at,
             builders: incident.builder_ids.len(),

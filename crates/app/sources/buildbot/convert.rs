@@ -46,6 +46,7 @@ pub fn build(row: &rows::Build, builder: String, details: Details) -> Option<Fin
         projects: comma_list(projects.map_or("", |(_, projects)| projects)),
         branch: origin.branch,
         failed_steps: details.steps,
+        configure: details.configure,
     })
 }
 

@@ -8,6 +8,7 @@ use botwatch_domain::{Outcome, Purpose};
 use futures::{FutureExt, StreamExt, stream};
 
 use super::api::Api;
+use super::configure::Commands;
 use super::origin::Origin;
 use super::rows::{Build, Buildset, EXCEPTION, FAILURE, Row, SUCCESS, WARNINGS};
 use super::{logs, pulls, untested};
@@ -24,6 +25,7 @@ pub struct Details {
     pub outcome: Outcome,
     /// Those that failed, or in a passing build those that warned.
     pub steps: Vec<Step>,
+    pub configure: Option<String>,
 }
 
 /// A part of a build's details that could not be fetched.
@@ -36,7 +38,12 @@ pub struct Gap {
 }
 
 /// The details of each row, or `None` for one that is running or whose turn did not come.
-pub async fn fetch(api: &Api, rows: &[Build], at_once: usize) -> Vec<Option<Result<Details, Gap>>> {
+pub async fn fetch(
+    api: &Api,
+    commands: &Commands,
+    rows: &[Build],
+    at_once: usize,
+) -> Vec<Option<Result<Details, Gap>>> {
     let finished: Vec<_> = rows.iter().filter(|row| row.is_finished()).collect();
     // If this fails, each build asks for itself, so that a bad one holds up no other.
     let origins = origins(api, &finished).await.unwrap_or_default();
@@ -48,7 +55,7 @@ pub async fn fetch(api: &Api, rows: &[Build], at_once: usize) -> Vec<Option<Resu
         {
             return None;
         }
-        let details = details(api, row, origin).await;
+        let details = details(api, commands, row, origin).await;
         trouble.fetch_add(details.is_err().into(), Ordering::Relaxed);
         Some(details)
     };
@@ -56,7 +63,12 @@ pub async fn fetch(api: &Api, rows: &[Build], at_once: usize) -> Vec<Option<Resu
     stream::iter(fetches).buffered(at_once).collect().await
 }
 
-async fn details(api: &Api, row: &Build, origin: Option<Origin>) -> Result<Details, Gap> {
+async fn details(
+    api: &Api,
+    commands: &Commands,
+    row: &Build,
+    origin: Option<Origin>,
+) -> Result<Details, Gap> {
     let mut details = Details {
         origin: Origin::of(row, None),
         outcome: match row.results {
@@ -65,6 +77,7 @@ async fn details(api: &Api, row: &Build, origin: Option<Origin>) -> Result<Detai
             _ => Outcome::Void,
         },
         steps: Vec::new(),
+        configure: None,
     };
     let mut no_origin = None;
     match origin {
@@ -74,7 +87,7 @@ async fn details(api: &Api, row: &Build, origin: Option<Origin>) -> Result<Detai
             Err(error) => no_origin = Some(("buildset", error)),
         },
     }
-    let no_steps = add_steps(api, row, &mut details).await.err();
+    let no_steps = add_steps(api, commands, row, &mut details).await.err();
     match no_steps.map(|error| ("logs", error)).or(no_origin) {
         None => Ok(details),
         Some((missing, error)) => Err(Gap {
@@ -85,7 +98,12 @@ async fn details(api: &Api, row: &Build, origin: Option<Origin>) -> Result<Detai
     }
 }
 
-async fn add_steps(api: &Api, row: &Build, details: &mut Details) -> Result<()> {
+async fn add_steps(
+    api: &Api,
+    commands: &Commands,
+    row: &Build,
+    details: &mut Details,
+) -> Result<()> {
     let results: &[i64] = match row.results {
         Some(FAILURE) => &[FAILURE, EXCEPTION],
         // A step may be set to fail with no worse effect on its build than a warning.
@@ -101,6 +119,9 @@ async fn add_steps(api: &Api, row: &Build, details: &mut Details) -> Result<()> 
         details.outcome = Outcome::Void;
     } else {
         details.steps = steps;
+    }
+    if details.outcome == Outcome::Failed {
+        details.configure = commands.of(api, row, &all).await;
     }
     Ok(())
 }

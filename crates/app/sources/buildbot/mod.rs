@@ -1,6 +1,7 @@
 //! Follows a Buildbot master: every build and every change, with one cursor for each.
 
 mod api;
+mod configure;
 mod convert;
 mod details;
 mod horizon;
@@ -45,6 +46,7 @@ const BUILDERS_FRESH_FOR: Duration = Duration::from_secs(3600);
 
 pub struct Buildbot {
     api: Api,
+    commands: configure::Commands,
     public_url: String,
     repo: Option<String>,
     /// Requests a second.
@@ -128,6 +130,7 @@ impl Buildbot {
         };
         let host = hosts.get(master.url.url())?;
         Ok(Self {
+            commands: configure::Commands::default(),
             public_url: without_api(master.public_url.as_ref().unwrap_or(&master.url)),
             rate: host.rate,
             api: Api {
@@ -322,7 +325,7 @@ impl Buildbot {
     ) -> Result<()> {
         let names = self.name_builders(journal, rows).await?;
         let (waiting, now) = (journal.position().await.waiting, Utc::now().timestamp());
-        let fetched = details::fetch(&self.api, rows, self.builds_at_once()).await;
+        let fetched = details::fetch(&self.api, &self.commands, rows, self.builds_at_once()).await;
 
         let mut fates: Vec<_> = absent.into_iter().map(|id| (id, Fate::Absent)).collect();
         let (mut builds, mut first_error) = (Vec::new(), None);

@@ -25,6 +25,7 @@ pub struct StoredBuild {
     /// Unless it is the main one.
     pub branch: Option<String>,
     pub revision: Option<String>,
+    pub configure: Option<String>,
     pub pr: Option<PrNumber>,
     pub repo: String,
     pub master: String,
@@ -39,7 +40,7 @@ pub async fn by_ids(db: &mut PgConnection, ids: &[BuildId]) -> sqlx::Result<Vec<
         StoredBuild,
         r#"SELECT b.id, b.builder_id, build_ref(r.slug, b.number, b.edition) AS "name!: _",
                   b.outcome, b.confirmed, b.refuted, b.worker, b.started_at, b.finished_at, b.revision, b.pr,
-                  b.purpose, nullif(side_branch(b.branch), '') AS branch, m.repo, m.url AS master, r.upstream_id
+                  b.configure, b.purpose, nullif(side_branch(b.branch), '') AS branch, m.repo, m.url AS master, r.upstream_id
            FROM builds b JOIN builders r ON r.id = b.builder_id JOIN masters m ON m.id = r.master_id
            WHERE b.id = ANY($1) ORDER BY b.finished_at, r.slug, b.number, b.edition"#,
         ids as _,

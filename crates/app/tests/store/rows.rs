@@ -167,6 +167,7 @@ async fn each_row_that_ingest_stores_reads_back_whole() {
         revisions: Some(&words),
         branch: Some("main"),
         projects: &words,
+        configure: Some("cmake"),
     }];
     builds::save(db, &build).await.unwrap();
     assert_stored(db, "builds", &build[0], &[]).await;

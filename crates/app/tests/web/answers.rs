@@ -58,6 +58,7 @@ async fn a_reason_about_a_file_leads_to_the_files_and_the_page_says_how_to_repea
     assert_eq!(pull["files"], serde_json::json!(crasher().files));
     let page = server.text("/pr/112").await;
     assert!(page.contains(&format!("git checkout {}", crasher().sha())));
+    assert!(page.contains("cmake -G Ninja"));
     assert!(page.contains(r#"It has been reverted by <a href="/pr/114">#114</a>."#));
 }
 

@@ -46,6 +46,8 @@ pub struct BuildPage {
     finished_at: Option<DateTime<Utc>>,
     pinned_at: Option<DateTime<Utc>>,
     revision: Option<String>,
+    /// For a failed build: the command that configured it.
+    configure: Option<String>,
     buildbot_url: Option<String>,
     github_url: Option<String>,
     previous: Option<Link>,
@@ -182,6 +184,7 @@ impl BuildPage {
             finished_at: build.finished_at,
             pinned_at,
             revision: build.revision.clone(),
+            configure: build.configure.clone(),
             buildbot_url: links::buildbot(
                 &build.master,
                 build.upstream_id,

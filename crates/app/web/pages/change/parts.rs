@@ -41,8 +41,9 @@ pub struct BlamedCauseView {
     failures: i64,
     /// Every failure with this cause.
     pub history_url: String,
-    /// The commit at which it failed, for whoever wants to repeat that.
+    /// The commit at which it failed, and the command that configured that build, for whoever wants to repeat that.
     pub revision: Option<String>,
+    pub configure: Option<String>,
     /// Given for the gravest few causes.
     pub failure: Option<FailureView>,
     pub incident: Option<IncidentView>,
@@ -61,6 +62,7 @@ impl BlamedCauseView {
             failures: cause.failures,
             history_url: links.history(&cause.reference),
             revision: cause.revision.clone(),
+            configure: cause.configure.clone(),
             failure: links.each(&cause.failure, FailureView::new).pop(),
             incident: links.each(&cause.incident, IncidentView::new).pop(),
         }
