@@ -154,3 +154,21 @@ fn a_missing_file_is_an_error_that_stops_no_other() {
     assert!(String::from_utf8_lossy(&output.stderr).contains("cannot read gone"));
     assert_eq!(rows(&output).len(), 1);
 }
+
+#[test]
+fn a_failed_step_that_matches_no_format_gives_its_likeliest_lines() {
+    let log =
+        b"checking the manual\nmanlint: cannot open chapter.xml: Permission denied\nleaving\n";
+    assert_eq!(
+        rows(&parse(&["--json", "-"], &[], log))[0]["failures"],
+        json!([])
+    );
+    let failure = &rows(&parse(&["--json", "--failed", "-"], &[], log))[0]["failures"][0];
+    assert_eq!(failure["kind"], "other");
+    assert!(
+        failure["title"]
+            .as_str()
+            .unwrap()
+            .contains("cannot open chapter.xml")
+    );
+}

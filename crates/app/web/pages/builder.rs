@@ -242,7 +242,10 @@ impl BuilderPage {
             (BuilderState::Offline, _) => "Offline: its workers are gone.",
             _ if self.overview.builds == 0 => "No build of it is known yet.",
             _ if self.builder.from_mail => "Known from mail alone, which shows no passes.",
-            _ => "Not known to pass: no build of the newest code on a branch gave a result.",
+            _ if self.builder.only_proposals => {
+                "It builds only changes that have not landed, so it has no state."
+            }
+            _ => "Not known to pass: its newest code gave no result.",
         };
         sentence.to_owned()
     }

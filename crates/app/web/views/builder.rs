@@ -26,6 +26,8 @@ pub struct BuilderView {
     pub branch: Option<String>,
     /// Only mail tells of it.
     pub from_mail: bool,
+    /// It has lately built pull requests and try jobs alone, so it has no state.
+    pub only_proposals: bool,
     /// Who owns its workers.
     pub owners: Vec<String>,
     /// Its latest builds, oldest first.
@@ -58,6 +60,7 @@ impl BuilderView {
             state: row.state,
             branch: row.branch,
             from_mail: !row.followed,
+            only_proposals: row.states.is_empty() && !row.strip.0.is_empty(),
             owners: row.owners,
             strip: StripView(row.strip.0),
             last_at: row.last_at,

@@ -50,6 +50,10 @@ pub struct BlamedCauseView {
 }
 
 impl BlamedCauseView {
+    pub fn is_from_mail(&self) -> bool {
+        !self.confirmed
+    }
+
     pub fn new(cause: &BlamedCause, repo: &str, links: &Links) -> Self {
         Self {
             title: words::title(&cause.title),
