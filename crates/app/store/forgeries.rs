@@ -10,7 +10,8 @@ use sqlx::PgConnection;
 /// Where a master of its repository is followed, such a build is refuted if:
 /// - it is dated in the future, or before the change that it blames had landed;
 /// - the master lacks its builder, and shows that time or that change;
-/// - its number does not fit between the builder's builds before and after its date, or its change.
+/// - its number does not fit between the builder's builds before and after its date, or its change;
+/// - its number is further ahead of the builder's than a build a minute would take it.
 pub async fn refute_near(db: &mut PgConnection, builds: &[BuildId]) -> sqlx::Result<Vec<BuildId>> {
     sqlx::query_scalar!(
         "WITH followed AS MATERIALIZED (
@@ -26,6 +27,7 @@ pub async fn refute_near(db: &mut PgConnection, builds: &[BuildId]) -> sqlx::Res
                  m.finished_at > now() + interval '1 day' OR m.finished_at < blamed.landed_at - interval '1 day'
                  OR NOT r.followed AND (m.finished_at >= f.since OR blamed.sha IS NOT NULL)
                  OR earlier.number < later.number AND m.number NOT BETWEEN earlier.number - $2 AND later.number
+                 OR m.number > earlier.number + $2 + extract(epoch FROM m.finished_at - earlier.sort_at) / 60
                  OR m.number > (SELECT number FROM builds
                                 WHERE builder_id = r.id AND position >= blamed.position AND confirmed AND outcome <> 'void'
                                   AND purpose = 'landed' AND side_branch(branch) = '' ORDER BY position, number LIMIT 1),
@@ -38,7 +40,7 @@ pub async fn refute_near(db: &mut PgConnection, builds: &[BuildId]) -> sqlx::Res
              LEFT JOIN LATERAL (
                  SELECT sha, landed_at, (SELECT min(position) FROM changes WHERE sha = c.sha AND master_id = r.master_id) AS position
                  FROM commits AS c WHERE (pr, repo) = (m.pr, f.repo) AND confirmed ORDER BY landed_at LIMIT 1) AS blamed ON true
-             LEFT JOIN LATERAL (SELECT number FROM builds WHERE r.followed AND builder_id = r.id AND confirmed AND sort_at <= m.finished_at
+             LEFT JOIN LATERAL (SELECT number, sort_at FROM builds WHERE r.followed AND builder_id = r.id AND confirmed AND sort_at <= m.finished_at
                                 ORDER BY sort_at DESC, number DESC LIMIT 1) AS earlier ON true
              LEFT JOIN LATERAL (SELECT number FROM builds WHERE r.followed AND builder_id = r.id AND confirmed AND sort_at > m.finished_at
                                 ORDER BY sort_at, number LIMIT 1) AS later ON true)

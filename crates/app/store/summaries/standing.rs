@@ -46,13 +46,18 @@ impl<'a> Standing<'a> {
             .filter(|build| build.mark != Mark::Void)
     }
 
+    /// The build that the state rests on. Mail sets none, because anyone can send it.
+    pub fn newest(&self) -> Option<&'a WindowBuild> {
+        self.telling().rfind(|build| build.confirmed)
+    }
+
     pub fn state(&self) -> BuilderState {
         let is_void = self
             .builds
-            .last()
+            .iter()
+            .rfind(|build| build.confirmed)
             .is_none_or(|build| build.mark == Mark::Void);
-        match self.telling().next_back() {
-            _ if !self.builds.iter().any(|build| build.confirmed) => BuilderState::Unobserved,
+        match self.newest() {
             Some(build) if build.mark.is_failure() => BuilderState::Failing,
             // An old pass says nothing of newer code that has given no result.
             Some(_) if !is_void => BuilderState::Passing,

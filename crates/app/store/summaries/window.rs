@@ -156,7 +156,7 @@ impl Window {
                 .iter()
                 .map(|it| (it.branch.unwrap_or_default().to_owned(), it.state()))
                 .collect(),
-            last_build: telling().next_back().map(|build| build.id),
+            last_build: home.and_then(Standing::newest).map(|build| build.id),
             green_by: green.map(|build| build.sort_at),
             codebases: self
                 .builds

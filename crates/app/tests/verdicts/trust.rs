@@ -51,6 +51,7 @@ async fn mail_adds_no_build_that_a_followed_master_contradicts() {
         notice("ghost", 2, 3, None),
         notice("a", 900, 4, Some(ahead)),
         notice("a", 901, 5, Some(story.now())),
+        notice("b", 99_999, 50, Some(story.now())),
         notice("b", 0, 6, Some(before)),
     ];
     for is_mail_first in [true, false] {
@@ -64,7 +65,7 @@ async fn mail_adds_no_build_that_a_followed_master_contradicts() {
             server: sandbox.serve(&[]).await,
             sandbox,
         };
-        for framed in 2..=6 {
+        for framed in (2..=6).chain([50]) {
             assert_eq!(dashboard.label(framed).await, "none", "#{framed}");
         }
         assert_eq!(dashboard.incidents(), "real|open|2|4|7");
