@@ -2,6 +2,7 @@
 
 mod commands;
 mod database;
+mod explain;
 mod fresh;
 mod pages;
 mod process;
@@ -27,7 +28,7 @@ struct Args {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "pages,fresh,load,commands,empty"
+        default_value = "pages,explain,fresh,load,commands,empty"
     )]
     only: Vec<Part>,
     /// For `pages`: only the routes whose pattern holds this text
@@ -57,6 +58,8 @@ struct Args {
 enum Part {
     /// Every route, one request at a time
     Pages,
+    /// `explain` of a long log
+    Explain,
     /// One new failed build, from storing it to its page
     Fresh,
     /// Many clients during an import
@@ -86,6 +89,9 @@ async fn main() -> Result<()> {
         let requests = routes::requests(history, args.requests)?;
         if wants(Part::Pages) {
             pages::each(history, &requests, &args.routes, &mut report).await?;
+        }
+        if wants(Part::Explain) {
+            explain::run(history, &mut report).await?;
         }
         if [Part::Fresh, Part::Load, Part::Commands]
             .into_iter()

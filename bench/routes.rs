@@ -31,6 +31,8 @@ const VIEWS: &[&str] = &[
     "/failures/{builder}/{build}/{failure}",
     "/test?name={test}",
     "/flakes",
+    "/authors/{author}",
+    "/workers/{worker}",
     "/reports",
     "/reports?before={second}.0",
     "/messages/{message}",
@@ -46,6 +48,7 @@ const OTHERS: &[&str] = &[
     "/",
     "/api/v1/tree",
     "/api/v1/openapi.json",
+    "POST /api/v1/explain",
     "/builders/{builder}/builds/{build}/logs/{log}/raw",
     "/messages/{message}/raw",
     "/messages/{report}/reproducer",
@@ -57,6 +60,7 @@ const OTHERS: &[&str] = &[
     "/builders/{builder}/feed.xml",
     "/builders/{builder}/feed.xml?verdict=real",
     "/pr/{blamed}/feed.xml",
+    "/authors/{author}/feed.xml",
     "/llvm/llvm-project/pull/{pr}/feed.xml",
     "/builders/{builder}/badge.svg",
     "/pr/{pr}/badge.svg",
@@ -131,7 +135,7 @@ impl Route {
 #[derive(Clone)]
 pub struct Request {
     pub path: String,
-    /// A form to post.
+    /// A form or a log to post.
     pub body: Option<String>,
 }
 
@@ -163,9 +167,13 @@ pub fn requests(database: &Database, count: usize) -> Result<Vec<Route>> {
 fn request(pattern: &str, sample: &Sample) -> Request {
     let encoded = |value: &str| utf8_percent_encode(value, NON_ALPHANUMERIC).to_string();
     if let Some(path) = pattern.strip_prefix("POST ") {
+        let body = match path.ends_with("explain") {
+            true => sample["text"].clone(),
+            false => format!("text={}", encoded(&sample["text"])),
+        };
         return Request {
             path: path.into(),
-            body: Some(format!("text={}", encoded(&sample["text"]))),
+            body: Some(body),
         };
     }
     let parts = pattern.split(['{', '}']).enumerate();

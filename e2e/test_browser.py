@@ -1,5 +1,6 @@
 """The demo in real Chromium: each person's question, and every kind of page under axe-core."""
 
+import re
 import shutil
 from urllib.parse import urlsplit
 
@@ -135,7 +136,8 @@ def test_a_bots_owner_sees_since_when_and_whether_it_is_only_theirs(open_page, d
     expect(page.locator("#builders tbody tr[hidden]")).not_to_have_count(0)
     page.get_by_role("link", name=red["name"], exact=True).click()
 
-    on_first_screen(page.get_by_role("heading", name="only here"))
+    on_first_screen(page.get_by_role("heading", name=re.compile("only here|causes")))
+    on_first_screen(page.get_by_role("heading", name="Failing now"))
     for name in ["Red since", "Behind", "False alarms"]:
         on_first_screen(page.get_by_role("term").filter(has_text=name))
     on_first_screen(page.get_by_role("heading", name="By worker"))

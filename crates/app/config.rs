@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use botwatch_domain::Label;
 use botwatch_profile::{LLVM, Profile};
 use chrono::NaiveDate;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 /// The layout of the repository that is followed. Everything that needs a profile is given this one.
@@ -42,6 +43,9 @@ pub struct Config {
     pub github: Vec<GitHub>,
     pub maildir: Vec<Maildir>,
     pub imap: Vec<Imap>,
+
+    pub webhook: Vec<Webhook>,
+    pub comment: Vec<Comment>,
 }
 
 /// Who posts Buildbot's comments on pull requests.
@@ -97,6 +101,57 @@ pub struct Imap {
     pub ca_file: Option<PathBuf>,
 }
 
+/// Where chat notices go.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Webhook {
+    pub url: Secret,
+    verdict: Option<OneOrMany<Label>>,
+    tag: Option<OneOrMany<String>>,
+    branch: Option<OneOrMany<String>>,
+}
+
+/// What a webhook is told of. An empty list of tags or branches leaves nothing out.
+#[derive(Default, Serialize)]
+pub struct Filter {
+    pub verdict: Vec<Label>,
+    pub tag: Vec<String>,
+    pub branch: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged, expecting = "a known word, or a list of those")]
+enum OneOrMany<T> {
+    One(T),
+    Many(Vec<T>),
+}
+
+impl Webhook {
+    pub fn filter(&self) -> Filter {
+        fn list<T: Clone>(given: &Option<OneOrMany<T>>) -> Vec<T> {
+            match given.clone() {
+                None => Vec::new(),
+                Some(OneOrMany::One(one)) => vec![one],
+                Some(OneOrMany::Many(many)) => many,
+            }
+        }
+        Filter {
+            verdict: list(&self.verdict),
+            tag: list(&self.tag),
+            branch: list(&self.branch),
+        }
+    }
+}
+
+/// A repository whose pull requests get comments. No other setting or token starts those.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Comment {
+    pub repo: Repo,
+    pub api_url: Option<Address>,
+    pub token: Secret,
+}
+
 impl Default for Bot {
     fn default() -> Self {
         Self {
@@ -133,6 +188,8 @@ impl Config {
                 .iter_mut()
                 .filter_map(|github| github.token.as_mut()?.path()),
         );
+        paths.extend(self.webhook.iter_mut().filter_map(|it| it.url.path()));
+        paths.extend(self.comment.iter_mut().filter_map(|it| it.token.path()));
         for imap in &mut self.imap {
             paths.extend(imap.password.path().into_iter().chain(&mut imap.ca_file));
         }

@@ -2,13 +2,14 @@
 //!
 //! [`sources`] turn files and servers into batches, [`ingest`] stores and parses them, [`judge`]
 //! keeps verdicts up to date, [`report`] makes answers of them, and [`web`] shows those.
-//! All SQL is in [`store`].
+//! [`notify`] sends notices. All SQL is in [`store`].
 
 pub mod cli;
 pub mod config;
 pub mod demo;
 pub mod ingest;
 pub mod judge;
+pub mod notify;
 pub mod report;
 pub mod sources;
 pub mod store;

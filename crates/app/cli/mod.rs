@@ -1,9 +1,11 @@
 //! The command line: a file to a command.
 
 mod backtest;
+mod explain;
 mod import;
 mod maintain;
 mod mark;
+mod notices;
 mod parse;
 mod poll;
 mod serve;
@@ -92,6 +94,16 @@ enum Command {
     /// Print the failures in logs or messages; needs no database
     #[command(after_help = "Example:\n  ninja check-all 2>&1 | botwatch parse -")]
     Parse(parse::Args),
+    /// Ask a dashboard which failures in a log are not yours; needs no database
+    #[command(
+        after_help = "Exits 0 if every failure is explained, 1 if not, and 2 on an error.
+
+Example:
+  ninja check-all >log 2>&1 || botwatch explain --server https://bots.example.org --failed log"
+    )]
+    Explain(explain::Args),
+    /// Show the notices and comments that the stored history would have caused, and send none
+    Notices(notices::Args),
     /// Show what is stored, and each source's health
     Status(status::Args),
     /// Record a person's ruling on a failure, which outranks the engine's
@@ -155,7 +167,11 @@ impl Context {
 }
 
 pub fn main() -> ExitCode {
-    let Err(error) = run(Cli::parse()) else {
+    let cli = Cli::parse();
+    if let Command::Explain(args) = &cli.command {
+        return explain::run(args);
+    }
+    let Err(error) = run(cli) else {
         return ExitCode::SUCCESS;
     };
     let io_error = error.downcast_ref::<std::io::Error>();
@@ -170,6 +186,8 @@ fn run(cli: Cli) -> Result<()> {
     let global = cli.global;
     match cli.command {
         Command::Parse(args) => parse::run(args),
+        Command::Explain(_) => unreachable!("it has exit statuses of its own"),
+        Command::Notices(args) => finish(global, |context| notices::run(args, context)),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "botwatch", &mut script);

@@ -36,7 +36,7 @@ pub struct Address {
 }
 
 pub async fn run(args: Args, context: Context) -> Result<()> {
-    let sources = Sources::new(args.sources, &context.config)?;
+    let mut sources = Sources::new(args.sources, &context.config)?;
     let server = Server::bind(args.address, &context.config).await?;
     if args.web_only {
         ensure!(
@@ -51,6 +51,7 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
     if sources.is_empty() {
         tracing::info!("no source is named, so nothing is polled");
     }
+    crate::notify::add_targets(&mut sources, &context.config, &server.site)?;
     // Tasks of their own, so that parsing and judging never hold up the accepting of requests.
     let mut work = tokio::task::JoinSet::new();
     work.spawn(sources.follow(ingest.clone()));

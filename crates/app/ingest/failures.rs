@@ -2,17 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use botwatch_domain::{BuildId, BuilderId, CauseId, MessageKey, SignatureId, Stage};
-use botwatch_parse::{Failure, Kind, Status, TestName, Trouble, group_crashes};
-use botwatch_verdict::{Sign, Symptom, TestPath};
+use botwatch_domain::{BuildId, BuilderId, CauseId, MessageKey, SignatureId};
+use botwatch_parse::{Failure, group_crashes};
 use chrono::{DateTime, Utc};
 use sqlx::PgConnection;
 
+use crate::judge::symptom;
 use crate::store::failures::{self, Kept, NewCrash, NewFailure, StoredFailure};
 use crate::store::{events, rulings, stale};
-
-/// Files deeper in a stack than this are on the way to most crashes.
-const TOP_FRAMES: usize = 4;
 
 /// Whether the stored failures were found by this release's rules, or may have other signatures now.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,76 +62,6 @@ pub fn row(origin: Origin, failure: Failure) -> NewFailure {
         symptom: symptom(&failure),
         detail: failure,
     }
-}
-
-fn symptom(failure: &Failure) -> Symptom {
-    let (crash, test) = (failure.crash.as_ref(), failure.test.as_ref());
-    let (stage, sign) = match failure.kind {
-        Kind::Test if test.is_some_and(|test| test.status == Status::Timeout) => {
-            (Stage::Test, Some(Sign::TestTimeout))
-        }
-        Kind::Test => (Stage::Test, None),
-        Kind::Compile | Kind::Link => (Stage::Compile, Some(Sign::BuildError)),
-        Kind::Configure => (Stage::Configure, Some(Sign::BuildError)),
-        Kind::Crash => (Stage::Compile, None),
-        Kind::Timeout => (Stage::Anywhere, Some(Sign::StepTimeout)),
-        Kind::Infra => (Stage::Anywhere, Some(Sign::Machine)),
-        Kind::Other => (Stage::Anywhere, None),
-    };
-    let trouble = failure.trouble.map(|trouble| match trouble {
-        Trouble::Memory => Sign::OutOfMemory,
-        _ => Sign::Machine,
-    });
-    let crash_files = crash.into_iter().flat_map(|crash| {
-        crash
-            .file
-            .iter()
-            .chain(crash.frame_files.iter().take(TOP_FRAMES))
-    });
-    let own_files = failure
-        .file
-        .iter()
-        .chain(test.and_then(|test| test.file.as_ref()));
-    let mut files: Vec<_> = own_files.chain(crash_files).cloned().collect();
-    files.dedup();
-    let suite = |id: &str| TestName::parse(id).suite.unwrap_or_default().to_owned();
-    Symptom {
-        stage,
-        sign: trouble.or(sign).or(crash
-            .filter(|crash| crash.runtime_only)
-            .map(|_| Sign::SanitizerRuntime)),
-        weak: failure.weak,
-        test: test.map(|test| TestPath {
-            suite: suite(&test.id),
-            path: test.parts().path.to_owned(),
-        }),
-        files,
-        names: names(failure),
-    }
-}
-
-/// What a failure names besides files. A test's case comes first.
-fn names(failure: &Failure) -> Vec<String> {
-    let case = failure.test.as_ref().and_then(|test| test.parts().case);
-    let in_crash = failure.crash.iter().flat_map(|crash| {
-        crash
-            .pass
-            .iter()
-            .chain(crash.frames.iter().take(TOP_FRAMES))
-    });
-    // Compilers and linkers quote the symbols that they complain of.
-    let is_build_error = matches!(failure.kind, Kind::Compile | Kind::Link);
-    let quoted = failure
-        .title
-        .split(['\'', '`', '‘', '’'])
-        .skip(1)
-        .step_by(2)
-        .filter(|_| is_build_error);
-    case.into_iter()
-        .chain(in_crash.map(String::as_str))
-        .chain(quoted)
-        .map(str::to_owned)
-        .collect()
 }
 
 /// Makes `rows` the failures of some builds and reports, and has the old and the new judged.

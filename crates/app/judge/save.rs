@@ -10,7 +10,7 @@ use sqlx::PgConnection;
 use crate::store::history::FailureRow;
 use crate::store::lessons::{self, NewLesson};
 use crate::store::verdicts::{self, NewIncident, NewVerdict};
-use crate::store::{CauseSpan, stale, time};
+use crate::store::{CauseSpan, outbox, stale, time};
 
 /// Verdicts are stored this many at a time. One wide incident can have tens of thousands.
 const AT_ONCE: usize = 1000;
@@ -86,13 +86,22 @@ impl Results {
             let is_stored = outdated.get(&row.id) == Some(&row.digest);
             !(is_stored && outdated.remove(&row.id).is_some())
         });
-        let mut with_many =
-            verdicts::drop_incidents(db, &Vec::from_iter(outdated.into_keys())).await?;
+        let outdated = Vec::from_iter(outdated.into_keys());
+        // Whoever was the culprit may be so no more.
+        outbox::queue(db, &outdated, &[]).await?;
+        let mut with_many = verdicts::drop_incidents(db, &outdated).await?;
         verdicts::add_incidents(db, &incidents).await?;
         with_many.extend(incidents.iter().filter_map(|row| row.began_with_many));
         if !with_many.is_empty() {
             verdicts::fold_incidents(db, &with_many).await?;
         }
+        let changed = Vec::from_iter(verdicts.iter().map(|row| row.failure_id));
+        outbox::queue(
+            db,
+            &Vec::from_iter(incidents.iter().map(|row| row.id)),
+            &changed,
+        )
+        .await?;
         lessons::replace(db, &spans, &take(&mut self.lessons)).await?;
 
         let judged = verdicts.iter().map(|row| &row.failure_id);

@@ -1,7 +1,7 @@
 //! What is news, and the id that each piece of news keeps for good.
 
 use botwatch_domain::{
-    BuildRef, BuilderId, ChangeRef, IncidentId, IncidentState, Label, MessageKey, PrNumber,
+    BuildRef, BuilderId, ChangeRef, IncidentId, IncidentState, Label, MessageKey,
 };
 use botwatch_parse::Line;
 use botwatch_verdict::Verdict;
@@ -10,7 +10,7 @@ use sqlx::PgConnection;
 use super::change::{BlamedCause, ChangeAnswer};
 use super::list::{Cursor, Scope, Wanted};
 use super::message::Message;
-use super::names::{FailureRef, Title};
+use super::names::{FailureRef, NamedChange, Title};
 use crate::store::read::failures;
 use crate::store::read::news::{self, Story};
 use crate::store::{Time, time};
@@ -48,8 +48,8 @@ pub struct Event {
 pub enum Topic {
     /// An incident, by the first failure that was reported, and how many other builders it has hit.
     Incident(FailureRef, i32),
-    /// A cause that bears on a pull request, by the first build that showed it.
-    Pull(PrNumber, BuildRef),
+    /// A cause that bears on a change, by the first build that showed it.
+    Change(ChangeRef, BuildRef),
     /// A person's report, and who they are.
     Report(MessageKey, Option<String>),
 }
@@ -71,7 +71,9 @@ pub enum Happening {
     Remedied {
         is_revert: bool,
     },
-    /// What a pull request broke is broken no more.
+    /// A change is no longer the culprit or the likeliest suspect.
+    Withdrawn,
+    /// What a change broke is broken no more.
     Over,
 }
 
@@ -152,7 +154,7 @@ fn more(all: usize, named: usize) -> Option<Fact> {
     (all > named).then(|| Fact::More(all - named))
 }
 
-fn failure_in(story: &Story) -> Event {
+pub(super) fn failure_in(story: &Story) -> Event {
     let incident = &story.detail;
     let remedy = incident
         .remedy
@@ -220,20 +222,12 @@ fn recovery_in(story: &Story, failed: &Event, everywhere: bool) -> Option<Event>
     }
 }
 
-pub fn of_pull(number: PrNumber, answer: &ChangeAnswer, wanted: &Wanted) -> Vec<Event> {
-    let repo = &answer.subject.change.repo;
+pub fn of_pull(answer: &ChangeAnswer, wanted: &Wanted) -> Vec<Event> {
+    let (change, repo) = (&answer.subject.change, &answer.subject.change.repo);
     let mut events = Vec::new();
     for cause in &answer.causes {
-        let failed = failure_of(cause, number, repo);
-        let over = cause
-            .incident
-            .as_ref()
-            .filter(|it| it.state() == IncidentState::Over);
-        if let Some(incident) =
-            over.filter(|_| failed.label == Label::Real && wanted.admits(Label::Real))
-        {
-            events.push(failed.ended(Happening::Over, incident.stored.ended_at));
-        }
+        let failed = failure_of(cause, change);
+        events.extend(end_of(cause, &failed).filter(|_| wanted.admits(Label::Real)));
         let (first, changed_at) = (cause.verdicts.first().label, cause.verdicts.changed_at);
         events.extend(failed.told(first, changed_at.map(time), |label| wanted.admits(label)));
     }
@@ -245,15 +239,59 @@ pub fn of_pull(number: PrNumber, answer: &ChangeAnswer, wanted: &Wanted) -> Vec<
     events
 }
 
-fn failure_of(cause: &BlamedCause, pull: PrNumber, repo: &str) -> Event {
+/// What the author of a change hears: that it is the culprit or the likeliest suspect, and how that ended.
+pub fn for_author(answer: &ChangeAnswer) -> Vec<Event> {
+    // An only suspect has no rank.
+    let points_here = |verdict: &Verdict, rank: Option<usize>| match verdict.label {
+        Label::Unknown => rank.map_or(verdict.has_suspects(), |rank| rank == 1),
+        label => label == Label::Real,
+    };
+    let mut events = Vec::new();
+    for cause in &answer.causes {
+        let (verdicts, failed) = (&cause.verdicts, failure_of(cause, &answer.subject.change));
+        let (first, at) = (
+            verdicts.first().label,
+            verdicts.changed_at.map(time).max(failed.at),
+        );
+        let (was, is) = (
+            points_here(verdicts.first(), verdicts.first_rank),
+            points_here(&verdicts.current, verdicts.rank),
+        );
+        let changed = |happening| Event {
+            happening,
+            at,
+            ..failed.clone()
+        };
+        events.extend(end_of(cause, &failed));
+        events.extend(match (was, is) {
+            (false, false) => None,
+            (true, false) => Some(changed(Happening::Withdrawn)),
+            _ if was && first == failed.label => None,
+            _ => Some(changed(Happening::Relabelled { first })),
+        });
+        events.extend(was.then_some(failed));
+    }
+    events
+}
+
+/// The end of what a change broke, if it has come.
+fn end_of(cause: &BlamedCause, failed: &Event) -> Option<Event> {
+    let over = cause
+        .incident
+        .as_ref()
+        .filter(|it| it.state() == IncidentState::Over && failed.label == Label::Real);
+    over.map(|incident| failed.ended(Happening::Over, incident.stored.ended_at))
+}
+
+fn failure_of(cause: &BlamedCause, change: &NamedChange) -> Event {
     let lines = cause.failure.as_ref().map(|it| it.detail.decisive.clone());
     Event {
-        topic: Topic::Pull(pull, cause.builds[0].clone()),
+        topic: Topic::Change(change.name.clone(), cause.builds[0].clone()),
         happening: Happening::Failed,
         at: cause.began_at,
         label: cause.verdicts.label(),
         title: cause.title.clone(),
-        repo: repo.to_owned(),
+        repo: change.repo.clone(),
         branch: cause.branch.clone(),
         from_mail: !cause.confirmed,
         facts: cause

@@ -4,6 +4,7 @@
 //! Pages, JSON, feeds, badges and Markdown only format answers, so they cannot disagree. Whatever
 //! needs a decision is decided here. An answer that takes a time is given as it stood at that time.
 
+pub mod author;
 pub mod build;
 pub mod builder;
 pub mod change;
@@ -15,7 +16,9 @@ pub mod list;
 pub mod message;
 mod moment;
 pub mod names;
+pub mod notice;
 pub mod outlook;
+pub mod run;
 pub mod search;
 pub mod site;
 pub mod tree;

@@ -11,12 +11,12 @@ use super::builder;
 use super::incident::{self, IncidentSummary};
 use super::list::{Cursor, Scope};
 use super::message::{self, Message};
-use crate::store::Time;
 use crate::store::read::builders::{self, Census};
 use crate::store::read::incidents::{self, Recent};
 use crate::store::read::messages;
 use crate::store::read::site::{self, Provenance};
 use crate::store::sources::{self, Health};
+use crate::store::{Time, outbox};
 
 /// How many incidents are listed as broken, and in each other section.
 const BROKEN: usize = 20;
@@ -74,10 +74,13 @@ pub async fn answer(db: &mut PgConnection, scope: &Scope) -> sqlx::Result<TreeAn
         if scope.is_all() { REPORTS } else { 0 },
     )
     .await?;
+    let mut sources = sources::health(&mut *db).await?;
+    // A target that cannot be told leaves what is known as current as it was.
+    sources.retain(|source| source.kind != outbox::TARGET);
     Ok(TreeAnswer {
         provenance,
         incidents: summaries.into_iter().filter_map(placed).collect(),
-        sources: sources::health(&mut *db).await?,
+        sources,
         census: census(db, scope).await?,
         placed: all
             .iter()

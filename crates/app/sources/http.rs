@@ -10,7 +10,7 @@ use chrono::{DateTime, Utc};
 use futures::TryStreamExt;
 use reqwest::header::{AsHeaderName, CONTENT_TYPE, HeaderValue, RETRY_AFTER, SET_COOKIE};
 use reqwest::redirect::Policy;
-use reqwest::{Client, RequestBuilder, Response, StatusCode};
+use reqwest::{Client, Method, RequestBuilder, Response, StatusCode};
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep_until};
@@ -59,6 +59,15 @@ impl Refused {
             .downcast_ref::<Self>()
             .map(|refused| refused.0.as_u16())
     }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot connect: {0}")]
+struct Unreachable(String);
+
+/// Whether a request that failed certainly did nothing: it was refused, or never reached the server.
+pub fn had_no_effect(error: &anyhow::Error) -> bool {
+    error.is::<Refused>() || error.is::<Unreachable>() || error.is::<RetryAfter>()
 }
 
 impl Hosts {
@@ -110,7 +119,13 @@ pub fn is_loopback(url: &Url) -> bool {
 
 impl Host {
     pub fn get(&self, url: Url) -> RequestBuilder {
-        self.client.get(url).timeout(self.timeout * REPLY_TIMEOUTS)
+        self.request(Method::GET, url)
+    }
+
+    pub fn request(&self, method: Method, url: Url) -> RequestBuilder {
+        self.client
+            .request(method, url)
+            .timeout(self.timeout * REPLY_TIMEOUTS)
     }
 
     /// Like [`Self::get`], with time for a large file.
@@ -124,6 +139,11 @@ impl Host {
     pub async fn send(&self, request: RequestBuilder) -> Result<Reply> {
         self.exchange(request, |status| status == StatusCode::NOT_MODIFIED)
             .await
+    }
+
+    /// Like [`Self::send`], for a server whose refusals are worth reading.
+    pub async fn send_for_any_reply(&self, request: RequestBuilder) -> Result<Reply> {
+        self.exchange(request, |_| true).await
     }
 
     /// Gives a password to a login page, and returns the cookies that it sets as a `Cookie` header.
@@ -302,10 +322,10 @@ fn time_until(time: DateTime<Utc>) -> Duration {
 
 /// The cause in plain words, without the library's layers or the URL.
 fn plain(error: reqwest::Error) -> anyhow::Error {
-    let what = if error.is_timeout() {
+    let what = if error.is_connect() {
+        return Unreachable(anyhow!(error.without_url()).root_cause().to_string()).into();
+    } else if error.is_timeout() {
         return anyhow!("the server did not answer in time");
-    } else if error.is_connect() {
-        "cannot connect"
     } else if error.is_body() || error.is_decode() {
         "the reply was cut short"
     } else {

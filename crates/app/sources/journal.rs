@@ -35,6 +35,10 @@ impl<P: Position> Journal<P> {
         })
     }
 
+    pub fn pool(&self) -> &sqlx::PgPool {
+        self.ingest.pool()
+    }
+
     pub async fn position(&self) -> P {
         self.state.lock().await.0.clone()
     }

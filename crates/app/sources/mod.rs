@@ -7,13 +7,13 @@ mod buildbot;
 pub mod files;
 mod github;
 mod gzip;
-mod http;
+pub mod http;
 mod hyperkitty;
 mod imap;
-mod journal;
+pub mod journal;
 mod maildir;
 mod pipermail;
-mod poller;
+pub mod poller;
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
@@ -123,6 +123,7 @@ fn master(url: Address, repo: Option<Repo>) -> config::Buildbot {
 pub struct Sources {
     pollers: Vec<Box<dyn Poll>>,
     interval: Option<Duration>,
+    hosts: http::Hosts,
 }
 
 impl Sources {
@@ -134,7 +135,7 @@ impl Sources {
             .map_or_else(|| Utc::now().date_naive() - DEFAULT_DAYS, |day| day.0);
         let since = day.and_time(NaiveTime::MIN).and_utc();
         let timeout = config.timeout_seconds.map_or(DEFAULT_TIMEOUT, seconds);
-        let mut hosts = http::Hosts::new(
+        let hosts = http::Hosts::new(
             config.requests_per_second.unwrap_or(DEFAULT_RATE).0,
             timeout,
         );
@@ -142,19 +143,22 @@ impl Sources {
         let mut sources = Self {
             pollers: Vec::new(),
             interval: config.interval_seconds.map(seconds),
+            hosts,
         };
         for master in config.buildbot {
-            sources.add(buildbot::Buildbot::new(master, since, &mut hosts)?);
+            let master = buildbot::Buildbot::new(master, since, &mut sources.hosts)?;
+            sources.add(master);
         }
         for config::Archive { url } in config.archive {
-            let host = hosts.get(url.url())?;
+            let host = sources.hosts.get(url.url())?;
             match hyperkitty::HyperKitty::at(&url, since, &host) {
                 Some(list) => sources.add(list),
                 None => sources.add(pipermail::Pipermail::new(&url, since, host)?),
             }
         }
         for repository in config.github {
-            sources.add(github::GitHub::new(repository, since, &mut hosts)?);
+            let repository = github::GitHub::new(repository, since, &mut sources.hosts)?;
+            sources.add(repository);
         }
         for folder in config.maildir {
             sources.add(maildir::Maildir::new(&folder.path, since)?);
@@ -166,7 +170,7 @@ impl Sources {
     }
 
     /// A source that is named twice keeps its first settings, which are the config file's.
-    fn add(&mut self, source: impl Source) {
+    pub fn add(&mut self, source: impl Source) {
         let poller = Poller::new(source, self.interval);
         if self
             .pollers
@@ -175,6 +179,10 @@ impl Sources {
         {
             self.pollers.push(Box::new(poller));
         }
+    }
+
+    pub fn hosts(&mut self) -> &mut http::Hosts {
+        &mut self.hosts
     }
 
     pub fn is_empty(&self) -> bool {

@@ -13,6 +13,7 @@ pub mod forgeries;
 pub mod history;
 pub mod lessons;
 pub mod messages;
+pub mod outbox;
 pub mod planner;
 pub mod read;
 pub mod rulings;

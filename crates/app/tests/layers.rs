@@ -7,7 +7,7 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 /// Each top-level module, and those that it may use. All of those come before it, so there is no cycle.
-const LAYERS: [(&str, &[&str]); 9] = [
+const LAYERS: [(&str, &[&str]); 10] = [
     ("config", &[]),
     ("store", &[]),
     ("judge", &["config", "store"]),
@@ -16,9 +16,12 @@ const LAYERS: [(&str, &[&str]); 9] = [
     ("demo", &["config", "ingest"]),
     ("report", &["config", "store", "judge"]),
     ("web", &["config", "report"]),
+    ("notify", &["config", "store", "sources", "report", "web"]),
     (
         "cli",
-        &["config", "store", "ingest", "sources", "demo", "web"],
+        &[
+            "config", "store", "ingest", "sources", "demo", "report", "web", "notify",
+        ],
     ),
 ];
 

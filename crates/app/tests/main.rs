@@ -4,6 +4,7 @@ mod faults;
 mod import;
 mod ingest;
 mod layers;
+mod notices;
 mod operations;
 mod parse;
 mod privacy;

@@ -6,11 +6,11 @@ use sqlx::PgConnection;
 
 use super::links::{self, Links};
 use super::problem::{Problem, Reply};
-use crate::report::Time;
 use crate::report::build::{self, StoredBuild};
 use crate::report::builder::{self, BuilderSummary};
 use crate::report::change::{self, ChangeAnswer, Subject};
 use crate::report::message::{self, Message};
+use crate::report::{Time, author};
 
 pub async fn builder(db: &mut PgConnection, slug: &str, links: &Links) -> Reply<BuilderSummary> {
     builder::list(db, Some(slug)).await?.pop().ok_or_else(|| {
@@ -49,6 +49,23 @@ pub async fn message(db: &mut PgConnection, key: &str) -> Reply<Message> {
         .pop();
     let advice = "Only the bot's messages and those that show a failure are kept.";
     found.ok_or_else(|| Problem::not_found("There is no such message", advice))
+}
+
+/// A person's latest changes, and whether there are older ones.
+pub async fn author(
+    db: &mut PgConnection,
+    name: &str,
+    links: &Links,
+) -> Reply<(Vec<ChangeAnswer>, bool)> {
+    let found = author::changes(db, name).await?;
+    if found.0.is_empty() {
+        let advice = "Give a login, or a commit's author in full and without the address.";
+        return Err(
+            Problem::not_found(format!("No change by {name} is known"), advice)
+                .or_see("Search for the name", links.search(name)),
+        );
+    }
+    Ok(found)
 }
 
 pub fn never_failed(test: &str, links: &Links) -> Problem {

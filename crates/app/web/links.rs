@@ -25,6 +25,7 @@ const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC
 /// Test names stay readable.
 const VALUE: &AsciiSet = &SEGMENT.remove(b'/').remove(b':');
 
+#[derive(Clone)]
 pub struct Site {
     /// The base of absolute links. It may have a path.
     pub public_url: Url,
@@ -134,6 +135,10 @@ impl Links {
 
     pub fn builder(&self, slug: &str) -> Link {
         Link::new(slug, self.to(format_args!("/builders/{}", segment(slug))))
+    }
+
+    pub fn author(&self, name: &str) -> Link {
+        Link::new(name, self.to(format_args!("/authors/{}", segment(name))))
     }
 
     pub fn tag(&self, tag: &str) -> String {

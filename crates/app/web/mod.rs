@@ -11,6 +11,7 @@ mod home_repo;
 mod http;
 mod links;
 mod markdown;
+mod notices;
 mod openapi;
 mod pages;
 mod params;
@@ -20,7 +21,7 @@ mod scope;
 mod traffic;
 mod views;
 mod visit;
-mod words;
+pub(crate) mod words;
 
 use std::sync::Arc;
 
@@ -30,6 +31,7 @@ use sqlx::PgPool;
 use tokio::net::TcpListener;
 
 pub use self::links::Site;
+pub use self::notices::Wording;
 use self::visit::App;
 
 /// Serves until `shutdown` completes.
@@ -59,6 +61,7 @@ fn routes() -> Router<Arc<App>> {
         .route("/pr/{number}", get(change::pull))
         .route("/{owner}/{name}/pull/{number}", get(change::pull))
         .route("/commit/{sha}", get(change::commit))
+        .route("/authors/{name}", get(author::show))
         .route("/incidents", get(incidents::show))
         .route(
             "/incidents/{builder}/{build}/{failure}",
@@ -73,6 +76,7 @@ fn routes() -> Router<Arc<App>> {
         .route("/status", get(status::show));
     let api = Router::new()
         .route("/tree", get(home::show))
+        .route("/explain", post(explain::show))
         .route("/openapi.json", get(openapi::show))
         .merge(views.clone());
 
@@ -89,6 +93,7 @@ fn routes() -> Router<Arc<App>> {
         .route("/feeds", get(feeds::directory::show))
         .route("/feeds.opml", get(feeds::directory::opml))
         .route("/feed.xml", get(feeds::tree))
+        .route("/authors/{name}/feed.xml", get(feeds::author))
         .route("/test/feed.xml", get(feeds::test))
         .route("/builders/{builder}/feed.xml", get(feeds::builder))
         .route("/pr/{number}/feed.xml", get(feeds::pull))

@@ -22,6 +22,8 @@ use super::visit::Visit;
         log::show,
         change::pull,
         change::commit,
+        author::show,
+        explain::show,
         incidents::show,
         incident::show,
         history::cause,

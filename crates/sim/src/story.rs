@@ -25,6 +25,11 @@ impl Story {
         }
     }
 
+    /// Moves the start of a story in which nothing has happened yet.
+    pub fn beginning(self, now: Time) -> Self {
+        Self { now, ..self }
+    }
+
     /// How far the story has come.
     pub fn now(&self) -> Time {
         self.now

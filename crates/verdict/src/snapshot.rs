@@ -16,7 +16,7 @@ use crate::history::History;
 use crate::ruling::Ruling;
 use crate::streak::Streak;
 use crate::time::Time;
-use crate::verdict::{Reason, Verdict};
+use crate::verdict::{Reason, UNDECIDED, Verdict};
 use crate::weigh::{Decision, Weighed, decide, weigh};
 
 pub struct Snapshot<'a> {
@@ -168,5 +168,5 @@ fn why_unknown(history: &History, episode: &Episode, facts: &[Weighed]) -> Reaso
         "No other builder or change is known to have failed in this way."
     };
     let opening = history.cite(episode.opening().builder, episode.opening().first);
-    Reason::new("undecided", Label::Unknown, text).citing([opening])
+    Reason::new(UNDECIDED, Label::Unknown, text).citing([opening])
 }

@@ -10,6 +10,7 @@ pub(crate) const RULING: &str = "ruling";
 /// The kind of the reason why a report does not count against its pull request.
 pub(crate) const HISTORY: &str = "history";
 pub(crate) const SEVERAL_SUSPECTS: &str = "several_suspects";
+pub(crate) const UNDECIDED: &str = "undecided";
 pub(crate) const VAIN_REVERT: &str = "revert_did_not_help";
 
 /// An answer to "did this change cause it?".
@@ -86,6 +87,11 @@ impl Verdict {
         self.reasons
             .iter()
             .any(|reason| reason.kind == SEVERAL_SUSPECTS)
+    }
+
+    /// Whether it is unknown, and the changes that it is about are suspects.
+    pub fn has_suspects(&self) -> bool {
+        self.lacks_only_a_culprit() || self.reasons.iter().any(|reason| reason.kind == UNDECIDED)
     }
 
     /// Whether it is a person's ruling and not the engine's.

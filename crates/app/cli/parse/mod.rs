@@ -3,7 +3,7 @@
 mod json;
 mod terminal;
 
-use std::io::{self, BufWriter, ErrorKind, Read};
+use std::io::{self, BufWriter, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -13,6 +13,7 @@ use botwatch_parse::{
 };
 use indicatif::{ProgressBar, ProgressStyle};
 
+pub use self::terminal::safe;
 use crate::config::PROFILE;
 use crate::sources::files::{self, Contents, Input};
 
@@ -131,17 +132,12 @@ fn is_log(bytes: &[u8], failed: bool) -> bool {
     (failed || bytes.len() > LONGEST_REPORT) && !is_mail(bytes) && !looks_like_notification(&head())
 }
 
-fn read_log(mut reader: impl Read, failed: bool) -> io::Result<Parsed> {
+fn read_log(reader: impl Read, failed: bool) -> io::Result<Parsed> {
     let mut scanner = Scanner::new(PROFILE);
-    let mut buffer = vec![0; 64 << 10];
-    loop {
-        match reader.read(&mut buffer) {
-            Ok(0) => break,
-            Ok(length) => scanner.feed(&buffer[..length]),
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
-    }
+    io::copy(
+        &mut io::BufReader::with_capacity(64 << 10, reader),
+        &mut scanner,
+    )?;
     let mut scanned = scanner.finish();
     if failed && !is_explained(&scanned.failures) {
         scanned.failures = vec![likeliest(&scanned.passages, "build")];

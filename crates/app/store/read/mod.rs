@@ -3,6 +3,8 @@
 //! Every query is bounded: it reads a summary, or a limited run of an index. Lists are ordered by
 //! what was read, never by row id, so that the order of arrival does not show.
 
+pub mod authors;
+pub mod bases;
 pub mod builders;
 pub mod builds;
 pub mod changes;

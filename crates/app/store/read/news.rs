@@ -92,6 +92,9 @@ pub async fn of_test(
 
 /// An incident, from the build that finished first with it to the last that recovered.
 pub struct Story {
+    /// That of its first streak that was told of. `None` where `at_edge`.
+    pub event_id: Option<i64>,
+    pub last_failed_at: Time,
     pub detail: Json<Incident>,
     pub builders: i32,
     pub followers: i32,
@@ -126,7 +129,7 @@ pub async fn stories(
 ) -> sqlx::Result<Vec<Story>> {
     sqlx::query_as!(
         Story,
-        r#"SELECT i.detail AS "detail: _", i.builders, i.followers, m.repo, build_ref(r.slug, b.number, b.edition) AS "build!: _",
+        r#"SELECT s.event_id, s.last_failed_at AS "last_failed_at!", i.detail AS "detail: _", i.builders, i.followers, m.repo, build_ref(r.slug, b.number, b.edition) AS "build!: _",
                   b.pr, b.finished_at AS began_at,
                   s.is_edge AS "at_edge!",
                   f.title, f.test, f.alike AS "alike!", f.detail -> 'decisive' AS "decisive!: _", v.first_label AS "first_label?",
@@ -135,7 +138,7 @@ pub async fn stories(
                   good.finished_at AS recovered_at, good.outcome IS NOT DISTINCT FROM 'failed' AS "is_still_red!"
            FROM incidents i CROSS JOIN LATERAL (
                SELECT (array_agg(coalesce(failed_in, first_build) ORDER BY event_id, began_at, slug))[1] AS first_build,
-                      bool_and(event_id IS NULL) AS is_edge,
+                      bool_and(event_id IS NULL) AS is_edge, min(event_id) AS event_id, greatest(max(began_at), i.last_at) AS last_failed_at,
                       (array_agg(recovered ORDER BY (SELECT finished_at FROM builds WHERE id = recovered) DESC, slug))[1] AS good_after
                FROM (SELECT s.*, failed_in, CASE WHEN good_after IS NOT NULL THEN coalesce(recovered_in, good_after) END AS recovered,
                             (SELECT slug FROM builders WHERE id = builder_id)

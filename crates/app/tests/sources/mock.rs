@@ -4,14 +4,16 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use axum::body::{Body, Bytes};
-use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{Html, IntoResponse, Response};
 use futures::{StreamExt, stream};
 use tokio::net::TcpListener;
 
 #[derive(Clone)]
 pub struct Request {
+    pub method: Method,
     pub uri: Uri,
+    pub body: Bytes,
     pub headers: HeaderMap,
     pub at: Instant,
 }
@@ -73,9 +75,11 @@ impl<S: Send + 'static> Mock<S> {
             shared: Arc::default(),
         };
         let (state, shared) = (Arc::clone(&mock.state), Arc::clone(&mock.shared));
-        let handler = move |uri: Uri, headers: HeaderMap| {
+        let handler = move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| {
             let request = Request {
+                method,
                 uri,
+                body,
                 headers,
                 at: Instant::now(),
             };

@@ -6,7 +6,7 @@ mod config;
 mod github;
 mod maildir;
 mod master;
-mod mock;
+pub mod mock;
 mod polling;
 
 use crate::support::Sandbox;

@@ -2,6 +2,8 @@
 
 mod agreement;
 mod answers;
+mod authors;
+mod explain;
 mod feeds;
 mod hostile;
 mod http;

@@ -34,7 +34,7 @@ impl EventView {
         let change = |change: &ChangeRef| links.change(&event.repo, change);
         let url = match &event.topic {
             Topic::Incident(failure, _) => links.incident(failure),
-            Topic::Pull(number, _) => links.pull(&event.repo, number).url,
+            Topic::Change(name, _) => change(name).url,
             Topic::Report(key, _) => links.message(*key),
         };
         let fact = |fact: &Fact| match fact {
@@ -75,7 +75,9 @@ fn id(event: &Event, default_repo: &str) -> String {
         |build: &BuildRef| format!("{}/{}", links::segment(&build.builder), build.number);
     let (topic, failed) = match &event.topic {
         Topic::Incident(failure, _) => (of_build(&failure.build), "/failed"),
-        Topic::Pull(number, build) => {
+        Topic::Change(change, build) => {
+            let number = change.to_string();
+            let number = number.trim_start_matches('#');
             let repo = if event.repo == default_repo {
                 ""
             } else {
@@ -93,6 +95,7 @@ fn id(event: &Event, default_repo: &str) -> String {
         Happening::Relabelled { .. } => format!("{topic}{failed}/{}", event.label),
         Happening::Recovered { build, .. } => format!("{}/recovered", of_build(build)),
         Happening::Remedied { .. } => format!("{topic}/remedied"),
+        Happening::Withdrawn => format!("{topic}/withdrawn"),
         Happening::Over => format!("{topic}/recovered"),
     }
 }
@@ -113,7 +116,9 @@ fn headline(event: &Event) -> String {
             first.build.builder,
             words::count(others, "other")
         ),
-        Topic::Pull(_, build) => format!("{} {}", build.builder, build.number),
+        Topic::Change(change, build) => {
+            format!("{} {}, with {change}", build.builder, build.number)
+        }
         Topic::Report(_, by) => return format!("{} reports a crash", words::who(by.as_deref())),
     };
     let what = match event.label {
@@ -139,6 +144,7 @@ fn headline(event: &Event) -> String {
             format!("Recovered on {}", build.builder)
         }
         Happening::Recovered { .. } | Happening::Over => "Recovered".to_owned(),
+        Happening::Withdrawn => format!("No longer the likeliest cause on {place}"),
         Happening::Remedied { is_revert: true } => "Reverted".to_owned(),
         Happening::Remedied { is_revert: false } => "Fixed".to_owned(),
     }

@@ -75,7 +75,7 @@ pub async fn pull(
     let (db, links) = (&mut *visit.db().await?, &visit.links);
     let subject = find::pull(db, &path, links).await?;
     let answer = find::answer(db, subject, None, false, links).await?;
-    let events = events::of_pull(path.number, &answer, &only.verdict);
+    let events = events::of_pull(&answer, &only.verdict);
     let change = &answer.subject.change;
     let link = links.change(&change.repo, &change.name);
     let title = format!(
@@ -84,6 +84,26 @@ pub async fn pull(
         change.title.as_deref().unwrap_or_default()
     );
     show(db, &visit, &title, &link.url, &events, &only).await
+}
+
+pub async fn author(
+    visit: Visit,
+    Path(name): Path<String>,
+    Query(only): Query<LabelFilter>,
+) -> Reply {
+    let (db, links) = (&mut *visit.db().await?, &visit.links);
+    let (answers, _) = find::author(db, &name, links).await?;
+    let events = answers.iter().flat_map(events::for_author);
+    let events = Vec::from_iter(events.filter(|event| only.verdict.admits(event.label)));
+    show(
+        db,
+        &visit,
+        &format!("Changes by {name}"),
+        &links.author(&name).url,
+        &events,
+        &only,
+    )
+    .await
 }
 
 async fn show(

@@ -1,9 +1,11 @@
 //! One file for each kind of page. Each handler serves its page and the same path of the API.
 
+pub mod author;
 pub mod build;
 pub mod builder;
 pub mod builders;
 pub mod change;
+pub mod explain;
 pub mod flakes;
 pub mod history;
 pub mod home;

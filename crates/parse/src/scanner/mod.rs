@@ -118,3 +118,15 @@ impl Scanner {
         }
     }
 }
+
+/// For [`std::io::copy`]. It never fails.
+impl std::io::Write for Scanner {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.feed(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}

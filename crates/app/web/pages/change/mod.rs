@@ -1,7 +1,7 @@
 //! A pull request or a commit: was it this change, and what now?
 
 mod parts;
-mod wording;
+pub mod wording;
 
 use askama::Template;
 use axum::extract::Path;
@@ -33,6 +33,7 @@ pub struct ChangePage {
     number: Option<i32>,
     title: Option<String>,
     author: Option<String>,
+    author_url: Option<String>,
     link: Link,
     /// For a commit: its pull request.
     pull: Option<Link>,
@@ -121,6 +122,12 @@ async fn show(
         number: pr.map(|number| number.0),
         title: change.title.clone(),
         author: change.author.clone(),
+        author_url: change
+            .author
+            .as_ref()
+            .filter(|_| !commits.is_empty())
+            .filter(|name| !matches!(name.as_str(), "" | "." | ".."))
+            .map(|name| links.author(name).url),
         link: now.change(repo, name),
         pull_url: pr.map(|number| now.pull(repo, number).url),
         pull: pull.filter(|_| name.pr.is_none()),

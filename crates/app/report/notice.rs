@@ -1,0 +1,165 @@
+//! What is worth a notice. It rests on the stories that feeds tell, and never on mail alone.
+
+use botwatch_domain::{ChangeRef, IncidentId, IncidentState, Label};
+use serde::{Deserialize, Serialize};
+use sqlx::PgConnection;
+
+use super::change::{ChangeAnswer, Finding};
+use super::events::{Event, failure_in};
+use super::list::{Cursor, Scope, Wanted};
+use super::names::{ChangeNames, NamedChange};
+use crate::store::Time;
+use crate::store::read::{incidents, news};
+
+/// How an incident stands, as far as notices tell.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Standing {
+    pub label: Label,
+    pub culprit: Option<ChangeRef>,
+    pub is_over: bool,
+}
+
+/// An incident that a notice may be about.
+pub struct Subject {
+    /// It stays the same however the incident is judged again.
+    pub key: i64,
+    pub standing: Standing,
+    pub first_label: Label,
+    pub last_failed_at: Time,
+    pub failure: Event,
+    pub culprit: Option<NamedChange>,
+    pub remedy: Option<NamedChange>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum News {
+    Failed,
+    /// It has another label or culprit than was told.
+    Reversed,
+    Recovered,
+}
+
+/// Those of some incidents that are within a scope, oldest first.
+pub async fn subjects(
+    db: &mut PgConnection,
+    ids: &[IncidentId],
+    scope: &Scope,
+) -> sqlx::Result<Vec<Subject>> {
+    let mut stories = news::stories(db, ids, scope.builders.as_deref().unwrap_or_default()).await?;
+    stories.retain(|story| {
+        let branch = story.detail.branch.clone().unwrap_or_default();
+        let is_watched = scope
+            .branches
+            .as_ref()
+            .is_none_or(|all| all.contains(&branch))
+            && scope.builders.as_ref().is_none_or(|all| !all.is_empty());
+        is_watched && !story.detail.from_mail
+    });
+    stories.sort_by_key(|story| story.began_at);
+    let named = stories.iter().flat_map(|it| {
+        it.detail
+            .culprit
+            .iter()
+            .chain(it.detail.remedy.iter().map(|it| &it.change))
+    });
+    let names = ChangeNames::read(db, &Vec::from_iter(named)).await?;
+    let subject = |story: &news::Story| {
+        let (incident, label) = (&story.detail, story.detail.verdict.label);
+        let culprit = incident.culprit.clone().filter(|_| label == Label::Real);
+        Some(Subject {
+            key: story.event_id?,
+            first_label: story.first_label.map_or(label, Label::of_cause),
+            last_failed_at: story.last_failed_at,
+            failure: failure_in(story),
+            culprit: culprit.as_ref().map(|it| names.of(&story.repo, it)),
+            remedy: incident
+                .remedy
+                .as_ref()
+                .map(|it| names.of(&story.repo, &it.change)),
+            standing: Standing {
+                label,
+                culprit,
+                is_over: incident.state == IncidentState::Over,
+            },
+        })
+    };
+    Ok(stories.iter().filter_map(subject).collect())
+}
+
+/// The same, of the latest `limit` incidents.
+pub async fn latest(
+    db: &mut PgConnection,
+    scope: &Scope,
+    limit: i64,
+) -> sqlx::Result<Vec<Subject>> {
+    let ids = incidents::list(db, scope, &Label::ALL, Cursor::default(), limit).await?;
+    subjects(db, &ids, scope).await
+}
+
+impl Standing {
+    /// With no label asked for, only a real break with its culprit is worth a first notice.
+    fn is_wanted(&self, wanted: &Wanted) -> bool {
+        match wanted.is_any() {
+            true => self.culprit.is_some(),
+            false => wanted.admits_incident(self.label),
+        }
+    }
+
+    /// What is new to someone who was last told `said`.
+    pub fn news(&self, said: Option<&Self>, wanted: &Wanted) -> Vec<News> {
+        let is_wanted = self.is_wanted(wanted);
+        let verdict = match said {
+            None => is_wanted.then_some(News::Failed),
+            Some(said) if (said.label, &said.culprit) == (self.label, &self.culprit) => None,
+            Some(said) => (is_wanted || said.is_wanted(wanted)).then_some(News::Reversed),
+        };
+        let has_ended = self.is_over && !said.is_some_and(|said| said.is_over);
+        let recovered =
+            (has_ended && is_wanted && self.label != Label::Flaky).then_some(News::Recovered);
+        verdict.into_iter().chain(recovered).collect()
+    }
+}
+
+impl Subject {
+    /// What would have been told over its course, as far as its first and current verdicts show.
+    pub fn replay(&self, wanted: &Wanted) -> Vec<(Label, News)> {
+        let label = self.standing.label;
+        let was_told = self.first_label != label
+            && if wanted.is_any() {
+                self.first_label == Label::Real
+            } else {
+                wanted.admits_incident(self.first_label)
+            };
+        let later = self
+            .standing
+            .news(None, wanted)
+            .into_iter()
+            .map(|news| (label, news));
+        match was_told {
+            true => [(self.first_label, News::Failed), (label, News::Reversed)]
+                .into_iter()
+                .chain(later.skip(1))
+                .collect(),
+            false => later.collect(),
+        }
+    }
+}
+
+impl ChangeAnswer {
+    /// If a comment on the pull request is called for: when the failure that calls for it came.
+    /// That is so for a culprit, and for one that the lab's bot blamed and is cleared.
+    pub fn calls_for_comment(&self) -> Option<Time> {
+        let is_blamed = |build: &&super::build::StoredBuild| {
+            build.confirmed && build.pr == self.subject.pr && !build.purpose.is_proposal()
+        };
+        let mut builds = self.builds.iter().map(|it| &it.build);
+        match self.finding() {
+            _ if self.is_from_mail() => None,
+            Finding::Broke { .. } if !self.subject.commits.is_empty() => {
+                self.deciding().filter_map(|cause| cause.began_at).max()
+            }
+            _ if self.mark().is_false_alarm() => builds.rfind(is_blamed)?.finished_at,
+            _ => None,
+        }
+    }
+}
