@@ -3,6 +3,7 @@
 mod accuracy;
 mod blame;
 mod incidents;
+mod labs;
 mod properties;
 mod rulings;
 mod traps;
