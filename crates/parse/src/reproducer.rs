@@ -9,6 +9,7 @@ pub(crate) fn read(rows: &[Row], failures: &[Failure]) -> Option<Reproducer> {
     let crash = failures
         .iter()
         .find(|failure| failure.kind == Kind::Crash)?;
+    let rows = without_patches(rows);
     let start = rows.partition_point(|row| row.number < crash.lines.first);
     let end = rows.partition_point(|row| row.number <= crash.lines.last);
     let (before, after) = (&rows[..start], &rows[end..]);
@@ -23,6 +24,51 @@ pub(crate) fn read(rows: &[Row], failures: &[Failure]) -> Option<Reproducer> {
         .find_map(|find| [before, after, between].into_iter().find_map(find))
         .map(text_of);
     (command.is_some() || input.is_some()).then_some(Reproducer { command, input })
+}
+
+/// A patch in a report is a suggested fix, however much it looks like a program.
+fn without_patches<'a>(rows: &[Row<'a>]) -> Vec<Row<'a>> {
+    let (mut kept, mut rest) = (Vec::new(), rows);
+    let mut in_block = false;
+    while let [row, after @ ..] = rest {
+        // A fence that names a language opens a block, even if the last one was never closed.
+        let label = row.text.trim_start_matches(['`', '~']).trim();
+        let opens = row.is_fence() && !(in_block && label.is_empty());
+        let inside = || after.iter().take_while(|row| !row.is_fence());
+        let is_labelled = || starts_with_any(label, &["diff", "patch", "suggestion"]);
+        let length = if opens && (is_labelled() || inside().any(is_changed_code)) {
+            in_block = false;
+            inside().count() + 1
+        } else if starts_with_any(row.text, &["diff --git ", "@@ -"]) {
+            after.iter().take_while(|row| is_in_diff(row)).count()
+        } else {
+            in_block = opens || (in_block && !row.is_fence());
+            kept.push(*row);
+            0
+        };
+        rest = after.get(length..).unwrap_or_default();
+    }
+    kept
+}
+
+fn is_changed_code(row: &Row) -> bool {
+    // +  if (!V) return nullptr;
+    row.full.starts_with(['+', '-']) && regex!(r"^[+-](?:\s|[A-Za-z#}]).*[;{}]$").is_match(row.full)
+}
+
+fn is_in_diff(row: &Row) -> bool {
+    let starts = [
+        "+",
+        "-",
+        " ",
+        "\t",
+        "@@ ",
+        "diff ",
+        "index ",
+        "new file ",
+        "\\ ",
+    ];
+    !row.is_fence() && (row.is_blank() || starts_with_any(row.full, &starts))
 }
 
 /// The command that crashes. A report also shows those that made its input, or that work.
@@ -161,17 +207,10 @@ fn fenced<'r, 'a>(rows: &'r [Row<'a>]) -> Option<&'r [Row<'a>]> {
             || row.text.eq_ignore_ascii_case("end")
             || row.text.starts_with("end ")
     };
-    let mut blocks = fences
-        .windows(2)
-        .map(|pair| (rows[pair[0]].text, &rows[pair[0] + 1..pair[1]]));
-    let is_patch = |fence: &str| ends_with_any(fence, &["diff", "suggestion"]);
+    let mut blocks = fences.windows(2).map(|pair| &rows[pair[0] + 1..pair[1]]);
     let is_output =
         |row: &Row| contains_any(row.text, &["Stack dump", "PLEASE submit", "Assertion `"]);
-    blocks
-        .find(|(fence, block)| {
-            !is_patch(fence) && block.iter().any(is_code) && !block.iter().any(is_output)
-        })
-        .map(|(_, block)| block)
+    blocks.find(|block| block.iter().any(is_code) && !block.iter().any(is_output))
 }
 
 /// Unfenced C or C++, from its first `#include` to its last statement.
