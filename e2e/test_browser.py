@@ -249,3 +249,35 @@ def test_no_page_has_a_serious_violation_or_scrolls_sideways(
         if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
             found.append((address, "scrolls sideways", ""))
     assert found == []
+
+
+def test_the_name_filter_outlasts_back_sorting_and_enter(demo, open_page):
+    builders = demo.json("/api/v1/builders")["builders"]
+    name = max((each["name"] for each in builders), key=len)
+    page = open_page()
+    box, rows = page.get_by_label("Name"), page.locator("#builders tbody tr:visible")
+
+    def expect_filtered():
+        expect(box).to_have_value(name)
+        expect(rows).to_have_count(1)
+
+    page.goto("/builders")
+    box.fill(name)
+    page.get_by_role("link", name=name, exact=True).click()
+    expect(page.get_by_role("heading", name=name, exact=True)).to_be_visible()
+    page.go_back()
+    expect_filtered()
+    with page.expect_navigation():
+        page.locator("#builders thead a").last.click()
+    expect_filtered()
+    box.press("Enter")
+    expect_filtered()
+    box.fill("no such builder")
+    expect(page.get_by_text("Nothing matches.")).to_be_visible()
+    box.fill("")
+    expect(rows).to_have_count(len(builders))
+
+    page.goto(f"/builders?q={name}")
+    expect_filtered()
+    box.fill("")
+    expect(rows).to_have_count(len(builders))
