@@ -7,6 +7,7 @@ use indicatif::HumanCount;
 use serde::Serialize;
 
 use super::Context;
+use crate::store::read::site::{self, Unreadable};
 use crate::store::settings::{self, Totals};
 use crate::store::sources::{self, Health};
 
@@ -22,19 +23,26 @@ struct Status {
     #[serde(flatten)]
     totals: Totals,
     sources: Vec<Health>,
+    latest_unreadable: Vec<Unreadable>,
 }
 
 pub async fn run(args: Args, context: Context) -> Result<()> {
     let (database, _) = context.open().await?;
     let totals = settings::totals(&database.pool).await?;
-    let sources = sources::health(&database.pool).await?;
+    let sources = sources::listed(&database.pool).await?;
+    let db = &mut *database.pool.acquire().await?;
+    let latest_unreadable = site::unreadable(db).await?;
 
     let mut out = std::io::stdout().lock();
     if args.json {
         return Ok(writeln!(
             out,
             "{}",
-            serde_json::to_string(&Status { totals, sources })?
+            serde_json::to_string(&Status {
+                totals,
+                sources,
+                latest_unreadable
+            })?
         )?);
     }
     let counts = [
@@ -61,6 +69,17 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
             source.kind,
             source.summary()
         )?;
+    }
+    if !latest_unreadable.is_empty() {
+        let (shown, all) = (latest_unreadable.len(), site::backlog(db).await?.unreadable);
+        let more = if all == site::BACKLOG_LIMIT { "+" } else { "" };
+        writeln!(
+            out,
+            "\nUnreadable messages, the latest {shown} of {all}{more}:"
+        )?;
+    }
+    for Unreadable { place, reason, .. } in latest_unreadable {
+        writeln!(out, "  {}: {reason}", botwatch_mail::one_line(&place))?;
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use super::batch::{Change, MasterNews, Proposal, Step, Worker, plausible};
 use super::builders::Roster;
 use super::touched::Touched;
 use super::{builds, commits};
-use crate::store::builders::Crew;
+use crate::store::builders::{Crew, NewWorker};
 use crate::store::builds::{NewBuild, StoredLog};
 use crate::store::{self, changes, stale};
 
@@ -44,6 +44,8 @@ pub async fn store(
             .await?;
     }
     if let Some(workers) = &news.workers {
+        let rows = Vec::from_iter(workers.iter().map(worker_row));
+        store::builders::save_workers(db, master, &rows).await?;
         let changed = store::builders::save_crews(db, master, &crews(workers)).await?;
         stale::builders(db, &changed).await?;
     }
@@ -168,6 +170,15 @@ async fn store_proposals(
     let pulls =
         changes::save_proposals(db, &Vec::from_iter(proposals.into_iter().map(row))).await?;
     stale::blamed_on(db, &pulls, &[]).await
+}
+
+fn worker_row(worker: &Worker) -> NewWorker<'_> {
+    NewWorker {
+        name: &worker.name,
+        owner: worker.owner.as_deref(),
+        is_gone: worker.is_gone,
+        builders: &worker.builders,
+    }
 }
 
 fn crews(workers: &[Worker]) -> Vec<Crew<'_>> {

@@ -6,28 +6,32 @@ use botwatch_domain::{BuildRef, CauseId, MessageKey};
 use botwatch_verdict::{Judgement, Verdict, Verdicts};
 use sqlx::PgConnection;
 
-use super::failure::{FoundFailure, ListedFailure, TextRef};
+use super::failure::{FoundFailure, TextRef};
 use super::list::{Cursor, Paged, ROWS_READ};
+use super::recognise::{self, Recognition};
+use crate::store::read::builds;
 use crate::store::read::messages::{self, StoredMessage};
 pub use crate::store::read::messages::{body, reproducer_input};
-use crate::store::read::{builds, failures};
 use crate::store::{Time, seconds};
 
 pub struct Message {
     pub stored: StoredMessage,
     /// What a report shows.
     pub failures: Vec<FoundFailure>,
+    /// How many further failures it shows.
+    pub more_failures: usize,
     /// For a report on a pull request: what the person's word comes to.
     pub verdicts: Option<Verdicts>,
-    first_cause: Option<CauseId>,
+    /// The cause of each of `failures`.
+    causes: Vec<CauseId>,
 }
 
 /// What else is known of what a message tells.
 pub struct Context {
     /// The build that a notification is about.
     pub build: Option<BuildRef>,
-    /// The latest builds and other reports with a report's first crash.
-    pub elsewhere: Vec<ListedFailure>,
+    /// For each failure of a report: the latest builds and other reports with it.
+    pub elsewhere: Vec<Recognition>,
 }
 
 /// In the order of `keys`.
@@ -38,7 +42,10 @@ pub async fn by_keys(db: &mut PgConnection, keys: &[MessageKey]) -> sqlx::Result
         let own: Vec<_> = reported
             .extract_if(.., |row| row.key == stored.key)
             .collect();
-        let first_cause = own.first().map(|row| row.cause);
+        let causes = own.iter().map(|row| row.cause).collect();
+        let more_failures = own
+            .first()
+            .map_or(0, |row| row.of_report as usize - own.len());
         let (verdicts, failures): (Vec<_>, _) = (own.into_iter())
             .map(|row| {
                 let judgement = row.judgement.map_or_else(Judgement::pending, |json| json.0);
@@ -52,7 +59,8 @@ pub async fn by_keys(db: &mut PgConnection, keys: &[MessageKey]) -> sqlx::Result
         Message {
             verdicts: stored.pr.and(Verdicts::sum_up(&verdicts)),
             failures,
-            first_cause,
+            more_failures,
+            causes,
             stored,
         }
     };
@@ -82,10 +90,8 @@ impl Message {
 
     pub async fn context(&self, db: &mut PgConnection) -> sqlx::Result<Context> {
         let mut elsewhere = Vec::new();
-        if let Some(cause) = self.first_cause {
-            let ids = failures::of_cause(db, cause, Cursor::default(), ROWS_READ).await?;
-            elsewhere = failures::by_ids(db, &ids).await?;
-            elsewhere.retain(|row| row.build.is_some() || row.text_key != Some(self.stored.key));
+        for (failure, &cause) in self.failures.iter().zip(&self.causes) {
+            elsewhere.push(recognise::reported(db, &failure.detail, cause, self.stored.key).await?);
         }
         let build = builds::by_ids(db, self.stored.build_id.as_slice())
             .await?

@@ -7,6 +7,7 @@
 pub mod build;
 pub mod builder;
 pub mod change;
+pub mod cut;
 pub mod events;
 pub mod failure;
 pub mod history;
@@ -15,9 +16,11 @@ pub mod list;
 pub mod message;
 pub mod names;
 pub mod outlook;
+pub mod recognise;
 pub mod search;
 pub mod site;
 pub mod tree;
+pub mod worker;
 
 pub use crate::store::Time;
 pub use crate::store::read::reader;

@@ -1,78 +1,123 @@
-//! What has these words, and has this failure been seen before?
+//! What has these words?
 
-use botwatch_domain::{CauseId, SignatureId};
-use botwatch_parse::{Failure, group_crashes};
+use std::sync::LazyLock;
+
+use regex::Regex;
 use sqlx::PgConnection;
 
-use super::failure::{FoundFailure, ListedFailure};
-use super::list::{Cursor, ROWS, ROWS_READ};
+use super::cut::Cut;
+use super::failure::ListedFailure;
+use super::list::ROWS;
 use super::message::{self, Message};
 use super::names::NamedChange;
 pub use crate::store::read::search::builder_at;
-use crate::store::read::{builders, failures, search};
+use crate::store::read::{failures, search};
 
-/// How many of an author's commits, pull requests and reports are given.
-const BY_AUTHOR: i64 = 8;
-const BUILDERS: i64 = 50;
-const PASTED_FAILURES: usize = 10;
-const TIMES_SEEN: i64 = 5;
+/// How many changes and reports are given.
+const LATEST: usize = 10;
+const BUILDERS: usize = 50;
+/// How many parts of a path are tried, counted from its end.
+const PATH_PARTS: usize = 6;
 
 #[derive(Default)]
 pub struct Matches {
-    pub builders: Vec<String>,
+    pub builders: Cut<String>,
     /// The latest failure of each cause with the words, newest first.
-    pub failures: Vec<ListedFailure>,
-    pub more_failures: bool,
-    /// By an author of that name.
-    pub changes: Vec<NamedChange>,
-    pub reports: Vec<Message>,
+    pub failures: Cut<ListedFailure>,
+    /// The end of the query that the failures have, if none has all of it.
+    pub shortened: Option<String>,
+    /// By an author of that name, or with that title.
+    pub changes: Cut<NamedChange>,
+    pub reports: Cut<Message>,
 }
 
-pub async fn matches(db: &mut PgConnection, words: &str) -> sqlx::Result<Matches> {
-    let ids = search::failures(db, words, ROWS_READ).await?;
-    let author = words.trim_start_matches('@');
-    let commits = search::commits_by(db, author, BY_AUTHOR).await?;
-    let mut pulls = search::pulls_by(db, author, BY_AUTHOR).await?;
+pub async fn matches(db: &mut PgConnection, query: &str) -> sqlx::Result<Matches> {
+    let words = without_trimmings(query);
+    let (mut failures, mut shortened) = (with_words(db, &words, ROWS).await?, None);
+    for end in ends(&words) {
+        if failures.rows.is_empty() {
+            failures = with_words(db, end, ROWS).await?;
+            shortened = (!failures.rows.is_empty()).then(|| end.to_owned());
+        }
+    }
+    let reports = search::reports_by(db, query, LATEST as i64 + 1).await?;
+    Ok(Matches {
+        builders: builders(db, query).await?,
+        failures,
+        shortened,
+        changes: changes(db, query).await?,
+        reports: Cut::new(message::by_keys(db, &reports).await?, LATEST),
+    })
+}
+
+/// The latest failure of each cause that has all of the words, newest first.
+pub(super) async fn with_words(
+    db: &mut PgConnection,
+    words: &str,
+    limit: usize,
+) -> sqlx::Result<Cut<ListedFailure>> {
+    let (ids, is_partial) = search::failures(db, words, limit as i64 + 1).await?;
+    let ids = Cut::new(ids, limit);
+    Ok(Cut {
+        rows: failures::by_ids(db, &ids.rows).await?,
+        more: ids.more || is_partial,
+    })
+}
+
+/// Leaves out what pages add to a title, and line numbers, which move.
+fn without_trimmings(query: &str) -> String {
+    static TRIMMINGS: LazyLock<Regex> = LazyLock::new(|| {
+        let forms = [
+            // 40 failures at once, such as 12 tests: timed out
+            r"^(?:[0-9,]+ failures at once, such as )?(?:[0-9,]+ tests: )?",
+            // Value.cpp:519:3    Value.cpp(519)    Value.cpp#L519
+            r"(\.[A-Za-z][A-Za-z0-9]*)(?:(?::[0-9]+)+|\([0-9,]+\)|#L[0-9L-]+)",
+            // a title that was cut in the midd…
+            r"[A-Za-z0-9]*…$",
+        ];
+        Regex::new(&forms.join("|")).expect("a valid pattern")
+    });
+    TRIMMINGS.replace_all(query, "$1").into_owned()
+}
+
+/// Ever shorter ends of a test's name or of a path. A suite's name differs from one platform to the
+/// next, and a test's name lacks the directories above its suite.
+fn ends(words: &str) -> Vec<&str> {
+    if let Some((_suite, rest)) = words.rsplit_once(" :: ") {
+        return vec![rest];
+    }
+    if words.contains(char::is_whitespace) {
+        return Vec::new();
+    }
+    let slashes = words.rmatch_indices(['/', '\\']).take(PATH_PARTS);
+    let mut ends: Vec<_> = slashes.map(|(at, _)| &words[at + 1..]).collect();
+    ends.reverse();
+    ends
+}
+
+async fn builders(db: &mut PgConnection, query: &str) -> sqlx::Result<Cut<String>> {
+    let wanted = query.to_lowercase();
+    let mut all = search::builders(db).await?;
+    all.retain(|(slug, tags)| {
+        slug.to_lowercase().contains(&wanted) || tags.iter().any(|it| it.to_lowercase() == wanted)
+    });
+    let slugs = all.into_iter().map(|(slug, _)| slug);
+    Ok(Cut::new(slugs.collect(), BUILDERS))
+}
+
+async fn changes(db: &mut PgConnection, query: &str) -> sqlx::Result<Cut<NamedChange>> {
+    // One word starts too many titles to mean any of them.
+    let title = Some(query.trim_end_matches('…')).filter(|title| title.contains(' '));
+    let commits = search::commits(db, query, title, LATEST as i64 + 1).await?;
+    let mut pulls = search::pulls(db, query, title, LATEST as i64 + 1).await?;
     pulls.retain(|pull| {
         let mut landed = commits.iter().map(|commit| (&commit.repo, commit.pr));
         landed.all(|landed| landed != (&pull.repo, Some(pull.number)))
     });
-    let commits = commits.iter().map(NamedChange::from);
-    let reports = search::reports_by(db, author, BY_AUTHOR).await?;
-    Ok(Matches {
-        builders: builders::named_like(db, words, BUILDERS).await?,
-        failures: failures::by_ids(db, &ids[..ids.len().min(ROWS)]).await?,
-        more_failures: ids.len() > ROWS,
-        changes: commits.chain(pulls.iter().map(NamedChange::from)).collect(),
-        reports: message::by_keys(db, &reports).await?,
+    let commits = Cut::new(commits.iter().map(NamedChange::from).collect(), LATEST);
+    let pulls = Cut::new(pulls.iter().map(NamedChange::from).collect(), LATEST);
+    Ok(Cut {
+        more: commits.more || pulls.more,
+        rows: commits.rows.into_iter().chain(pulls.rows).collect(),
     })
-}
-
-/// The first few of some failures that are not stored, each with the latest times that it was seen.
-pub async fn recognise(
-    db: &mut PgConnection,
-    found: Vec<Failure>,
-) -> sqlx::Result<Vec<(FoundFailure, Vec<ListedFailure>)>> {
-    let mut recognised = Vec::new();
-    for failure in found.into_iter().take(PASTED_FAILURES) {
-        let ids = match known_cause(db, &failure).await? {
-            Some(cause) => failures::of_cause(db, cause, Cursor::default(), TIMES_SEEN).await?,
-            None => Vec::new(),
-        };
-        let seen = failures::by_ids(db, &ids).await?;
-        recognised.push((FoundFailure::new(failure, None), seen));
-    }
-    Ok(recognised)
-}
-
-/// The cause that a failure would have if it were stored.
-async fn known_cause(db: &mut PgConnection, failure: &Failure) -> sqlx::Result<Option<CauseId>> {
-    let Some(crash) = failure.crash.as_ref().filter(|crash| !crash.weak) else {
-        return search::cause_of_signature(db, SignatureId::of_hash(failure.signature.0)).await;
-    };
-    let kin = search::kin(db, SignatureId::of_hash(crash.family.0)).await?;
-    let crashes: Vec<_> = kin.iter().map(|(crash, _)| crash).chain([crash]).collect();
-    let groups = group_crashes(&crashes);
-    let same = groups.iter().position(|group| Some(group) == groups.last());
-    Ok(same.and_then(|at| kin.get(at)).map(|&(_, cause)| cause))
 }

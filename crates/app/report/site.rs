@@ -4,11 +4,11 @@ use sqlx::PgConnection;
 
 use super::message::{self, Message};
 use crate::store::read::messages;
+use crate::store::read::site::{self, Backlog, Unreadable, backlog};
 pub use crate::store::read::site::{BACKLOG_LIMIT, Provenance, followed_repo, provenance};
-use crate::store::read::site::{Backlog, backlog};
 use crate::store::settings::{Totals, totals};
-pub use crate::store::sources::Health;
-use crate::store::sources::health;
+use crate::store::sources::listed;
+pub use crate::store::sources::{Health, State};
 
 pub struct Status {
     pub provenance: Provenance,
@@ -22,7 +22,7 @@ pub async fn status(db: &mut PgConnection) -> sqlx::Result<Status> {
         provenance: provenance(db).await?,
         totals: totals(&mut *db).await?,
         backlog: backlog(db).await?,
-        sources: health(db).await?,
+        sources: listed(db).await?,
     })
 }
 
@@ -30,4 +30,16 @@ pub async fn status(db: &mut PgConnection) -> sqlx::Result<Status> {
 pub async fn not_understood(db: &mut PgConnection) -> sqlx::Result<Vec<Message>> {
     let keys = messages::unrecognised(db).await?;
     message::by_keys(db, &keys).await
+}
+
+/// The latest messages that could not be read as mail. Pages are public, so files lose their directories.
+pub async fn unreadable(db: &mut PgConnection) -> sqlx::Result<Vec<Unreadable>> {
+    let mut all = site::unreadable(db).await?;
+    for Unreadable { place, .. } in &mut all {
+        let is_address = place.starts_with("http://") || place.starts_with("https://");
+        if let Some(slash) = place.rfind('/').filter(|_| !is_address) {
+            place.drain(..=slash);
+        }
+    }
+    Ok(all)
 }

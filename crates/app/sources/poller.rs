@@ -1,14 +1,18 @@
 //! Drives one source: live polling beside backfill, back-off, health, and one poller across processes.
 
+use std::io::{self, ErrorKind};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use chrono::{DateTime, Utc};
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use regex::Regex;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
+use super::http::Refused;
 use super::journal::{Journal, NotStored, Position};
 use crate::ingest::{Ingest, Tally};
 use crate::store::sources::{self as store, Identity, Lane, Lease};
@@ -216,12 +220,12 @@ impl<S: Source> Poller<S> {
     }
 
     async fn failed(&self, ingest: &Ingest, lane: Lane, error: anyhow::Error) -> anyhow::Error {
-        let words = botwatch_mail::one_line(&format!("{error:#}"));
-        tracing::warn!(source = self.identity.name, "{words}");
+        let (words, advice) = (in_words(&error), advice(&error));
+        tracing::warn!(source = self.identity.name, "{words}. {advice}");
         let shown = if error.is::<NotStored>() {
-            NotStored.to_string()
+            format!("{NotStored}. {advice}")
         } else {
-            words
+            format!("{words}. {advice}")
         };
         if let Err(error) = store::failed(ingest.pool(), &self.identity.key, lane, &shown).await {
             tracing::warn!(
@@ -230,6 +234,32 @@ impl<S: Source> Poller<S> {
             );
         }
         error
+    }
+}
+
+/// An error and its causes on one line, without the system's number for it.
+fn in_words(error: &anyhow::Error) -> String {
+    // Connection refused (os error 111)
+    static NUMBER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r" \(os error [0-9]+\)").expect("a valid pattern"));
+    botwatch_mail::one_line(&NUMBER.replace_all(&format!("{error:#}"), ""))
+}
+
+/// What whoever runs botwatch can do about a source's error.
+fn advice(error: &anyhow::Error) -> &'static str {
+    let io_kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
+    match (Refused::status_of(error), io_kind) {
+        _ if error.is::<NotStored>() => "Check the database. The log says more.",
+        _ if error.is::<RetryAfter>() => "It is asked again after that.",
+        _ if error.is::<LeftForLater>() => "The next poll tries again.",
+        (Some(401 | 403), _) => "Check the login or token that botwatch has for it.",
+        (Some(404 | 410), _) => "Check its address: give the one that you browse.",
+        (Some(429), _) => "Lower --requests-per-second.",
+        (Some(500..), _) => "The fault is the server's. If it lasts, tell whoever runs that.",
+        (_, Some(ErrorKind::NotFound | ErrorKind::PermissionDenied)) => {
+            "Check its path, and that botwatch may read it."
+        }
+        _ => "Check its address and settings, and that it is up and can be reached from botwatch.",
     }
 }
 

@@ -111,6 +111,33 @@ pub async fn save_crews(
     .await
 }
 
+/// A worker as its master lists it.
+#[derive(Serialize)]
+pub struct NewWorker<'a> {
+    pub name: &'a str,
+    pub owner: Option<&'a str>,
+    pub is_gone: bool,
+    pub builders: &'a [String],
+}
+
+/// Makes `workers` all of a master's workers.
+pub async fn save_workers(
+    db: &mut PgConnection,
+    master: MasterId,
+    workers: &[NewWorker<'_>],
+) -> sqlx::Result<()> {
+    sqlx::query!(
+        "WITH old AS (DELETE FROM workers WHERE master_id = $1)
+         INSERT INTO workers (master_id, name, owner, is_gone, builders)
+         SELECT $1, name, owner, is_gone, builders FROM jsonb_populate_recordset(NULL::workers, $2)",
+        master as _,
+        rows(workers) as _,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
 /// Files a master under the repository that most of its latest changes are of, if it has any.
 /// Returns whether that is another than before.
 pub async fn file_by_changes(db: &mut PgConnection, master: MasterId) -> sqlx::Result<bool> {

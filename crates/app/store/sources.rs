@@ -210,7 +210,7 @@ pub struct Health {
     pub last_success: Option<DateTime<Utc>>,
     /// What happened at the source in this many last seconds may be missing.
     pub lag_seconds: Option<i64>,
-    /// Its last error, unless it has recovered.
+    /// Its last error and what to do about it, unless it has recovered.
     pub error: Option<String>,
     /// How many it has had in all.
     pub errors: i64,
@@ -244,49 +244,63 @@ impl State {
 }
 
 impl Health {
-    /// Whether it is being read, or is about to be.
+    /// Whether it has answered, and is being read.
     pub fn is_well(&self) -> bool {
-        matches!(self.state, State::Ok | State::Backfilling | State::Starting)
+        matches!(self.state, State::Ok | State::Backfilling)
     }
 
-    /// Its state, lag and error in plain words.
+    /// Whether a process tries to read it, and cannot keep up or gets no answer.
+    pub fn is_ill(&self) -> bool {
+        matches!(self.state, State::Late | State::Failing)
+    }
+
+    /// Its state, lag and error in plain words, with what to do.
     pub fn summary(&self) -> String {
         let state = match (self.state, self.backfilled_to) {
             (State::Backfilling, Some(time)) => {
                 format!("Reading history, now back to {}", time.date_naive())
             }
             (State::Ok | State::Backfilling, _) => "Up to date".into(),
-            (State::Starting, _) => return "Reading for the first time.".into(),
+            (State::Starting, _) => return "Its first poll has not finished yet.".into(),
             (State::Late, _) => "Behind".into(),
             (State::Failing, _) => "Failing".into(),
             (State::Stopped, _) => "Not being polled".into(),
         };
-        let error = self
-            .error
-            .as_ref()
-            .map(|error| format!(" ({error})"))
-            .unwrap_or_default();
-        match self
-            .lag_seconds
-            .map(|lag| Duration::from_secs(lag.unsigned_abs()))
-        {
-            Some(lag) => format!(
-                "{state}{error}. Last read {} ago.",
-                indicatif::HumanDuration(lag)
-            ),
-            None => format!("{state}{error}. No poll has succeeded yet."),
-        }
+        let lag = match self.lag_seconds {
+            Some(lag) => {
+                let lag = indicatif::HumanDuration(Duration::from_secs(lag.unsigned_abs()));
+                format!("Last read {lag} ago.")
+            }
+            None => "No poll has succeeded yet.".into(),
+        };
+        let error = self.error.as_ref().map(|it| format!(" Last error: {it}"));
+        let advice = match self.state {
+            State::Stopped => " To go on reading it, name it to botwatch serve.",
+            State::Late => " If it stays behind, see the log of the process that polls it.",
+            _ => "",
+        };
+        format!("{state}. {lag}{advice}{}", error.unwrap_or_default())
     }
 }
 
-/// Every source that has been polled in the last 30 days.
+/// The sources that pages depend on. One that has stopped while others are polled is no longer wanted.
 pub async fn health(db: impl PgExecutor<'_>) -> sqlx::Result<Vec<Health>> {
+    let mut sources = listed(db).await?;
+    if sources.iter().any(|it| it.state != State::Stopped) {
+        sources.retain(|it| it.state != State::Stopped);
+    }
+    Ok(sources)
+}
+
+/// Every source that was polled within a day of the latest poll of any, and in the last 30 days.
+pub async fn listed(db: impl PgExecutor<'_>) -> sqlx::Result<Vec<Health>> {
     let rows = sqlx::query!(
         r#"SELECT name, kind, interval_seconds, succeeded_at, backfilled_to, errors,
                coalesce(live_error, backfill_error) AS error,
                extract(epoch FROM now() - current_to)::bigint AS lag,
                extract(epoch FROM now() - heartbeat_at)::bigint AS "silence!"
            FROM source_health WHERE heartbeat_at > now() - interval '30 days'
+             AND heartbeat_at > (SELECT max(heartbeat_at) FROM source_health) - interval '1 day'
            ORDER BY kind, name, key"#
     );
     let rows = rows.fetch_all(db).await?.into_iter();

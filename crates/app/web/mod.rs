@@ -7,6 +7,7 @@ mod assets;
 mod badges;
 mod feeds;
 mod find;
+mod github_paths;
 mod home_repo;
 mod http;
 mod links;
@@ -16,6 +17,7 @@ mod pages;
 mod params;
 mod probes;
 mod problem;
+mod target;
 mod traffic;
 mod views;
 mod visit;
@@ -55,6 +57,7 @@ fn routes() -> Router<Arc<App>> {
             "/builders/{builder}/builds/{build}/logs/{log}",
             get(log::show),
         )
+        .route("/workers/{worker}", get(worker::show))
         .route("/pr/{number}", get(change::pull))
         .route("/{owner}/{name}/pull/{number}", get(change::pull))
         .route("/commit/{sha}", get(change::commit))
@@ -95,6 +98,12 @@ fn routes() -> Router<Arc<App>> {
         .route("/builders/{builder}/badge.svg", get(badges::builder))
         .route("/pr/{number}/badge.svg", get(badges::pull))
         .route("/{owner}/{name}/pull/{number}/badge.svg", get(badges::pull))
+        .route("/pr/{number}/{*tab}", get(github_paths::pull_tab))
+        .route(
+            "/{owner}/{name}/pull/{number}/{*tab}",
+            get(github_paths::pull_tab),
+        )
+        .route("/{owner}/{name}/commit/{sha}", get(github_paths::commit))
         .route("/static/{file}", get(assets::show))
         .route("/robots.txt", get(assets::robots))
         .route("/healthz", get(probes::health))

@@ -20,6 +20,7 @@ use super::visit::Visit;
         builder::show,
         build::show,
         log::show,
+        worker::show,
         change::pull,
         change::commit,
         incidents::show,

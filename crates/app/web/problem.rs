@@ -1,7 +1,10 @@
 //! What can go wrong with a request. The cause of a fault is logged and never shown.
 
+use std::sync::LazyLock;
+
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use regex::Regex;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -83,16 +86,41 @@ impl Problem {
                 Self::new(status, "That text is too long", advice)
             }
             _ if status.is_server_error() => Self::fault(),
-            _ => {
-                let text = text.trim_start_matches("Failed to deserialize query string: ");
-                Self::new(
-                    status,
-                    status.canonical_reason().unwrap_or("Refused"),
-                    words::brief(text, 300),
-                )
-            }
+            _ => Self::new(
+                status,
+                status.canonical_reason().unwrap_or("Refused"),
+                words::brief(&in_plain_words(text), 300),
+            ),
         }
     }
+}
+
+/// The framework speaks of Rust's types and fields, which mean nothing to a reader.
+fn in_plain_words(refusal: &str) -> String {
+    static REWORDINGS: LazyLock<[(Regex, &str); 5]> = LazyLock::new(|| {
+        [
+            // Invalid URL: Cannot parse `number` with value `abc` to a `i32`
+            (
+                r"(?s)^.*?Cannot parse .*?(?:value )?`([^`]*)` to a `\w+`$",
+                "The address has “$1” where a number of up to nine digits belongs.",
+            ),
+            // Failed to deserialize query string: line: invalid digit found in string
+            (r"^Failed to deserialize [a-z ]+: ", ""),
+            (
+                r"(?:invalid digit found in string|cannot parse integer from empty string|number (?:too \w+ to fit in target|would be zero for non-zero) type)$",
+                "write a whole number that is neither negative nor huge",
+            ),
+            // missing field `name`
+            (r"^missing field `(\w+)`$", "The parameter “$1” is missing."),
+            // duplicate field `q`
+            (r"^(?:\S+: )?duplicate field `(\w+)`$", "Give the parameter “$1” only once."),
+        ]
+        .map(|(pattern, plain)| (Regex::new(pattern).expect("a valid pattern"), plain))
+    });
+    let reword = |text: String, (pattern, plain): &(Regex, &str)| {
+        pattern.replace(&text, *plain).into_owned()
+    };
+    REWORDINGS.iter().fold(refusal.to_owned(), reword)
 }
 
 impl IntoResponse for Problem {

@@ -86,8 +86,11 @@ pub struct ReportedFailure {
     pub cause: CauseId,
     pub detail: Json<Failure>,
     pub judgement: Option<Json<Judgement>>,
+    /// How many failures its report has.
+    pub of_report: i64,
 }
 
+/// The first ten failures of each report.
 pub async fn failures(
     db: &mut PgConnection,
     keys: &[MessageKey],
@@ -97,10 +100,10 @@ pub async fn failures(
     }
     sqlx::query_as!(
         ReportedFailure,
-        r#"SELECT wanted.key AS "key!", f.cause, f.detail AS "detail: _",
+        r#"SELECT wanted.key AS "key!", f.cause, f.detail AS "detail: _", f.of_report AS "of_report!",
                   (SELECT judgement FROM verdicts WHERE failure_id = f.id) AS "judgement: _"
            FROM unnest($1::bigint[]) AS wanted (key), LATERAL (
-               SELECT * FROM failures WHERE text_key = wanted.key AND build_id IS NULL
+               SELECT *, count(*) OVER () AS of_report FROM failures WHERE text_key = wanted.key AND build_id IS NULL
                ORDER BY crash_variant IS NULL, detail #> '{lines,first}', signature LIMIT 10) f"#,
         keys as _,
     )
@@ -149,7 +152,7 @@ pub async fn about(db: &mut PgConnection, build: BuildId) -> sqlx::Result<Vec<Me
 /// The latest messages of the bot's that were not understood.
 pub async fn unrecognised(db: &mut PgConnection) -> sqlx::Result<Vec<MessageKey>> {
     sqlx::query_scalar!(
-        "SELECT key FROM texts WHERE role = 'unrecognised' ORDER BY sent_at DESC LIMIT 10"
+        "SELECT key FROM texts WHERE role = 'unrecognised' ORDER BY sent_at DESC, key LIMIT 10"
     )
     .fetch_all(db)
     .await

@@ -14,6 +14,7 @@ pub mod news;
 pub mod retries;
 pub mod search;
 pub mod site;
+pub mod workers;
 
 use std::time::Duration;
 

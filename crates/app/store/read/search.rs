@@ -8,14 +8,16 @@ use sqlx::types::Json;
 use super::changes::{Commit, Pull};
 use crate::store::summaries::search_words;
 
-const MAX_WORDS: usize = 12;
+const MAX_WORDS: usize = 24;
+/// Only this many of the latest distinct failures with some words are looked at.
+const MAX_MATCHES: i64 = 2000;
 
-/// For each cause, the latest failure that has all the words of `text`.
+/// For each cause, the latest failure that has all the words of `text`, and whether older causes may be missing.
 pub async fn failures(
     db: &mut PgConnection,
     text: &str,
     limit: i64,
-) -> sqlx::Result<Vec<FailureId>> {
+) -> sqlx::Result<(Vec<FailureId>, bool)> {
     // A shorter beginning would match most of the catalogue.
     let term = |word: String| {
         if word.len() < 3 {
@@ -26,77 +28,117 @@ pub async fn failures(
     };
     let terms: Vec<String> = search_words(text).take(MAX_WORDS).map(term).collect();
     if terms.is_empty() {
-        return Ok(Vec::new());
+        return Ok(Default::default());
     }
-    sqlx::query_scalar!(
-        "SELECT failure_id FROM (
-             SELECT DISTINCT ON (cause) * FROM (
-                 SELECT failure_id, cause, signature, last_at FROM catalogue WHERE words @@ (SELECT $1::text::tsquery)
-                 ORDER BY last_at DESC, cause, signature LIMIT 2000) latest
-             ORDER BY cause, last_at DESC, signature) causes
-         ORDER BY last_at DESC, cause LIMIT $2",
+    let rows = sqlx::query!(
+        r#"SELECT failure_id, matches AS "matches!" FROM (
+               SELECT DISTINCT ON (cause) *, count(*) OVER () AS matches FROM (
+                   SELECT failure_id, cause, signature, last_at FROM catalogue WHERE words @@ (SELECT $1::text::tsquery)
+                   ORDER BY last_at DESC, cause, signature LIMIT $3) latest
+               ORDER BY cause, last_at DESC, signature) causes
+           ORDER BY last_at DESC, cause LIMIT $2"#,
         terms.join(" & "),
         limit,
+        MAX_MATCHES,
     )
     .fetch_all(db)
-    .await
+    .await?;
+    let is_partial = rows.iter().any(|row| row.matches == MAX_MATCHES);
+    Ok((rows.iter().map(|row| row.failure_id).collect(), is_partial))
 }
 
-/// The latest commits of authors whose name holds `name`, from its first or second word.
-pub async fn commits_by(
+/// A `tsquery` for the names with every word of `name`, as the SQL function `name_words` splits them.
+fn name_query(name: &str) -> Option<String> {
+    let spellings = |word: &str| {
+        let second = word.chars().next().map_or(0, char::len_utf8);
+        let capital = word[..second].to_uppercase() + &word[second..].to_lowercase();
+        let all = [word, &word.to_lowercase(), &word.to_uppercase(), &capital];
+        let all = all.map(|word| format!("'{}'", word.to_ascii_lowercase()));
+        format!("({})", all.join(" | "))
+    };
+    let words = name.split(|c: char| c.is_ascii() && !c.is_ascii_alphanumeric());
+    let words = words.filter(|word| (1..=200).contains(&word.len()));
+    let terms: Vec<_> = words.take(MAX_WORDS).map(spellings).collect();
+    (!terms.is_empty()).then(|| terms.join(" & "))
+}
+
+/// The latest commits by an author with every word of `name`, or whose title starts with `title`.
+pub async fn commits(
     db: &mut PgConnection,
     name: &str,
+    title: Option<&str>,
     limit: i64,
 ) -> sqlx::Result<Vec<Commit>> {
     sqlx::query_as!(
         Commit,
-        r#"SELECT sha AS "sha!", repo AS "repo!", pr AS "pr: _", author AS "author!", landed_at, title AS "title!",
-                  confirmed AS "confirmed!", NULL::text AS branch FROM (
-               (SELECT * FROM commits WHERE name_part(author, 1) COLLATE "C" = name_part($1, 1)
-                ORDER BY coalesce(landed_at, 'epoch') DESC LIMIT 300)
+        r#"SELECT sha, repo, pr, author, landed_at, title, confirmed, NULL::text AS branch FROM commits WHERE sha = ANY(ARRAY(
+               (SELECT sha FROM commits WHERE name_words(author) @@ (SELECT $1::text::tsquery)
+                ORDER BY landed_at DESC NULLS LAST, sha LIMIT $3)
                UNION ALL
-               (SELECT * FROM commits WHERE name_part(author, 2) COLLATE "C" = name_part($1, 1)
-                  AND name_part(author, 1) <> name_part($1, 1)
-                ORDER BY coalesce(landed_at, 'epoch') DESC LIMIT 300)) c
-           WHERE strpos(lower(author), lower($1)) > 0 ORDER BY landed_at DESC NULLS LAST, sha LIMIT $2"#,
-        name,
+               (SELECT sha FROM commits
+                WHERE title_start(title) COLLATE "C" BETWEEN title_start($2) AND title_start($2) || chr(1114111)
+                ORDER BY landed_at DESC NULLS LAST, sha LIMIT $3)))
+           ORDER BY landed_at DESC NULLS LAST, sha LIMIT $3"#,
+        name_query(name),
+        title,
         limit,
     )
     .fetch_all(db)
     .await
 }
 
-pub async fn pulls_by(db: &mut PgConnection, login: &str, limit: i64) -> sqlx::Result<Vec<Pull>> {
+/// Like [`commits`], for pull requests.
+pub async fn pulls(
+    db: &mut PgConnection,
+    name: &str,
+    title: Option<&str>,
+    limit: i64,
+) -> sqlx::Result<Vec<Pull>> {
     sqlx::query_as!(
         Pull,
-        r#"SELECT number, repo, title, author FROM (
-               SELECT * FROM pulls WHERE name_part(author, 1) COLLATE "C" = name_part($1, 1) ORDER BY number DESC LIMIT $2) p
-           WHERE strpos(lower(author), lower($1)) > 0"#,
-        login,
+        r#"SELECT number AS "number!: _", repo AS "repo!", title, author FROM (
+               (SELECT number, repo, title, author FROM pulls WHERE name_words(author) @@ (SELECT $1::text::tsquery) OFFSET 0)
+               UNION
+               (SELECT number, repo, title, author FROM pulls
+                WHERE title_start(title) COLLATE "C" BETWEEN title_start($2) AND title_start($2) || chr(1114111) OFFSET 0)) p
+           ORDER BY number DESC, repo LIMIT $3"#,
+        name_query(name),
+        title,
         limit,
     )
     .fetch_all(db)
     .await
 }
 
+/// The latest reports by an author with every word of `name`.
 pub async fn reports_by(
     db: &mut PgConnection,
     name: &str,
     limit: i64,
 ) -> sqlx::Result<Vec<MessageKey>> {
     sqlx::query_scalar!(
-        r#"SELECT key FROM (
-               SELECT key, author FROM texts WHERE role = 'report' AND name_part(author, 1) COLLATE "C" = name_part($1, 1)
-               ORDER BY coalesce(sent_at, 'epoch') DESC, key LIMIT $2) t
-           WHERE strpos(lower(author), lower($1)) > 0"#,
-        name,
+        "SELECT key FROM (
+             SELECT key, sent_at FROM texts WHERE role = 'report' AND name_words(author) @@ (SELECT $1::text::tsquery) OFFSET 0) t
+         ORDER BY sent_at DESC NULLS LAST, key LIMIT $2",
+        name_query(name),
         limit,
     )
     .fetch_all(db)
     .await
 }
 
-/// The slug of the builder that a master's own link names, by id or by name.
+/// The slug and the tags of every builder that has a page.
+pub async fn builders(db: &mut PgConnection) -> sqlx::Result<Vec<(String, Vec<String>)>> {
+    let rows = sqlx::query!(
+        "SELECT slug, tags FROM builders
+         WHERE followed OR (SELECT true FROM builder_summaries WHERE builder_id = id) ORDER BY slug"
+    )
+    .fetch_all(db)
+    .await?;
+    Ok(rows.into_iter().map(|row| (row.slug, row.tags)).collect())
+}
+
+/// The slug of the builder that a master's own link names, by id or by name. `master` has no scheme.
 pub async fn builder_at(
     db: &mut PgConnection,
     master: &str,
@@ -104,7 +146,7 @@ pub async fn builder_at(
 ) -> sqlx::Result<Option<String>> {
     sqlx::query_scalar!(
         "SELECT slug FROM builders r JOIN masters m ON m.id = r.master_id
-         WHERE split_part(m.url, '://', 2) = split_part($1, '://', 2) AND (upstream_id::text = $2 OR name = $2)
+         WHERE split_part(m.url, '://', 2) = $1 AND (upstream_id::text = $2 OR name = $2)
          ORDER BY followed DESC, (SELECT last_at FROM builder_summaries WHERE builder_id = r.id) DESC NULLS LAST, slug
          LIMIT 1",
         master,

@@ -62,3 +62,22 @@ pub async fn backlog(db: &mut PgConnection) -> sqlx::Result<Backlog> {
     .fetch_one(db)
     .await
 }
+
+/// Bytes that could not be read as mail.
+#[derive(serde::Serialize)]
+pub struct Unreadable {
+    /// Where they were found. It may hold a path on the operator's machine.
+    pub place: String,
+    pub reason: String,
+    pub seen_at: Time,
+}
+
+/// The latest ten.
+pub async fn unreadable(db: &mut PgConnection) -> sqlx::Result<Vec<Unreadable>> {
+    sqlx::query_as!(
+        Unreadable,
+        "SELECT place, reason, seen_at FROM unreadable ORDER BY seen_at DESC, key DESC LIMIT 10"
+    )
+    .fetch_all(db)
+    .await
+}

@@ -6,7 +6,7 @@ use botwatch_domain::CauseId;
 use sqlx::PgConnection;
 
 const CAUSES_AT_ONCE: usize = 2000;
-const MAX_WORDS: usize = 250;
+const MAX_WORDS: usize = 400;
 const MAX_WORD_CHARS: usize = 48;
 
 pub async fn refresh(db: &mut PgConnection, causes: &[CauseId]) -> sqlx::Result<()> {
@@ -29,7 +29,12 @@ async fn refresh_some(db: &mut PgConnection, causes: &[CauseId]) -> sqlx::Result
            SELECT f.cause, f.signature, f.id, f.at,
                   concat_ws(' ', f.title, f.test, f.detail #>> '{test,name}', f.detail ->> 'file',
                       f.detail #>> '{crash,message}', f.detail #>> '{crash,file}', f.detail #>> '{crash,tool}',
-                      f.detail #>> '{crash,pass}', f.detail #>> '{crash,frames}') AS "text!"
+                      f.detail #>> '{crash,pass}', f.detail #>> '{test,file}', f.detail #>> '{crash,clues,function}',
+                      -- What follows the place in an assertion's line has its function's scope and types.
+                      (SELECT left(substring(line ->> 'text' FROM ':[0-9]+: (.*)'), 400)
+                       FROM jsonb_array_elements(f.detail -> 'decisive') AS line
+                       WHERE strpos(line ->> 'text', f.detail #>> '{crash,message}') > 0 LIMIT 1),
+                      f.detail #>> '{crash,frames}', f.detail #>> '{crash,frame_files}') AS "text!"
            FROM distinct_failures d, LATERAL (
                SELECT * FROM failures WHERE cause = d.cause AND signature = d.signature
                ORDER BY at DESC, (SELECT slug FROM builders WHERE id = builder_id), text_key LIMIT 1) f"#,
@@ -92,5 +97,7 @@ fn spelling(word: &str) -> String {
     word.chars()
         .take(MAX_WORD_CHARS)
         .flat_map(char::to_lowercase)
+        // Greek has two small letters for one capital.
+        .map(|c| if c == 'ς' { 'σ' } else { c })
         .collect()
 }

@@ -4,7 +4,10 @@ mod feeds;
 mod hostile;
 mod http;
 mod pages;
+mod reports;
 mod search;
+mod status;
+mod workers;
 
 use std::collections::{BTreeMap, VecDeque};
 

@@ -23,6 +23,19 @@ async fn a_number_a_sha_or_a_link_goes_straight_to_its_page() {
     for (query, target) in [
         (" 112 ", "/pr/112"),
         ("#112", "/pr/112"),
+        ("(#112)", "/pr/112"),
+        ("Mend the use list (#112)", "/pr/112"),
+        ("<github.com/llvm/llvm-project/pull/112>.", "/pr/112"),
+        (
+            "[it](https://github.com/llvm/llvm-project/pull/112)",
+            "/pr/112",
+        ),
+        (&format!("`{sha}`,"), &format!("/commit/{sha}")),
+        (
+            &format!("llvm/llvm-project@{sha}"),
+            &format!("/commit/{sha}"),
+        ),
+        ("lab.example/buildbot/#/builders/linux.", "/builders/linux"),
         ("llvm/llvm-project#112", "/pr/112"),
         (
             "https://github.com/llvm/llvm-project/pull/112/files#diff-1",
@@ -68,6 +81,25 @@ async fn words_find_tests_assertions_frames_builders_and_authors() {
         ("llvm::UseList::runImpl", "failures", "Uses.empty()"),
         ("Impl", "failures", "Uses.empty()"),
         ("Path.cpp", "failures", "Path.cpp"),
+        (
+            "lldb/test/Shell/Process/attach.test",
+            "failures",
+            "attach.test",
+        ),
+        ("/src/llvm/test/IR/b.ll", "failures", "IR/b.ll"),
+        (
+            "lldb-shell-arm :: Process/attach.test",
+            "failures",
+            "attach.test",
+        ),
+        (
+            "3 tests: Assertion failed in UseList.cpp: Uses.emp…",
+            "failures",
+            "Uses.empty()",
+        ),
+        ("UseList.cpp:519", "failures", "Uses.empty()"),
+        (&crasher().title, "changes", "/pr/112"),
+        ("CLANG", "builders", "linux"),
         ("lin", "builders", "linux"),
         (author.split(' ').next().unwrap(), "changes", "/pr/"),
         ("@dev0", "reports", "/messages/"),
@@ -123,4 +155,94 @@ async fn a_pasted_log_is_recognised_and_not_stored() {
             .contains("shows no failure")
     );
     assert_eq!(sandbox.status().await, before);
+}
+
+async fn pasted(server: &Server, text: &str) -> Value {
+    let reply = paste(server, "/api/v1/search", text).await;
+    serde_json::from_str(&reply.text().await.unwrap()).unwrap()
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_piece_of_a_known_failure_shows_too_little_and_lists_what_is_like_it() {
+    let (server, _sandbox) = serve(&whole_story(), &[]).await;
+    let log = server.text("/builders/linux/builds/12/logs/0/raw").await;
+    let frames = log
+        .lines()
+        .filter(|it| it.contains(" 0x") && it.contains("UseList"));
+    let stack =
+        Vec::from_iter(frames.take(2)).join("\n") + "\n #9 0x0000550000001000 main (/b/opt+0x1)";
+    for piece in [
+        "FAIL: LLVM :: IR/a.ll (3 of 40)",
+        "Assertion `Uses.empty()' failed.",
+        &stack,
+    ] {
+        let found = &pasted(&server, piece).await["recognised"][0];
+        assert_eq!(found["familiarity"], "too_little", "{piece}");
+        assert!(
+            found["near"].to_string().contains("Uses.empty()"),
+            "{piece}"
+        );
+    }
+    let words = pasted(&server, "Uses.empty()").await;
+    assert_eq!(each(&words["failures"], "/title").len(), 1);
+
+    let page = server.text("/search?q=abc1234").await;
+    assert!(page.contains("looks like the start of a commit"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_paste_is_looked_up_by_cause_and_says_what_it_leaves_out() {
+    let (server, _sandbox) = serve(&whole_story(), &[]).await;
+    let log = server.text("/builders/linux/builds/12/logs/0/raw").await;
+    let found = pasted(&server, &log).await;
+    assert_eq!(each(&found["recognised"], "/failures"), [3]);
+
+    let others = (1..=30).map(|n| format!("FAIL: LLVM :: New/t{n}.ll ({n} of 40)\n"));
+    let found = pasted(&server, &(String::from_iter(others) + &log)).await;
+    assert_eq!(found["recognised"][0]["familiarity"], "seen");
+    assert_eq!(found["not_looked_up"], 6);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_failed_cast_is_seen_before_only_if_its_stack_agrees() {
+    let cast = "opt: /s/llvm/include/llvm/Support/Casting.h:578: decltype(auto) llvm::cast(From*) \
+        [with To = Instruction; From = Value]: Assertion `isa<To>(Val) && \"cast<Ty>() argument of incompatible type!\"' failed.\n";
+    let dying_in = |class: &str| {
+        format!(
+            "{cast}Stack dump:\n #0 0x0000550000001000 llvm::{class}::fold(int) (/b/opt+0x1)\n \
+             #1 0x0000550000002000 llvm::{class}::walk(int) (/b/opt+0x2)\n"
+        )
+    };
+    let known = [("ann", dying_in("Hoister")), ("bob", cast.to_owned())];
+    let (server, _sandbox) = super::reports::serve_reports(&known).await;
+    for (text, wanted) in [
+        (dying_in("Hoister"), "seen"),
+        (dying_in("Sinker"), "new"),
+        (cast.to_owned(), "too_little"),
+    ] {
+        let found = pasted(&server, &text).await;
+        assert_eq!(found["recognised"][0]["familiarity"], wanted, "{text}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn any_name_of_a_reporter_or_an_assertions_function_finds_the_report() {
+    let crash = "opt: /s/llvm/lib/IR/Value.cpp:519: void llvm::Keeper::swapAll(int): Assertion `New' failed.";
+    let reports = vec![("Zoë van Östberg", crash.to_owned()); 11];
+    let (server, _sandbox) = super::reports::serve_reports(&reports).await;
+    for (query, list, count) in [
+        ("ZOË", "reports", 10),
+        ("van", "reports", 10),
+        ("östberg", "reports", 10),
+        ("Östberg, Zoë", "reports", 10),
+        ("Zoë Other", "reports", 0),
+        ("llvm::Keeper::swapAll", "failures", 1),
+        ("Value.cpp:519", "failures", 1),
+    ] {
+        let found = server
+            .json(&format!("/api/v1/search?{}", encoded("q", query)))
+            .await;
+        assert_eq!(each(&found[list], "/url").len(), count, "{query}");
+        assert_eq!(found["more_reports"], count == 10, "{query}");
+    }
 }

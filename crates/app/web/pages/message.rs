@@ -16,7 +16,7 @@ use crate::report::message;
 use crate::web::links::Link;
 use crate::web::params::Lines;
 use crate::web::problem::{Problem, ProblemBody, Reply};
-use crate::web::views::{ListedFailureView, LogView, MessageView};
+use crate::web::views::{LogView, MessageView, RecognitionView};
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::{find, words};
 
@@ -27,8 +27,8 @@ pub struct MessagePage {
     message: MessageView,
     /// The build that a notification tells of.
     build: Option<Link>,
-    /// The latest builds and other reports with a report's first crash.
-    elsewhere: Vec<ListedFailureView>,
+    /// For each failure of a report: the latest builds and other reports with it.
+    elsewhere: Vec<RecognitionView>,
     text: LogView,
 }
 
@@ -45,7 +45,7 @@ pub async fn show(visit: Visit, Path(key): Path<String>, Query(lines): Query<Lin
             .unwrap_or_default(),
     );
     let message = MessageView::new(&found, links);
-    let elsewhere = links.each(&context.elsewhere, ListedFailureView::new);
+    let elsewhere = links.each(&context.elsewhere, RecognitionView::new);
     let decisive = found.failures.iter().flat_map(|it| &it.detail.decisive);
     let decisive: Vec<_> = decisive.map(|line| line.number).collect();
     let page = MessagePage {
@@ -58,16 +58,9 @@ pub async fn show(visit: Visit, Path(key): Path<String>, Query(lines): Query<Lin
     visit.show(db, &page).await
 }
 
-fn sum_up(message: &MessageView, elsewhere: &[ListedFailureView]) -> String {
-    let seen = match elsewhere {
-        [] => "It has not been seen elsewhere.",
-        _ if elsewhere.iter().any(|failure| failure.builder.is_some()) => {
-            "Builders have shown the same crash."
-        }
-        _ => "Others have reported it too.",
-    };
+fn sum_up(message: &MessageView, elsewhere: &[RecognitionView]) -> String {
     match message.role {
-        Role::Report => format!("{} reports a crash. {seen}", message.who()),
+        Role::Report => sum_up_report(message, elsewhere),
         Role::Notification => "The bot's word on a build.".to_owned(),
         Role::Unrecognised => {
             "The bot wrote this, and it was not understood. Its wording may have changed."
@@ -78,6 +71,26 @@ fn sum_up(message: &MessageView, elsewhere: &[ListedFailureView]) -> String {
                 .to_owned()
         }
     }
+}
+
+fn sum_up_report(message: &MessageView, elsewhere: &[RecognitionView]) -> String {
+    let who = message.who();
+    let all = elsewhere.len() + message.more_failures;
+    if all > 1 {
+        let seen = elsewhere.iter().filter(|it| it.is_seen()).count();
+        let of = match message.more_failures {
+            0 => "them".to_owned(),
+            _ => format!("the first {}", elsewhere.len()),
+        };
+        return format!("{who} reports {all} failures. Known from elsewhere: {seen} of {of}.");
+    }
+    let seen = match elsewhere.first() {
+        Some(it) if it.history_url().is_some() => "Builders have shown the same crash.",
+        Some(it) if it.is_seen() => "Others have reported it too.",
+        Some(it) if it.shows_too_little() => "It shows too little to tell whether it is known.",
+        _ => "It has not been seen elsewhere.",
+    };
+    format!("{who} reports a crash. {seen}")
 }
 
 pub async fn raw(visit: Visit, Path(key): Path<String>) -> Reply {

@@ -14,3 +14,4 @@ pub mod message;
 pub mod reports;
 pub mod search;
 pub mod status;
+pub mod worker;

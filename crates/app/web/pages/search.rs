@@ -1,25 +1,20 @@
 //! One box for everything, and "seen before?" for a pasted log.
 
-use std::sync::LazyLock;
-
 use askama::Template;
 use axum::Form;
 use axum::extract::{FromRequest, Query, Request};
 use axum::response::{IntoResponse, Redirect};
-use botwatch_domain::BuildRef;
-use botwatch_parse::{Failure, scan_text};
-use percent_encoding::percent_decode_str;
-use regex::Regex;
+use botwatch_parse::scan_text;
 use serde::{Deserialize, Serialize};
-use sqlx::PgConnection;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::config::PROFILE;
-use crate::report::change::Subject;
+use crate::report::recognise::{self, Familiarity, Recognised};
 use crate::report::search::{self, Matches};
-use crate::web::links::{Link, Links};
+use crate::web::links::{self, Link, Links};
 use crate::web::problem::{Problem, Reply};
-use crate::web::views::{ChangeView, FailureView, ListedFailureView, MessageView};
+use crate::web::target::{self, Target};
+use crate::web::views::{ChangeView, FailureView, ListedFailureView, MessageView, RecognitionView};
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::words;
 
@@ -49,22 +44,35 @@ pub struct Results {
     query: String,
     /// The page that the query names outright. A browser is sent there.
     target_url: Option<String>,
-    /// The failures that the text itself shows.
-    recognised: Vec<Recognised>,
+    /// The query reads like the start of a SHA, and no known commit has it.
+    unknown_sha: Option<String>,
+    /// The causes that the text itself shows.
+    recognised: Vec<PastedView>,
+    /// How many further causes it shows, which were not looked up.
+    not_looked_up: usize,
     builders: Vec<Link>,
+    more_builders: bool,
     /// The latest failure of each cause with the words, newest first.
     failures: Vec<ListedFailureView>,
     more_failures: bool,
-    /// By an author of that name.
+    /// The end of the query that the failures have, if none has all of it.
+    shortened: Option<String>,
+    /// By an author of that name, or with that title.
     changes: Vec<ChangeView>,
+    more_changes: bool,
     reports: Vec<MessageView>,
+    more_reports: bool,
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct Recognised {
+#[schema(as = Recognised)]
+pub struct PastedView {
+    /// The first with its cause.
     failure: FailureView,
-    /// The latest times that it was seen. Empty if it has not been seen before.
-    seen: Vec<ListedFailureView>,
+    /// How many of the text's failures have that cause.
+    failures: usize,
+    #[serde(flatten)]
+    recognition: RecognitionView,
 }
 
 /// Search
@@ -77,19 +85,26 @@ pub async fn show(visit: Visit, Query(Words { q }): Query<Words>) -> Reply {
     let query = q.trim();
     let _turn = visit.app.searches.take().await?;
     let (db, links) = (&mut *visit.db().await?, &visit.links);
-    let target_url = target(db, query, links).await?;
-    let (found, matches) = match &target_url {
-        Some(url) if !visit.is_api => return Ok(Redirect::to(url).into_response()),
-        None if !query.is_empty() => (
-            scan_text(query, PROFILE).failures,
-            search::matches(db, query).await?,
-        ),
-        _ => Default::default(),
+    let (target_url, unknown_sha) = match target::find(db, query, links).await? {
+        Target::Page(url) if !visit.is_api => return Ok(Redirect::to(&url).into_response()),
+        Target::Page(url) => (Some(url), None),
+        Target::UnknownSha(sha) => (None, Some(sha)),
+        Target::None => (None, None),
     };
+    let (mut recognised, mut matches) = <(Recognised, Matches)>::default();
+    if target_url.is_none() && !query.is_empty() {
+        recognised = recognise::pasted(db, scan_text(query, PROFILE).failures).await?;
+        matches = search::matches(db, query).await?;
+    }
+    // A known failure's title can read like a log that shows another.
+    if !matches.failures.rows.is_empty() && matches.shortened.is_none() {
+        (recognised.causes).retain(|it| it.recognition.familiarity != Familiarity::New);
+    }
     let results = Results {
         query: query.to_owned(),
         target_url,
-        ..Results::new(db, found, matches, links).await?
+        unknown_sha,
+        ..Results::new(&recognised, matches, links)
     };
     visit.show(db, &results).await
 }
@@ -106,90 +121,53 @@ pub async fn paste(visit: Visit, request: Request) -> Reply {
         Err(refusal) => return Ok(refusal.into_response()),
     };
     let _turn = visit.app.searches.take().await?;
+    let words = (text.chars().count() <= MAX_QUERY_CHARS).then(|| text.replace('\0', " "));
     let scanning = tokio::task::spawn_blocking(move || scan_text(&text, PROFILE).failures);
     let found = scanning
         .await
         .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
     let db = &mut *visit.db().await?;
+    // A piece too small to show a failure may still have the words of one.
+    let matches = match words.as_deref().map(str::trim) {
+        Some(words) if found.is_empty() && !words.is_empty() => search::matches(db, words).await?,
+        _ => Matches::default(),
+    };
+    let recognised = recognise::pasted(db, found).await?;
     let results = Results {
         pasted: true,
-        ..Results::new(db, found, Matches::default(), &visit.links).await?
+        ..Results::new(&recognised, matches, &visit.links)
     };
     visit.show(db, &results).await
 }
 
-// #141979    llvm/llvm-project#141979    https://github.com/llvm/llvm-project/pull/141979/files
-static PULL: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?i-u)^(?:(?:pr ?)?#?|(?:(?:https?://)?(?:www\.)?github\.com/)?([\w.-]+/[\w.-]+)(?:#|/pull/))(\d{1,9})(?:[/?#][!-~]*)?$";
-    Regex::new(pattern).expect("a valid pattern")
-});
-// 1a2b3c4    https://github.com/llvm/llvm-project/commit/1a2b3c4
-static COMMIT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i-u)^((?:https?://)?(?:www\.)?github\.com/[\w.-]+/[\w.-]+/commit/)?([0-9a-f]{7,40})(?:[/?#][!-~]*)?$").expect("a valid pattern")
-});
-// https://lab.llvm.org/buildbot/#/builders/139/builds/764/steps/2/logs/stdio
-static BUILDBOT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(https?://[^#]*?)/?#/?builders/([^/?]+)(?:/builds/([0-9]+))?")
-        .expect("a valid pattern")
-});
-
-/// The page that a query names outright.
-async fn target(db: &mut PgConnection, query: &str, links: &Links) -> Reply<Option<String>> {
-    if let Some(found) = COMMIT.captures(query) {
-        let sha = found[2].to_ascii_lowercase();
-        // Seven digits may as well be a pull request's number, or a word.
-        if found.get(1).is_some() || sha.len() > 11 || !Subject::commits(db, &sha).await?.is_empty()
-        {
-            return Ok(Some(links.commit(&sha).url));
-        }
-    }
-    if let Some(found) = PULL.captures(query) {
-        let repo = found.get(1).map_or(&*links.repo, |repo| repo.as_str());
-        return Ok(Some(links.pull(repo, &found[2]).url));
-    }
-    let Some(found) = BUILDBOT.captures(query) else {
-        return Ok(None);
-    };
-    let builder = percent_decode_str(&found[2])
-        .decode_utf8_lossy()
-        .replace('\0', "");
-    let Some(slug) = search::builder_at(db, &found[1], &builder).await? else {
-        let advice = "Nothing has been read from that master, or of that builder.";
-        return Err(Problem::not_found("That builder is not known", advice)
-            .or_see("All builders", links.to("/builders")));
-    };
-    Ok(Some(
-        match found.get(3).and_then(|number| number.as_str().parse().ok()) {
-            Some(number) => links.build(&BuildRef::new(&slug, number)).url,
-            None => links.builder(&slug).url,
-        },
-    ))
-}
-
 impl Results {
-    /// `found` has the failures that the text itself shows.
-    async fn new(
-        db: &mut PgConnection,
-        found: Vec<Failure>,
-        matches: Matches,
-        links: &Links,
-    ) -> Reply<Self> {
-        let recognised = search::recognise(db, found).await?;
-        Ok(Self {
+    fn new(recognised: &Recognised, matches: Matches, links: &Links) -> Self {
+        Self {
             links: links.clone(),
             pasted: false,
             query: String::new(),
             target_url: None,
-            recognised: links.each(&recognised, |(failure, seen), links| Recognised {
-                failure: FailureView::new(failure, links),
-                seen: links.each(seen, ListedFailureView::new),
+            unknown_sha: None,
+            recognised: links.each(&recognised.causes, |cause, links| PastedView {
+                failure: FailureView::new(&cause.first, links),
+                failures: cause.failures,
+                recognition: RecognitionView::new(&cause.recognition, links),
             }),
-            builders: links.each(&matches.builders, |slug, links| links.builder(slug)),
-            failures: links.each(&matches.failures, ListedFailureView::new),
-            more_failures: matches.more_failures,
-            changes: links.each(&matches.changes, ChangeView::new),
-            reports: links.each(&matches.reports, MessageView::new),
-        })
+            not_looked_up: recognised.left_out,
+            builders: links.each(&matches.builders.rows, |slug, links| links.builder(slug)),
+            more_builders: matches.builders.more,
+            failures: links.each(&matches.failures.rows, ListedFailureView::new),
+            more_failures: matches.failures.more,
+            shortened: matches.shortened,
+            changes: links.each(&matches.changes.rows, ChangeView::new),
+            more_changes: matches.changes.more,
+            reports: links.each(&matches.reports.rows, MessageView::new),
+            more_reports: matches.reports.more,
+        }
+    }
+
+    fn on_github(&self, sha: &str) -> Option<String> {
+        links::github(&self.links.repo, format_args!("commit/{sha}"))
     }
 
     fn is_empty(&self) -> bool {

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::report::site;
+use crate::report::site::{self, Health, State};
 use crate::web::links::Links;
 use crate::web::problem::Reply;
 use crate::web::views::{MessageView, SourceView};
@@ -18,6 +18,8 @@ use crate::web::words;
 pub struct Status {
     #[serde(skip)]
     links: Links,
+    #[serde(skip)]
+    tone: Mark,
     summary: String,
     messages: i64,
     builds: i64,
@@ -32,6 +34,15 @@ pub struct Status {
     /// Causes that wait for the judge.
     verdicts_pending: i64,
     latest_not_understood: Vec<MessageView>,
+    latest_unreadable: Vec<UnreadableView>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Unreadable)]
+pub struct UnreadableView {
+    place: String,
+    reason: String,
+    seen_at: DateTime<Utc>,
 }
 
 /// The health of the sources
@@ -44,44 +55,74 @@ pub async fn show(visit: Visit) -> Reply {
         backlog,
         sources,
     } = site::status(db).await?;
-    let sources: Vec<_> = sources.iter().map(SourceView::from).collect();
     let unrecognised = site::not_understood(db).await?;
-    let summary = match sources.iter().filter(|source| !source.well).count() {
-        ill @ 1.. => format!(
-            "Not being read: {ill} of {}.",
-            words::count(sources.len(), "source")
-        ),
-        _ if backlog.unrecognised > 0 => {
-            "Some of the bot's messages were not understood.".to_owned()
-        }
-        _ if sources.is_empty() => {
-            "No source is followed. Pages show what was imported.".to_owned()
-        }
-        _ => "Every source is being read.".to_owned(),
-    };
+    let unreadable = site::unreadable(db).await?.into_iter();
+    let unreadable = unreadable.map(|it| UnreadableView {
+        place: it.place,
+        reason: it.reason,
+        seen_at: it.seen_at,
+    });
+    let (tone, summary) = sum_up(&sources, backlog.unrecognised);
     let status = Status {
         links: visit.links.clone(),
+        tone,
         summary,
         messages: totals.messages,
         builds: totals.builds,
         failed_builds: totals.failed_builds,
         failures: totals.failures,
         newest_at: provenance.newest,
-        sources,
+        sources: sources.iter().map(SourceView::from).collect(),
         not_understood: backlog.unrecognised,
         unreadable: backlog.unreadable,
         verdicts_pending: backlog.stale,
         latest_not_understood: visit.links.each(&unrecognised, MessageView::new),
+        latest_unreadable: unreadable.collect(),
     };
     visit.show_with(provenance, &status)
 }
 
+fn sum_up(sources: &[Health], not_understood: i64) -> (Mark, String) {
+    let count = |is: fn(&Health) -> bool| sources.iter().filter(|it| is(it)).count();
+    let polled = count(|it| it.state != State::Stopped);
+    let (ill, starting) = (
+        count(Health::is_ill),
+        count(|it| it.state == State::Starting),
+    );
+    let of_all = |some: usize| format!("{some} of {}", words::count(polled, "source"));
+    let doubt = |text: &str| (Label::Unknown.into(), text.to_owned());
+    if ill > 0 {
+        (
+            Label::Real.into(),
+            format!("Not being read: {}.", of_all(ill)),
+        )
+    } else if starting > 0 {
+        doubt(&format!(
+            "Waiting for the first poll of {}.",
+            of_all(starting)
+        ))
+    } else if polled == 0 && !sources.is_empty() {
+        doubt("No source is being polled. Pages show what was read before.")
+    } else if not_understood > 0 {
+        doubt("Some of the bot's messages were not understood.")
+    } else if polled == 0 {
+        doubt("No source is followed. Pages show what was imported.")
+    } else if polled < sources.len() {
+        (
+            Mark::Passed,
+            "Every source that is still polled is being read.".to_owned(),
+        )
+    } else {
+        (Mark::Passed, "Every source is being read.".to_owned())
+    }
+}
+
 impl Status {
-    fn tone(&self) -> Mark {
-        match self.sources.iter().all(|source| source.well) {
-            false => Label::Real.into(),
-            true if self.sources.is_empty() || self.not_understood > 0 => Label::Unknown.into(),
-            true => Mark::Passed,
+    /// Says so if a list shows only some of `all`.
+    fn latest(&self, shown: usize, all: &i64) -> String {
+        match (shown as i64) < *all {
+            true => format!("the latest {shown} of {}", self.capped(all)),
+            false => "latest first".to_owned(),
         }
     }
 

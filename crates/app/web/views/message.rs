@@ -28,6 +28,8 @@ pub struct MessageView {
     pub history: Option<String>,
     /// What a report shows.
     pub failures: Vec<FailureView>,
+    /// How many further failures it shows.
+    pub more_failures: usize,
     pub reproducer: Option<ReproducerView>,
 }
 
@@ -68,6 +70,7 @@ impl MessageView {
                 .filter(|it| it.current.is_history())
                 .map(|it| it.current.reasons[0].text.clone()),
             failures: links.each(&message.failures, FailureView::new),
+            more_failures: message.more_failures,
             reproducer,
             url,
         }

@@ -9,6 +9,7 @@ mod listed;
 mod log;
 mod message;
 mod outlook;
+mod recognition;
 mod source;
 mod verdict;
 
@@ -21,5 +22,6 @@ pub use listed::{CauseView, ListedFailureView};
 pub use log::{LogView, shorten};
 pub use message::MessageView;
 pub use outlook::{OutlookView, leaning};
+pub use recognition::RecognitionView;
 pub use source::SourceView;
 pub use verdict::{VerdictView, VerdictsView};

@@ -1,5 +1,6 @@
 //! How a source is doing.
 
+use botwatch_domain::{Label, Mark};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -12,8 +13,10 @@ pub struct SourceView {
     pub name: String,
     pub kind: String,
     pub state: &'static str,
-    /// It is being read, or about to be.
+    /// It has answered, and is being read.
     pub well: bool,
+    #[serde(skip)]
+    pub mark: Mark,
     pub summary: String,
     pub last_success: Option<DateTime<Utc>>,
     /// How far back it has got, while older history is still being read.
@@ -27,6 +30,11 @@ impl From<&Health> for SourceView {
             kind: source.kind.clone(),
             state: source.state.as_str(),
             well: source.is_well(),
+            mark: match (source.is_well(), source.is_ill()) {
+                (true, _) => Mark::Passed,
+                (_, true) => Label::Real.into(),
+                _ => Mark::Void,
+            },
             summary: source.summary(),
             last_success: source.last_success,
             backfilled_to: source.backfilled_to,
