@@ -201,6 +201,7 @@ async fn the_description_of_the_api_matches_its_replies() {
     for (path, operations) in description["paths"].as_object().unwrap() {
         let address = [
             ("{builder}", "linux"),
+            ("{worker}", "linux-1"),
             ("{build}", "12"),
             ("{log}", "0"),
             ("{failure}", "any"),
