@@ -32,6 +32,7 @@ CREATE TABLE workers (
     name text NOT NULL,
     master_id integer NOT NULL REFERENCES masters,
     owner text,
+    is_connected boolean NOT NULL,
     -- It should be connected, and is not.
     is_gone boolean NOT NULL,
     -- The names of the builders that it works for.

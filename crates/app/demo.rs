@@ -93,6 +93,7 @@ fn workers(builder: &sim::Builder) -> impl Iterator<Item = Worker> {
     builder.workers.iter().map(|name| Worker {
         name: name.clone(),
         owner: builder.owner.clone(),
+        is_connected: !builder.gone_workers.contains(name),
         is_gone: builder.gone_workers.contains(name),
         builders: vec![builder.name.clone()],
     })

@@ -46,6 +46,7 @@ pub struct Worker {
     pub name: String,
     /// A name, with no address.
     pub owner: Option<String>,
+    pub is_connected: bool,
     /// It should be connected, and is not.
     pub is_gone: bool,
     /// The names of the builders that it works for.

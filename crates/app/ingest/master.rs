@@ -177,6 +177,7 @@ fn worker_row(worker: &Worker) -> NewWorker<'_> {
     NewWorker {
         name: &worker.name,
         owner: worker.owner.as_deref(),
+        is_connected: worker.is_connected,
         is_gone: worker.is_gone,
         builders: &worker.builders,
     }

@@ -9,10 +9,7 @@ use utoipa::ToSchema;
 
 use crate::store::read::workers::{self, Listing, Post};
 
-/// A builder's overview counts this many workers, those with the most failures.
-const COUNTED_WORKERS: usize = 20;
-
-/// `connected`, `gone`, `retired` if its master gives it no builder, or `unobserved` if no master lists it.
+/// `connected`, `gone`, `retired` if its master gives it no builder, or `unobserved` if no master says.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum WorkerState {
@@ -38,8 +35,6 @@ pub struct Work {
     pub followed: bool,
     pub own: Record,
     pub siblings: Vec<(String, Record)>,
-    /// It may have further workers, with fewer failures.
-    pub is_cut: bool,
 }
 
 /// Masters that have a worker of one name most likely share the machine, so they share its answer.
@@ -56,10 +51,16 @@ pub async fn answer(db: &mut PgConnection, name: &str) -> sqlx::Result<Option<Wo
     if listings.is_empty() && posts.is_empty() {
         return Ok(None);
     }
-    let state = |listing: &Listing| match (listing.is_gone, listing.has_builders) {
-        (true, _) => WorkerState::Gone,
-        (false, true) => WorkerState::Connected,
-        (false, false) => WorkerState::Retired,
+    let state = |listing: &Listing| match listing {
+        Listing { is_gone: true, .. } => WorkerState::Gone,
+        Listing {
+            has_builders: false,
+            ..
+        } => WorkerState::Retired,
+        Listing {
+            is_connected: true, ..
+        } => WorkerState::Connected,
+        _ => WorkerState::Unobserved,
     };
     let state = listings.iter().map(state).min();
     Ok(Some(WorkerAnswer {
@@ -82,7 +83,6 @@ impl WorkerAnswer {
 impl Work {
     fn new(post: Post, name: &str) -> Self {
         let all = post.overview.map(|it| it.0.workers).unwrap_or_default();
-        let is_cut = all.len() == COUNTED_WORKERS;
         let records = all.into_iter().map(|worker| {
             let record = Record {
                 passed: worker.passed.into(),
@@ -97,7 +97,6 @@ impl Work {
             followed: post.followed,
             own: own.into_iter().map(|(_, record)| record).sum(),
             siblings,
-            is_cut,
         }
     }
 

@@ -116,6 +116,7 @@ pub async fn save_crews(
 pub struct NewWorker<'a> {
     pub name: &'a str,
     pub owner: Option<&'a str>,
+    pub is_connected: bool,
     pub is_gone: bool,
     pub builders: &'a [String],
 }
@@ -128,8 +129,8 @@ pub async fn save_workers(
 ) -> sqlx::Result<()> {
     sqlx::query!(
         "WITH old AS (DELETE FROM workers WHERE master_id = $1)
-         INSERT INTO workers (master_id, name, owner, is_gone, builders)
-         SELECT $1, name, owner, is_gone, builders FROM jsonb_populate_recordset(NULL::workers, $2)",
+         INSERT INTO workers (master_id, name, owner, is_connected, is_gone, builders)
+         SELECT $1, name, owner, is_connected, is_gone, builders FROM jsonb_populate_recordset(NULL::workers, $2)",
         master as _,
         rows(workers) as _,
     )

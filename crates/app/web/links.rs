@@ -137,6 +137,10 @@ impl Links {
         Link::new(slug, self.to(format_args!("/builders/{}", segment(slug))))
     }
 
+    pub fn worker(&self, name: &str) -> Link {
+        Link::new(name, self.to(format_args!("/workers/{}", segment(name))))
+    }
+
     pub fn author(&self, name: &str) -> Link {
         Link::new(name, self.to(format_args!("/authors/{}", segment(name))))
     }

@@ -29,6 +29,7 @@ pub fn convert(rows: &[rows::Worker], builders: &HashMap<i64, String>) -> Vec<Wo
                 .workerinfo
                 .get("admin")
                 .and_then(|admin| owner(admin.as_str()?)),
+            is_connected: !row.connected_to.is_empty(),
             is_gone: is_expected && row.connected_to.is_empty(),
             builders: names.into_iter().cloned().collect(),
         }

@@ -201,22 +201,6 @@ pub async fn census(db: &mut PgConnection) -> sqlx::Result<Census> {
     .await
 }
 
-/// The slugs that hold `text`, in any letter case, or whose builder has it as a tag.
-pub async fn named_like(
-    db: &mut PgConnection,
-    text: &str,
-    limit: i64,
-) -> sqlx::Result<Vec<String>> {
-    sqlx::query_scalar!(
-        "SELECT slug FROM builders WHERE (strpos(lower(slug), lower($1)) > 0 OR $1 = ANY(tags))
-           AND (followed OR (SELECT true FROM builder_summaries WHERE builder_id = id)) ORDER BY slug LIMIT $2",
-        text,
-        limit,
-    )
-    .fetch_all(db)
-    .await
-}
-
 /// A cause, over the windows of one builder or of all.
 pub struct CauseSummary {
     pub failure_id: FailureId,

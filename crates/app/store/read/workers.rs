@@ -8,6 +8,7 @@ use crate::store::summaries::Overview;
 /// What one master says of a worker.
 pub struct Listing {
     pub owner: Option<String>,
+    pub is_connected: bool,
     pub is_gone: bool,
     pub has_builders: bool,
 }
@@ -15,7 +16,7 @@ pub struct Listing {
 pub async fn listings(db: &mut PgConnection, name: &str) -> sqlx::Result<Vec<Listing>> {
     sqlx::query_as!(
         Listing,
-        r#"SELECT owner, is_gone, builders <> '{}' AS "has_builders!" FROM workers WHERE name = $1"#,
+        r#"SELECT owner, is_connected, is_gone, builders <> '{}' AS "has_builders!" FROM workers WHERE name = $1"#,
         name,
     )
     .fetch_all(db)

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use botwatch::store::builders::Crew;
+use botwatch::store::builders::{Crew, NewWorker};
 use botwatch::store::builds::{self, Facts, NewBuild, StoredLog};
 use botwatch::store::changes::{self, NewChange, NewMention, NewProposal, NewPull, StoredCommit};
 use botwatch::store::failures::{self, Kept, NewCrash, NewFailure, NewRetry};
@@ -141,6 +141,18 @@ async fn each_row_that_ingest_stores_reads_back_whole() {
     }];
     builders::save_crews(db, master_id, &crew).await.unwrap();
     assert_stored(db, "builders", &crew[0], &[]).await;
+
+    let worker = [NewWorker {
+        name: "w",
+        owner: Some("o"),
+        is_connected: true,
+        is_gone: true,
+        builders: &["arm".into()],
+    }];
+    builders::save_workers(db, master_id, &worker)
+        .await
+        .unwrap();
+    assert_stored(db, "workers", &worker[0], &[]).await;
 
     let retry = [NewRetry {
         build_id: id,

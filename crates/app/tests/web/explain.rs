@@ -13,7 +13,7 @@ fn log_of(builder: &str, number: u32) -> String {
     build.unwrap().failed_steps[0].log.clone()
 }
 
-fn harmless(number: u32) -> String {
+fn sha_of(number: u32) -> String {
     let mut builds = whole_story().lab().builds();
     let build = builds.find(|it| it.revision.change.number == number);
     build.unwrap().revision.change.sha()
@@ -37,7 +37,7 @@ async fn a_break_explains_a_failure_only_at_a_base_that_has_it() {
         (113, "preexisting"),
         (115, "unknown"),
     ] {
-        let query = format!("base={}", &harmless(base)[..10]);
+        let query = format!("base={}", &sha_of(base)[..10]);
         let (_, answer) = explain(&server, &query, log_of("win", 12)).await;
         assert_eq!(
             each(&answer["failures"], "/verdict/label"),
@@ -85,6 +85,38 @@ async fn flakes_and_the_machine_are_explained_and_the_rest_is_new() {
     for (query, status) in [("base=abcdef123456", 404), ("base=main", 400)] {
         assert_eq!(explain(&server, query, NEW.into()).await.0, status);
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_paste_box_gives_the_same_answer() {
+    let (server, _sandbox) = serve(&whole_story(), &[]).await;
+    let (log, base) = (log_of("win", 12), sha_of(113));
+    let form = url::form_urlencoded::Serializer::new(String::new())
+        .extend_pairs([("text", &log), ("base", &base)])
+        .finish();
+    let paste = async |path: &str| {
+        let request = client()
+            .post(format!("{}{path}", server.url))
+            .header("content-type", "application/x-www-form-urlencoded");
+        request
+            .body(form.clone())
+            .send()
+            .await
+            .unwrap()
+            .text()
+            .await
+            .unwrap()
+    };
+    let pasted: Value = serde_json::from_str(&paste("/api/v1/search").await).unwrap();
+    assert_eq!(
+        pasted["run"],
+        explain(&server, &format!("base={base}"), log).await.1
+    );
+    assert!(
+        paste("/search")
+            .await
+            .contains("Broken at your base, by #112.")
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]

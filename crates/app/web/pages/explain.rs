@@ -45,7 +45,7 @@ pub struct Run {
 pub struct ExplainedRun {
     pub summary: String,
     /// Every failure is explained.
-    explained: bool,
+    pub explained: bool,
     /// The commit that the run was taken to stand on.
     pub base: Option<Link>,
     pub failures: Vec<ExplainedFailure>,
@@ -58,7 +58,7 @@ pub struct ExplainedFailure {
     #[serde(flatten)]
     pub failure: FailureView,
     /// It is broken at the base, flaky, or the machine's doing.
-    explained: bool,
+    pub explained: bool,
     /// Which of those, or that it is new, in a sentence.
     pub summary: String,
     pub verdict: VerdictView,
@@ -81,8 +81,7 @@ pub async fn show(visit: Visit, Query(run): Query<Run>, request: Request) -> Rep
     if run.failed && !is_explained(&scanned.failures) {
         scanned.failures = vec![likeliest(&scanned.passages, "build")];
     }
-    let causes = HashSet::<_>::from_iter(scanned.failures.iter().map(|it| it.cause));
-    if scanned.truncated || causes.len() > MAX_CAUSES {
+    if scanned.truncated || !are_few_enough(&scanned.failures) {
         return Err(too_large(
             "It has more failures than can be explained: at most 2,000 causes, in 4 MiB of their lines.",
         ));
@@ -93,6 +92,10 @@ pub async fn show(visit: Visit, Query(run): Query<Run>, request: Request) -> Rep
         Json(ExplainedRun::read(db, scanned.failures, run.base.as_deref(), links).await?)
             .into_response(),
     )
+}
+
+pub fn are_few_enough(failures: &[Failure]) -> bool {
+    HashSet::<_>::from_iter(failures.iter().map(|it| it.cause)).len() <= MAX_CAUSES
 }
 
 async fn scan(request: Request) -> Reply<Scanned> {

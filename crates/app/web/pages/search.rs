@@ -8,10 +8,12 @@ use botwatch_parse::scan_text;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use super::explain::{ExplainedFailure, ExplainedRun, are_few_enough};
 use crate::config::PROFILE;
 use crate::report::recognise::{self, Familiarity, Recognised};
 use crate::report::search::{self, Matches};
 use crate::web::links::{self, Link, Links};
+use crate::web::params::optional;
 use crate::web::problem::{Problem, Reply};
 use crate::web::target::{self, Target};
 use crate::web::views::{ChangeView, FailureView, ListedFailureView, MessageView, RecognitionView};
@@ -32,6 +34,9 @@ pub struct Words {
 pub struct Paste {
     /// A log or a crash.
     text: String,
+    /// The commit that its run stands on. By default the newest.
+    #[serde(default, deserialize_with = "optional")]
+    base: Option<String>,
 }
 
 #[derive(Serialize, ToSchema, Template)]
@@ -46,6 +51,8 @@ pub struct Results {
     target_url: Option<String>,
     /// The query reads like the start of a SHA, and no known commit has it.
     unknown_sha: Option<String>,
+    /// For a pasted log: what `/explain` says of it, if it has failures and not too many.
+    run: Option<ExplainedRun>,
     /// The causes that the text itself shows.
     recognised: Vec<PastedView>,
     /// How many further causes it shows, which were not looked up.
@@ -116,17 +123,22 @@ pub async fn show(visit: Visit, Query(Words { q }): Query<Words>) -> Reply {
     request_body(content = Paste, content_type = "application/x-www-form-urlencoded"), responses((status = OK, body = Results)))]
 pub async fn paste(visit: Visit, request: Request) -> Reply {
     let _sending = visit.app.pastes.take().await?;
-    let Form(Paste { text }) = match Form::from_request(request, &()).await {
+    let Form(Paste { text, base }) = match Form::from_request(request, &()).await {
         Ok(form) => form,
         Err(refusal) => return Ok(refusal.into_response()),
     };
     let _turn = visit.app.searches.take().await?;
     let words = (text.chars().count() <= MAX_QUERY_CHARS).then(|| text.replace('\0', " "));
-    let scanning = tokio::task::spawn_blocking(move || scan_text(&text, PROFILE).failures);
-    let found = scanning
+    let scanning = tokio::task::spawn_blocking(move || scan_text(&text, PROFILE));
+    let scanned = scanning
         .await
         .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
-    let db = &mut *visit.db().await?;
+    let (db, mut run) = (&mut *visit.db().await?, None);
+    if !scanned.failures.is_empty() && are_few_enough(&scanned.failures) {
+        let (found, base) = (scanned.failures.clone(), base.as_deref().map(str::trim));
+        run = Some(ExplainedRun::read(db, found, base, &visit.links).await?);
+    }
+    let found = scanned.failures;
     // A piece too small to show a failure may still have the words of one.
     let matches = match words.as_deref().map(str::trim) {
         Some(words) if found.is_empty() && !words.is_empty() => search::matches(db, words).await?,
@@ -135,6 +147,7 @@ pub async fn paste(visit: Visit, request: Request) -> Reply {
     let recognised = recognise::pasted(db, found).await?;
     let results = Results {
         pasted: true,
+        run,
         ..Results::new(&recognised, matches, &visit.links)
     };
     visit.show(db, &results).await
@@ -148,6 +161,7 @@ impl Results {
             query: String::new(),
             target_url: None,
             unknown_sha: None,
+            run: None,
             recognised: links.each(&recognised.causes, |cause, links| PastedView {
                 failure: FailureView::new(&cause.first, links),
                 failures: cause.failures,
@@ -164,6 +178,11 @@ impl Results {
             reports: links.each(&matches.reports.rows, MessageView::new),
             more_reports: matches.reports.more,
         }
+    }
+
+    fn explanation(&self, failure: &FailureView) -> Option<&ExplainedFailure> {
+        let mut all = self.run.iter().flat_map(|run| &run.failures);
+        all.find(|it| it.failure.signature == failure.signature)
     }
 
     fn on_github(&self, sha: &str) -> Option<String> {

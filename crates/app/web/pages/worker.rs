@@ -12,13 +12,6 @@ use crate::web::problem::{Problem, ProblemBody, Reply};
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::words;
 
-impl Links {
-    pub fn worker(&self, name: &str) -> Link {
-        let url = self.to(format_args!("/workers/{}", links::segment(name)));
-        Link::new(name, url)
-    }
-}
-
 #[derive(Serialize, ToSchema, Template)]
 #[template(path = "worker.html")]
 pub struct WorkerPage {
@@ -39,8 +32,6 @@ pub struct WorkView {
     from_mail: bool,
     own: ShareView,
     siblings: Vec<ShareView>,
-    /// It may have further workers, with fewer failures.
-    more_siblings: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -107,7 +98,6 @@ impl WorkView {
             from_mail: !work.followed,
             own: share(name, work.own),
             siblings: siblings.map(|(name, it)| share(name, *it)).collect(),
-            more_siblings: work.is_cut,
             builder,
         }
     }
