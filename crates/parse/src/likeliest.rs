@@ -125,6 +125,39 @@ pub fn is_explained(failures: &[Failure]) -> bool {
     failures.iter().any(|failure| failure.kind != Kind::Other)
 }
 
+/// Whether a log's last lines say outright that it failed, for a log whose exit status is not known.
+pub fn ends_in_failure(passages: &[Passage]) -> bool {
+    let Some(last) = passages.last() else {
+        return false;
+    };
+    let log = transport::unescaped(&last.text);
+    let says_so = |row: &Row| {
+        let text = lowered(row);
+        let has_status = ["exit code ", "exit status ", "exited with code "]
+            .iter()
+            .any(|words| {
+                let after = text.split_once(words).map(|(_, after)| after);
+                after.is_some_and(|after| after.starts_with(|c| matches!(c, '-' | '1'..='9')))
+            });
+        let is_shouted = contains_any(row.text, &["FAIL", "ERROR", "FATAL"])
+            || contains_any(&text, &["error:", "fatal:"]);
+        has_status
+            || contains_any(
+                &text,
+                &[
+                    ": *** ",
+                    "build stopped",
+                    "build failed",
+                    "build failure",
+                    "segmentation fault",
+                ],
+            )
+            || (is_shouted && score(row) >= 2.0)
+    };
+    let rows = text::rows([(last.first_line, &*log)]);
+    rows.iter().rev().take(SHOWN).any(says_so)
+}
+
 /// The one weak failure of kind [`Kind::Other`] for a failed step whose log no format explains.
 ///
 /// Its title and signature come from the best line alone, so they are the same for any step that

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result, bail, ensure};
-use botwatch_parse::{Scanner, is_explained};
+use botwatch_parse::{Scanner, ends_in_failure, is_explained};
 use reqwest::StatusCode;
 use serde::Deserialize;
 
@@ -95,7 +95,7 @@ fn explain(args: &Args) -> Result<bool> {
         .extend_pairs(base.map(|sha| ("base", sha)));
     // What is sent of a log that shows failures must not be taken for a pass, whichever release reads it.
     url.query_pairs_mut()
-        .extend_pairs((args.failed || shows_failures).then_some(("failed", "true")));
+        .extend_pairs(shows_failures.then_some(("failed", "true")));
 
     let ask = async {
         let host = Hosts::new(1.0, TIMEOUT).get(&url)?;
@@ -134,7 +134,7 @@ fn passages(args: &Args) -> Result<(String, bool)> {
     let (inputs, errors) = files::list(&args.paths);
     errors.into_iter().try_for_each(Err)?;
     ensure!(!inputs.is_empty(), "there is no file to read");
-    let mut all = Vec::new();
+    let (mut all, mut unread) = (Vec::new(), None);
     for input in inputs {
         let mut scanner = Scanner::new(PROFILE);
         match input.open(|_| {})? {
@@ -151,17 +151,24 @@ fn passages(args: &Args) -> Result<(String, bool)> {
             "{} has more failures than can be explained",
             input.name()
         );
+        if scanned.failures.is_empty() && ends_in_failure(&scanned.passages) {
+            unread = Some(input.name().to_string());
+        }
         all.push(scanned);
     }
     let shows_failures = all.iter().any(|log| !log.failures.is_empty());
-    let needs_likeliest = args.failed && !all.iter().any(|log| is_explained(&log.failures));
+    let is_any_read = all.iter().any(|log| is_explained(&log.failures));
+    if let Some(name) = unread.as_ref().filter(|_| is_any_read) {
+        bail!("{name} ends in a failure that no format explains; give it by itself");
+    }
+    let needs_likeliest = (args.failed || unread.is_some()) && !is_any_read;
     all.retain(|log| needs_likeliest || !log.failures.is_empty());
     Ok((
         all.into_iter()
             .flat_map(|log| log.passages)
             .map(|it| it.text)
             .collect(),
-        shows_failures,
+        shows_failures || needs_likeliest,
     ))
 }
 

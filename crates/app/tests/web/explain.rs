@@ -125,7 +125,19 @@ async fn the_commands_status_lets_a_job_pass_only_if_all_is_explained() {
     sandbox.write("flake.log", log_of("linux", 4));
     sandbox.write("new.xml", NEW);
     sandbox.write("odd.log", "it went wrong\n");
+    sandbox.write(
+        "stopped.log",
+        "it went wrong\nError: Process completed with exit code 3.\n",
+    );
+    sandbox.write("passed.log", "XFAIL: a.ll (1 of 5)\nExpectedly Failed: 1\n100% tests passed, 0 tests failed out of 5\nexit code 0\n");
+    sandbox.write(
+        "passed.xml",
+        r#"<testsuite errors="0" failures="0"><testcase name="a"/></testsuite>"#,
+    );
     for (args, status, words) in [
+        ("passed.log passed.xml", 0, "No failure"),
+        ("stopped.log", 1, "The failure is new."),
+        ("flake.log stopped.log", 2, "stopped.log ends in a failure"),
         ("flake.log", 0, "The failure is explained."),
         ("--markdown flake.log new.xml", 1, "1 of 2 failures is new."),
         ("--json new.xml", 1, r#""explained":false"#),
