@@ -202,6 +202,7 @@ async fn the_description_of_the_api_matches_its_replies() {
         let address = [
             ("{builder}", "linux"),
             ("{worker}", "linux-1"),
+            ("{name}", "dev112"),
             ("{build}", "12"),
             ("{log}", "0"),
             ("{failure}", "any"),
@@ -214,8 +215,15 @@ async fn the_description_of_the_api_matches_its_replies() {
         .fold(format!("/api/v1{path}"), |address, (name, value)| {
             address.replace(name, value)
         });
-        let reference = operations
-            .pointer("/get/responses/200/content/application~1json/schema/$ref")
+        let (method, reply) = match operations.get("get") {
+            Some(_) => ("get", server.json(&address).await),
+            None => {
+                let request = crate::support::client().post(format!("{}{address}", server.url));
+                ("post", request.send().await.unwrap().json().await.unwrap())
+            }
+        };
+        let reference = operations[method]
+            .pointer("/responses/200/content/application~1json/schema/$ref")
             .unwrap();
         let schema = description
             .pointer(&reference.as_str().unwrap()[1..])
@@ -228,10 +236,6 @@ async fn the_description_of_the_api_matches_its_replies() {
                 .cloned()
                 .collect::<std::collections::BTreeSet<_>>()
         };
-        assert_eq!(
-            fields(&server.json(&address).await),
-            fields(&schema["properties"]),
-            "{path}"
-        );
+        assert_eq!(fields(&reply), fields(&schema["properties"]), "{path}");
     }
 }

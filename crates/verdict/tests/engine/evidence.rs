@@ -28,7 +28,7 @@ fn several_builders_count_only_if_one_change_is_new_on_all() {
         // A catch-all message may hide two faults.
         (lab(&[".F", ".F"]).weak(), 1, "unknown: undecided, touches_nothing"),
         // Mail has no say in what Buildbot shows.
-        (lab(&[".F", ".F", ".F"]).from_mail(0).from_mail(1), 1, "unknown: undecided, touches_nothing"),
+        (lab(&[".F", ".F", ".F"]).known_from_mail(0).known_from_mail(1), 1, "unknown: undecided, touches_nothing"),
         (lab(&[".F..", "...F"]), 3, "flaky: came_and_went, touches_nothing"),
     ]);
 }

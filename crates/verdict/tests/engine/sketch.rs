@@ -109,12 +109,12 @@ pub fn lab(rows: &[&str]) -> Sketch {
 
 /// The same builders, known only from the bot's comments on the builds that turned them red.
 pub fn mail(rows: &[&str]) -> Sketch {
-    (0..rows.len()).fold(lab(rows), Sketch::from_mail)
+    (0..rows.len()).fold(lab(rows), Sketch::known_from_mail)
 }
 
 impl Sketch {
     /// Leaves of a builder only what the bot's comments tell.
-    pub fn from_mail(mut self, builder: usize) -> Self {
+    pub fn known_from_mail(mut self, builder: usize) -> Self {
         let pairs = self.builders[builder].windows(2);
         let turned_red =
             pairs.filter(|it| (it[0].outcome, it[1].outcome) == (Outcome::Passed, Outcome::Failed));
