@@ -156,6 +156,10 @@ fn passages(args: &Args) -> Result<(String, bool)> {
         }
         all.push(scanned);
     }
+    ensure!(
+        args.failed || all.iter().any(|log| log.lines > 0),
+        "the log is empty"
+    );
     let shows_failures = all.iter().any(|log| !log.failures.is_empty());
     let is_any_read = all.iter().any(|log| is_explained(&log.failures));
     if let Some(name) = unread.as_ref().filter(|_| is_any_read) {
@@ -173,7 +177,12 @@ fn passages(args: &Args) -> Result<(String, bool)> {
 }
 
 fn print(answer: &Answer, out: &mut impl Write) -> std::io::Result<()> {
-    for failure in &answer.failures {
+    for group in answer
+        .failures
+        .chunk_by(|a, b| a.url.is_some() && a.url == b.url)
+    {
+        let failure = &group[0];
+        let alike = (group.len() > 1).then(|| format!(" and {} more", group.len() - 1));
         let (style, word) = if failure.explained {
             (GREEN, "known")
         } else {
@@ -181,8 +190,9 @@ fn print(answer: &Answer, out: &mut impl Write) -> std::io::Result<()> {
         };
         writeln!(
             out,
-            "{style}{word}{style:#} {BOLD}{}{BOLD:#}",
-            safe(&failure.title)
+            "{style}{word}{style:#} {BOLD}{}{BOLD:#}{}",
+            safe(&failure.title),
+            alike.unwrap_or_default()
         )?;
         writeln!(out, "      {}", safe(&failure.summary))?;
         if let Some(url) = &failure.url {

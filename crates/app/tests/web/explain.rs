@@ -123,6 +123,8 @@ async fn the_paste_box_gives_the_same_answer() {
 async fn the_commands_status_lets_a_job_pass_only_if_all_is_explained() {
     let (server, sandbox) = serve(&whole_story(), &[]).await;
     sandbox.write("flake.log", log_of("linux", 4));
+    sandbox.write("crash.log", log_of("win", 12));
+    sandbox.write("empty.log", "");
     sandbox.write("new.xml", NEW);
     sandbox.write("odd.log", "it went wrong\n");
     sandbox.write(
@@ -136,6 +138,11 @@ async fn the_commands_status_lets_a_job_pass_only_if_all_is_explained() {
     );
     for (args, status, words) in [
         ("passed.log passed.xml", 0, "No failure"),
+        (
+            &format!("--base {} crash.log", sha_of(113)),
+            0,
+            " and 2 more\n",
+        ),
         ("stopped.log", 1, "The failure is new."),
         ("flake.log stopped.log", 2, "stopped.log ends in a failure"),
         ("flake.log", 0, "The failure is explained."),
@@ -143,6 +150,7 @@ async fn the_commands_status_lets_a_job_pass_only_if_all_is_explained() {
         ("--json new.xml", 1, r#""explained":false"#),
         ("--failed odd.log", 1, "it went wrong"),
         ("--base abcdef123456 flake.log", 2, "is not known"),
+        ("empty.log", 2, "is empty"),
         ("missing.log", 2, "missing.log"),
     ] {
         let all = ["explain", "--server", &server.url]

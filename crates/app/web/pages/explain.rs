@@ -48,6 +48,7 @@ pub struct ExplainedRun {
     pub explained: bool,
     /// The commit that the run was taken to stand on.
     pub base: Option<Link>,
+    /// The new ones first, and those with one explanation together.
     pub failures: Vec<ExplainedFailure>,
     /// The same, for a comment.
     markdown: String,
@@ -172,7 +173,7 @@ impl ExplainedRun {
                 links,
             )
         });
-        failures.sort_by_key(|failure| failure.explained);
+        failures.sort_by(|a, b| (a.explained, &a.url).cmp(&(b.explained, &b.url)));
         let new = failures.iter().filter(|failure| !failure.explained).count();
         let all = words::count(failures.len(), "failure");
         let summary = match (new, failures.len()) {
@@ -267,20 +268,24 @@ fn in_markdown(
     links: &Links,
 ) -> String {
     let mut list = String::new();
-    for failure in failures.iter().take(IN_MARKDOWN) {
+    let groups = Vec::from_iter(failures.chunk_by(|a, b| a.url.is_some() && a.url == b.url));
+    for group in groups.iter().take(IN_MARKDOWN) {
+        let failure = &group[0];
+        let alike = (group.len() > 1).then(|| format!(" and {} more", group.len() - 1));
         let more = failure
             .url
             .iter()
             .map(|url| format!(" ({})", markdown::link_to(links, "evidence", url)));
         let _ = writeln!(
             list,
-            "- {}: {}{}",
+            "- {}{}. {}{}",
             markdown::code(&failure.failure.title),
+            alike.unwrap_or_default(),
             markdown::text(&failure.summary),
             String::from_iter(more)
         );
     }
-    list += &markdown::more(failures.len(), IN_MARKDOWN);
+    list += &markdown::more(groups.len(), IN_MARKDOWN);
     let base = base.map(|base| format!("The base is {}.", markdown::link(links, base)));
     markdown::reply(summary, "", false, &list, &base.unwrap_or_default())
 }
