@@ -146,11 +146,8 @@ pub async fn from_nothing(
 
 /// Serves a pipermail archive of one volume on loopback, and gives its URL.
 async fn serve_archive(volume: Vec<u8>) -> Result<String> {
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
-    let url = format!("http://{}/", listener.local_addr()?);
     let routes = axum::Router::new()
         .route("/", get(Html("<a href=\"2026.txt\">Text</a>")))
         .route("/2026.txt", get(axum::body::Bytes::from(volume)));
-    tokio::spawn(axum::serve(listener, routes).into_future());
-    Ok(url)
+    crate::master::on_loopback(routes).await
 }

@@ -2,8 +2,10 @@
 
 mod commands;
 mod database;
+mod events;
 mod explain;
 mod fresh;
+mod master;
 mod pages;
 mod process;
 mod report;
@@ -28,12 +30,12 @@ struct Args {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "pages,explain,fresh,load,commands,empty"
+        default_value = "pages,explain,fresh,load,commands,empty,events"
     )]
     only: Vec<Part>,
-    /// For `pages`: only the routes whose pattern holds this text
+    /// For `pages` and `events`: only those whose name holds this text
     #[arg(long, value_name = "TEXT", default_value = "")]
-    routes: String,
+    matching: String,
     /// Requests for each route
     #[arg(long, default_value_t = 200)]
     requests: usize,
@@ -68,6 +70,8 @@ enum Part {
     Commands,
     /// The commands that start from nothing
     Empty,
+    /// Large but ordinary events, each from nothing
+    Events,
 }
 
 #[tokio::main]
@@ -80,7 +84,11 @@ async fn main() -> Result<()> {
 
     // All are filled before any is timed, so that their times are taken close together.
     let mut histories = Vec::new();
-    for &days in &args.days {
+    let needs_history = args
+        .only
+        .iter()
+        .any(|it| !matches!(it, Part::Empty | Part::Events));
+    for &days in args.days.iter().filter(|_| needs_history) {
         histories.push((days, Database::filled(&cluster, days, args.refill).await?));
     }
     for (days, history) in &histories {
@@ -88,7 +96,7 @@ async fn main() -> Result<()> {
         history.describe(&mut report)?;
         let requests = routes::requests(history, args.requests)?;
         if wants(Part::Pages) {
-            pages::each(history, &requests, &args.routes, &mut report).await?;
+            pages::each(history, &requests, &args.matching, &mut report).await?;
         }
         if wants(Part::Explain) {
             explain::run(history, &mut report).await?;
@@ -119,6 +127,11 @@ async fn main() -> Result<()> {
         let mut report = Report::default();
         report.column("From nothing".into());
         commands::from_nothing(&cluster, &mail, &args.dir, &mut report).await?;
+        report.print();
+    }
+    if wants(Part::Events) {
+        let mut report = Report::default();
+        events::run(&cluster, &args.matching, &mut report).await?;
         report.print();
     }
     Ok(())

@@ -19,6 +19,7 @@ const LOAD: &str = "Load";
 pub fn client() -> Result<Client> {
     Ok(Client::builder()
         .no_proxy()
+        .no_gzip()
         .tls_certs_only([])
         .redirect(reqwest::redirect::Policy::none())
         .build()?)

@@ -163,6 +163,7 @@ fn build(build: sim::SimulatedBuild) -> FinishedBuild {
         },
         configure: (build.outcome == sim::Outcome::Failed)
             .then(|| "cmake -G Ninja ../llvm -DLLVM_ENABLE_ASSERTIONS=ON".into()),
+        is_partial: false,
         failed_steps: build.failed_steps.iter().map(step).collect(),
     }
 }

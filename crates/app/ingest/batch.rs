@@ -9,7 +9,7 @@ pub use crate::store::messages::Unreadable;
 pub use crate::store::sources::Cursor;
 
 /// What one transaction stores. Any of it may have been stored before, and it may come in any order.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Batch {
     pub messages: Vec<Message>,
     pub unreadable: Vec<Unreadable>,
@@ -18,7 +18,7 @@ pub struct Batch {
 }
 
 /// What a Buildbot master reported. No string in it holds a NUL.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct MasterNews {
     /// The address that people browse, with no credentials and no slash at the end.
     pub url: String,
@@ -54,7 +54,7 @@ pub struct Worker {
 }
 
 /// A version of a pull request that has not been merged.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Proposal {
     /// As a [`Change`]'s. A later version has a greater one.
     pub position: i64,
@@ -64,7 +64,7 @@ pub struct Proposal {
     pub commit: Commit,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Change {
     /// Grows in the order in which the master saw its changes, even if its ids start again.
     pub position: i64,
@@ -74,7 +74,7 @@ pub struct Change {
 }
 
 /// With its builder and number, `started_at` identifies it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct FinishedBuild {
     pub builder: String,
     pub number: i64,
@@ -95,9 +95,18 @@ pub struct FinishedBuild {
     pub failed_steps: Vec<Step>,
     /// For a failed build: the command that configured it.
     pub configure: Option<String>,
+    /// Some of its logs could not be fetched whole. A later report of it replaces this one.
+    pub is_partial: bool,
 }
 
-#[derive(Debug)]
+impl FinishedBuild {
+    pub fn log_bytes(&self) -> usize {
+        let logs = self.failed_steps.iter().flat_map(|step| &step.logs);
+        logs.map(Log::bytes).sum()
+    }
+}
+
+#[derive(Clone, Debug)]
 pub struct Step {
     pub number: i32,
     pub name: String,
@@ -105,11 +114,17 @@ pub struct Step {
     pub logs: Vec<Log>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Log {
     pub name: String,
     pub lines: u64,
     pub passages: Vec<Passage>,
+}
+
+impl Log {
+    pub fn bytes(&self) -> usize {
+        self.passages.iter().map(|passage| passage.text.len()).sum()
+    }
 }
 
 /// What a batch added.

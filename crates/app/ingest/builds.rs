@@ -11,7 +11,8 @@ use crate::store::builds::{self, Identity, NewBuild};
 /// A notification further than this from a build's end is of another build with that number.
 const SAME_BUILD: TimeDelta = TimeDelta::days(3);
 
-/// Finds the stored build that each claim is about, or else adds one. A master's claim replaces mail's.
+/// Finds the stored build that each claim is about, or else adds one. A master's claim replaces mail's,
+/// and a partial one of its own.
 ///
 /// Returns, for each claim, its build's id and whether the claim was stored.
 pub async fn identify(
@@ -44,7 +45,7 @@ pub async fn identify(
         let same = distances.min().map(|(_, at)| editions.remove(at));
         let is_news = same
             .as_ref()
-            .is_none_or(|same| claim.confirmed && !same.confirmed);
+            .is_none_or(|same| claim.confirmed && (!same.confirmed || same.is_partial));
         (claim.id, claim.edition) = match &same {
             Some(same) => (same.id, same.edition),
             None => (
@@ -86,6 +87,7 @@ fn identity(build: &NewBuild) -> Identity {
         number: build.number,
         edition: build.edition,
         confirmed: build.confirmed,
+        is_partial: build.is_partial,
         worker: build.worker.map(str::to_owned),
         started_at: build.started_at,
         finished_at: build.finished_at,

@@ -1,47 +1,62 @@
 //! Works out a build's failures from what is stored of it, whatever order that came in.
 
 use botwatch_domain::{BuildId, CauseId, Outcome, Stage};
-use botwatch_parse::{Failure, is_explained, likeliest, merge, read_passages, scan_text};
+use botwatch_parse::{Failure, is_explained, likeliest, merge, read_passages};
 use sqlx::PgConnection;
 
 use super::failures::{self, Origin, Rules};
-use super::texts::outcome_of;
+use super::texts::{outcome_of, scan};
 use crate::config::PROFILE;
 use crate::store::builds::{self, Facts, StoredLog};
 use crate::store::failures::{NewFailure, NewRetry, replace_retries};
 use crate::store::messages::{self, StoredNotification};
 
-/// Logs are read this many builds at a time, which bounds memory.
+/// Builds are read this many at a time, or as many as have this much text stored, compressed.
 const CHUNK: usize = 250;
+const CHUNK_BYTES: i64 = 2 << 20;
 
 pub async fn derive(db: &mut PgConnection, ids: &[BuildId], rules: Rules) -> sqlx::Result<()> {
-    for ids in ids.chunks(CHUNK) {
-        let stored = builds::facts(db, ids).await?;
-        let logs = builds::logs(db, ids).await?;
-        let notices = messages::notifications(db, ids).await?;
-        let (mut changed, mut parsed) = (Vec::new(), Vec::new());
-        let (mut rows, mut retries) = (Vec::new(), Vec::new());
-        tokio::task::block_in_place(|| {
-            for before in stored {
-                let logs = of_build(&logs, before.id, |log| log.build_id);
-                let mut build = before.clone();
-                if let Some((failures, retried)) = read(
-                    &mut build,
-                    logs,
-                    of_build(&notices, before.id, |notice| notice.build_id),
-                ) {
-                    parsed.push(build.id);
-                    rows.extend(failures);
-                    retries.extend(retried);
-                }
-                changed.extend((build != before).then_some(build));
-            }
-        });
-        builds::save_facts(db, &changed).await?;
-        replace_retries(db, &parsed, &retries).await?;
-        failures::replace(db, &parsed, &[], rows, rules).await?;
+    if ids.is_empty() {
+        return Ok(());
     }
-    Ok(())
+    let (mut chunk, mut bytes) = (Vec::new(), 0);
+    for (id, size) in builds::sizes(db, ids).await? {
+        if !chunk.is_empty() && (chunk.len() == CHUNK || bytes + size > CHUNK_BYTES) {
+            derive_some(db, &std::mem::take(&mut chunk), rules).await?;
+            bytes = 0;
+        }
+        chunk.push(id);
+        bytes += size;
+    }
+    derive_some(db, &chunk, rules).await
+}
+
+async fn derive_some(db: &mut PgConnection, ids: &[BuildId], rules: Rules) -> sqlx::Result<()> {
+    let stored = builds::facts(db, ids).await?;
+    let logs = builds::logs(db, ids).await?;
+    let notices = messages::notifications(db, ids).await?;
+    let (mut changed, mut parsed) = (Vec::new(), Vec::new());
+    let (mut rows, mut retries) = (Vec::new(), Vec::new());
+    tokio::task::block_in_place(|| {
+        for before in stored {
+            let logs = of_build(&logs, before.id, |log| log.build_id);
+            let mut build = before.clone();
+            if let Some((failures, retried)) = read(
+                &mut build,
+                logs,
+                of_build(&notices, before.id, |notice| notice.build_id),
+            ) {
+                parsed.push(build.id);
+                rows.extend(failures);
+                retries.extend(retried);
+            }
+            changed.extend((build != before).then_some(build));
+        }
+    });
+    drop((logs, notices));
+    builds::save_facts(db, &changed).await?;
+    replace_retries(db, &parsed, &retries).await?;
+    failures::replace(db, &parsed, &[], rows, rules).await
 }
 
 /// The run of `rows`, which are in the order of their builds, that belongs to one.
@@ -66,7 +81,7 @@ fn read(
     let excerpt = notices
         .first()
         .filter(|_| !has_log)
-        .map(|notice| (*notice, scan_text(&notice.body, PROFILE)));
+        .map(|notice| (*notice, scan(&notice.body)));
     if let Some((notice, findings)) = excerpt.as_ref().filter(|_| !build.confirmed)
         && let Some(said) = &findings.notification
     {
@@ -125,11 +140,12 @@ fn read(
         .map(|(origin, failure)| failures::row(origin, failure))
         .collect();
 
-    // An excerpt shows one failure of perhaps many, so it rules nothing out.
+    // An excerpt or a tail shows some failures of perhaps many, so it rules nothing out.
+    let is_whole = has_log && !build.is_partial;
     let stages = rows.iter().map(|row| row.symptom.stage);
     build.stage = stages
         .min()
-        .map(|stage| if has_log { stage } else { Stage::Anywhere });
+        .map(|stage| if is_whole { stage } else { Stage::Anywhere });
     build.failures = rows.len() as i32;
     build.last_step = logs.iter().map(|log| log.step_number).max();
     Some((rows, retries))

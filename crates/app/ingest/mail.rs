@@ -13,6 +13,7 @@ use super::failures::Rules;
 use super::texts::{self, Reading};
 use super::touched::Touched;
 use crate::config::Bot;
+use crate::store::Time;
 use crate::store::changes::StoredCommit;
 use crate::store::messages::{self, Seen};
 
@@ -27,7 +28,13 @@ pub struct Mail {
 }
 
 impl Mail {
-    pub fn read(mut messages: Vec<Message>, bot: &Bot, repo: &str) -> Self {
+    /// Those that are `known`, with the date of an edit no older than theirs, are not scanned again.
+    pub fn read(
+        mut messages: Vec<Message>,
+        known: &HashMap<MessageKey, Option<Time>>,
+        bot: &Bot,
+        repo: &str,
+    ) -> Self {
         let mut mail = Self {
             count: messages.len() as u64,
             ..Self::default()
@@ -36,17 +43,19 @@ impl Mail {
         messages.dedup_by_key(|message| message.key);
         for mut message in messages {
             (message.date, message.edited) = (plausible(message.date), plausible(message.edited));
-            let edited_at = message.edited;
+            let (key, edited_at) = (MessageKey::of_hash(message.key), message.edited);
+            let is_duplicate = known.get(&key).is_some_and(|&known| known >= edited_at);
             mail.seen.push(Seen {
-                key: MessageKey::of_hash(message.key),
+                key,
                 twin: message.twin.map(|twin| twin as i64),
                 by_api: message.via == Via::GitHub,
                 edited_at,
             });
+            let read = |message| Reading::of_message(Some(message).filter(|_| !is_duplicate)?, bot);
             // What came to a followed mailbox and through no list is private, unless Buildbot sent it.
             if message.via == Via::Mailbox {
                 mail.readings
-                    .extend(Reading::of_message(message, bot).filter(Reading::is_from_buildbot));
+                    .extend(read(message).filter(Reading::is_from_buildbot));
                 continue;
             }
             mail.pulls.learn(&mut message);
@@ -56,7 +65,7 @@ impl Mail {
                 Content::Commit(commit) => mail.commits.push(commits::row(commit, repo, false)),
                 // An edit may have taken a failure out of a text that is kept.
                 _ => mail.readings.extend(
-                    Reading::of_message(message, bot)
+                    read(message)
                         .filter(|reading| reading.is_worth_keeping() || edited_at.is_some()),
                 ),
             }

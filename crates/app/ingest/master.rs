@@ -79,6 +79,7 @@ pub async fn store(
             branch: build.branch.as_deref(),
             projects: &build.projects,
             configure: build.configure.as_deref(),
+            is_partial: build.is_partial,
         });
     }
     let stored = builds::identify(db, claims).await?;
@@ -97,7 +98,7 @@ pub async fn store(
         }
     }
     if !new.is_empty() {
-        store::builds::save_logs(db, &logs).await?;
+        store::builds::replace_logs(db, &new, &logs).await?;
         // Mail may have said that one of the others failed.
         touched
             .reread

@@ -3,6 +3,7 @@
 //! A batch is stored as it came. The builds that it touched then have their failures worked out
 //! from all that is stored of them, and the failures that it bears on are queued for the judge.
 
+mod aside;
 mod batch;
 mod builders;
 mod builds;
@@ -17,16 +18,19 @@ mod texts;
 mod touched;
 mod upkeep;
 
+use std::panic::resume_unwind;
 use std::sync::Arc;
 
 use anyhow::Result;
 pub use batch::*;
+use botwatch_domain::MessageKey;
 use sqlx::{PgPool, PgTransaction};
 use tokio::sync::Notify;
 
 use self::mail::Mail;
 use self::touched::Touched;
 use crate::config::{Bot, Config, PROFILE};
+use crate::store::faults::attempt;
 use crate::store::{self, Turn};
 
 #[derive(Clone)]
@@ -55,11 +59,32 @@ impl Ingest {
 
     /// Stores a batch and moves its source's cursor, in one transaction.
     ///
-    /// Messages are parsed before the database is asked for, so two calls at once overlap well.
+    /// If some of it cannot be stored, the rest is stored in parts, and the cursor moves with the last.
     pub async fn store(&self, batch: Batch) -> Result<Tally> {
-        let (bot, repo) = (self.bot.clone(), self.mail_repo().to_owned());
-        let mail =
-            tokio::task::spawn_blocking(move || Mail::read(batch.messages, &bot, &repo)).await?;
+        let (mut parts, mut tally) = (vec![batch], Tally::default());
+        while let Some(part) = parts.pop() {
+            match attempt(self.store_whole(part.clone())).await? {
+                Ok(stored) => tally += stored,
+                Err(fault) => parts.extend(part.instead(&fault).ok_or(fault)?),
+            }
+        }
+        Ok(tally)
+    }
+
+    /// Messages are parsed before the turn is asked for, so two calls at once overlap well.
+    async fn store_whole(&self, batch: Batch) -> sqlx::Result<Tally> {
+        let mut mail = Mail::default();
+        if !batch.messages.is_empty() {
+            let keys = batch.messages.iter().map(|it| MessageKey::of_hash(it.key));
+            let known = store::messages::known(&self.pool, &Vec::from_iter(keys)).await?;
+            let (bot, repo) = (self.bot.clone(), self.mail_repo().to_owned());
+            let read = tokio::task::spawn_blocking(move || {
+                Mail::read(batch.messages, &known, &bot, &repo)
+            });
+            mail = read
+                .await
+                .unwrap_or_else(|error| resume_unwind(Box::new(error)));
+        }
 
         let mut db = self.begin().await?;
         let mut touched = Touched::default();

@@ -2,7 +2,9 @@
 
 use botwatch_domain::{BuildId, MessageKey, Outcome, Purpose, Role, Voice};
 use botwatch_mail::{Content, Message, Via};
-use botwatch_parse::{Findings, Form, Notification, looks_like_notification, scan_text};
+use botwatch_parse::{
+    Findings, Form, LONGEST_TEXT, Notification, looks_like_notification, scan_text,
+};
 use sqlx::PgConnection;
 
 use super::builders::Roster;
@@ -15,10 +17,22 @@ use crate::store::messages::{self, Filed, Text};
 /// Longer names are no builder's, and would not fit an index.
 const MAX_NAME_BYTES: usize = 255;
 
+/// A message's further failures are not stored.
+const MOST_FAILURES: usize = 1000;
+
+/// What a message shows, as far as the limits go.
+pub fn scan(body: &str) -> Findings {
+    let mut findings = scan_text(body, PROFILE);
+    findings.failures.truncate(MOST_FAILURES);
+    findings.failures.shrink_to_fit();
+    findings
+}
+
 pub struct Reading {
     pub text: Text,
     pub role: Role,
     findings: Findings,
+    is_cut: bool,
 }
 
 impl Reading {
@@ -48,7 +62,8 @@ impl Reading {
     }
 
     pub fn of(text: Text) -> Self {
-        let mut findings = scan_text(&text.body, PROFILE);
+        let mut findings = scan(&text.body);
+        let is_cut = text.body.len() > LONGEST_TEXT || findings.failures.len() == MOST_FAILURES;
         let is_own_word = |notification: &Notification| match text.voice {
             Voice::Bot => true,
             // Buildbot mails no PR comments, so in a mail from someone one has been pasted.
@@ -83,6 +98,7 @@ impl Reading {
             text,
             role,
             findings,
+            is_cut,
         }
     }
 
@@ -163,6 +179,7 @@ pub async fn file(
     let filed = readings.iter().map(|reading| Filed {
         text: &reading.text,
         role: reading.role,
+        is_cut: reading.is_cut,
         build_id: reading.notification().and_then(|_| told.next()),
         reproducer: reading.findings.reproducer.as_ref(),
     });
@@ -222,6 +239,7 @@ async fn identify_builds(
             branch: None,
             projects: &[],
             configure: None,
+            is_partial: false,
         });
     }
     Ok(builds::identify(db, claims)

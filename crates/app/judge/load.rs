@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::Arc;
 
-use botwatch_domain::{CauseId, ChangeRef, MasterId, Outcome, Purpose, Span, side_branch};
+use botwatch_domain::{CauseId, ChangeRef, MasterId, Span, side_branch};
 use botwatch_verdict::{
-    Build, Code, DAY, Failure, History, LEARN_FROM, LOOK_AHEAD, LOOK_BACK, Place, REACH, Retry,
+    Build, Code, DAY, Failure, History, LEARN_FROM, LOOK_AHEAD, LOOK_BACK, NEEDED, Place, Retry,
     Ruling, Source,
 };
 use chrono::TimeDelta;
@@ -14,28 +14,27 @@ use sqlx::PgConnection;
 
 use super::changes::Changes;
 use crate::config::PROFILE;
-use crate::store::history::{self, BuildRow, BuilderRow, FailureRow};
+use crate::store::history::{self, BuildRow, BuilderRow, FailureRow, Reach};
 use crate::store::rulings::{self, StoredRuling};
 use crate::store::{CauseSpan, Time, lessons, seconds};
 
 /// Failures are filed by when their builds started, and are evidence by when those ended.
 const LONGEST_BUILD: i64 = 2 * DAY;
 
-/// The failures that those in some spans are evidence for: earlier ones in hindsight, and later ones.
-pub fn affected_by(spans: &[CauseSpan]) -> Vec<CauseSpan> {
-    widen(spans, LOOK_AHEAD + LONGEST_BUILD, LOOK_BACK + LONGEST_BUILD)
-}
+/// The failures that some are evidence for: earlier ones in hindsight, and later ones.
+pub const AFFECTED: Reach = Reach {
+    seconds: (LOOK_AHEAD + LONGEST_BUILD, LOOK_BACK + LONGEST_BUILD),
+    incidents: (NEEDED.1, NEEDED.0),
+};
 
-/// The failures that are evidence for those in some spans.
-pub fn evidence_for(spans: &[CauseSpan]) -> Vec<CauseSpan> {
-    let slack = 2 * LONGEST_BUILD;
-    widen(spans, LOOK_BACK + slack, LOOK_AHEAD + slack)
-}
-
-fn widen(spans: &[CauseSpan], before: i64, after: i64) -> Vec<CauseSpan> {
-    let (before, after) = (TimeDelta::seconds(before), TimeDelta::seconds(after));
-    Vec::from_iter(spans.iter().map(|span| span.widened(before, after)))
-}
+/// The failures that are evidence for some.
+pub const EVIDENCE: Reach = Reach {
+    seconds: (
+        LOOK_BACK + 2 * LONGEST_BUILD,
+        LOOK_AHEAD + 2 * LONGEST_BUILD,
+    ),
+    incidents: NEEDED,
+};
 
 /// Some causes' failures, and the history around them.
 pub struct Loaded {
@@ -51,7 +50,7 @@ impl Loaded {
     }
 }
 
-/// `rows` are the failures in `spans`. Those of people's reports are passed over.
+/// `rows` are the failures that are needed of `spans`. Those of people's reports are passed over.
 /// The rulings are those that stood at `at`, if that is given.
 pub async fn load(
     db: &mut PgConnection,
@@ -170,23 +169,19 @@ where
     })
 }
 
-/// The commits that the engine may ask about: each build's own, and those between two builds that
-/// follow each other in the order of code, unless they are passes with unloaded builds between them.
+/// The commits that the engine may ask about: each build's own, and those since the build before it, if
+/// that is loaded too.
 fn commit_spans(master: MasterId, builds: &[BuildRow]) -> Vec<Span<MasterId, i64>> {
-    let placed = builds
-        .iter()
-        .filter_map(|it| Some((side_branch(it.branch.as_deref()), it.position?, it)));
-    let mut placed = Vec::from_iter(placed);
-    placed
-        .sort_unstable_by_key(|&(branch, position, build)| (branch, position, build.number.number));
-    let runs = placed.chunk_by(|(branch, _, a), (other, _, b)| {
-        let is_gap = (a.outcome, b.outcome) == (Outcome::Passed, Outcome::Passed)
-            && b.purpose != Purpose::Forced
-            && (b.number.number - a.number.number).abs() > REACH / 8;
-        branch == other && !is_gap
-    });
-    runs.map(|run| Span::new(master, run[0].1, run[run.len() - 1].1))
-        .collect()
+    let heads = HashSet::<_>::from_iter(builds.iter().filter_map(|build| build.position));
+    let span = |build: &BuildRow| {
+        let before = build.built_before.filter(|head| heads.contains(head));
+        Some(Span::new(
+            master,
+            before.or(build.position)?,
+            build.position?,
+        ))
+    };
+    builds.iter().filter_map(span).collect()
 }
 
 fn ruling(row: StoredRuling) -> Ruling {

@@ -1,16 +1,18 @@
 //! Runs the verdict engine on the failures that new evidence bears on.
 //!
-//! `rounds` takes work off the queue, `load` turns stored rows into what the engine is told, and
-//! `save` stores what it concluded. `pinned` judges as of an earlier time and `run` judges someone's
-//! own run. Those two store nothing.
+//! `rounds` takes causes off the queue, and `plan` decides which of their failures are needed. `work`
+//! has `load` turn stored rows into what the engine is told, and `save` store what it concluded.
+//! `pinned` judges as of an earlier time and `run` judges someone's own run. Those two store nothing.
 
 mod changes;
 mod load;
 mod pinned;
+mod plan;
 mod rounds;
 mod run;
 mod save;
 mod symptom;
+mod work;
 
 pub use pinned::{Then, as_of};
 pub use rounds::settle;

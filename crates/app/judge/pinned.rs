@@ -7,7 +7,7 @@ use botwatch_domain::{BuildId, FailureId, Span};
 use botwatch_verdict::{JudgedIncident, Judgement, judge_builds};
 use sqlx::PgConnection;
 
-use super::load::{evidence_for, load};
+use super::load::{EVIDENCE, load};
 use crate::store::{Time, history};
 
 /// What was concluded about some failures at a time. A build that finished later has none.
@@ -20,7 +20,7 @@ pub struct Then {
 
 pub async fn as_of(db: &mut PgConnection, builds: &[BuildId], time: Time) -> sqlx::Result<Then> {
     let spans = history::causes_in(db, builds).await?;
-    let spans = evidence_for(&history::widen(db, &spans).await?).into_iter();
+    let spans = history::widen(db, &spans, EVIDENCE).await?.into_iter();
     let spans =
         Vec::from_iter(spans.map(|span| Span::new(span.of, span.first, span.last.min(time))));
     let failures = history::failures(db, &spans).await?;

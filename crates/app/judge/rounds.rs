@@ -1,109 +1,108 @@
 //! Works through the judge's queue, in rounds that bound its memory.
 
-use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
 use botwatch_domain::Span;
-use botwatch_verdict::{Report, Ruling, Standpoint, judge, judge_report};
-use sqlx::{PgConnection, PgPool};
+use botwatch_verdict::{LOOK_AHEAD, LOOK_BACK};
+use chrono::TimeDelta;
+use sqlx::{Connection, PgConnection, PgPool};
 
-use super::load::{affected_by, evidence_for, load};
-use super::save::Results;
-use crate::store::history::{self, FailureRow, ReportRow};
-use crate::store::{self, CauseSpan, Turn, seconds, stale, summaries};
+use super::load::AFFECTED;
+use super::plan::{Plan, plans};
+use super::work::judge_and_save;
+use crate::store::faults::attempt;
+use crate::store::{self, Turn, outbox, queue, summaries, verdicts};
 
 /// One round judges this many causes, over this many days.
 const ROUND_CAUSES: i64 = 2000;
-const ROUND_DAYS: i32 = 28;
+const ROUND_DAYS: i32 = 60;
 /// A round loads the causes of about this many failures at a time.
 const LOAD_FAILURES: i64 = 4_000;
+/// One cause with more failures than this in its span would take too much memory.
+const MOST_FAILURES: i64 = 500_000;
+/// While more rounds wait, builders' summaries are made at most this often, and take at most a tenth of the time.
+const SUMMARISE_EVERY: Duration = Duration::from_secs(10);
 
 /// Judges everything that is stale, newest first.
 pub async fn settle(pool: &PgPool) -> sqlx::Result<()> {
-    while stale::any(pool).await? {
+    let mut next_summary = Instant::now() + SUMMARISE_EVERY;
+    while queue::waiting(pool).await? != (false, false) {
         let mut db = pool.begin().await?;
         store::take_turn(&mut db, Turn::Judge).await?;
-        let stale = stale::take(&mut db, ROUND_DAYS, ROUND_CAUSES).await?;
-        round(&mut db, &stale).await?;
-        let builders = stale::take_builders(&mut db).await?;
-        let causes: Vec<_> = stale.iter().map(|span| span.of).collect();
-        summaries::refresh(&mut db, &builders, &causes).await?;
+        take_news(&mut db).await?;
+        let due = queue::take_due(&mut db, ROUND_DAYS, ROUND_CAUSES).await?;
+        let plans = plans(&mut db, due).await?;
+        round(&mut db, plans).await?;
+        let (more_causes, _) = queue::waiting(&mut *db).await?;
+        let began = Instant::now();
+        if !more_causes || began >= next_summary {
+            summarise(&mut db).await?;
+            next_summary = Instant::now() + SUMMARISE_EVERY.max(9 * began.elapsed());
+        }
         db.commit().await?;
     }
     Ok(())
 }
 
-async fn round(db: &mut PgConnection, stale: &[CauseSpan]) -> sqlx::Result<()> {
-    let spans = history::widen(db, &affected_by(stale)).await?;
-    let sizes = history::count_failures(db, &evidence_for(&spans)).await?;
-    let (mut start, mut size) = (0, 0);
-    for (index, count) in sizes.iter().enumerate() {
-        size += *count;
-        if size >= LOAD_FAILURES || index + 1 == spans.len() {
-            judge_and_save(db, &spans[start..=index]).await?;
-            (start, size) = (index + 1, 0);
-        }
+async fn take_news(db: &mut PgConnection) -> sqlx::Result<()> {
+    let news = queue::take_news(db, 4 * ROUND_CAUSES).await?;
+    if news.is_empty() {
+        return Ok(());
     }
-    Ok(())
+    let news = Span::merge(news, TimeDelta::seconds(LOOK_BACK + LOOK_AHEAD));
+    queue::add_due(db, &news, AFFECTED).await?;
+    summaries::of_causes(db, &Vec::from_iter(news.iter().map(|span| span.of))).await
 }
 
-async fn judge_and_save(db: &mut PgConnection, spans: &[CauseSpan]) -> sqlx::Result<()> {
-    let evidence = evidence_for(spans);
-    let mut failures = history::failures(db, &evidence).await?;
-    let mut results = Results::for_failures(&failures);
-    let loaded = load(db, &evidence, &failures, None).await?;
-    failures.retain(|failure| failure.build_id.is_none());
-    judge_reports(db, &failures, &loaded.history.rulings, &mut results).await?;
-    for &span in spans {
-        let (failures, retries) = loaded.of(span.of);
-        let times = Span::new(span.of, span.first.timestamp(), span.last.timestamp());
-        let judge = || judge(&loaded.history, failures, retries, times, i64::MAX);
-        results.add(span, tokio::task::block_in_place(judge));
-        if results.is_full() {
-            results.save(db).await?;
-        }
+async fn summarise(db: &mut PgConnection) -> sqlx::Result<()> {
+    let (builders, builds) = queue::take_builders(db).await?;
+    if !builds.is_empty() {
+        let standing = verdicts::fold_incidents(db, &builds).await?;
+        outbox::queue(db, &standing, &[]).await?;
+        summaries::of_builds(db, &builds).await?;
     }
-    results.save(db).await
+    summaries::of_builders(db, &builders).await
 }
 
-async fn judge_reports(
-    db: &mut PgConnection,
-    failures: &[FailureRow],
-    rulings: &[Ruling],
-    results: &mut Results,
-) -> sqlx::Result<()> {
-    let keys: Vec<_> = failures.iter().filter_map(|row| row.text_key).collect();
-    let texts = history::reports(db, &keys).await?;
-    let texts: HashMap<_, _> = texts.iter().map(|text| (Some(text.key), text)).collect();
-    for failure in failures {
-        let Some(text) = texts.get(&failure.text_key) else {
+async fn round(db: &mut PgConnection, plans: Vec<Plan>) -> sqlx::Result<()> {
+    let mut loads = in_loads(plans);
+    while let Some(mut load) = loads.pop() {
+        if let [only] = &load[..]
+            && only.failures > MOST_FAILURES
+        {
+            let reason = format!("it has more than {MOST_FAILURES} failures close together");
+            queue::set_aside(db, only.due, &reason).await?;
             continue;
+        }
+        let work = async {
+            let mut db = db.begin().await?;
+            let outcome = judge_and_save(&mut db, &load).await?;
+            db.commit().await?;
+            Ok(outcome)
         };
-        let report = Report {
-            key: text.key,
-            author: text.author.as_deref(),
-            standpoint: standpoint(text),
-            pr: text.pr,
-            sent: seconds(text.sent_at),
-            superseded: seconds(text.superseded_at),
-            signature: failure.signature,
-            cause: failure.cause,
-        };
-        results.add_verdicts(&[failure.id], None, &judge_report(&report, rulings));
+        match attempt(work).await? {
+            Ok(still_due) => loads.extend(in_loads(Plan::whole(db, still_due).await?)),
+            Err(fault) if load.len() == 1 => {
+                queue::set_aside(db, load[0].due, &fault.to_string()).await?
+            }
+            // Halving finds the cause at fault.
+            Err(_) => loads.extend([load.split_off(load.len() / 2), load]),
+        }
     }
     Ok(())
 }
 
-fn standpoint(report: &ReportRow) -> Standpoint {
-    // GitHub marks its apps so. Other bots are accounts that say what they are.
-    let is_bot = |login: &str| {
-        ["[bot]", "-bot", "-ci"]
-            .iter()
-            .any(|end| login.ends_with(end))
-            || matches!(login, "llvmbot" | "github-actions")
-    };
-    match report.author.as_deref() {
-        Some(login) if is_bot(login) => Standpoint::Bot,
-        _ if report.is_own => Standpoint::Author,
-        _ => Standpoint::Other,
+fn in_loads(plans: Vec<Plan>) -> Vec<Vec<Plan>> {
+    let (mut loads, mut size) = (Vec::<Vec<_>>::new(), 0);
+    for plan in plans {
+        size += plan.failures;
+        match loads.last_mut().filter(|_| size <= LOAD_FAILURES) {
+            Some(load) => load.push(plan),
+            None => {
+                size = plan.failures;
+                loads.push(vec![plan]);
+            }
+        }
     }
+    loads
 }

@@ -11,7 +11,7 @@ use botwatch_verdict::{Build, Code, Failure, Judgement, Place, Source, Verdict, 
 use chrono::Utc;
 use sqlx::PgConnection;
 
-use super::load::{evidence_for, load};
+use super::load::{EVIDENCE, load};
 use super::symptom;
 use crate::store::history;
 use crate::store::read::bases::Base;
@@ -36,7 +36,7 @@ pub async fn judge_run(
             .or_insert(failure);
     }
     let spans = Vec::from_iter(by_cause.keys().map(|&cause| Span::new(cause, at, at)));
-    let spans = evidence_for(&history::widen(db, &spans).await?);
+    let spans = history::widen(db, &spans, EVIDENCE).await?;
     let stored = history::failures(db, &spans).await?;
     let mut loaded = load(db, &spans, &stored, None).await?;
 

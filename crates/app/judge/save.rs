@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::mem::take;
 
-use botwatch_domain::{BuilderId, FailureId, IncidentId};
-use botwatch_verdict::{Judged, Judgement};
+use botwatch_domain::{BuildId, CauseId, FailureId};
+use botwatch_verdict::{Judged, JudgedIncident, Judgement};
 use sqlx::PgConnection;
 
 use crate::store::history::FailureRow;
@@ -18,32 +18,49 @@ const AT_ONCE: usize = 1000;
 /// Rows on their way to the database.
 #[derive(Default)]
 pub struct Results {
-    /// Each failure's builder, whose summaries a new verdict makes stale.
-    builders: HashMap<FailureId, BuilderId>,
+    /// Each failure's build, whose summaries a new verdict makes stale.
+    builds: HashMap<FailureId, BuildId>,
     spans: Vec<CauseSpan>,
     verdicts: Vec<NewVerdict>,
     incidents: Vec<NewIncident>,
     lessons: Vec<NewLesson>,
 }
 
+/// An incident and its failures' verdicts as rows, which take far less memory than the engine's form.
+pub struct IncidentRows(NewIncident, Vec<NewVerdict>);
+
+impl IncidentRows {
+    pub fn new(cause: CauseId, mut incident: JudgedIncident) -> Self {
+        let mut verdicts = Vec::new();
+        for judged in take(&mut incident.failures) {
+            verdicts.extend(NewVerdict::for_each(
+                &judged.ids,
+                Some(incident.id),
+                &judged.judgement,
+            ));
+        }
+        Self(NewIncident::new(cause, incident), verdicts)
+    }
+}
+
 impl Results {
     pub fn for_failures(failures: &[FailureRow]) -> Self {
-        let builder = |failure: &FailureRow| Some((failure.id, failure.builder_id?));
+        let build = |failure: &FailureRow| Some((failure.id, failure.build_id?));
         Self {
-            builders: failures.iter().filter_map(builder).collect(),
+            builds: failures.iter().filter_map(build).collect(),
             ..Self::default()
         }
     }
 
     pub fn is_full(&self) -> bool {
-        self.verdicts.len() >= AT_ONCE
+        self.verdicts.len() + self.incidents.len() >= AT_ONCE
     }
 
     /// Adds all that was concluded about a cause over a span. Any other incident or lesson there will be dropped.
-    pub fn add(&mut self, span: CauseSpan, all: Judged) {
+    pub fn add(&mut self, span: CauseSpan, all: Judged<IncidentRows>) {
         self.spans.push(span);
         for judged in all.proposals {
-            self.add_verdicts(&judged.ids, None, &judged.judgement);
+            self.add_verdicts(&judged.ids, &judged.judgement);
         }
         self.lessons
             .extend(all.lessons.into_iter().map(|lesson| NewLesson {
@@ -52,22 +69,16 @@ impl Results {
                 builder_id: lesson.builder,
                 lesson,
             }));
-        for mut incident in all.incidents {
-            for judged in take(&mut incident.failures) {
-                self.add_verdicts(&judged.ids, Some(incident.id), &judged.judgement);
-            }
-            self.incidents.push(NewIncident::new(span.of, incident));
+        for IncidentRows(incident, verdicts) in all.incidents {
+            self.incidents.push(incident);
+            self.verdicts.extend(verdicts);
         }
     }
 
-    pub fn add_verdicts(
-        &mut self,
-        failures: &[FailureId],
-        incident: Option<IncidentId>,
-        judgement: &Judgement,
-    ) {
+    /// For failures that are in no incident.
+    pub fn add_verdicts(&mut self, failures: &[FailureId], judgement: &Judgement) {
         self.verdicts
-            .extend(NewVerdict::for_each(failures, incident, judgement));
+            .extend(NewVerdict::for_each(failures, None, judgement));
     }
 
     /// Stores what differs from the database, and forgets it all.
@@ -81,33 +92,35 @@ impl Results {
         }
 
         let spans = take(&mut self.spans);
-        let mut outdated = verdicts::incident_digests(db, &spans, &failures).await?;
+        let ids = incidents
+            .iter()
+            .map(|row| row.id.first_failure())
+            .chain(failures);
+        let mut outdated = verdicts::incident_digests(db, &spans, &Vec::from_iter(ids)).await?;
         incidents.retain(|row| {
             let is_stored = outdated.get(&row.id) == Some(&row.digest);
             !(is_stored && outdated.remove(&row.id).is_some())
         });
         let outdated = Vec::from_iter(outdated.into_keys());
         // Whoever was the culprit may be so no more.
-        outbox::queue(db, &outdated, &[]).await?;
-        let mut with_many = verdicts::drop_incidents(db, &outdated).await?;
-        verdicts::add_incidents(db, &incidents).await?;
-        with_many.extend(incidents.iter().filter_map(|row| row.began_with_many));
-        if !with_many.is_empty() {
-            verdicts::fold_incidents(db, &with_many).await?;
-        }
         let changed = Vec::from_iter(verdicts.iter().map(|row| row.failure_id));
-        outbox::queue(
-            db,
-            &Vec::from_iter(incidents.iter().map(|row| row.id)),
-            &changed,
-        )
-        .await?;
+        outbox::queue(db, &outdated, &changed).await?;
+        verdicts::recall_events(db, &mut incidents).await?;
+        let with_many = verdicts::drop_incidents(db, &outdated).await?;
+        for chunk in incidents.chunks_mut(AT_ONCE) {
+            verdicts::add_incidents(db, chunk).await?;
+        }
+        // The others are queued once they have been folded.
+        let alone = incidents.iter().filter(|row| !row.is_one_of_many());
+        outbox::queue(db, &Vec::from_iter(alone.map(|row| row.id)), &[]).await?;
         lessons::replace(db, &spans, &take(&mut self.lessons)).await?;
 
-        let judged = verdicts.iter().map(|row| &row.failure_id);
-        let judged = judged.filter_map(|id| self.builders.get(id).copied());
-        let streaks = incidents.iter().flat_map(|row| &row.streaks);
-        let builders: BTreeSet<_> = judged.chain(streaks.map(|row| row.builder_id)).collect();
-        stale::builders(db, &Vec::from_iter(builders)).await
+        let judged = changed.iter().filter_map(|id| self.builds.get(id).copied());
+        let openings = incidents
+            .iter()
+            .flat_map(|row| &row.streaks)
+            .map(|row| row.first_build);
+        let builds = BTreeSet::from_iter(judged.chain(openings).chain(with_many));
+        stale::judged(db, &Vec::from_iter(builds)).await
     }
 }

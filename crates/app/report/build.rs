@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use botwatch_domain::{BuildNumber, ChangeRef, Label, Mark};
 use botwatch_parse::Passage;
-use botwatch_verdict::Verdicts;
+use botwatch_verdict::{Place, Verdicts};
 use sqlx::PgConnection;
 
 use super::failure::{FoundFailure, Judged, TextRef};
@@ -18,7 +18,7 @@ pub use crate::store::read::builds::{LogName, StoredBuild, find, log_names};
 use crate::store::read::{builds, failures, messages, retries};
 
 /// An answer has at most this many of a build's failures, and of its changes.
-pub const FAILURES: i64 = 100;
+pub const FAILURES: i64 = crate::store::summaries::SHOWN_FAILURES;
 pub const CHANGES: usize = 30;
 
 /// A change, and whether it caused any of a build's failures.
@@ -87,7 +87,7 @@ pub async fn answer(
         None => None,
     };
     let more_changes = around.commits.len() > CHANGES;
-    let (changes, hidden) = changes(db, &build, around.commits, &judged).await?;
+    let (changes, hidden) = changes(db, &build, &around.commits, &judged).await?;
     let label = verdicts
         .as_ref()
         .map(Verdicts::label)
@@ -185,13 +185,13 @@ async fn failure_answers(
 async fn changes(
     db: &mut PgConnection,
     build: &StoredBuild,
-    commits: Vec<String>,
+    commits: &[(String, Place)],
     judged: &[Judged],
 ) -> sqlx::Result<(Vec<BuiltChange>, Vec<BuiltChange>)> {
     let mut changes: Vec<_> = commits
-        .into_iter()
+        .iter()
         .take(CHANGES)
-        .map(ChangeRef::commit)
+        .map(|(sha, _)| ChangeRef::commit(sha.clone()))
         .collect();
     if changes.is_empty() && !build.refuted && (build.pr.is_some() || !build.confirmed) {
         changes.extend(ChangeRef::known(
@@ -213,10 +213,14 @@ async fn changes(
     )
     .await?;
     let labelled = |change: &ChangeRef| {
+        let own = commits
+            .iter()
+            .filter(|it| change.sha.as_ref() == Some(&it.0));
+        let places = Vec::from_iter(own.map(|it| it.1));
         let verdicts = Vec::from_iter(
             judged
                 .iter()
-                .map(|it| it.judgement.on(std::slice::from_ref(change))),
+                .map(|it| it.judgement.on(std::slice::from_ref(change), &places)),
         );
         (names.of(&build.repo, change), Verdicts::sum_up(&verdicts))
     };

@@ -77,12 +77,16 @@ pub(super) async fn named(
     build: &StoredBuild,
     name: &str,
 ) -> sqlx::Result<Option<FailureName>> {
-    let mut all = failures::names(db, build.id).await?;
+    let is_named = |failure: &FailureName| {
+        FailureRef::new(&build.name, failure.test.as_deref(), &failure.title).name == name
+    };
+    let mut all = failures::names(db, build.id, false).await?;
+    if !all.iter().any(is_named) {
+        all = failures::names(db, build.id, true).await?;
+    }
     if all.is_empty() || build.refuted {
         return Ok(None);
     }
-    let place = all.iter().position(|failure| {
-        FailureRef::new(&build.name, failure.test.as_deref(), &failure.title).name == name
-    });
+    let place = all.iter().position(is_named);
     Ok(Some(all.swap_remove(place.unwrap_or(0))))
 }

@@ -51,7 +51,7 @@ impl Moment {
             stored.builds = judged
                 .streaks
                 .iter()
-                .map(|streak| streak.builds.len() as i32)
+                .map(|streak| streak.length as i32)
                 .sum();
             stored.ended_at = judged.incident.ended_at.map(time);
             stored.detail.0 = judged.incident.clone();

@@ -4,8 +4,10 @@ use sqlx::PgConnection;
 
 use super::message::{self, Message};
 use crate::store::read::messages;
-use crate::store::read::site::{self, Backlog, Unreadable, backlog};
-pub use crate::store::read::site::{BACKLOG_LIMIT, Provenance, followed_repo, provenance};
+use crate::store::read::site::{self, Unreadable, backlog};
+pub use crate::store::read::site::{
+    BACKLOG_LIMIT, Backlog, Provenance, followed_repo, provenance, set_aside,
+};
 use crate::store::settings::{Totals, totals};
 use crate::store::sources::listed;
 pub use crate::store::sources::{Health, State};
@@ -32,7 +34,7 @@ pub async fn not_understood(db: &mut PgConnection) -> sqlx::Result<Vec<Message>>
     message::by_keys(db, &keys).await
 }
 
-/// The latest messages that could not be read as mail. Pages are public, so files lose their directories.
+/// The latest things that could not be read or stored. Pages are public, so files lose their directories.
 pub async fn unreadable(db: &mut PgConnection) -> sqlx::Result<Vec<Unreadable>> {
     let mut all = site::unreadable(db).await?;
     for Unreadable { place, .. } in &mut all {

@@ -14,8 +14,6 @@ use crate::ingest::{Batch, Unreadable};
 
 const BATCH_MESSAGES: usize = 2000;
 const BATCH_BYTES: usize = 8 << 20;
-/// How much of an unreadable message is kept.
-const MAX_RAW_BYTES: usize = 1 << 20;
 
 pub type Item = Result<Message, Unreadable>;
 
@@ -31,11 +29,7 @@ pub fn parse_piece(piece: &Piece, via: Via, file: &str) -> Item {
 }
 
 fn unreadable(place: String, error: Error, bytes: &[u8]) -> Unreadable {
-    Unreadable {
-        place,
-        reason: error.to_string(),
-        raw: bytes[..bytes.len().min(MAX_RAW_BYTES)].to_vec(),
-    }
+    Unreadable::new(place, error.to_string(), bytes)
 }
 
 /// A batch that is being filled.

@@ -10,13 +10,14 @@ use chrono::{DateTime, Utc};
 use futures::TryStreamExt;
 use reqwest::header::{AsHeaderName, CONTENT_TYPE, HeaderValue, RETRY_AFTER, SET_COOKIE};
 use reqwest::redirect::Policy;
-use reqwest::{Client, Method, RequestBuilder, Response, StatusCode};
+use reqwest::{Client, ClientBuilder, Method, RequestBuilder, Response, StatusCode};
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::io::{StreamReader, SyncIoBridge};
 use url::{Host as HostName, Url};
 
+use super::filter;
 use super::poller::{LONGEST_WAIT, RetryAfter};
 
 const USER_AGENT: &str = concat!(
@@ -26,6 +27,8 @@ const USER_AGENT: &str = concat!(
 );
 /// For JSON and an archive's index.
 const MAX_REPLY_BYTES: usize = 64 << 20;
+/// A bot filter shows what it is within this many bytes.
+const PAGE_START_BYTES: usize = 64 << 10;
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(6 * 3600);
 /// A reply that keeps trickling may take this many timeouts in all, and a log or an archive more.
 const REPLY_TIMEOUTS: u32 = 4;
@@ -40,6 +43,8 @@ pub struct Hosts {
 
 pub struct Host {
     client: Client,
+    /// Unpacks nothing, because an archive is followed by its bytes as the server has them.
+    archive_client: Client,
     /// Requests a second.
     pub rate: f64,
     timeout: Duration,
@@ -67,7 +72,15 @@ struct Unreachable(String);
 
 /// Whether a request that failed certainly did nothing: it was refused, or never reached the server.
 pub fn had_no_effect(error: &anyhow::Error) -> bool {
-    error.is::<Refused>() || error.is::<Unreachable>() || error.is::<RetryAfter>()
+    error.is::<Refused>() || is_of_whole_host(error)
+}
+
+/// Whether any other request to the host would fail in the same way.
+pub fn is_of_whole_host(error: &anyhow::Error) -> bool {
+    error.is::<Unreachable>()
+        || error.is::<RetryAfter>()
+        || error.is::<filter::BotFilter>()
+        || Refused::status_of(error) == Some(429)
 }
 
 impl Hosts {
@@ -85,7 +98,8 @@ impl Hosts {
         }
         // On a redirect to another host, reqwest drops the credentials and cookies.
         let host = Arc::new(Host {
-            client: client(url, self.timeout, Policy::default())?,
+            client: client(url, self.timeout, |it| it)?,
+            archive_client: client(url, self.timeout, ClientBuilder::no_gzip)?,
             rate: self.rate,
             timeout: self.timeout,
             next_slot: Mutex::new(Instant::now()),
@@ -96,11 +110,14 @@ impl Hosts {
     }
 }
 
-fn client(url: &Url, timeout: Duration, redirects: Policy) -> Result<Client> {
-    let mut client = Client::builder()
+fn client(
+    url: &Url,
+    timeout: Duration,
+    adjust: fn(ClientBuilder) -> ClientBuilder,
+) -> Result<Client> {
+    let mut client = adjust(Client::builder())
         .user_agent(USER_AGENT)
         .referer(false)
-        .redirect(redirects)
         .connect_timeout(timeout)
         .read_timeout(timeout);
     if is_loopback(url) {
@@ -135,6 +152,13 @@ impl Host {
             .timeout(self.timeout * DOWNLOAD_TIMEOUTS)
     }
 
+    /// Like [`Self::download`], and gives the bytes as they were sent.
+    pub fn download_archive(&self, url: Url) -> RequestBuilder {
+        self.archive_client
+            .get(url)
+            .timeout(self.timeout * DOWNLOAD_TIMEOUTS)
+    }
+
     /// Sends a request when the pace allows. Any status but 2xx and 304 is a [`Refused`].
     pub async fn send(&self, request: RequestBuilder) -> Result<Reply> {
         self.exchange(request, |status| status == StatusCode::NOT_MODIFIED)
@@ -154,7 +178,7 @@ impl Host {
         password: &str,
     ) -> Result<Option<HeaderValue>> {
         // The cookies come with a redirect, and would be lost by following it.
-        let request = client(&url, self.timeout, Policy::none())?
+        let request = client(&url, self.timeout, |it| it.redirect(Policy::none()))?
             .get(url)
             .timeout(self.timeout * REPLY_TIMEOUTS)
             .basic_auth(user, Some(password));
@@ -179,7 +203,10 @@ impl Host {
         match (reply.status(), wait) {
             (status, _) if status.is_success() || is_also_fine(status) => Ok(reply),
             (status, Some(wait)) => Err(anyhow!(Refused(status)).context(RetryAfter(wait))),
-            (status, None) => bail!(Refused(status)),
+            (status, None) => {
+                reply.check_for_filter().await?;
+                bail!(Refused(status))
+            }
         }
     }
 
@@ -263,16 +290,29 @@ impl Reply {
             .map(|wait| wait.min(MAX_RETRY_AFTER))
     }
 
+    fn is_html(&self) -> bool {
+        self.header(CONTENT_TYPE)
+            .is_some_and(|kind| kind.to_ascii_lowercase().contains("text/html"))
+    }
+
     /// A proxy's login page or bot filter comes as a 200 too.
-    pub fn not_html(self) -> Result<Self> {
-        let is_html = self
-            .header(CONTENT_TYPE)
-            .is_some_and(|kind| kind.to_ascii_lowercase().contains("text/html"));
-        ensure!(
-            !is_html,
-            "the server answered with a web page instead of data"
-        );
-        Ok(self)
+    pub async fn not_html(self) -> Result<Self> {
+        if !self.is_html() {
+            return Ok(self);
+        }
+        self.check_for_filter().await?;
+        bail!("the server answered with a web page instead of data")
+    }
+
+    async fn check_for_filter(mut self) -> Result<(), filter::BotFilter> {
+        let mut page = Vec::new();
+        while self.is_html()
+            && page.len() < PAGE_START_BYTES
+            && let Ok(Some(chunk)) = self.chunk().await
+        {
+            page.extend_from_slice(chunk.as_ref());
+        }
+        filter::check(&page)
     }
 
     pub async fn chunk(&mut self) -> Result<Option<impl AsRef<[u8]> + use<>>> {
@@ -294,15 +334,15 @@ impl Reply {
 
     pub async fn json<T: DeserializeOwned>(self) -> Result<T> {
         // The parser's own message would put a stranger's words on the status page.
-        serde_json::from_slice(&self.not_html()?.bytes().await?).map_err(|error| {
-            match error.is_eof() {
-                true => anyhow!("the reply was cut short"),
-                false => anyhow!(
-                    "the reply is not the JSON expected (line {}, column {})",
-                    error.line(),
-                    error.column()
-                ),
-            }
+        serde_json::from_slice(&self.not_html().await?.bytes().await?).map_err(|error| match error
+            .is_eof()
+        {
+            true => anyhow!("the reply was cut short"),
+            false => anyhow!(
+                "the reply is not the JSON expected (line {}, column {})",
+                error.line(),
+                error.column()
+            ),
         })
     }
 

@@ -107,7 +107,7 @@ impl HyperKitty {
     async fn read(&self, journal: &Journal, start: NaiveDate, end: NaiveDate) -> Result<()> {
         let request = self
             .host
-            .download(self.export.clone())
+            .download_archive(self.export.clone())
             .query(&[("start", start), ("end", end)]);
         let reply = match self.host.send(request).await {
             Err(error) if Refused::status_of(&error) == Some(400) => {
@@ -115,7 +115,7 @@ impl HyperKitty {
             }
             reply => reply,
         };
-        let body = reply?.not_html()?.into_reader();
+        let body = reply?.not_html().await?.into_reader();
         let place = format!("{}, export from {start}", self.list.as_str());
         let mut batches = Batches::spawn(move |outbox| {
             let mut mbox = Mbox::new(Unpacked::new(body, |_| {})?);

@@ -5,6 +5,7 @@
 pub mod batches;
 mod buildbot;
 pub mod files;
+mod filter;
 mod github;
 mod gzip;
 pub mod http;
@@ -14,6 +15,7 @@ pub mod journal;
 mod maildir;
 mod pipermail;
 pub mod poller;
+mod volumes;
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;

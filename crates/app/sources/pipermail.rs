@@ -1,15 +1,14 @@
 //! Follows a Mailman 2 archive: a text file for each week or month, which only ever grows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Read};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use botwatch_mail::{Mbox, Via};
-use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use futures::StreamExt;
-use regex::Regex;
 use reqwest::StatusCode;
 use reqwest::header::{ACCEPT_ENCODING, CONTENT_RANGE, ETAG, IF_NONE_MATCH, RANGE};
 use serde::{Deserialize, Serialize};
@@ -19,8 +18,11 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::batches::{self, Batches, Outbox};
 use super::gzip::Unpacked;
 use super::http::{Host, Refused, Reply};
-use super::poller::{Backfill, Source};
+use super::poller::{Backfill, LeftForLater, Source};
+use super::volumes::{Volume, volumes_in};
 use crate::config::Address;
+use crate::ingest::{Batch, Unreadable};
+use crate::store::messages::forget_unreadable;
 use crate::store::sources::Identity;
 
 type Journal = super::journal::Journal<BTreeMap<String, Progress>>;
@@ -41,6 +43,8 @@ pub struct Pipermail {
     only: Option<Volume>,
     since: DateTime<Utc>,
     index: Mutex<Index>,
+    /// The volumes that backfill has passed over. The next process tries them again.
+    passed_over: Mutex<HashSet<String>>,
 }
 
 #[derive(Default)]
@@ -48,13 +52,6 @@ struct Index {
     etag: Option<String>,
     /// Newest first.
     volumes: Vec<Volume>,
-}
-
-#[derive(Clone)]
-struct Volume {
-    /// `Week-of-Mon-20261102.txt`
-    file: String,
-    start: Option<DateTime<Utc>>,
 }
 
 /// How far one volume has been read.
@@ -70,7 +67,14 @@ pub struct Progress {
     caught_up: bool,
     /// It has been read to its end since it last could grow.
     closed: bool,
+    /// It is recorded as unreadable.
+    #[serde(default)]
+    set_aside: bool,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("it is not a mail archive")]
+struct NoArchive;
 
 /// The last message stored. Reading resumes at its start, to see that the file is still the same.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -105,12 +109,17 @@ impl Source for Pipermail {
             .await
             .context("cannot read the archive's index")?;
         let (open, _) = self.volumes().await;
+        let mut outcome = Ok(());
         for (age, volume) in open.iter().enumerate() {
             if age == 0 || progress(journal, volume).await.caught_up {
-                self.read(journal, volume, false).await?;
+                let missing = self.read_or_set_aside(journal, volume, false).await?;
+                // Without the current volume there is no news, which its health must show.
+                if let Some(error) = missing.filter(|_| age == 0) {
+                    outcome = Err(error.context(LeftForLater("the newest mail is missing".into())));
+                }
             }
         }
-        Ok(())
+        outcome
     }
 
     async fn backfill(&self, journal: &Journal) -> Result<Backfill> {
@@ -133,8 +142,11 @@ impl Source for Pipermail {
                 }
                 None => in_range,
             };
-            if is_due {
-                self.read(journal, volume, !is_open).await?;
+            if is_due && !self.passed_over.lock().await.contains(&volume.file) {
+                if let Some(error) = self.read_or_set_aside(journal, volume, !is_open).await? {
+                    tracing::warn!(source = self.name, "{error:#}. It is passed over.");
+                    self.passed_over.lock().await.insert(volume.file.clone());
+                }
                 return Ok(Backfill::Reached(volume.start.unwrap_or(self.since)));
             }
             end = end.min(volume.start);
@@ -164,6 +176,7 @@ impl Pipermail {
             folder,
             since,
             index: Mutex::default(),
+            passed_over: Mutex::default(),
         })
     }
 
@@ -198,6 +211,46 @@ impl Pipermail {
         (volumes, past)
     }
 
+    /// The error is given back, and not raised, where it lies in this one volume and waiting will not help.
+    async fn read_or_set_aside(
+        &self,
+        journal: &Journal,
+        volume: &Volume,
+        closing: bool,
+    ) -> Result<Option<anyhow::Error>> {
+        let place = self.folder.join(&volume.file).to_string();
+        let Err(error) = self.read(journal, volume, closing).await else {
+            if progress(journal, volume).await.set_aside {
+                forget_unreadable(journal.pool(), &place).await?;
+                update(journal, volume, |progress| progress.set_aside = false).await?;
+            }
+            return Ok(None);
+        };
+        let is_corrupt = error
+            .downcast_ref::<io::Error>()
+            .is_some_and(|it| it.kind() == io::ErrorKind::InvalidInput);
+        let is_lasting = is_corrupt
+            || error.is::<NoArchive>()
+            || matches!(Refused::status_of(&error), Some(403 | 404 | 410));
+        if !is_lasting || self.only.is_some() {
+            return Err(error);
+        }
+        let batch = Batch {
+            unreadable: vec![Unreadable::new(
+                place.clone(),
+                error.root_cause().to_string(),
+                place.as_bytes(),
+            )],
+            ..Batch::default()
+        };
+        journal
+            .commit(batch, |all| {
+                all.entry(volume.file.clone()).or_default().set_aside = true
+            })
+            .await?;
+        Ok(Some(error))
+    }
+
     /// Reads what a volume has gained. `closing` says that it will gain no more.
     async fn read(&self, journal: &Journal, volume: &Volume, closing: bool) -> Result<()> {
         let read = async {
@@ -227,7 +280,7 @@ impl Pipermail {
                 return Ok(false);
             }
             Ok(reply) if reply.is_unchanged() => return Ok(true),
-            reply => reply?.not_html()?,
+            reply => reply?.not_html().await?,
         };
         let offset = match (reply.status(), before.last) {
             (StatusCode::PARTIAL_CONTENT, last) => {
@@ -273,7 +326,7 @@ impl Pipermail {
         let get = async |file: &str| {
             let mut request = self
                 .host
-                .download(self.folder.join(file))
+                .download_archive(self.folder.join(file))
                 .header(ACCEPT_ENCODING, "identity");
             if let Some(last) = progress
                 .last
@@ -348,7 +401,7 @@ fn read_volume(
             // Above the first message there may be a title, and a new file may end in half an envelope.
             ensure!(
                 !piece.is_last || bytes.starts_with(b"From ") || b"From ".starts_with(bytes),
-                "it is not a mail archive"
+                NoArchive
             );
             continue;
         }
@@ -382,81 +435,4 @@ fn read_volume(
     } else {
         Ending::Read { packed, held }
     })
-}
-
-/// The volumes that an index page links, newest first. Only plain file names are followed.
-fn volumes_in(page: &str) -> Result<Vec<Volume>> {
-    // <A href="Week-of-Mon-20261102.txt.gz">
-    static LINK: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?i-u)href\s*=\s*["']?(?:\./)?((\w[\w-]{0,60})\.txt)(?:\.gz)?["'\s>]"#)
-            .expect("a valid pattern")
-    });
-    let mut seen = std::collections::HashSet::new();
-    let mut volumes: Vec<_> = LINK
-        .captures_iter(page)
-        .filter(|link| seen.insert(link[1].to_owned()))
-        .map(|link| Volume {
-            file: link[1].to_owned(),
-            start: start_of(&link[2]),
-        })
-        .collect();
-    volumes.sort_by_key(|volume| std::cmp::Reverse(volume.start));
-    if volumes.is_empty() && !page.contains("there are no archives") {
-        bail!("the page links no text archives");
-    }
-    Ok(volumes)
-}
-
-/// Volumes are named `Week-of-Mon-20261102`, `20261102`, `2026-November`, `2026q4` or `2026`.
-fn start_of(name: &str) -> Option<DateTime<Utc>> {
-    let (year, quarter) = name.split_once('q').unwrap_or((name, "1"));
-    let by_quarter = || {
-        NaiveDate::from_ymd_opt(
-            year.parse().ok()?,
-            u32::from(quarter.parse::<u8>().ok()?.checked_sub(1)?) * 3 + 1,
-            1,
-        )
-    };
-    let day = match name.trim_start_matches("Week-of-Mon-") {
-        day if day.len() == 8 && !day.contains('-') => {
-            NaiveDate::parse_from_str(day, "%Y%m%d").ok()
-        }
-        _ => NaiveDate::parse_from_str(&format!("{name}-1"), "%Y-%B-%d")
-            .ok()
-            .or_else(by_quarter),
-    };
-    Some(day?.and_time(NaiveTime::MIN).and_utc())
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn every_style_of_volume_name_has_a_start() {
-        let names = [
-            "Week-of-Mon-20261102",
-            "20261108",
-            "2026-May",
-            "2026-November",
-            "2026q4",
-            "2026",
-            "notes",
-        ];
-        let days = names.map(|name| {
-            super::start_of(name)
-                .map(|start| start.date_naive().to_string())
-                .unwrap_or_default()
-        });
-        assert_eq!(
-            days,
-            [
-                "2026-11-02",
-                "2026-11-08",
-                "2026-05-01",
-                "2026-11-01",
-                "2026-10-01",
-                "2026-01-01",
-                ""
-            ]
-        );
-    }
 }

@@ -12,6 +12,7 @@ use regex::Regex;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
+use super::filter::BotFilter;
 use super::http::Refused;
 use super::journal::{Journal, NotStored, Position};
 use crate::ingest::{Ingest, Tally};
@@ -251,7 +252,10 @@ fn advice(error: &anyhow::Error) -> &'static str {
     match (Refused::status_of(error), io_kind) {
         _ if error.is::<NotStored>() => "Check the database. The log says more.",
         _ if error.is::<RetryAfter>() => "It is asked again after that.",
-        _ if error.is::<LeftForLater>() => "The next poll tries again.",
+        _ if error.is::<BotFilter>() => {
+            "Ask whoever runs it to let botwatch through. Its User-Agent starts with botwatch/."
+        }
+        _ if error.is::<LeftForLater>() => "A later poll tries again.",
         (Some(401 | 403), _) => "Check the login or token that botwatch has for it.",
         (Some(404 | 410), _) => "Check its address: give the one that you browse.",
         (Some(429), _) => "Lower --requests-per-second.",

@@ -16,6 +16,7 @@ pub struct Identity {
     pub number: i64,
     pub edition: i16,
     pub confirmed: bool,
+    pub is_partial: bool,
     pub worker: Option<String>,
     pub started_at: Option<Time>,
     pub finished_at: Option<Time>,
@@ -29,7 +30,7 @@ pub async fn numbered(
     sqlx::query_as!(
         Identity,
         "SELECT b.* FROM (SELECT DISTINCT * FROM unnest($1::integer[], $2::bigint[])) AS n (builder_id, number),
-         LATERAL (SELECT id, builder_id, number, edition, confirmed, worker, started_at, finished_at FROM builds
+         LATERAL (SELECT id, builder_id, number, edition, confirmed, is_partial, worker, started_at, finished_at FROM builds
                   WHERE (builder_id, number) = (n.builder_id, n.number) ORDER BY edition) AS b",
         builders as _,
         numbers,
@@ -66,23 +67,24 @@ pub struct NewBuild<'a> {
     pub branch: Option<&'a str>,
     pub projects: &'a [String],
     pub configure: Option<&'a str>,
+    pub is_partial: bool,
 }
 
-/// Adds builds, or replaces mail's word on them with their master's.
+/// Adds builds, or replaces what mail or a part of their logs said of them.
 pub async fn save(db: &mut PgConnection, builds: &[NewBuild<'_>]) -> sqlx::Result<()> {
     sqlx::query!(
         "INSERT INTO builds (id, builder_id, number, edition, outcome, confirmed, worker, started_at, finished_at, sort_at,
-                             purpose, pr, revision, revisions, projects, configure, position, codebases, branch) OVERRIDING SYSTEM VALUE
+                             purpose, pr, revision, revisions, projects, configure, is_partial, position, codebases, branch) OVERRIDING SYSTEM VALUE
          SELECT n.id, builder_id, number, edition, outcome, confirmed, worker, started_at, finished_at,
-                coalesce(started_at, finished_at, 'epoch'), purpose, pr, revision, revisions, projects, configure, place.*
+                coalesce(started_at, finished_at, 'epoch'), purpose, pr, revision, revisions, projects, configure, is_partial, place.*
          FROM jsonb_populate_recordset(NULL::builds, $1) AS n,
               place_of(builder_id, purpose, coalesce(revisions, ARRAY[revision]), n.branch) AS place
          ON CONFLICT (id) DO UPDATE SET
              (outcome, confirmed, refuted, worker, started_at, finished_at, sort_at, purpose, pr,
-              revision, revisions, projects, configure, position, codebases, branch)
+              revision, revisions, projects, configure, is_partial, position, codebases, branch)
              = (excluded.outcome, excluded.confirmed, false, excluded.worker, excluded.started_at, excluded.finished_at,
                 excluded.sort_at, excluded.purpose, excluded.pr, excluded.revision, excluded.revisions, excluded.projects,
-                excluded.configure, excluded.position, excluded.codebases, excluded.branch)",
+                excluded.configure, excluded.is_partial, excluded.position, excluded.codebases, excluded.branch)",
         rows(builds) as _,
     )
     .execute(db)
@@ -113,6 +115,7 @@ pub struct Facts {
     pub builder_id: BuilderId,
     pub confirmed: bool,
     pub refuted: bool,
+    pub is_partial: bool,
     pub outcome: Outcome,
     pub worker: Option<String>,
     pub purpose: Purpose,
@@ -131,7 +134,7 @@ pub struct Facts {
 pub async fn facts(db: &mut PgConnection, ids: &[BuildId]) -> sqlx::Result<Vec<Facts>> {
     sqlx::query_as!(
         Facts,
-        r#"SELECT id, builder_id, confirmed, refuted, outcome, worker, purpose, sort_at, finished_at, revision, pr, stage, last_step, failures,
+        r#"SELECT id, builder_id, confirmed, refuted, is_partial, outcome, worker, purpose, sort_at, finished_at, revision, pr, stage, last_step, failures,
                position IS NOT NULL AS "is_placed!", (SELECT pr FROM commits WHERE sha = revision) AS "head_pr: _"
            FROM builds WHERE id = ANY($1) ORDER BY id"#,
         ids as _,
@@ -181,7 +184,15 @@ pub struct StoredLog {
     pub passages: Option<Json<Vec<Passage>>>,
 }
 
-pub async fn save_logs(db: &mut PgConnection, logs: &[StoredLog]) -> sqlx::Result<()> {
+/// Makes `logs` those of some builds.
+pub async fn replace_logs(
+    db: &mut PgConnection,
+    builds: &[BuildId],
+    logs: &[StoredLog],
+) -> sqlx::Result<()> {
+    sqlx::query!("DELETE FROM logs WHERE build_id = ANY($1)", builds as _)
+        .execute(&mut *db)
+        .await?;
     sqlx::query!(
         "INSERT INTO logs SELECT * FROM jsonb_populate_recordset(NULL::logs, $1)",
         rows(logs) as _
@@ -189,6 +200,17 @@ pub async fn save_logs(db: &mut PgConnection, logs: &[StoredLog]) -> sqlx::Resul
     .execute(db)
     .await?;
     Ok(())
+}
+
+/// How many bytes the logs and notifications of each build take, compressed.
+pub async fn sizes(db: &mut PgConnection, builds: &[BuildId]) -> sqlx::Result<Vec<(BuildId, i64)>> {
+    let query = sqlx::query!(
+        r#"SELECT id AS "id!: BuildId", coalesce((SELECT sum(pg_column_size(passages)) FROM logs WHERE build_id = id), 0)
+                  + coalesce((SELECT sum(pg_column_size(body)) FROM texts WHERE build_id = id), 0) AS "size!"
+           FROM (SELECT DISTINCT unnest($1::bigint[]) AS id) AS wanted ORDER BY id"#,
+        builds as _,
+    );
+    query.map(|row| (row.id, row.size)).fetch_all(db).await
 }
 
 pub async fn logs(db: &mut PgConnection, builds: &[BuildId]) -> sqlx::Result<Vec<StoredLog>> {

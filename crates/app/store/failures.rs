@@ -9,6 +9,9 @@ use sqlx::types::Json;
 
 use super::{Time, rows};
 
+/// One build may have a hundred thousand failures, and a statement holds only so much.
+const AT_ONCE: usize = 1000;
+
 #[derive(Serialize)]
 pub struct NewFailure {
     pub build_id: Option<BuildId>,
@@ -75,7 +78,7 @@ pub async fn replace(
             .execute(&mut *db)
             .await?;
     }
-    if !kept.is_empty() {
+    for kept in kept.chunks(AT_ONCE) {
         sqlx::query!(
             "UPDATE failures AS f SET (log_ordinal, text_key, step_number, at, cause, kind, title, test, crash_variant, detail, symptom)
                  = (n.log_ordinal, n.text_key, n.step_number, n.at, n.cause, n.kind, n.title, n.test, n.crash_variant, n.detail, n.symptom)
@@ -87,7 +90,7 @@ pub async fn replace(
         .execute(&mut *db)
         .await?;
     }
-    if !new.is_empty() {
+    for new in new.chunks(AT_ONCE) {
         sqlx::query!(
             "INSERT INTO failures (build_id, builder_id, log_ordinal, text_key, step_number, at, signature, cause,
                                    kind, title, test, crash_variant, detail, symptom)
@@ -96,7 +99,7 @@ pub async fn replace(
              FROM jsonb_populate_recordset(NULL::failures, $1)",
             rows(new) as _,
         )
-        .execute(db)
+        .execute(&mut *db)
         .await?;
     }
     Ok(())

@@ -1,6 +1,6 @@
 //! What the judge reads.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use botwatch_domain::{
@@ -13,18 +13,33 @@ use sqlx::types::Json;
 
 use super::{CauseSpan, Time};
 
-/// Widens each span to hold the whole of every stored incident that it overlaps.
-pub async fn widen(db: &mut PgConnection, spans: &[CauseSpan]) -> sqlx::Result<Vec<CauseSpan>> {
+/// How far to look before and after a span: so many seconds, or so many incidents if that is less.
+#[derive(Clone, Copy)]
+pub struct Reach {
+    pub seconds: (i64, i64),
+    pub incidents: (usize, usize),
+}
+
+/// Widens each span by `reach`, and to whole incidents.
+pub async fn widen(
+    db: &mut PgConnection,
+    spans: &[CauseSpan],
+    reach: Reach,
+) -> sqlx::Result<Vec<CauseSpan>> {
     let (causes, since, until) = Span::columns(spans);
     sqlx::query_as!(
         CauseSpan,
-        r#"SELECT cause AS "of!", least(since, first) AS "first!", greatest(until, last) AS "last!"
-           FROM unnest($1::bigint[], $2::timestamptz[], $3::timestamptz[]) AS s (cause, since, until),
-           LATERAL (SELECT min(first_at) AS first, max(last_at) AS last FROM incidents
-                    WHERE cause = s.cause AND last_at >= since AND first_at <= until) AS i"#,
+        r#"SELECT cause AS "of!", first AS "first!", last AS "last!"
+           FROM unnest($1::bigint[], $2::timestamptz[], $3::timestamptz[]) WITH ORDINALITY AS s (cause, since, until, nth),
+                incidents_around(cause, since, until, make_interval(secs => $4), make_interval(secs => $5), $6, $7)
+           ORDER BY nth"#,
         causes as _,
         &since,
         &until,
+        reach.seconds.0 as f64,
+        reach.seconds.1 as f64,
+        reach.incidents.0 as i64,
+        reach.incidents.1 as i64,
     )
     .fetch_all(db)
     .await
@@ -42,19 +57,22 @@ pub async fn causes_in(db: &mut PgConnection, builds: &[BuildId]) -> sqlx::Resul
     .await
 }
 
-/// How many failures each span holds, in order.
-pub async fn count_failures(db: &mut PgConnection, spans: &[CauseSpan]) -> sqlx::Result<Vec<i64>> {
+/// How many failures some spans hold of each cause.
+pub async fn count_failures(
+    db: &mut PgConnection,
+    spans: &[CauseSpan],
+) -> sqlx::Result<HashMap<CauseId, i64>> {
     let (causes, since, until) = Span::columns(spans);
-    sqlx::query_scalar!(
-        r#"SELECT (SELECT count(*) FROM failures WHERE cause = s.cause AND at BETWEEN since AND until) AS "count!"
-           FROM unnest($1::bigint[], $2::timestamptz[], $3::timestamptz[]) WITH ORDINALITY AS s (cause, since, until, n)
-           ORDER BY n"#,
+    let query = sqlx::query!(
+        r#"SELECT cause AS "cause!: CauseId",
+                  sum((SELECT count(*) FROM failures WHERE cause = s.cause AND at BETWEEN since AND until))::bigint AS "count!"
+           FROM unnest($1::bigint[], $2::timestamptz[], $3::timestamptz[]) AS s (cause, since, until) GROUP BY cause"#,
         causes as _,
         &since,
         &until,
-    )
-    .fetch_all(db)
-    .await
+    );
+    let counts = query.map(|row| (row.cause, row.count));
+    counts.fetch_all(db).await.map(HashMap::from_iter)
 }
 
 pub struct FailureRow {
@@ -62,7 +80,6 @@ pub struct FailureRow {
     pub cause: CauseId,
     pub signature: SignatureId,
     pub build_id: Option<BuildId>,
-    pub builder_id: Option<BuilderId>,
     pub text_key: Option<MessageKey>,
     pub step_number: Option<i32>,
     pub at: Time,
@@ -80,7 +97,7 @@ pub async fn failures(db: &mut PgConnection, spans: &[CauseSpan]) -> sqlx::Resul
     };
     sqlx::query_as!(
         FailureRow,
-        r#"SELECT id, f.cause, signature, build_id, builder_id, text_key, step_number, at, symptom AS "symptom: _"
+        r#"SELECT id, f.cause, signature, build_id, text_key, step_number, at, symptom AS "symptom: _"
            FROM unnest($1::bigint[], $2::timestamptz[], $3::timestamptz[]) AS s (cause, since, until),
            LATERAL (SELECT * FROM failures WHERE cause = s.cause AND at BETWEEN since AND until OFFSET 0) AS f"#,
         causes as _,
@@ -181,6 +198,8 @@ pub struct BuildRow {
     pub purpose: Purpose,
     pub branch: Option<String>,
     pub position: Option<i64>,
+    /// The newest older commit that its builder built on its branch.
+    pub built_before: Option<i64>,
     pub codebases: Vec<BranchId>,
     pub projects: Vec<String>,
     pub pr: Option<PrNumber>,
@@ -201,6 +220,8 @@ pub async fn builds(db: &mut PgConnection, failed: &[BuildId]) -> sqlx::Result<V
         r#"SELECT id, builder_id, build_label(number, edition) AS "number!: _", outcome, confirmed, worker, sort_at,
                known_at(sort_at, finished_at - started_at), purpose, branch, position, codebases AS "codebases: _", projects,
                pr, CASE WHEN purpose = 'pull' THEN revision END AS version, stage, last_step, failures,
+               (SELECT position FROM builds WHERE builder_id = b.builder_id AND side_branch(branch) = side_branch(b.branch)
+                AND position < b.position AND NOT refuted ORDER BY position DESC LIMIT 1) AS built_before,
                CASE WHEN purpose = 'try' THEN (SELECT position FROM place_of(builder_id, 'landed', ARRAY[revision], b.branch)) END AS base_position,
                CASE WHEN purpose = 'try' THEN (SELECT landed_at FROM commits WHERE sha = revision) END AS base_landed_at
            FROM builds AS b WHERE id = ANY(ARRAY(SELECT DISTINCT id FROM builds_around($1, $2))) AND NOT refuted"#,

@@ -1,5 +1,7 @@
 //! Messages: the keys of all, and the text of those that show a failure.
 
+use std::collections::HashMap;
+
 use botwatch_domain::{BuildId, MessageKey, PrNumber, Role, Voice};
 use serde::Serialize;
 use sqlx::PgConnection;
@@ -40,17 +42,45 @@ pub async fn note(db: &mut PgConnection, seen: &[Seen]) -> sqlx::Result<Vec<Fres
     .await
 }
 
+/// Which of these messages are known, each with the date of its latest edit. Hidden ones count as unknown.
+pub async fn known(
+    db: &sqlx::PgPool,
+    keys: &[MessageKey],
+) -> sqlx::Result<HashMap<MessageKey, Option<Time>>> {
+    let query = sqlx::query!(
+        "SELECT key, edited_at FROM messages AS m
+         WHERE key = ANY($1) AND (SELECT role FROM texts WHERE key = m.key) IS DISTINCT FROM 'private'",
+        keys as _
+    );
+    let known = query.map(|row| (row.key, row.edited_at));
+    known.fetch_all(db).await.map(HashMap::from_iter)
+}
+
 fn column<'a, R, T>(rows: &'a [R], field: impl FnMut(&'a R) -> T) -> Vec<T> {
     rows.iter().map(field).collect()
 }
 
-/// Something that should have been a message.
-#[derive(Debug)]
+/// Something that was set aside: a message, a row of a master's, or a volume of an archive.
+#[derive(Clone, Debug)]
 pub struct Unreadable {
     /// Its file or URL, and where in that.
     pub place: String,
     pub reason: String,
     pub raw: Vec<u8>,
+}
+
+impl Unreadable {
+    pub fn new(place: String, reason: String, raw: &[u8]) -> Self {
+        const KEPT_BYTES: usize = 1 << 20;
+        let raw = raw[..raw.len().min(KEPT_BYTES)].to_vec();
+        Self { place, reason, raw }
+    }
+}
+
+/// For a place that has been read after all.
+pub async fn forget_unreadable(db: &sqlx::PgPool, place: &str) -> sqlx::Result<()> {
+    let delete = sqlx::query!("DELETE FROM unreadable WHERE place = $1", place);
+    delete.execute(db).await.map(drop)
 }
 
 pub async fn note_unreadable(db: &mut PgConnection, unreadable: &Unreadable) -> sqlx::Result<()> {
@@ -89,21 +119,22 @@ pub struct Filed<'a> {
     #[serde(flatten)]
     pub text: &'a Text,
     pub role: Role,
+    pub is_cut: bool,
     pub build_id: Option<BuildId>,
     pub reproducer: Option<&'a botwatch_parse::Reproducer>,
 }
 
 pub async fn save_texts(db: &mut PgConnection, texts: &[Filed<'_>]) -> sqlx::Result<()> {
     sqlx::query!(
-        "INSERT INTO texts (key, role, voice, subject, author, sent_at, repo, pr, url, body, build_id, reproducer)
-         SELECT key, role, voice, subject, author, sent_at, repo, pr, url, b.body, build_id, reproducer
+        "INSERT INTO texts (key, role, voice, subject, author, sent_at, repo, pr, url, body, build_id, reproducer, is_cut)
+         SELECT key, role, voice, subject, author, sent_at, repo, pr, url, b.body, build_id, reproducer, is_cut
          FROM jsonb_populate_recordset(NULL::texts, $1) WITH ORDINALITY AS t
          JOIN unnest($2::text[]) WITH ORDINALITY AS b (body, ordinality) USING (ordinality)
          ON CONFLICT (key) DO UPDATE SET
-             (role, subject, body, build_id, reproducer)
-             = (excluded.role, excluded.subject, excluded.body, excluded.build_id, excluded.reproducer)
-         WHERE (texts.role, texts.subject, texts.body, texts.build_id, texts.reproducer)
-             IS DISTINCT FROM (excluded.role, excluded.subject, excluded.body, excluded.build_id, excluded.reproducer)",
+             (role, subject, body, build_id, reproducer, is_cut)
+             = (excluded.role, excluded.subject, excluded.body, excluded.build_id, excluded.reproducer, excluded.is_cut)
+         WHERE (texts.role, texts.subject, texts.body, texts.build_id, texts.reproducer, texts.is_cut)
+             IS DISTINCT FROM (excluded.role, excluded.subject, excluded.body, excluded.build_id, excluded.reproducer, excluded.is_cut)",
         rows(texts) as _,
         &column(texts, |filed| filed.text.body.as_str()) as _,
     )

@@ -2,6 +2,7 @@
 //!
 //! [`planner`] explains the planner settings and the `OFFSET 0` fences in these queries.
 
+pub mod abridgements;
 pub mod builders;
 pub mod builds;
 pub mod changes;
@@ -9,12 +10,14 @@ mod database;
 pub mod dates;
 pub mod events;
 pub mod failures;
+pub mod faults;
 pub mod forgeries;
 pub mod history;
 pub mod lessons;
 pub mod messages;
 pub mod outbox;
 pub mod planner;
+pub mod queue;
 pub mod read;
 pub mod rulings;
 pub mod settings;

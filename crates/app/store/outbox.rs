@@ -16,6 +16,9 @@ pub async fn queue(
     incidents: &[IncidentId],
     failures: &[FailureId],
 ) -> sqlx::Result<()> {
+    if incidents.is_empty() && failures.is_empty() {
+        return Ok(());
+    }
     sqlx::query!(
         "WITH expired AS (DELETE FROM outbox WHERE queued_at < now() - interval '30 days')
          INSERT INTO outbox (incident_id, pr) SELECT * FROM (

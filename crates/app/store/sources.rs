@@ -32,7 +32,7 @@ impl Identity {
 }
 
 /// Where a source resumes.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Cursor {
     pub source: String,
     pub position: serde_json::Value,

@@ -1,10 +1,11 @@
-//! The judge's queue. Each function here names the failures that some new evidence bears on.
+//! Puts news on the judge's queue. Each function here names the failures that some new evidence bears on.
 
 use botwatch_domain::{BuildId, BuilderId, CauseId, MasterId, PrNumber, SignatureId, Span};
 use botwatch_verdict::REACH;
 use sqlx::PgConnection;
 
-use super::{CauseSpan, Time};
+use super::Time;
+use super::summaries::MANY_FAILURES;
 
 /// Marks failures by their causes and dates.
 pub async fn causes(db: &mut PgConnection, causes: &[CauseId], dates: &[Time]) -> sqlx::Result<()> {
@@ -41,12 +42,32 @@ pub async fn matching(
 
 /// Marks the failures whose streaks these builds may begin, continue or end, which are those that the
 /// engine can see from them.
+///
+/// Most builds come after all the others of their builder. They then bear only on each cause's latest
+/// failure, and on none that a build since has tested again. So a red builder's past is left alone.
 pub async fn around(db: &mut PgConnection, builds: &[BuildId]) -> sqlx::Result<()> {
     sqlx::query!(
-        "WITH builders AS (INSERT INTO stale_builders (builder_id) SELECT DISTINCT builder_id FROM builds WHERE id = ANY($1))
-         INSERT INTO stale (cause, since, until)
-         SELECT cause, min(at), max(at) FROM failures WHERE build_id = ANY(ARRAY(SELECT DISTINCT id FROM builds_around($1, $2)))
-         GROUP BY cause, date_trunc('week', at)",
+        "WITH seeds AS MATERIALIZED (
+             SELECT builder_id, min(sort_at) AS first_at, min(position) AS first_position,
+                    min(known_at(sort_at, finished_at - started_at)) AS first_known
+             FROM builds WHERE id = ANY($1) GROUP BY builder_id),
+         builders AS (INSERT INTO stale_builders (builder_id) SELECT builder_id FROM seeds),
+         seen AS MATERIALIZED (
+             SELECT id, builder_id, side_branch(branch) AS side, position, sort_at, stage, last_step,
+                    (confirmed AND purpose IN ('landed', 'periodic') AND sort_at < first_at AND (position >= first_position) IS NOT TRUE
+                     AND known_at(sort_at, finished_at - started_at) <= first_known) IS TRUE AS is_past
+             FROM (SELECT * FROM builds WHERE id = ANY(ARRAY(SELECT DISTINCT id FROM builds_around($1, $2))) OFFSET 0) AS b
+             JOIN seeds USING (builder_id) WHERE outcome = 'failed' OR id = ANY($1)),
+         ranked AS MATERIALIZED (
+             SELECT *, row_number() OVER later AS nth, last_step <= max(last_step) FILTER (WHERE stage = 'test') OVER later AS is_retested
+             FROM seen WINDOW later AS (PARTITION BY builder_id, side, is_past, position IS NULL ORDER BY position DESC, sort_at DESC
+                                        ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)),
+         marked AS (
+             SELECT DISTINCT ON (cause, builder_id, side, position IS NULL, CASE WHEN NOT is_past THEN id END) cause, at
+             FROM ranked, LATERAL (SELECT cause, at FROM failures WHERE build_id = ranked.id OFFSET 0) AS f
+             WHERE (is_past AND is_retested) IS NOT TRUE
+             ORDER BY cause, builder_id, side, position IS NULL, CASE WHEN NOT is_past THEN id END, nth)
+         INSERT INTO stale (cause, since, until) SELECT cause, min(at), max(at) FROM marked GROUP BY cause, date_trunc('week', at)",
         builds as _,
         REACH,
     )
@@ -68,8 +89,8 @@ pub async fn builds_of_span(
                UNION ALL SELECT id FROM sides, first_builds_with(r.id, side, $3 + 1)) AS b
            WHERE master_id = $1"#,
         span.of as _,
- span.first,
- span.last,
+        span.first,
+        span.last,
     )
     .fetch_all(db)
     .await
@@ -123,33 +144,16 @@ pub async fn builders(db: &mut PgConnection, builders: &[BuilderId]) -> sqlx::Re
     Ok(())
 }
 
-/// Takes up to `limit` causes off the queue, as far as they are stale in the newest `days` of it.
-pub async fn take(db: &mut PgConnection, days: i32, limit: i64) -> sqlx::Result<Vec<CauseSpan>> {
-    sqlx::query_as!(
-        CauseSpan,
-        r#"WITH slice AS MATERIALIZED (
-               SELECT id, cause, until FROM stale WHERE until >= (SELECT max(until) FROM stale) - make_interval(days => $1)),
-           chosen AS (SELECT cause FROM slice GROUP BY cause ORDER BY max(until) DESC, cause LIMIT $2),
-           taken AS (DELETE FROM stale WHERE id = ANY(ARRAY(SELECT id FROM slice JOIN chosen USING (cause))) RETURNING *)
-           SELECT cause AS "of!", min(since) AS "first!", max(until) AS "last!" FROM taken GROUP BY cause"#,
-        days,
-        limit,
+/// Marks the builders of some builds with new verdicts, and each of those builds that has many failures.
+pub async fn judged(db: &mut PgConnection, builds: &[BuildId]) -> sqlx::Result<()> {
+    sqlx::query!(
+        "INSERT INTO stale_builders (builder_id, build_id)
+         SELECT DISTINCT builder_id, CASE WHEN failures >= $2 OR (SELECT true FROM foremost_failures WHERE build_id = id LIMIT 1) THEN id END
+         FROM builds WHERE id = ANY($1)",
+        builds as _,
+        MANY_FAILURES,
     )
-    .fetch_all(db)
-    .await
-}
-
-pub async fn take_builders(db: &mut PgConnection) -> sqlx::Result<Vec<BuilderId>> {
-    sqlx::query_scalar!(r#"WITH taken AS (DELETE FROM stale_builders RETURNING builder_id) SELECT DISTINCT builder_id AS "id!" FROM taken"#)
-        .fetch_all(db)
-        .await
-}
-
-/// Whether the judge has anything to do.
-pub async fn any(db: &sqlx::PgPool) -> sqlx::Result<bool> {
-    sqlx::query_scalar!(
-        r#"SELECT EXISTS (SELECT FROM stale) OR EXISTS (SELECT FROM stale_builders) AS "any!""#
-    )
-    .fetch_one(db)
-    .await
+    .execute(db)
+    .await?;
+    Ok(())
 }

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use botwatch_domain::{
     BuildId, BuilderId, CauseId, FailureId, IncidentId, IncidentState, Label, PrNumber, Span,
 };
-use botwatch_verdict::{Incident, IncidentStreak, JudgedIncident, Judgement};
+use botwatch_verdict::{IncidentStreak, JudgedIncident, Judgement};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use sqlx::{PgConnection, PgExecutor};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::events::{self, SavedStreak};
+use super::events::{self, ToldStreak};
 use super::{CauseSpan, Time, rows, time};
 
 #[derive(Clone, Serialize)]
@@ -93,9 +93,10 @@ pub struct NewIncident {
     builds: usize,
     culprit_sha: Option<String>,
     culprit_pr: Option<PrNumber>,
-    detail: Incident,
-    pub began_with_many: Option<BuildId>,
+    detail: Box<RawValue>,
+    began_with_many: Option<BuildId>,
     followers: usize,
+    basis: i64,
     /// A hash of the row and its streaks.
     pub digest: i64,
     #[serde(skip)]
@@ -105,19 +106,26 @@ pub struct NewIncident {
 #[derive(Serialize)]
 pub struct NewStreak {
     incident_id: IncidentId,
-    pub builder_id: BuilderId,
+    builder_id: BuilderId,
     good_before: Option<BuildId>,
-    first_build: BuildId,
+    pub first_build: BuildId,
     last_build: BuildId,
     good_after: Option<BuildId>,
     builds: usize,
+    /// Of a long streak, only some.
     #[serde(skip)]
     failed: Vec<BuildId>,
     began_at: Option<Time>,
     ended_at: Option<Time>,
+    event_id: Option<i64>,
 }
 
 impl NewIncident {
+    /// Whether it may yet be folded into another.
+    pub fn is_one_of_many(&self) -> bool {
+        self.began_with_many.is_some()
+    }
+
     pub fn new(cause: CauseId, judged: JudgedIncident) -> Self {
         let streak = |streak: &IncidentStreak| NewStreak {
             incident_id: judged.id,
@@ -126,10 +134,11 @@ impl NewIncident {
             first_build: streak.first,
             last_build: streak.last,
             good_after: streak.good_after,
-            builds: streak.builds.len(),
+            builds: streak.length,
             failed: streak.builds.clone(),
             began_at: streak.began.map(time),
             ended_at: streak.ended.map(time),
+            event_id: None,
         };
         let builder_ids = BTreeSet::from_iter(judged.streaks.iter().map(|streak| streak.builder));
         let culprit = judged.incident.culprit.clone().unwrap_or_default();
@@ -144,23 +153,57 @@ impl NewIncident {
             builders: builder_ids.len(),
             builder_ids,
             branch: judged.incident.branch.clone().unwrap_or_default(),
-            builds: judged
-                .streaks
-                .iter()
-                .map(|streak| streak.builds.len())
-                .sum(),
+            builds: judged.streaks.iter().map(|streak| streak.length).sum(),
             culprit_sha: culprit.sha,
             culprit_pr: culprit.pr,
             streaks: judged.streaks.iter().map(streak).collect(),
-            detail: judged.incident,
+            detail: to_raw_value(&judged.incident).expect("it is plain data"),
             began_with_many: judged.began_with_many,
             followers: 0,
+            basis: judged.basis,
             digest: 0,
         };
         let json = serde_json::to_vec(&(&row, &row.streaks)).expect("it is plain data");
         row.digest = xxh3_64(&json).cast_signed();
         row
     }
+}
+
+/// The `basis` of each stored incident that overlaps some spans.
+pub async fn bases(
+    db: &mut PgConnection,
+    spans: &[CauseSpan],
+) -> sqlx::Result<HashMap<IncidentId, i64>> {
+    let (causes, since, until) = Span::columns(spans);
+    let query = sqlx::query!(
+        "SELECT id, basis FROM unnest($1::bigint[], $2::timestamptz[], $3::timestamptz[]) AS s (cause, since, until),
+         LATERAL (SELECT id, basis FROM incidents WHERE cause = s.cause AND last_at >= since AND first_at <= until OFFSET 0) AS i",
+        causes as _,
+        &since,
+        &until,
+    );
+    let bases = query.map(|row| (row.id, row.basis));
+    bases.fetch_all(db).await.map(HashMap::from_iter)
+}
+
+/// Gives each streak that lacks some of its builds the one that its stored event is named after.
+pub async fn recall_events(
+    db: &mut PgConnection,
+    incidents: &mut [NewIncident],
+) -> sqlx::Result<()> {
+    let streaks = incidents.iter_mut().flat_map(|row| &mut row.streaks);
+    for streak in streaks.filter(|it| it.failed.len() < it.builds) {
+        let named_after = sqlx::query_scalar!(
+            r#"SELECT failed_in AS "id: BuildId" FROM events
+               WHERE id = (SELECT event_id FROM streaks WHERE (incident_id, first_build) = ($1, $2))"#,
+            streak.incident_id as _,
+            streak.first_build as _,
+        );
+        streak
+            .failed
+            .extend(named_after.fetch_optional(&mut *db).await?);
+    }
+    Ok(())
 }
 
 /// The digests of the stored incidents that overlap some spans, or began with one of some failures.
@@ -184,7 +227,7 @@ pub async fn incident_digests(
     digests.fetch_all(db).await.map(HashMap::from_iter)
 }
 
-/// Returns the builds in which any of them began with many others.
+/// Returns the builds in which any of them began with many others, which are to be folded again.
 pub async fn drop_incidents(
     db: &mut PgConnection,
     ids: &[IncidentId],
@@ -196,19 +239,12 @@ pub async fn drop_incidents(
     Ok(delete.fetch_all(db).await?.into_iter().flatten().collect())
 }
 
-pub async fn add_incidents(db: &mut PgConnection, incidents: &[NewIncident]) -> sqlx::Result<()> {
-    let streaks: Vec<_> = incidents.iter().flat_map(|row| &row.streaks).collect();
-    sqlx::query!(
-        "WITH added AS (INSERT INTO incidents SELECT * FROM jsonb_populate_recordset(NULL::incidents, $1))
-         INSERT INTO streaks SELECT * FROM jsonb_populate_recordset(NULL::streaks, $2)",
-        rows(incidents) as _,
-        rows(&streaks) as _,
-    )
-    .execute(&mut *db)
-    .await?;
-    let saved = incidents.iter().flat_map(|incident| {
-        incident.streaks.iter().map(|streak| SavedStreak {
-            incident_id: incident.id,
+pub async fn add_incidents(
+    db: &mut PgConnection,
+    incidents: &mut [NewIncident],
+) -> sqlx::Result<()> {
+    let told = incidents.iter().flat_map(|incident| {
+        incident.streaks.iter().map(|streak| ToldStreak {
             cause: incident.cause,
             first_build: streak.first_build,
             builds: &streak.failed,
@@ -216,26 +252,48 @@ pub async fn add_incidents(db: &mut PgConnection, incidents: &[NewIncident]) -> 
             good_after: streak.good_after,
         })
     });
-    events::tell(db, &Vec::from_iter(saved)).await
-}
-
-/// Of the many incidents that began in each of some builds, lets one stand for all that also stop
-/// together and have the same verdict.
-pub async fn fold_incidents(db: &mut PgConnection, builds: &[BuildId]) -> sqlx::Result<()> {
+    let events = events::tell(db, &Vec::from_iter(told)).await?;
+    for (streak, event) in incidents
+        .iter_mut()
+        .flat_map(|row| &mut row.streaks)
+        .zip(events)
+    {
+        streak.event_id = event;
+    }
+    let streaks: Vec<_> = incidents.iter().flat_map(|row| &row.streaks).collect();
     sqlx::query!(
-        "WITH grouped AS MATERIALIZED (
-             SELECT id, first_value(id) OVER alike AS lead, count(*) OVER alike - 1 AS others FROM incidents
-             WHERE began_with_many = ANY($1)
-             WINDOW alike AS (PARTITION BY began_with_many, label, state, last_at, builders, builds, culprit_sha, culprit_pr
-                              ORDER BY cause ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)),
-         wanted AS (SELECT id, nullif(lead, id) AS lead_id, CASE WHEN lead = id THEN others ELSE 0 END AS followers FROM grouped)
-         UPDATE incidents AS i SET (lead_id, followers) = (n.lead_id, n.followers) FROM wanted AS n
-         WHERE i.id = n.id AND began_with_many = ANY($1) AND (i.lead_id, i.followers) IS DISTINCT FROM (n.lead_id, n.followers)",
-        builds as _,
+        "WITH added AS (INSERT INTO incidents SELECT * FROM jsonb_populate_recordset(NULL::incidents, $1))
+         INSERT INTO streaks SELECT * FROM jsonb_populate_recordset(NULL::streaks, $2)",
+        rows(incidents) as _,
+        rows(&streaks) as _,
     )
     .execute(db)
     .await?;
     Ok(())
+}
+
+/// Of the many incidents that began in each of some builds, lets one stand for all that also stop
+/// together and have the same verdict. Returns those that stand.
+pub async fn fold_incidents(
+    db: &mut PgConnection,
+    builds: &[BuildId],
+) -> sqlx::Result<Vec<IncidentId>> {
+    sqlx::query_scalar!(
+        r#"WITH grouped AS MATERIALIZED (
+             SELECT id, lead_id, followers, first_value(id) OVER alike AS lead, count(*) OVER alike - 1 AS others FROM incidents
+             WHERE began_with_many = ANY($1)
+             WINDOW alike AS (PARTITION BY began_with_many, label, state, last_at, builders, builds, culprit_sha, culprit_pr
+                              ORDER BY cause ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)),
+         changed AS MATERIALIZED (
+             SELECT id, n.* FROM grouped, LATERAL (SELECT nullif(lead, id) AS lead_id, CASE WHEN lead = id THEN others ELSE 0 END AS followers) AS n
+             WHERE (grouped.lead_id, grouped.followers) IS DISTINCT FROM (n.lead_id, n.followers)),
+         folded AS (UPDATE incidents AS i SET (lead_id, followers) = (n.lead_id, n.followers)
+                    FROM changed AS n, LATERAL (SELECT ctid FROM incidents WHERE id = n.id OFFSET 0) AS found WHERE i.ctid = found.ctid)
+         SELECT id AS "id!" FROM grouped WHERE lead = id"#,
+        builds as _,
+    )
+    .fetch_all(db)
+    .await
 }
 
 /// How many builds had a pair of first and current labels.

@@ -54,6 +54,7 @@ fn polled(master: &str, builds: &[(i64, i64, Outcome)]) -> Batch {
         revisions: Vec::new(),
         branch: None,
         projects: Vec::new(),
+        is_partial: false,
         configure: None,
         failed_steps: vec![Step {
             number: 5,

@@ -61,7 +61,7 @@ pub use likeliest::{ends_in_failure, is_explained, likeliest};
 pub use merge::merge;
 pub use model::*;
 pub use notification::looks_like_notification;
-pub use scan::{read_passages, scan_failed_passages, scan_passages, scan_text};
+pub use scan::{LONGEST_TEXT, read_passages, scan_failed_passages, scan_passages, scan_text};
 pub use scanner::Scanner;
 pub use signature::Signature;
 pub use test_name::TestName;

@@ -8,13 +8,23 @@ use crate::draft::Draft;
 use crate::formats::{self, junit};
 use crate::likeliest::{is_explained, likeliest};
 use crate::text::{self, Row, transport};
-use crate::{Failure, Findings, Outcome, Passage, Retried, merge, notification, reproducer};
+use crate::{
+    Failure, Findings, Outcome, Passage, Retried, Scanner, merge, notification, reproducer,
+};
+
+/// A longer text is read as a log is, which bounds the time and memory that it takes.
+pub const LONGEST_TEXT: usize = 1 << 20;
+/// A notification says what it is within this many bytes.
+const HEAD: usize = 16 << 10;
 
 /// Reads a message's body.
 ///
 /// Prose and patches that only mention a failure show none. A failed build's notification always
 /// has a failure: one of kind [`Kind::Other`](crate::Kind::Other) if its excerpt shows no cause.
-pub fn scan_text(text: &str, profile: &Profile) -> Findings {
+pub fn scan_text(text: &str, profile: &'static Profile) -> Findings {
+    if text.len() > LONGEST_TEXT {
+        return scan_long_text(text, profile);
+    }
     let text = transport::plain_text(text);
     let may_notify = notification::may_be_in(&text);
     if !may_notify && !formats::ALL.markers.is_in(text.as_bytes()) {
@@ -41,6 +51,21 @@ pub fn scan_text(text: &str, profile: &Profile) -> Findings {
         findings.reproducer = reproducer::read(&rows, &findings.failures);
     }
     findings
+}
+
+fn scan_long_text(text: &str, profile: &'static Profile) -> Findings {
+    let mut scanner = Scanner::new(profile);
+    scanner.feed(text.as_bytes());
+    let scanned = scanner.finish();
+    let head = scan_text(&text[..text.floor_char_boundary(HEAD)], profile);
+    Findings {
+        failures: Some(scanned.failures)
+            .filter(|all| !all.is_empty())
+            .unwrap_or(head.failures),
+        retried: scanned.retried,
+        reproducer: None,
+        ..head
+    }
 }
 
 /// Reads the passages that a [`Scanner`](crate::Scanner) kept, and finds the same failures as it did.

@@ -1,6 +1,7 @@
 //! From the verdict on an episode to the verdict on each change.
 
 use botwatch_domain::{ChangeRef, Confidence, Label};
+use rustc_hash::FxHashSet;
 
 use crate::cause::{Cause, FailedIx};
 use crate::episode::Episode;
@@ -29,18 +30,22 @@ pub struct Blame<'a> {
     ranked: Vec<Ranked<'a>>,
 }
 
+/// Where a change stands among a build's. Changes that stand alike get one verdict.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    Culprit,
+    /// What the builders showed rules it out.
+    Out,
+    Likeliest,
+    Suspect,
+}
+
 impl<'a> Blame<'a> {
-    /// `of_episode` gives the verdict on the failure's episode.
-    pub fn new(
-        snapshot: &'a Snapshot<'a>,
-        failed: FailedIx,
-        failure: &Failure,
-        of_episode: impl FnOnce() -> Verdict,
-    ) -> Self {
+    pub fn new(snapshot: &'a Snapshot<'a>, failed: FailedIx, failure: &Failure) -> Self {
         let (episode, streak) = snapshot.place(failed);
         let own = snapshot.cause.ruling(failed, failure, snapshot.time);
         let ruling = own.or_else(|| snapshot.ruling_on_culprit(episode));
-        let verdict = ruling.map_or_else(of_episode, Ruling::verdict);
+        let verdict = ruling.map_or_else(|| snapshot.verdict(episode).clone(), Ruling::verdict);
         let episode = &snapshot.episodes[episode];
         let ranked = match streak.opening() == failed && !verdict.label.clears() {
             true => rank(snapshot.cause, episode, snapshot.time),
@@ -85,7 +90,7 @@ impl<'a> Blame<'a> {
         let [first, _, ..] = &self.ranked[..] else {
             return None;
         };
-        let (name, suspects) = (self.name(first.suspect.change), self.ranked.len());
+        let (name, suspects) = (self.name(first.suspect.change), self.episode.range.len());
         let why = first.why(self.cause.history);
         let why = why
             .as_deref()
@@ -107,30 +112,52 @@ impl<'a> Blame<'a> {
     pub fn candidates(&self) -> &[ChangeIx] {
         match self.previous() {
             Some(_) => &[],
-            None => self.streak.range.as_deref().unwrap_or_default(),
+            None => self.streak.suspects(),
         }
     }
 
-    /// Did `change` cause the failure? `None` asks about whatever changes the build has.
-    pub fn on(&self, change: Option<ChangeIx>) -> Verdict {
+    /// How each of some changes stands.
+    pub fn standings(&self, changes: &[ChangeIx]) -> Vec<Standing> {
+        let (label, suspects) = (self.verdict.label, &self.episode.suspects);
+        if label.clears() || self.previous().is_some() {
+            return vec![Standing::Suspect; changes.len()];
+        }
+        let culprit = self.culprit().filter(|_| label == Label::Real);
+        let is_any_left = suspects.first().is_some_and(|it| it.vain_revert.is_none());
+        let mut left = FxHashSet::default();
+        if label == Label::Real && is_any_left {
+            left.extend(self.episode.range.iter().copied());
+            for reverted in suspects.iter().filter(|it| it.vain_revert.is_some()) {
+                left.remove(&reverted.change);
+            }
+        }
+        let likeliest = self.ranked.first().map(|it| it.suspect.change);
+        let standing = |&change: &ChangeIx| match culprit {
+            Some(culprit) if self.name(change).is(culprit) => Standing::Culprit,
+            Some(_) => Standing::Out,
+            None if !left.is_empty() && !left.contains(&change) => Standing::Out,
+            None if likeliest.is_none_or(|it| it == change) => Standing::Likeliest,
+            None => Standing::Suspect,
+        };
+        changes.iter().map(standing).collect()
+    }
+
+    /// The suspects, likeliest first.
+    pub fn ranked(&self) -> impl Iterator<Item = ChangeIx> {
+        self.ranked.iter().map(|it| it.suspect.change)
+    }
+
+    /// Did a change that stands so cause the failure? `None` asks about whatever changes the build has.
+    pub fn on(&self, change: Option<Standing>) -> Verdict {
         match (self.verdict.label, self.previous()) {
             (label, _) if label.clears() => self.verdict.clone(),
-            (_, Some(previous)) => {
-                let mut verdict = already_failing(self.cause, previous);
-                if self.ruling.is_some() {
-                    verdict.reasons.extend(self.verdict.reasons.clone());
-                }
-                verdict
-            }
+            (_, Some(previous)) => continued(self.cause, previous, self.ruling),
             (Label::Real, None) => self.for_real_break(change),
             _ => {
                 let mut verdict = self.verdict.clone();
                 verdict.reasons.splice(1..1, self.likeliest());
                 // What leans to a break leans only to its likeliest suspect.
-                let is_first = self
-                    .ranked
-                    .first()
-                    .is_none_or(|it| change.is_none_or(|change| change == it.suspect.change));
+                let is_first = change != Some(Standing::Suspect);
                 verdict
                     .leans
                     .take_if(|leans| *leans == Label::Real && !is_first);
@@ -139,24 +166,17 @@ impl<'a> Blame<'a> {
         }
     }
 
-    fn for_real_break(&self, change: Option<ChangeIx>) -> Verdict {
+    fn for_real_break(&self, change: Option<Standing>) -> Verdict {
         let suspects = &self.episode.suspects;
-        let is_out = |change| {
-            suspects
-                .iter()
-                .all(|it| it.change != change || it.vain_revert.is_some())
-        };
         let is_any_left = suspects.first().is_some_and(|it| it.vain_revert.is_none());
         match (change, self.culprit()) {
-            (Some(change), Some(culprit)) if self.name(change).is(culprit) => {
-                self.on_culprit(culprit)
-            }
+            (Some(Standing::Culprit), Some(culprit)) => self.on_culprit(culprit),
             (Some(_), Some(culprit)) => {
                 let text = format!("{culprit} caused this failure.");
                 let reason = Reason::new("other_culprit", Label::Preexisting, text);
                 self.despite_the_break(reason.citing([Source::Change(culprit.clone())]))
             }
-            (Some(change), None) if is_any_left && is_out(change) => {
+            (Some(Standing::Out), None) => {
                 let text = "It is a real break, but what the builders showed narrows it down to other changes.";
                 let reason = Reason::new("outside_range", Label::Preexisting, text);
                 self.despite_the_break(reason.citing(self.cited_suspects()))
@@ -165,7 +185,7 @@ impl<'a> Blame<'a> {
                 self.verdict.clone()
             }
             _ => {
-                let text = match suspects.len() {
+                let text = match self.episode.range.len() {
                     0 => "It looks like a real break, but it is not known which changes were new in this build.".into(),
                     _ if !is_any_left => "It is a real break, but a revert of what was new in this build did not end it.".into(),
                     n => format!("It is a real break, but nothing singles out one of the {} that could have made it.", count(n, "change")),
@@ -185,7 +205,7 @@ impl<'a> Blame<'a> {
 
     fn on_culprit(&self, culprit: &ChangeRef) -> Verdict {
         let mut verdict = self.verdict.clone();
-        let (batch, shared) = (self.candidates().len(), self.episode.suspects.len());
+        let (batch, shared) = (self.candidates().len(), self.episode.range.len());
         if batch <= 1 || self.ruling.is_some() {
             return verdict;
         }
@@ -230,7 +250,18 @@ impl<'a> Blame<'a> {
 }
 
 /// The verdict on a build whose builder was failing this way already, in `previous`.
-pub fn already_failing(cause: &Cause, previous: FailedIx) -> Verdict {
+pub fn continued(cause: &Cause, previous: FailedIx, ruling: Option<&Ruling>) -> Verdict {
+    let mut verdict = already_failing(cause, previous);
+    match ruling.map(Ruling::verdict) {
+        Some(ruled) if ruled.label.clears() => return ruled,
+        ruled => verdict
+            .reasons
+            .extend(ruled.into_iter().flat_map(|it| it.reasons)),
+    }
+    verdict
+}
+
+fn already_failing(cause: &Cause, previous: FailedIx) -> Verdict {
     let previous = &cause.failed[previous];
     let symptom = previous.symptom();
     let (label, confidence, how) = match symptom.weak && !symptom.is_machine_trouble() {

@@ -1,17 +1,21 @@
 //! The builds that show one cause, and what their builders did before and after each.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
+use std::cell::{OnceCell, RefCell};
+use std::ops::Range;
 use std::sync::Arc;
 
-use botwatch_domain::{CauseId, Outcome, Stage};
+use botwatch_domain::{BuildId, CauseId, Outcome, Stage};
 use index_vec::{IndexVec, define_index_type};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
-use crate::history::{Build, BuildIx, BuilderIx, ChangeIx, Commit, Failure, History, Retry};
+use crate::history::{Build, BuildIx, BuilderIx, ChangeIx, Failure, History, Retry};
+use crate::index::{Between, Changes};
 use crate::ruling::{Ruling, Target};
 use crate::symptom::Symptom;
-use crate::time::Time;
-use crate::touch::{Touch, touch};
+use crate::time::{LOOK_BACK, Time};
+use crate::touch::{Failing, Touch, same_file};
+use crate::words::file_name;
 
 /// How many builds from a failure the engine looks for one that is free of it.
 pub const REACH: i64 = 200;
@@ -27,10 +31,14 @@ pub struct Cause<'a> {
     pub history: &'a History,
     /// By builder, and then in the order of each builder's builds.
     pub failed: IndexVec<FailedIx, FailedBuild<'a>>,
-    /// The builds in which one of its tests passed on a retry.
+    /// The builds in which one of its tests passed on a retry, oldest first.
     pub retries: &'a [Retry],
-    /// Remembers [`Cause::touch`], because a long incident asks the same thousands of times.
-    touches: RefCell<HashMap<(ChangeIx, *const Symptom), Touch>>,
+    /// When each build that a master confirmed on a branch showed it, in order.
+    seen: Vec<Time>,
+    /// The symptoms of a build's failures, for each distinct set of them.
+    symptoms: Vec<Symptoms>,
+    /// Remembers [`Cause::changes_between`], which every snapshot asks again.
+    ranges: RefCell<FxHashMap<(BuildId, BuildId, FailedIx), Option<Changes>>>,
 }
 
 /// A build that shows the cause, in one failure or in hundreds.
@@ -39,6 +47,29 @@ pub struct FailedBuild<'a> {
     index: BuildIx,
     pub build: &'a Build,
     pub failures: Vec<&'a Failure>,
+    /// Where the failed builds of its builder are among the cause's.
+    peers: Range<FailedIx>,
+    /// Its entry in [`Cause::symptoms`].
+    symptoms: usize,
+    /// The builds of its streak that are on the other side of a [`Gap`].
+    across: [Option<FailedIx>; 2],
+    pub left_out_before: usize,
+}
+
+/// Builds in a row that show the cause, and that the engine is not told of.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gap {
+    pub after: BuildId,
+    pub before: BuildId,
+    pub builds: usize,
+}
+
+/// Most builds of an incident fail in just the same tests, so what follows from those is kept once.
+#[derive(Default)]
+struct Symptoms {
+    failing: OnceCell<Vec<Failing>>,
+    named: OnceCell<Vec<ChangeIx>>,
+    touches: RefCell<FxHashMap<ChangeIx, Touch>>,
 }
 
 /// What a builder is next known to have done, before or after a failed build.
@@ -104,6 +135,7 @@ impl<'a> Cause<'a> {
         history: &'a History,
         failures: &'a [Failure],
         retries: &'a [Retry],
+        gaps: &[Gap],
     ) -> Self {
         let placed = failures
             .iter()
@@ -114,22 +146,55 @@ impl<'a> Cause<'a> {
             let builder = &history.builders[builder].name;
             (builder, build, failure.signature.0.cast_unsigned())
         });
-        let failed = placed.chunk_by(|a, b| a.0 == b.0).map(|same| {
-            let (builder, index) = same[0].0;
-            FailedBuild {
-                builder,
-                index,
-                build: &history.builders[builder].builds[index],
-                failures: same.iter().map(|&(_, failure)| failure).collect(),
+        let (mut failed, mut kinds) = (IndexVec::new(), FxHashMap::default());
+        for of_builder in placed.chunk_by(|a, b| a.0.0 == b.0.0) {
+            let builds = of_builder.chunk_by(|a, b| a.0 == b.0);
+            let peers = failed.next_idx()..failed.next_idx() + builds.clone().count();
+            for same in builds {
+                let ((builder, index), count) = (same[0].0, kinds.len());
+                let symptoms = Vec::from_iter(same.iter().map(|it| Arc::as_ptr(&it.1.symptom)));
+                failed.push(FailedBuild {
+                    builder,
+                    index,
+                    build: &history.builders[builder].builds[index],
+                    failures: same.iter().map(|&(_, failure)| failure).collect(),
+                    peers: peers.clone(),
+                    symptoms: *kinds.entry(symptoms).or_insert(count),
+                    across: [None; 2],
+                    left_out_before: 0,
+                });
             }
-        });
-        Self {
+        }
+        let builds = failed.iter().map(|it: &FailedBuild| it.build);
+        let on_branches = builds.filter(|it| it.confirmed && !it.purpose.is_proposal());
+        let mut seen = Vec::from_iter(on_branches.filter_map(|it| it.finished));
+        seen.sort_unstable();
+        let mut cause = Self {
             id,
             history,
-            failed: failed.collect(),
+            failed,
             retries,
-            touches: RefCell::default(),
+            seen,
+            symptoms: kinds.values().map(|_| Symptoms::default()).collect(),
+            ranges: RefCell::default(),
+        };
+        gaps.iter().for_each(|gap| cause.bridge(gap));
+        cause
+    }
+
+    fn bridge(&mut self, gap: &Gap) {
+        let find = |id| self.failed.position(|it| it.build.id == id);
+        if let Some((after, before)) = find(gap.after).zip(find(gap.before)) {
+            self.failed[after].across[1] = Some(before);
+            self.failed[before].across[0] = Some(after);
+            self.failed[before].left_out_before = gap.builds;
         }
+    }
+
+    /// Whether a master had seen it on a branch in the days before a time.
+    pub fn was_seen_lately(&self, time: Time) -> bool {
+        let earlier = &self.seen[..self.seen.partition_point(|&seen| seen < time)];
+        earlier.last().is_some_and(|&seen| seen >= time - LOOK_BACK)
     }
 
     /// What people had ruled on one of the failures by `time`.
@@ -151,18 +216,41 @@ impl<'a> Cause<'a> {
 
     /// How near a change comes to any of a build's failures.
     pub fn touch(&self, change: ChangeIx, failed: FailedIx, time: Time) -> Touch {
-        let files = self.history.changes[change].files_at(time);
-        if files.is_empty() {
+        if self.history.changes[change].files_at(time).is_empty() {
             return Touch::Apart;
         }
-        let mut known = self.touches.borrow_mut();
-        let touches = self.failed[failed].failures.iter().map(|failure| {
-            known
-                .entry((change, Arc::as_ptr(&failure.symptom)))
-                .or_insert_with(|| touch(files, &failure.symptom, self.history.profile))
-                .clone()
-        });
-        touches.max().unwrap_or(Touch::Apart)
+        let (own, history) = (&self.failed[failed], self.history);
+        let symptoms = &self.symptoms[own.symptoms];
+        let nearest = || {
+            let failing = own
+                .failures
+                .iter()
+                .map(|it| Failing::new(&it.symptom, history.profile));
+            let failing = symptoms.failing.get_or_init(|| failing.collect());
+            let touches = failing
+                .iter()
+                .map(|it| it.touch(history.changed_files(change)));
+            touches.max().unwrap_or(Touch::Apart)
+        };
+        let mut known = symptoms.touches.borrow_mut();
+        known.entry(change).or_insert_with(nearest).clone()
+    }
+
+    /// The changes to a file that any of a build's failures names, in order.
+    pub fn named(&self, failed: FailedIx) -> &[ChangeIx] {
+        let (own, history) = (&self.failed[failed], self.history);
+        self.symptoms[own.symptoms].named.get_or_init(|| {
+            let mut named = Vec::new();
+            for path in own.failures.iter().flat_map(|it| it.symptom.paths()) {
+                named.extend(history.changing(file_name(path)).iter().filter(|&&change| {
+                    let mut files = history.changes[change].files.iter();
+                    files.any(|file| same_file(file, path))
+                }));
+            }
+            named.sort_unstable();
+            named.dedup();
+            named
+        })
     }
 
     /// The changes that `build` has and `base` lacks, and that could start or end the failure in
@@ -172,35 +260,44 @@ impl<'a> Cause<'a> {
         base: &Build,
         build: &Build,
         failed: FailedIx,
-    ) -> Option<Vec<ChangeIx>> {
-        let could_matter = |commit: &&Commit| {
-            let is_named =
-                || matches!(self.touch(commit.change, failed, Time::MAX), Touch::File(_));
-            self.history.bears_on(build, commit) || is_named()
+    ) -> Option<Changes> {
+        let find = || {
+            let Between { all, bearing } = self.history.between(base, build)?;
+            if all.len() == bearing.len() || self.named(failed).is_empty() {
+                return Some(bearing);
+            }
+            let (named, mut bearing) = (self.named(failed), bearing.iter().peekable());
+            let could_matter = |change: &&ChangeIx| {
+                bearing.next_if_eq(change).is_some() || named.binary_search(change).is_ok()
+            };
+            Some(all.iter().filter(could_matter).copied().collect())
         };
-        let commits = self.history.commits_between(base, build)?;
-        Some(
-            commits
-                .filter(could_matter)
-                .map(|commit| commit.change)
-                .collect(),
-        )
+        let mut known = self.ranges.borrow_mut();
+        known
+            .entry((base.id, build.id, failed))
+            .or_insert_with(find)
+            .clone()
     }
 
     pub fn before(&self, failed: FailedIx, time: Time) -> Neighbour<'a> {
         let own = &self.failed[failed];
+        if let Some(earlier) = own.across[0] {
+            return Neighbour::Failed(earlier);
+        }
         if own.build.blamed.is_some() && !own.build.confirmed {
             // The build before passed, or the bot would have kept quiet.
             return Neighbour::Unobserved;
         }
-        let earlier = self.builds_of(own).take(own.index.index()).rev();
+        let earlier = self.builds_of(own)[..own.index].iter_enumerated().rev();
         self.walk(own, earlier, Direction::Earlier, time)
     }
 
     pub fn after(&self, failed: FailedIx, time: Time) -> Neighbour<'a> {
         let own = &self.failed[failed];
-        let later = self.builds_of(own).skip(own.index.index() + 1);
-        match self.walk(own, later, Direction::Later, time) {
+        if let Some(later) = own.across[1] {
+            return Neighbour::Failed(later);
+        }
+        match self.walk(own, self.builds_after(own), Direction::Later, time) {
             Neighbour::NotYet if !own.build.confirmed => Neighbour::Unobserved,
             neighbour => neighbour,
         }
@@ -210,7 +307,7 @@ impl<'a> Cause<'a> {
     /// reports only a builder that was green, so this shows a recovery where passes are not known.
     pub fn next_reported(&self, failed: FailedIx, time: Time) -> Option<&'a Build> {
         let own = &self.failed[failed];
-        let mut later = self.builds_of(own).skip(own.index.index() + 1);
+        let mut later = self.builds_after(own);
         let (_, next) = later.find(|(_, build)| build.is_known_at(time))?;
         let has_gap = next.number.number > own.build.number.number + 1;
         let is_reported = next.blamed.is_some() && own.is_on_branch_of(next);
@@ -226,21 +323,26 @@ impl<'a> Cause<'a> {
             .filter(|_| own.build.purpose.is_proposal())?;
         let proposals = self
             .builds_of(own)
+            .iter_enumerated()
             .rev()
             .take_while(|(_, it)| it.purpose.is_proposal());
         let mut rebuilds =
             proposals.filter(|(_, it)| it.blamed == Some(version) && it.is_known_at(time));
-        let good = rebuilds
-            .find(|&(index, it)| own.is_retested_by(it) && self.find(own.builder, index).is_none());
+        let good =
+            rebuilds.find(|&(index, it)| own.is_retested_by(it) && self.find(own, index).is_none());
         good.map(|(_, build)| build)
     }
 
-    fn builds_of(
+    fn builds_of(&self, own: &FailedBuild) -> &'a IndexVec<BuildIx, Build> {
+        &self.history.builders[own.builder].builds
+    }
+
+    fn builds_after(
         &self,
         own: &FailedBuild,
-    ) -> impl DoubleEndedIterator<Item = (BuildIx, &'a Build)> + ExactSizeIterator + use<'a> {
-        let builds = &self.history.builders[own.builder].builds;
-        builds.iter_enumerated()
+    ) -> impl Iterator<Item = (BuildIx, &'a Build)> + use<'a> {
+        let builds = self.builds_of(own);
+        (own.index.index() + 1..builds.len()).map(|index| (index.into(), &builds[index]))
     }
 
     /// Steps through `builds`, which lead away from `own`, to the first that tells anything.
@@ -270,7 +372,7 @@ impl<'a> Cause<'a> {
                 return Neighbour::Unobserved;
             }
             reached = reached.max(distance);
-            if let Some(failed) = self.find(own.builder, index) {
+            if let Some(failed) = self.find(own, index) {
                 return Neighbour::Failed(failed);
             }
             if own.is_retested_by(build) {
@@ -280,17 +382,13 @@ impl<'a> Cause<'a> {
         Neighbour::NotYet
     }
 
-    /// A build among the failed ones, if it shows the cause.
-    fn find(&self, builder: BuilderIx, build: BuildIx) -> Option<FailedIx> {
-        if self.history.builders[builder].builds[build].outcome != Outcome::Failed {
+    /// Another build of the same builder among the failed ones, if it shows the cause.
+    fn find(&self, own: &FailedBuild, build: BuildIx) -> Option<FailedIx> {
+        if self.builds_of(own)[build].outcome != Outcome::Failed {
             return None;
         }
-        let key = |builder: BuilderIx, build| (&self.history.builders[builder].name, build);
-        let found = self
-            .failed
-            .binary_search_by_key(&key(builder, build), |failed| {
-                key(failed.builder, failed.index)
-            });
-        found.ok()
+        let peers = &self.failed[own.peers.clone()];
+        let found = peers.binary_search_by_key(&build, |failed| failed.index);
+        Some(own.peers.start + found.ok()?)
     }
 }

@@ -3,11 +3,11 @@
 //! A test that fails a fifth of the time will start on five builders at once, and will fail four
 //! times running. The rate is learnt from blips: short streaks that ended with nothing repaired.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use crate::episode::Episode;
 use crate::streak::Streak;
-use crate::time::{DAY, LOOK_AHEAD, LOOK_BACK, Time};
+use crate::time::{DAY, Time};
 
 /// A builder's blips count towards the rate if they are this close. Rarer ones explain nothing.
 const CLOSE: Time = 3 * DAY;
@@ -26,11 +26,9 @@ pub struct Odds {
     pub blips: i64,
 }
 
-/// Running totals over the episodes of a cause, in the order in which they became known.
-pub struct Chance(Vec<(Time, Totals)>);
-
-#[derive(Clone, Copy, Default)]
-struct Totals {
+/// Totals over some episodes of a cause.
+#[derive(Default)]
+pub struct Chance {
     /// Blips, and the episodes that have any.
     blips: i64,
     episodes: i64,
@@ -42,10 +40,10 @@ struct Totals {
 
 impl Chance {
     pub fn new<'a>(episodes: impl Iterator<Item = &'a Episode<'a>>) -> Self {
-        let mut dated: Vec<_> = episodes.filter_map(|it| Some((it.began()?, it))).collect();
-        dated.sort_by_key(|&(began, _)| began);
-        let (mut totals, mut latest) = (Totals::default(), HashMap::new());
-        let add = |(began, episode): (Time, &'a Episode)| {
+        let mut episodes = Vec::from_iter(episodes);
+        episodes.sort_by_key(|it| it.began());
+        let (mut totals, mut latest) = (Self::default(), FxHashMap::default());
+        for episode in episodes {
             totals.episodes += i64::from(blips(episode).next().is_some());
             for blip in blips(episode) {
                 totals.blips += 1;
@@ -59,40 +57,33 @@ impl Chance {
                     totals.runs += runs;
                 }
             }
-            (began, totals)
-        };
-        Self(dated.into_iter().map(add).collect())
+        }
+        totals
     }
 
     /// `None` if the cause seldom shows by itself, or if the episode is too small to need explaining.
     pub fn odds(&self, episode: &Episode) -> Option<Odds> {
-        let until = |time: Time| {
-            let known = self.0.partition_point(|&(began, _)| began <= time);
-            self.0[..known].last().map(|it| it.1).unwrap_or_default()
-        };
-        let began = episode.began().filter(|_| !episode.is_seen_once())?;
-        let (from, to) = (until(began - LOOK_BACK), until(began + LOOK_AHEAD));
-        let (hits, runs) = (to.hits - from.hits, to.runs - from.runs);
-        if to.repeats - from.repeats < LEAST_REPEATS {
+        if episode.began().is_none() || episode.is_seen_once() || self.repeats < LEAST_REPEATS {
             return None;
         }
+        let (hits, runs) = (self.hits, self.runs);
         let rate = (hits as f64 / runs as f64).min(0.9);
         let own = blips(episode).count() as i64;
-        let others = (to.episodes - from.episodes - own.min(1)).max(1);
-        let breadth = ((to.blips - from.blips - own) as f64 / others as f64).max(1.0);
+        let others = (self.episodes - own.min(1)).max(1);
+        let breadth = ((self.blips - own) as f64 / others as f64).max(1.0);
         // Episodes that began on no builder are never seen, so the mean breadth overstates how many
         // builders a commit can expect to fail on. This takes them back in, closely enough.
         let expected = (breadth - (1.0 - breadth).exp()).max(rate);
 
         let builders = episode.streaks.len();
-        let longest = episode.streaks.iter().map(|it| it.failed.len()).max()?;
+        let longest = episode.streaks.iter().map(Streak::length).max()?;
         let so_wide = at_least(builders, expected) / at_least(1, expected);
         let so_long = (builders as f64 * rate.powi(longest as i32 - 1)).min(1.0);
         Some(Odds {
             hits,
             runs,
             surprise: -(so_wide * so_long).ln(),
-            blips: to.blips - from.blips,
+            blips: self.blips,
         })
     }
 }

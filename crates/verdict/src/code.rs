@@ -3,11 +3,12 @@
 use std::cmp::Ordering;
 
 use botwatch_domain::MasterId;
+use serde::{Deserialize, Serialize};
 
 use crate::time::Time;
 
 /// Where a commit stands among those that a master saw.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Place {
     pub master: MasterId,
     pub position: i64,
@@ -34,18 +35,21 @@ impl Code {
 
     /// Sorts things by time, and then lets those of each master trade places until they are in its order.
     pub(crate) fn sort<T>(things: &mut Vec<T>, code: impl Fn(&T) -> Self) {
-        things.sort_by_key(|thing| code(thing).time);
-        let master = |thing: &T| code(thing).place.map(|place| place.master);
-        let mut slots: Vec<_> = things.iter().map(master).zip(0..).collect();
-        slots.sort_unstable();
-        things.sort_by_key(|thing| code(thing).place);
-        let mut placed: Vec<_> = slots
-            .into_iter()
-            .map(|(_, slot)| slot)
-            .zip(things.drain(..))
-            .collect();
-        placed.sort_by_key(|&(slot, _): &(usize, T)| slot);
-        things.extend(placed.into_iter().map(|(_, thing)| thing));
+        let codes = Vec::from_iter(things.iter().map(code));
+        let mut by_time = Vec::from_iter(0..codes.len());
+        by_time.sort_by_key(|&thing| codes[thing].time);
+        let mut slots = Vec::from_iter(0..codes.len());
+        slots.sort_by_key(|&slot| codes[by_time[slot]].place.map(|place| place.master));
+        let mut by_place = by_time;
+        by_place.sort_by_key(|&thing| codes[thing].place);
+
+        // The things are large, so each is moved only once.
+        let mut order = vec![0; codes.len()];
+        for (slot, thing) in slots.into_iter().zip(by_place) {
+            order[slot] = thing;
+        }
+        let mut unsorted = Vec::from_iter(things.drain(..).map(Some));
+        things.extend(order.into_iter().filter_map(|thing| unsorted[thing].take()));
     }
 }
 

@@ -1,18 +1,25 @@
 //! The streaks that one change could have started.
 
+use std::ops::Range;
+
 use botwatch_domain::{Nearness, Stage};
 use index_vec::{IndexVec, define_index_type};
 
-use crate::cause::Cause;
+use crate::cause::{Cause, FailedIx};
 use crate::code::Code;
-use crate::history::{Build, ChangeIx};
+use crate::history::{Build, Retry};
+use crate::index::Changes;
 use crate::streak::{Streak, streaks};
-use crate::suspect::{self, Suspect, intersection};
+use crate::suspect::{self, Suspect, cures, intersection};
 use crate::symptom::Symptom;
-use crate::time::Time;
+use crate::time::{LOOK_AHEAD, LOOK_BACK, Time};
 
 /// A streak may join one of this many latest episodes.
 const JOINABLE: usize = 8;
+
+/// An episode is compared with at most this many before it, and this many after. More would tell
+/// nothing new, and a frequent flake would cost the square of its count.
+pub const NEARBY: (usize, usize) = (32, 8);
 
 define_index_type! {
     /// One of the [`Episodes`] of a cause.
@@ -28,8 +35,14 @@ pub struct Episode<'a> {
     /// Streaks that only mail tells of, in an episode that Buildbot shows. Mail can be forged, so
     /// they share its verdict and have no say in it.
     pub echoes: Vec<Streak<'a>>,
-    /// The changes that are in every streak's range. Those with the strongest marks come first.
+    /// The changes that are in every streak's range.
+    pub range: Changes,
+    /// Those, or the shortlist of a long range. Those with the strongest marks come first.
     pub suspects: Vec<Suspect<'a>>,
+    /// The changes that could have ended it on every builder that has recovered.
+    pub cures: Option<Changes>,
+    /// The passes on a retry that are near enough to be evidence for it.
+    pub retries: &'a [Retry],
     /// What its first failure's text shows.
     pub symptom: &'a Symptom,
 }
@@ -42,6 +55,12 @@ impl<'a> Episode<'a> {
     /// When its opening build became known.
     pub fn began(&self) -> Option<Time> {
         self.opening().first.finished
+    }
+
+    /// Whether another began near enough in time to be evidence for it.
+    pub fn is_in_time_of(&self, other: &Self) -> bool {
+        let times = self.began().zip(other.began());
+        times.is_some_and(|(own, other)| (own - LOOK_BACK..=own + LOOK_AHEAD).contains(&other))
     }
 
     /// Whether Buildbot shows it, and not only mail.
@@ -86,33 +105,94 @@ impl<'a> Episode<'a> {
     }
 }
 
-/// The episodes of a cause, as they were known at `time`.
-pub fn episodes<'a>(cause: &Cause<'a>, time: Time) -> Episodes<'a> {
-    let mut episodes = Episodes::new();
+/// The episodes around one, as far as `counts` of those on either side that are on a branch and `admitted`.
+/// Mail can be forged, so it must not crowd out what Buildbot shows.
+pub fn around(
+    episodes: &Episodes,
+    index: EpisodeIx,
+    counts: (usize, usize),
+    is_admitted: impl Fn(&Episode) -> bool,
+) -> Range<EpisodeIx> {
+    let [before, after] = bounds(episodes, index, counts, is_admitted);
+    before.unwrap_or(0).into()..after.map_or(episodes.len(), |last| last + 1).into()
+}
+
+/// The first and last of those, where there are so many.
+fn bounds(
+    episodes: &Episodes,
+    index: EpisodeIx,
+    counts: (usize, usize),
+    is_admitted: impl Fn(&Episode) -> bool,
+) -> [Option<usize>; 2] {
+    let counts_too = |&other: &usize| {
+        let other = &episodes[other];
+        !other.is_proposal()
+            && (other.is_confirmed() || !episodes[index].is_confirmed())
+            && is_admitted(other)
+    };
+    let before = (0..index.index())
+        .rev()
+        .filter(counts_too)
+        .nth(counts.0 - 1);
+    let after = (index.index() + 1..episodes.len())
+        .filter(counts_too)
+        .nth(counts.1 - 1);
+    [before, after]
+}
+
+/// The episodes of some of a cause's failed builds, as they were known at `time`.
+pub fn episodes<'a>(cause: &Cause<'a>, failed: &[FailedIx], time: Time) -> Episodes<'a> {
+    let groups = group(cause, streaks(cause, failed, time));
+    let mut episodes = Episodes::with_capacity(groups.len());
     for Group {
         streaks,
         echoes,
         range,
-    } in group(cause, streaks(cause, time))
+    } in groups
     {
-        let earlier = episodes.iter().rev().flat_map(|episode| &episode.suspects);
-        let suspected_before = earlier.map(|suspect| suspect.change);
-        let suspects = suspect::investigate(cause, &streaks, &range, suspected_before, time);
+        let earlier = episodes.iter().rev().take(NEARBY.0);
+        let suspected_before = earlier.flat_map(|it| &it.suspects).map(|it| it.change);
+        let cures = cures(cause, &streaks);
+        let suspects = suspect::investigate(
+            cause,
+            &streaks,
+            (&range, cures.as_deref()),
+            suspected_before,
+            time,
+        );
         episodes.push(Episode {
             symptom: &cause.failed[streaks[0].opening()].failures[0].symptom,
+            range,
             suspects,
+            cures,
+            retries: &[],
             streaks,
             echoes,
         });
     }
+    for index in episodes.indices().filter(|_| !cause.retries.is_empty()) {
+        episodes[index].retries = retries(cause.retries, &episodes, index, time);
+    }
     episodes
+}
+
+/// Those of `all`, which are oldest first, that fall among the episodes that one is compared with.
+fn retries<'a>(all: &'a [Retry], episodes: &Episodes, index: EpisodeIx, time: Time) -> &'a [Retry] {
+    let Some(began) = episodes[index].began() else {
+        return &[];
+    };
+    let [before, after] = bounds(episodes, index, NEARBY, |_| true).map(|it| episodes[it?].began());
+    let since = before.unwrap_or(Time::MIN).max(began - LOOK_BACK);
+    let until = after.unwrap_or(time).min(time).min(began + LOOK_AHEAD);
+    let known = &all[..all.partition_point(|it| it.finished <= until.max(began))];
+    &known[known.partition_point(|it| it.finished < since.min(began))..]
 }
 
 /// Streaks, and the changes that are in all of their ranges.
 struct Group<'a> {
     streaks: Vec<Streak<'a>>,
     echoes: Vec<Streak<'a>>,
-    range: Vec<ChangeIx>,
+    range: Changes,
 }
 
 fn group<'a>(cause: &Cause, mut streaks: Vec<Streak<'a>>) -> Vec<Group<'a>> {
@@ -156,7 +236,7 @@ fn join<'a>(cause: &Cause, groups: &mut Vec<Group<'a>>, streak: Streak<'a>) {
 
 impl Group<'_> {
     /// The changes that could have started both these streaks and another, if there are any.
-    fn shares(&self, cause: &Cause, streak: &Streak) -> Option<Vec<ChangeIx>> {
+    fn shares(&self, cause: &Cause, streak: &Streak) -> Option<Changes> {
         let is_apart = |other: &Streak| {
             other.builder != streak.builder
                 && other.first.branch == streak.first.branch
@@ -165,9 +245,7 @@ impl Group<'_> {
         let symptom = cause.failed[streak.opening()].symptom();
         let is_comparable =
             streak.first.finished.is_some() && (!symptom.weak || symptom.is_machine_trouble());
-        if !(is_comparable && self.streaks.iter().all(is_apart)) {
-            return None;
-        }
-        Some(intersection(&self.range, streak.range.as_deref()?)).filter(|it| !it.is_empty())
+        let range = streak.range.as_ref().filter(|_| is_comparable)?;
+        intersection(&self.range, range).filter(|_| self.streaks.iter().all(is_apart))
     }
 }

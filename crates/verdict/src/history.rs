@@ -6,13 +6,15 @@ use std::sync::Arc;
 
 use botwatch_domain::{
     BranchId, BuildId, BuildNumber, BuilderId, ChangeRef, FailureId, Outcome, Purpose, SignatureId,
-    Stage, bears_on_build,
+    Stage,
 };
 use botwatch_profile::Profile;
 use index_vec::{IndexVec, define_index_type};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::code::{Code, Place};
+use crate::index::Index;
 use crate::lesson::Lesson;
 use crate::ruling::Ruling;
 use crate::symptom::Symptom;
@@ -34,13 +36,15 @@ define_index_type! {
     /// A change of a [`History`].
     pub struct ChangeIx = u32;
 }
+
 /// Builds and changes around some failures. It may hold more than was known at any one time.
+/// Its changes and commits must be whole before anything is judged.
 pub struct History {
     /// What is known of the repository's layout.
     pub profile: &'static Profile,
-    separate_projects: Vec<&'static str>,
+    pub(crate) separate_projects: Vec<&'static str>,
     pub(crate) builders: IndexVec<BuilderIx, Builder>,
-    indexes: HashMap<BuildId, (BuilderIx, BuildIx)>,
+    indexes: FxHashMap<BuildId, (BuilderIx, BuildIx)>,
     pub changes: IndexVec<ChangeIx, Change>,
     /// Each master's commits, in the order in which it saw them.
     pub commits: BTreeMap<Place, Commit>,
@@ -48,6 +52,7 @@ pub struct History {
     pub lessons: Vec<Lesson>,
     /// Oldest first.
     pub rulings: Vec<Ruling>,
+    pub(crate) index: Index,
 }
 
 #[derive(Debug)]
@@ -226,11 +231,12 @@ impl History {
             profile,
             separate_projects: profile.separate_projects(),
             builders: IndexVec::new(),
-            indexes: HashMap::new(),
+            indexes: FxHashMap::default(),
             changes: IndexVec::new(),
             commits: BTreeMap::new(),
             lessons: Vec::new(),
             rulings: Vec::new(),
+            index: Index::default(),
         }
     }
 
@@ -280,11 +286,6 @@ impl History {
                 .map(|(_, commit)| commit)
                 .filter(|commit| build.codebases.contains(&commit.branch))
         })
-    }
-
-    /// Whether a commit can change what a build finds, as far as its projects tell.
-    pub(crate) fn bears_on(&self, build: &Build, commit: &Commit) -> bool {
-        bears_on_build(&build.projects, &commit.projects, &self.separate_projects)
     }
 
     /// A build, as a reason cites it.

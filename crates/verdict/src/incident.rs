@@ -16,7 +16,7 @@ use crate::likeness::{Ranked, rank};
 use crate::ruling::Ruling;
 use crate::snapshot::Snapshot;
 use crate::streak::Streak;
-use crate::suspect::{Suspect, cures};
+use crate::suspect::Suspect;
 use crate::time::Time;
 use crate::verdict::Verdict;
 
@@ -65,7 +65,9 @@ pub struct IncidentStreak {
     pub first: BuildId,
     pub last: BuildId,
     pub good_after: Option<BuildId>,
+    /// Those of its builds that the engine was told of, and how many it has in all.
     pub builds: Vec<BuildId>,
+    pub length: usize,
     /// When `first` finished.
     pub began: Option<Time>,
     /// When `good_after` finished.
@@ -101,7 +103,7 @@ impl Incident {
         let ruling = rulings
             .chain(snapshot.ruling_on_culprit(root))
             .max_by_key(|ruling| ruling.made);
-        let mut verdict = ruling.map_or_else(|| snapshot.verdict(root), Ruling::verdict);
+        let mut verdict = ruling.map_or_else(|| snapshot.verdict(root).clone(), Ruling::verdict);
 
         // A preexisting failure is a real break, but none of this episode's suspects made it.
         let suspects = match verdict.label.clears() {
@@ -133,7 +135,11 @@ impl Incident {
                 .and_then(|ruling| ruling.culprit.clone())
                 .or(culprit.map(|suspect| history.changes[suspect.change].name.clone())),
             suspects: suspects.iter().take(NAMED_SUSPECTS).map(named).collect(),
-            suspect_count: suspects.len(),
+            suspect_count: if suspects.is_empty() {
+                0
+            } else {
+                episode.range.len()
+            },
             last_good: good
                 .max_by(|a, b| history.code(a).order(&history.code(b)))
                 .and_then(head),
@@ -158,31 +164,33 @@ impl IncidentStreak {
                 .iter()
                 .map(|&failed| cause.failed[failed].build.id)
                 .collect(),
+            length: streak
+                .failed
+                .iter()
+                .map(|&it| 1 + cause.failed[it].left_out_before)
+                .sum(),
             began: streak.first.finished,
             ended: streak.good_after().and_then(|build| build.finished),
         }
     }
 }
 
-/// The streaks of each incident, by the episode that it begins with. An episode that an earlier
-/// break explains belongs to that break's incident. A proposal's belongs to none.
-pub fn group<'a>(snapshot: &'a Snapshot) -> BTreeMap<EpisodeIx, Vec<&'a Streak<'a>>> {
+/// The episodes of each incident. An episode that an earlier break explains belongs to that break's
+/// incident. A proposal's belongs to none.
+pub fn group(snapshot: &Snapshot) -> impl Iterator<Item = Vec<EpisodeIx>> {
     let mut roots: IndexVec<EpisodeIx, EpisodeIx> = IndexVec::new();
     let mut incidents: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (index, episode) in snapshot.episodes.iter_enumerated() {
         let root = snapshot
             .earlier_break(index)
             .filter(|_| snapshot.verdict(index).label == Label::Preexisting)
-            .map_or(index, |earlier| roots[earlier.episode]);
+            .map_or(index, |earlier| roots[earlier]);
         roots.push(root);
         if !episode.is_proposal() {
-            incidents
-                .entry(root)
-                .or_default()
-                .extend(episode.streaks_and_echoes());
+            incidents.entry(root).or_default().push(index);
         }
     }
-    incidents
+    incidents.into_values()
 }
 
 /// The commit that says that it ends the break, or else the only one that can have.
@@ -190,7 +198,7 @@ fn remedy(cause: &Cause, episode: &Episode, culprit: Option<&Suspect>) -> Option
     if let Some(declared) = culprit.and_then(|suspect| suspect.remedy.clone()) {
         return Some(declared);
     }
-    let only_cure = || match cures(cause, &episode.streaks)?[..] {
+    let only_cure = || match episode.cures.as_ref()?[..] {
         [only] => Some(only),
         _ => None,
     };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use botwatch_domain::{ChangeRef, Confidence, Label};
 use serde::{Deserialize, Serialize};
 
+use crate::code::Place;
 use crate::time::Time;
 use crate::verdict::{Reason, Verdict};
 
@@ -15,6 +16,9 @@ pub struct Verdicts {
     /// as when the builder was failing this way already.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) changes: Vec<ChangeRef>,
+    /// Where those are too many to name, `changes` has the likeliest and these runs of commits have all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) runs: Vec<(Place, Place)>,
     pub current: Arc<Verdict>,
     /// Absent where it equals `current`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -39,6 +43,7 @@ impl Verdicts {
         let (first, current) = (first.into(), current.into());
         Self {
             changes: Vec::new(),
+            runs: Vec::new(),
             changed_at: changed_at.filter(|_| first.label != current.label),
             first: (first != current).then_some(first),
             current,
@@ -103,10 +108,11 @@ impl Verdicts {
         })
     }
 
-    /// A copy that leaves out the changes, of which a batch may have thousands.
+    /// A copy that leaves out the changes.
     fn alone(&self) -> Self {
         Self {
             changes: Vec::new(),
+            runs: Vec::new(),
             current: Arc::clone(&self.current),
             first: self.first.clone(),
             ..*self
@@ -138,18 +144,23 @@ impl Judgement {
 
     /// What stands for the judgement of a failure that the engine has not seen yet.
     pub fn pending() -> Self {
-        let text = "This failure has just arrived and is not judged yet.";
+        let text = "This failure is not judged yet.";
         Self::for_any_change(Verdicts::undecided("pending", text))
     }
 
-    /// Did the change that goes by any of `names` cause the failure?
-    pub fn on(&self, names: &[ChangeRef]) -> Verdicts {
+    /// Did the change that goes by any of `names`, and that masters saw at `places`, cause the failure?
+    pub fn on(&self, names: &[ChangeRef], places: &[Place]) -> Verdicts {
         let covering = |name: &ChangeRef| {
             self.by_change.iter().find(|verdicts| {
                 verdicts.changes.is_empty() || verdicts.changes.iter().any(|other| other.is(name))
             })
         };
-        match names.iter().find_map(covering) {
+        let holding = |place: &Place| {
+            let holds = |&(first, last): &(Place, Place)| (first..=last).contains(place);
+            self.by_change.iter().find(|it| it.runs.iter().any(holds))
+        };
+        let named = names.iter().find_map(covering);
+        match named.or_else(|| places.iter().find_map(holding)) {
             Some(verdicts) => Verdicts {
                 rank: rank(&self.ranking, names, &verdicts.current),
                 first_rank: rank(&self.first_ranking, names, verdicts.first()),
@@ -173,12 +184,12 @@ impl Judgement {
         gravest.expect("a judgement is never empty").alone()
     }
 
-    /// The changes that have verdicts of their own.
+    /// The changes that it names.
     pub fn changes(&self) -> impl Iterator<Item = &ChangeRef> {
         self.by_change.iter().flat_map(|each| &each.changes)
     }
 
-    /// The changes that are not cleared of it.
+    /// Those of them that are not cleared.
     pub fn blamed(&self) -> impl Iterator<Item = &ChangeRef> {
         self.by_change
             .iter()

@@ -1,18 +1,22 @@
 //! Draws a [`Lesson`] from a failure that was the first of its cause.
 
 use crate::cause::{FailedIx, Neighbour};
+use crate::evidence::is_first_time;
 use crate::history::ChangeIx;
 use crate::lesson::{Lesson, Settled};
 use crate::snapshot::Snapshot;
 use crate::time::Time;
 use crate::touch::Touch;
 
-/// `first_sight` is the snapshot of when the build finished.
-pub fn learn(first_sight: &Snapshot, failed: FailedIx) -> Option<Lesson> {
-    let (cause, history) = (first_sight.cause, first_sight.cause.history);
+pub fn learn(now: &Snapshot, failed: FailedIx) -> Option<Lesson> {
+    let (cause, history) = (now.cause, now.cause.history);
+    let finished = cause.failed[failed].build.finished;
+    let finished = finished.filter(|&time| !cause.was_seen_lately(time))?;
+    cause.before(failed, finished).good()?;
+    let first_sight = now.earlier(failed, finished);
     let (episode, streak) = first_sight.place(failed);
     let episode = &first_sight.episodes[episode];
-    if episode.opening().opening() != failed || !first_sight.others().is_first_time(episode) {
+    if episode.opening().opening() != failed || !is_first_time(cause, episode) {
         return None;
     }
     // Whichever later build finished first settles it, so that nothing that comes later can change it.

@@ -7,8 +7,10 @@
 //! | Module | Works out |
 //! |---|---|
 //! | `touch` | How near a change's files come to a failure |
+//! | `index` | Lookups in the changes, which all causes share |
 //! | `cause` | The builds that show the cause, and what their builders did before and after each |
 //! | `streak` | On each builder, the builds in a row that show it |
+//! | `shortlist` | Which changes of a long range are worth a close look |
 //! | `suspect` | What is known against each change that could have started them |
 //! | `episode` | The streaks that one change could have started |
 //! | `chance` | How often the cause shows whatever the change, and so what coincidence can explain |
@@ -19,7 +21,9 @@
 //! | `likeness` | Which suspects' words are most like the failure's |
 //! | `blame` | What an episode's label means for each change in a build |
 //! | `incident` | The episodes that people would call one incident |
-//! | `judge` | Each failure's verdicts at first sight and now |
+//! | `judging` | A failure's verdicts at first sight and now |
+//! | `abridge` | Which builds of a long streak need not be loaded again |
+//! | `judge` | Which failures are to be judged, and their incidents |
 //!
 //! `history`, `symptom`, `lesson` and `ruling` have what the engine is told, and `verdict` and `judgement` what
 //! it says. `report` judges people's crash reports, which are in no build.
@@ -27,6 +31,7 @@
 //! Every step sees only what was known at the time asked about. So a first verdict depends neither
 //! on the order in which things arrived nor on anything that came later.
 
+mod abridge;
 mod blame;
 mod cause;
 mod chance;
@@ -35,14 +40,17 @@ mod episode;
 mod evidence;
 mod history;
 mod incident;
+mod index;
 mod judge;
 mod judgement;
+mod judging;
 mod learn;
 mod lesson;
 mod likeness;
 mod rate;
 mod report;
 mod ruling;
+mod shortlist;
 mod snapshot;
 mod streak;
 mod suspect;
@@ -53,19 +61,23 @@ mod verdict;
 mod weigh;
 mod words;
 
+pub use abridge::Abridgement;
 pub use cause::REACH;
 pub use code::{Code, Place};
+pub use evidence::MANY_FAILURES;
 pub use history::*;
 pub use incident::{Incident, IncidentStreak, NamedSuspect};
-pub use judge::{Judged, JudgedFailures, JudgedIncident, judge, judge_builds};
+pub use judge::{Earlier, Judged, JudgedIncident, judge, judge_builds};
 pub use judgement::{Judgement, Verdicts};
+pub use judging::JudgedFailures;
 pub use lesson::{LEARN_FROM, LESSONS, Lesson, Settled};
 pub use rate::rate_interval;
 pub use report::{Report, Standpoint, judge_report};
 pub use ruling::Ruling;
+pub use snapshot::NEEDED;
 pub use symptom::{Sign, Symptom, TestPath};
 pub use time::*;
 pub use verdict::{Reason, Source, Verdict};
 
 /// Grows whenever stored verdicts should be made again.
-pub const RULES_VERSION: u32 = 3;
+pub const RULES_VERSION: u32 = 4;

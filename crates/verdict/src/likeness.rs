@@ -2,12 +2,13 @@
 //!
 //! It needs no table, so it works in any repository. It only orders: nobody is blamed for a word.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use crate::cause::Cause;
 use crate::episode::Episode;
 use crate::evidence::describe_touch;
 use crate::history::{Change, ChangeIx, History};
+use crate::streak::Streak;
 use crate::suspect::Suspect;
 use crate::symptom::Symptom;
 use crate::time::Time;
@@ -32,45 +33,41 @@ pub fn rank<'a>(cause: &Cause, episode: &'a Episode, time: Time) -> Vec<Ranked<'
         .suspects
         .iter()
         .map(|it| &cause.history.changes[it.change]);
-    let mut wanted = BTreeMap::new();
-    if episode.suspects.len() > 1 {
-        let openings = episode.streaks.iter().map(|it| &cause.failed[it.opening()]);
-        for failure in openings.flat_map(|it| &it.failures).take(FAILURES) {
-            add_words(&mut wanted, &failure.symptom, cause.history);
-        }
-    }
-    let own_words = |change: &Change| {
-        let paths = change.files_at(time).iter().map(|file| stem(file));
-        let all = paths.chain([&*change.title]).flat_map(words);
-        HashSet::<_>::from_iter(all.filter(|word| wanted.contains_key(word)))
+    let wanted = match episode.suspects.len() {
+        0 | 1 => BTreeMap::new(),
+        _ => failure_words(cause, &episode.streaks),
     };
-    let found: Vec<_> = changes.clone().map(own_words).collect();
-    // A word counts for more the fewer suspects have it.
-    let worth = |(word, weight): (&'_ String, &f64)| {
-        let holders = found.iter().filter(|own| own.contains(word)).count();
-        (
-            word.clone(),
-            weight * (found.len() as f64 / holders.max(1) as f64).ln(),
-        )
+    let has = |suspect: &Suspect, word: &String| {
+        let own = cause.history.words_of(suspect.change);
+        own.binary_search(word).is_ok()
     };
-    let mut worth: Vec<_> = wanted.iter().map(worth).filter(|it| it.1 > 0.0).collect();
+    let worth = |(word, weight)| {
+        let holders = episode.suspects.iter().filter(|it| has(it, &word)).count();
+        (word, worth(weight, holders, episode.suspects.len()))
+    };
+    let mut worth: Vec<_> = wanted
+        .into_iter()
+        .map(worth)
+        .filter(|it| it.1 > 0.0)
+        .collect();
     worth.sort_by(|a, b| b.1.total_cmp(&a.1));
 
-    let ranked =
-        episode
-            .suspects
-            .iter()
-            .zip(changes)
-            .zip(&found)
-            .map(|((suspect, change), own)| {
-                let shared = worth.iter().filter(|(word, _)| own.contains(word));
-                Ranked {
-                    suspect,
-                    score: shared.clone().map(|it| it.1).sum::<f64>()
-                        + prior(change, suspect, time),
-                    shared: shared.take(TOLD_WORDS).map(|it| it.0.clone()).collect(),
-                }
-            });
+    let ranked = episode
+        .suspects
+        .iter()
+        .zip(changes)
+        .map(|(suspect, change)| {
+            let shared = Vec::from_iter(worth.iter().filter(|(word, _)| has(suspect, word)));
+            Ranked {
+                suspect,
+                score: shared.iter().map(|it| it.1).sum::<f64>() + prior(change, suspect, time),
+                shared: shared
+                    .iter()
+                    .take(TOLD_WORDS)
+                    .map(|it| it.0.clone())
+                    .collect(),
+            }
+        });
     let mut ranked = Vec::from_iter(ranked);
     ranked.sort_by(|a, b| {
         let [a_marks, b_marks] = [a, b].map(|it| it.suspect.strong_marks());
@@ -88,6 +85,24 @@ pub fn rank<'a>(cause: &Cause, episode: &'a Episode, time: Time) -> Vec<Ranked<'
     ranked
 }
 
+/// The words of the failures that open some streaks, each with its weight.
+pub fn failure_words(cause: &Cause, streaks: &[Streak]) -> BTreeMap<String, f64> {
+    let mut wanted = BTreeMap::new();
+    let openings = streaks.iter().map(|it| &cause.failed[it.opening()]);
+    for failure in openings.flat_map(|it| &it.failures).take(FAILURES) {
+        add_words(&mut wanted, &failure.symptom, cause.history);
+    }
+    wanted
+}
+
+/// A word counts for more the fewer suspects have it.
+pub fn worth(weight: f64, holders: usize, suspects: usize) -> f64 {
+    match holders {
+        0 => 0.0,
+        _ => weight * (suspects as f64 / holders as f64).ln(),
+    }
+}
+
 fn add_words(wanted: &mut BTreeMap<String, f64>, symptom: &Symptom, history: &History) {
     let mut add = |text: &str, weight: f64| {
         for word in words(text) {
@@ -95,11 +110,7 @@ fn add_words(wanted: &mut BTreeMap<String, f64>, symptom: &Symptom, history: &Hi
             *known = weight.max(*known);
         }
     };
-    for path in symptom
-        .files
-        .iter()
-        .chain(symptom.test.iter().map(|test| &test.path))
-    {
+    for path in symptom.paths() {
         add(stem(path), 1.0);
         add(file_name(stem(path)), weight::FILE_NAME);
     }
@@ -148,8 +159,11 @@ impl Ranked<'_> {
         let (suspect, name) = (self.suspect, |change: ChangeIx| {
             &history.changes[change].name
         });
-        Some(if let Some((revert, _)) = suspect.vain_revert {
-            format!("{} reverts it, and the failure went on.", revert.change)
+        Some(if let Some(vain) = suspect.vain_revert {
+            format!(
+                "{} reverts it, and the failure went on.",
+                vain.revert.change
+            )
         } else if let Some(remedy) = &suspect.remedy {
             let verb = if remedy.is_revert {
                 "reverts"

@@ -3,11 +3,13 @@
 use crate::cause::{Cause, FailedIx, Neighbour};
 use crate::code::Code;
 use crate::history::{Build, BuilderIx, ChangeIx};
+use crate::index::Changes;
 use crate::time::{LOOK_BACK, Time};
-use crate::touch::Touch;
 
 /// A flake can fail this many times running. After that a builder is simply red.
 pub const FLAKY_RUN: usize = 3;
+/// No fact about a streak counts more of its builds than this, so the rest need not be looked at.
+pub const COUNTED: usize = 30;
 /// One pass does not end a streak that has this many builds already.
 const LONG: usize = 5;
 /// Nor does it end a cause's first streak, if there are this many builds on both sides together.
@@ -23,10 +25,10 @@ pub struct Streak<'a> {
     pub after: Neighbour<'a>,
     /// Where passes are not known: a later build by which the builder must have been green again.
     pub green_by: Option<&'a Build>,
-    /// Single builds in its midst that were free of the cause.
+    /// Single builds among its first that were free of the cause.
     pub lucky: Vec<&'a Build>,
     /// The changes that could have started it. `None` if they are not known.
-    pub range: Option<Vec<ChangeIx>>,
+    pub range: Option<Changes>,
     /// The oldest and newest code seen failing.
     pub bad_from: Code,
     pub bad_until: Code,
@@ -46,7 +48,7 @@ impl<'a> Streak<'a> {
             after: Neighbour::Unobserved,
             green_by: None,
             lucky: Vec::new(),
-            range: range.or(build.blamed.map(|change| vec![change])),
+            range: range.or(build.blamed.map(|change| [change].into())),
             bad_from: code,
             bad_until: code,
         }
@@ -56,9 +58,19 @@ impl<'a> Streak<'a> {
         self.failed[0]
     }
 
+    /// How many builds it has, or one more than are counted.
+    pub fn length(&self) -> usize {
+        self.failed.len().min(COUNTED + 1)
+    }
+
     /// Whether it is longer than a flake's usually are.
     pub fn is_long(&self) -> bool {
         self.failed.len() > FLAKY_RUN
+    }
+
+    /// Its range, or nothing if that is not known.
+    pub fn suspects(&self) -> &[ChangeIx] {
+        self.range.as_deref().unwrap_or_default()
     }
 
     pub fn good_after(&self) -> Option<&'a Build> {
@@ -71,10 +83,12 @@ impl<'a> Streak<'a> {
     }
 }
 
-/// The streaks of a cause, as they were known at `time`, by builder and then in the order of code.
-pub fn streaks<'a>(cause: &Cause<'a>, time: Time) -> Vec<Streak<'a>> {
+/// The streaks of some failed builds, as they were known at `time`. Both are by builder and then in
+/// the order of code.
+pub fn streaks<'a>(cause: &Cause<'a>, failed: &[FailedIx], time: Time) -> Vec<Streak<'a>> {
     let mut streaks: Vec<Streak> = Vec::new();
-    for (index, failed) in cause.failed.iter_enumerated() {
+    for &index in failed {
+        let failed = &cause.failed[index];
         if failed.build.finished > Some(time) {
             continue;
         }
@@ -128,7 +142,9 @@ fn join_across_lucky_passes<'a>(
             .filter(|pass| later.good_before.is_some_and(|it| it.id == pass.id));
         match pass.filter(|_| is_steady && !is_broken_anew(cause, earlier, &later, time)) {
             Some(pass) => {
-                earlier.lucky.push(pass);
+                earlier
+                    .lucky
+                    .extend((earlier.failed.len() <= COUNTED).then_some(pass));
                 earlier.failed.extend(later.failed);
                 (earlier.last, earlier.bad_until) = (later.last, later.bad_until);
                 (earlier.after, earlier.green_by) = (later.after, later.green_by);
@@ -142,11 +158,15 @@ fn join_across_lucky_passes<'a>(
 /// Whether changes explain the pass between two streaks: one that mends the first, or one that
 /// changes a file that the second names.
 fn is_broken_anew(cause: &Cause, earlier: &Streak, later: &Streak, time: Time) -> bool {
-    let suspects = earlier.range.iter().flatten();
-    let remedies = suspects.flat_map(|&change| &cause.history.changes[change].remedies);
+    let suspects = earlier.suspects();
+    let remedies = suspects
+        .iter()
+        .flat_map(|&change| &cause.history.changes[change].remedies);
     let mut remedied = remedies.filter_map(|remedy| remedy.code());
-    let is_named =
-        |&change: &ChangeIx| matches!(cause.touch(change, later.opening(), time), Touch::File(_));
+    let is_named = |&change: &ChangeIx| {
+        cause.named(later.opening()).binary_search(&change).is_ok()
+            && !cause.history.changes[change].files_at(time).is_empty()
+    };
     remedied.any(|code| earlier.bad_until < code && code <= later.bad_from)
-        || later.range.iter().flatten().any(is_named)
+        || later.suspects().iter().any(is_named)
 }

@@ -2,8 +2,12 @@
 
 use std::cmp::Reverse;
 
+use rustc_hash::FxHashSet;
+
 use crate::cause::Cause;
-use crate::history::{Change, ChangeIx, Remedy};
+use crate::history::{Build, Change, ChangeIx, Remedy};
+use crate::index::Changes;
+use crate::shortlist::shortlist;
 use crate::streak::Streak;
 use crate::time::{DAY, Time};
 use crate::touch::Touch;
@@ -21,14 +25,22 @@ pub struct Suspect<'a> {
     pub remedy: Option<Remedy>,
     /// That commit changes a file that the failure names.
     remedy_fits: bool,
-    /// A revert of the change, and which of the streaks went on after it.
-    pub vain_revert: Option<(&'a Remedy, usize)>,
+    pub vain_revert: Option<VainRevert<'a>>,
     /// A change that it relands, which was a suspect in an earlier episode.
     pub relands: Option<ChangeIx>,
     /// A commit with which the failure stopped, and which repairs this change without naming it.
     pub follow_up: Option<ChangeIx>,
     /// It is itself an attempt to repair another suspect, which is why it is near the failure.
     is_an_attempt: bool,
+}
+
+/// A revert of a suspect, after which the failure went on.
+#[derive(Clone, Copy)]
+pub struct VainRevert<'a> {
+    pub revert: &'a Remedy,
+    /// Which of the streaks went on, and its first build with the revert.
+    pub streak: usize,
+    pub build: &'a Build,
 }
 
 impl Suspect<'_> {
@@ -44,7 +56,7 @@ impl Suspect<'_> {
         ]
     }
 
-    fn marks(&self) -> ([bool; 6], bool) {
+    pub fn marks(&self) -> ([bool; 6], bool) {
         (
             self.strong_marks(),
             matches!(self.touch, Touch::Component(_)),
@@ -52,18 +64,31 @@ impl Suspect<'_> {
     }
 }
 
-/// The `changes` that could have started `streaks`, those with the strongest marks first.
+/// The changes of `range` that could have started `streaks`, those with the strongest marks first.
 ///
 /// `suspected_before` has the suspects of earlier episodes, latest first.
 pub fn investigate<'a>(
     cause: &Cause<'a>,
     streaks: &[Streak],
-    changes: &[ChangeIx],
+    (range, cures): (&Changes, Option<&[ChangeIx]>),
     suspected_before: impl Iterator<Item = ChangeIx> + Clone,
     time: Time,
 ) -> Vec<Suspect<'a>> {
     let all = &cause.history.changes;
-    let inquiry = Inquiry::new(cause, streaks, time);
+    let inquiry = Inquiry::new(cause, streaks, cures.unwrap_or_default(), time);
+    let original = |change: &Change| {
+        let mut originals = suspected_before.clone();
+        (change.relands.as_ref())
+            .and_then(|_| originals.find(|&other| change.is_reland_of(&all[other])))
+    };
+    let changes = shortlist(cause, streaks, range, |index| {
+        let change = &all[index];
+        original(change).is_some()
+            || inquiry
+                .follow_up(change)
+                .or(inquiry.citing(change))
+                .is_some()
+    });
     let touching: Vec<_> = changes
         .iter()
         .copied()
@@ -72,7 +97,6 @@ pub fn investigate<'a>(
     let suspect = |&index: &ChangeIx| {
         let change = &all[index];
         let remedy = inquiry.remedy(change);
-        let mut originals = suspected_before.clone();
         let mut touched_earlier = touching.iter().take_while(|&&other| other != index);
         Suspect {
             change: index,
@@ -80,8 +104,7 @@ pub fn investigate<'a>(
             remedy_fits: remedy.as_ref().is_some_and(|it| inquiry.fits(it)),
             remedy,
             vain_revert: inquiry.vain_revert(change),
-            relands: (change.relands.as_ref())
-                .and_then(|_| originals.find(|&other| change.is_reland_of(&all[other]))),
+            relands: original(change),
             follow_up: inquiry.follow_up(change),
             is_an_attempt: touching.contains(&index)
                 && touched_earlier.any(|&other| attempts_to_repair(change, &all[other])),
@@ -107,15 +130,25 @@ pub fn single_out<'s, 'a>(suspects: &'s [Suspect<'a>]) -> Option<&'s Suspect<'a>
 }
 
 /// The changes that could have ended the failure on every builder that has recovered.
-pub fn cures(cause: &Cause, streaks: &[Streak]) -> Option<Vec<ChangeIx>> {
+pub fn cures(cause: &Cause, streaks: &[Streak]) -> Option<Changes> {
     let range = |it: &Streak| cause.changes_between(it.last, it.good_after()?, it.opening());
     let ranges = streaks.iter().filter_map(range);
-    ranges.reduce(|shared, range| intersection(&shared, &range))
+    ranges.reduce(|shared, range| intersection(&shared, &range).unwrap_or_default())
 }
 
-pub fn intersection(a: &[ChangeIx], b: &[ChangeIx]) -> Vec<ChangeIx> {
-    let shared = a.iter().filter(|change| b.contains(change));
-    shared.copied().collect()
+/// `None` if it is empty.
+pub fn intersection(a: &Changes, b: &Changes) -> Option<Changes> {
+    let shared =
+        |is_in_b: &dyn Fn(&ChangeIx) -> bool| match a.iter().filter(|it| is_in_b(it)).count() {
+            0 => None,
+            count if count == a.len() => Some(a.clone()),
+            _ => Some(a.iter().copied().filter(is_in_b).collect()),
+        };
+    if a.len().min(b.len()) <= FEW {
+        return shared(&|change| b.contains(change));
+    }
+    let in_b = FxHashSet::from_iter(b.iter());
+    shared(&|change| in_b.contains(change))
 }
 
 fn attempts_to_repair(later: &Change, earlier: &Change) -> bool {
@@ -127,15 +160,19 @@ fn attempts_to_repair(later: &Change, earlier: &Change) -> bool {
 struct Inquiry<'s, 'a> {
     cause: &'s Cause<'a>,
     streaks: &'s [Streak<'s>],
-    cures: Vec<ChangeIx>,
+    cures: &'s [ChangeIx],
     /// Those of the cures that change a file that the failure names, or say that they repair something.
     repairs: Vec<ChangeIx>,
     time: Time,
 }
 
 impl<'s, 'a> Inquiry<'s, 'a> {
-    fn new(cause: &'s Cause<'a>, streaks: &'s [Streak<'s>], time: Time) -> Self {
-        let cures = cures(cause, streaks).unwrap_or_default();
+    fn new(
+        cause: &'s Cause<'a>,
+        streaks: &'s [Streak<'s>],
+        cures: &'s [ChangeIx],
+        time: Time,
+    ) -> Self {
         let mut inquiry = Self {
             cause,
             streaks,
@@ -159,7 +196,13 @@ impl<'s, 'a> Inquiry<'s, 'a> {
 
     /// Whether a change is to a file that the failure names.
     fn is_named(&self, change: ChangeIx) -> bool {
-        matches!(self.touch(change), Touch::File(_))
+        let names = |it: &Streak| {
+            self.cause
+                .named(it.opening())
+                .binary_search(&change)
+                .is_ok()
+        };
+        self.streaks.iter().any(names) && !self.change(change).files_at(self.time).is_empty()
     }
 
     fn fits(&self, remedy: &Remedy) -> bool {
@@ -179,14 +222,14 @@ impl<'s, 'a> Inquiry<'s, 'a> {
         let declared = self
             .known_remedies(suspect)
             .find(|it| self.may_end_with(it));
-        // "This has been failing since #7", from a commit that changes the failing test.
-        let cited = || {
-            let mut repairs = self.repairs.iter().map(|&it| self.change(it));
-            repairs
-                .find(|repair| repair.is_citing(suspect))
-                .map(Remedy::by)
-        };
+        let cited = || Some(Remedy::by(self.change(self.citing(suspect)?)));
         declared.cloned().or_else(cited)
+    }
+
+    /// "This has been failing since #7", from a commit that changes the failing test.
+    fn citing(&self, suspect: &Change) -> Option<ChangeIx> {
+        let mut repairs = self.repairs.iter().copied();
+        repairs.find(|&repair| self.change(repair).is_citing(suspect))
     }
 
     /// Whether the failure can have ended with a remedy. It cannot if a builder still failed with the
@@ -208,7 +251,7 @@ impl<'s, 'a> Inquiry<'s, 'a> {
     }
 
     /// A revert after which the failure went on, with no reland, and with which no builder recovered.
-    fn vain_revert(&self, suspect: &'a Change) -> Option<(&'a Remedy, usize)> {
+    fn vain_revert(&self, suspect: &'a Change) -> Option<VainRevert<'a>> {
         let history = self.cause.history;
         let revert = self.known_remedies(suspect).find(|it| it.is_revert)?;
         let code = revert.code().filter(|code| code.place.is_some())?;
@@ -218,18 +261,26 @@ impl<'s, 'a> Inquiry<'s, 'a> {
                     .good_after()
                     .is_some_and(|good| history.code(good) >= code)
         };
-        let went_on = |streak: &Streak| {
-            let base = streak.good_before.unwrap_or(streak.first);
-            let mut commits = history
-                .commits_between(base, streak.last)
-                .into_iter()
-                .flatten();
-            streak.last.head.is_some()
-                && streak.bad_until >= code
-                && !commits.any(|commit| self.change(commit.change).is_reland_of(suspect))
+        let went_on = |(nth, streak): (usize, &Streak)| {
+            let last = streak.last.head.filter(|_| streak.bad_until >= code)?;
+            let since = streak.good_before.unwrap_or(streak.first).head;
+            let is_relanded = history.relands().any(|(place, commit)| {
+                (since.unwrap_or(last) < place && place <= last)
+                    && streak.last.codebases.contains(&commit.branch)
+                    && self.change(commit.change).is_reland_of(suspect)
+            });
+            let mut builds = streak.failed.iter().map(|&it| self.cause.failed[it].build);
+            let build = builds
+                .find(|it| history.code(it) >= code)
+                .filter(|_| !is_relanded)?;
+            Some(VainRevert {
+                revert,
+                streak: nth,
+                build,
+            })
         };
-        let streak = self.streaks.iter().position(went_on)?;
-        (!self.streaks.iter().any(stopped_there)).then_some((revert, streak))
+        let vain = self.streaks.iter().enumerate().find_map(went_on);
+        vain.filter(|_| !self.streaks.iter().any(stopped_there))
     }
 
     /// People land several changes to the same files in a row. After a single failure, which may be a

@@ -34,6 +34,13 @@ impl Symptom {
         self.test.is_some() || !self.files.is_empty()
     }
 
+    /// Its files and its test.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &String> {
+        self.files
+            .iter()
+            .chain(self.test.iter().map(|test| &test.path))
+    }
+
     pub(crate) fn is_machine_trouble(&self) -> bool {
         matches!(self.sign, Some(Sign::Machine | Sign::OutOfMemory))
     }

@@ -1,5 +1,7 @@
 //! How near a change comes to a failure, judged by paths alone.
 
+use std::sync::Arc;
+
 use botwatch_domain::Nearness;
 use botwatch_profile::Profile;
 
@@ -15,9 +17,9 @@ pub enum Touch {
     /// It is not near, or nothing is known.
     Apart,
     /// It changes this directory, which the test covers or the failing file is in.
-    Component(String),
+    Component(Arc<str>),
     /// It changes this file: the test, the one that does not compile, or one on the stack.
-    File(String),
+    File(Arc<str>),
 }
 
 impl Touch {
@@ -31,37 +33,132 @@ impl Touch {
     }
 }
 
-pub fn touch(files: &[String], symptom: &Symptom, profile: &Profile) -> Touch {
-    let test = symptom.test.as_ref();
-    let named = || symptom.files.iter().chain(test.map(|test| &test.path));
-    let is_named = |file: &&String| named().any(|path| same_file(file, path));
-    if let Some(file) = files.iter().find(is_named) {
-        return Touch::File(file.clone());
+/// A file of a change, in the forms in which it is compared with many failures.
+pub struct ChangedFile {
+    path: Arc<str>,
+    /// Its name without the extension, in lower case.
+    name: String,
+    subject: Vec<String>,
+    /// Its directories below the project that say what it is about, in lower case.
+    directories: Vec<String>,
+}
+
+impl ChangedFile {
+    pub fn new(path: &str, profile: &Profile) -> Self {
+        let lower = path
+            .rsplit_once('.')
+            .map_or(path, |it| it.0)
+            .to_ascii_lowercase();
+        let directories = directory(&lower).split('/').skip(1);
+        let specific = directories.filter(|name| !profile.is_generic_directory(name));
+        Self {
+            path: path.into(),
+            name: file_name(&lower).to_owned(),
+            subject: subject(file_name(stem(path))),
+            directories: specific.map(str::to_owned).collect(),
+        }
+    }
+}
+
+/// A failure, in the forms in which it is compared with many files.
+pub struct Failing {
+    symptom: Arc<Symptom>,
+    profile: &'static Profile,
+    /// Its test's project.
+    project: Option<&'static str>,
+    /// The directory that says what its test is about, in lower case.
+    component: Option<String>,
+    /// What the names of its test and case are about.
+    subjects: Vec<Vec<String>>,
+}
+
+impl Failing {
+    pub fn new(symptom: &Arc<Symptom>, profile: &'static Profile) -> Self {
+        let test = symptom.test.as_ref();
+        let component = |test: &TestPath| {
+            let mut directories = directory(&test.path).rsplit('/');
+            let own = directories.find(|name| *name != "." && !profile.is_generic_directory(name));
+            let own = own.filter(|name| !name.is_empty());
+            Some(
+                own.or(profile.directory_of_suite(&test.suite))?
+                    .to_ascii_lowercase(),
+            )
+        };
+        let subjects = |test: &TestPath| {
+            let last_part = test.path.rsplit(['/', '.']).next();
+            let names = [
+                Some(file_name(stem(&test.path))),
+                last_part.filter(|it| it.starts_with("test")),
+                symptom.names.first().map(String::as_str),
+            ];
+            let subjects = names.into_iter().flatten().map(subject);
+            subjects.filter(|it| !it.is_empty()).collect()
+        };
+        Self {
+            symptom: Arc::clone(symptom),
+            profile,
+            project: test.and_then(|test| profile.project_of_suite(&test.suite)),
+            component: test.and_then(component),
+            subjects: test.map(subjects).unwrap_or_default(),
+        }
     }
 
-    let tested = test.and_then(|test| profile.project_of_suite(&test.suite));
-    let in_project = |file: &String| tested.is_none_or(|tested| project(file) == tested);
-    let is_out_of_reach =
-        |file: &String| tested.is_some_and(|tested| profile.cannot_break(project(file), tested));
-    let is_near = |file: &&String| {
-        let is_beside =
-            |path: &String| path.contains('/') && same_file(directory(file), directory(path));
-        symptom.files.iter().any(is_beside)
-            || in_project(file)
-                && test.is_some_and(|test| {
-                    covers(test, file, profile) || is_named_after(test, symptom, file)
-                })
-    };
-    match files.iter().find(is_near) {
-        Some(file) => Touch::Component(
-            file.rsplit_once('/')
-                .map_or(&**file, |(directory, _)| directory)
-                .to_owned(),
-        ),
-        None if files.is_empty() || files.iter().any(in_project) => Touch::Apart,
-        None if files.iter().all(is_out_of_reach) => Touch::OutOfReach,
-        None => Touch::OtherProject,
+    pub fn touch(&self, files: &[ChangedFile]) -> Touch {
+        let is_named =
+            |file: &&ChangedFile| self.symptom.paths().any(|it| same_file(&file.path, it));
+        if let Some(file) = files.iter().find(is_named) {
+            return Touch::File(file.path.clone());
+        }
+        let in_project =
+            |file: &ChangedFile| self.project.is_none_or(|it| project(&file.path) == it);
+        let is_out_of_reach = |file: &ChangedFile| {
+            (self.project).is_some_and(|it| self.profile.cannot_break(project(&file.path), it))
+        };
+        let is_near = |file: &&ChangedFile| {
+            self.is_beside(file)
+                || in_project(file) && (self.covers(file) || self.is_named_after(file))
+        };
+        match files.iter().find(is_near) {
+            Some(ChangedFile { path, .. }) => {
+                Touch::Component(path.rsplit_once('/').map_or(&**path, |it| it.0).into())
+            }
+            None if files.is_empty() || files.iter().any(in_project) => Touch::Apart,
+            None if files.iter().all(is_out_of_reach) => Touch::OutOfReach,
+            None => Touch::OtherProject,
+        }
     }
+
+    fn is_beside(&self, file: &ChangedFile) -> bool {
+        let mut own = self.symptom.files.iter();
+        own.any(|path| same_file(directory(&file.path), directory(path)))
+    }
+
+    /// Whether the test, or its case, has a file's name for its own: `test_add` is about `calc/add.py`.
+    fn is_named_after(&self, file: &ChangedFile) -> bool {
+        self.subjects.contains(&file.subject)
+    }
+
+    /// Whether the test is about the code in `file`: `CodeGen/X86/a.ll` is about `lib/Target/X86/B.cpp`,
+    /// and `SemaCXX/a.cpp` about `lib/Sema/B.cpp`.
+    fn covers(&self, file: &ChangedFile) -> bool {
+        let Some(component) = &self.component else {
+            return false;
+        };
+        let names_it = |part: &String| {
+            part == component
+                || part.len() >= 4
+                    && component
+                        .as_bytes()
+                        .windows(part.len())
+                        .any(|it| it == part.as_bytes())
+                || part.len() == 3 && component.starts_with(part)
+        };
+        file.name == *component || file.directories.iter().any(names_it)
+    }
+}
+
+fn subject(name: &str) -> Vec<String> {
+    words(name).filter(|word| word != "test").collect()
 }
 
 fn project(path: &str) -> &str {
@@ -69,7 +166,7 @@ fn project(path: &str) -> &str {
 }
 
 /// Whether one path is the other with directories in front. Logs show more or fewer than git does.
-fn same_file(a: &str, b: &str) -> bool {
+pub fn same_file(a: &str, b: &str) -> bool {
     let (long, short) = if a.len() < b.len() { (b, a) } else { (a, b) };
     let front = long.strip_suffix(short).filter(|_| !short.is_empty());
     front.is_some_and(|front| front.is_empty() || front.ends_with('/'))
@@ -79,60 +176,15 @@ fn directory(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(directory, _)| directory)
 }
 
-/// Whether a test, or its case, has a file's name for its own: `test_add` is about `calc/add.py`.
-fn is_named_after(test: &TestPath, symptom: &Symptom, file: &str) -> bool {
-    let subject = |name: &str| Vec::from_iter(words(name).filter(|word| word != "test"));
-    let tested = subject(file_name(stem(file)));
-    let last_part = test.path.rsplit(['/', '.']).next();
-    let names = [
-        Some(file_name(stem(&test.path))),
-        last_part.filter(|it| it.starts_with("test")),
-    ];
-    let mut names = names
-        .into_iter()
-        .flatten()
-        .chain(symptom.names.first().map(String::as_str));
-    !tested.is_empty() && names.any(|name| subject(name) == tested)
-}
-
-/// Whether a test is about the code in `file`: `CodeGen/X86/a.ll` is about `lib/Target/X86/B.cpp`,
-/// and `SemaCXX/a.cpp` about `lib/Sema/B.cpp`.
-fn covers(test: &TestPath, file: &str, profile: &Profile) -> bool {
-    let specific = |name: &&str| !profile.is_generic_directory(name);
-    let subject = directory(&test.path)
-        .rsplit('/')
-        .filter(|name| *name != ".")
-        .find(specific);
-    let Some(subject) = subject
-        .filter(|name| !name.is_empty())
-        .or(profile.directory_of_suite(&test.suite))
-    else {
-        return false;
-    };
-    let subject = subject.to_ascii_lowercase();
-    let stem = file
-        .rsplit_once('.')
-        .map_or(file, |(stem, _)| stem)
-        .to_ascii_lowercase();
-    let (directories, name) = stem.rsplit_once('/').unwrap_or(("", &stem));
-    let names_subject = |part: &str| {
-        part == subject
-            || part.len() >= 4 && subject.contains(part)
-            || part.len() == 3 && subject.starts_with(part)
-    };
-    name == subject
-        || directories
-            .split('/')
-            .skip(1)
-            .filter(specific)
-            .any(names_subject)
-}
-
 #[cfg(test)]
 mod tests {
     use botwatch_profile::LLVM;
 
     use super::*;
+
+    fn touch(changed: &str, symptom: &Symptom) -> Touch {
+        Failing::new(&Arc::new(symptom.clone()), &LLVM).touch(&[ChangedFile::new(changed, &LLVM)])
+    }
 
     #[test]
     fn a_change_is_as_near_as_its_nearest_file() {
@@ -222,11 +274,7 @@ mod tests {
                 }),
                 ..Symptom::default()
             };
-            assert_eq!(
-                touch(&[changed.into()], &symptom, &LLVM),
-                expected,
-                "{path} and {changed}"
-            );
+            assert_eq!(touch(changed, &symptom), expected, "{path} and {changed}");
         }
     }
 
@@ -236,7 +284,7 @@ mod tests {
             files: vec!["Value.cpp".into()],
             ..Symptom::default()
         };
-        let touch = |path: &str| touch(&[path.into()], &symptom, &LLVM);
+        let touch = |path: &str| touch(path, &symptom);
         assert_eq!(
             touch("llvm/lib/IR/Value.cpp"),
             Touch::File("llvm/lib/IR/Value.cpp".into())

@@ -14,7 +14,7 @@ pub(crate) const UNDECIDED: &str = "undecided";
 pub(crate) const VAIN_REVERT: &str = "revert_did_not_help";
 
 /// An answer to "did this change cause it?".
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Verdict {
     pub label: Label,
     pub confidence: Confidence,
@@ -25,7 +25,7 @@ pub struct Verdict {
     pub reasons: Vec<Reason>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Reason {
     /// The kind of evidence, such as `came_and_went`. A person's word is `ruling` or `report`.
     pub kind: String,
@@ -38,7 +38,7 @@ pub struct Reason {
 }
 
 /// Where a reason can be checked. Changes are of the repository that the failure's master builds.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Source {
     Build {

@@ -54,7 +54,7 @@ fn points(fact: &Evidence) -> (Label, i32) {
         },
         E::SeveralBuilders(streaks) => (Real, (3 * streaks.len() as i32).min(15)),
         // A flake can fail three times running.
-        E::Persisted(streak) => (Real, (2 * streak.failed.len() as i32 - 4).clamp(0, 24)),
+        E::Persisted(streak) => (Real, (2 * streak.length() as i32 - 4).clamp(0, 24)),
         E::LuckyPass(_) => (Flaky, 1),
         E::Together(..) => (Real, 2),
         E::Frequent(odds, _) if is_steady(odds) => (Real, 3),
@@ -94,7 +94,7 @@ fn points(fact: &Evidence) -> (Label, i32) {
         E::GreenAgain { .. } => (Flaky, 2),
         E::SameRevision { .. } => (Flaky, 10),
         // A flaky test can catch a real fault, with another message.
-        E::PassedOnRetry(ref retries) if retries.iter().any(|it| it.is_same_cause) => (Flaky, 9),
+        E::PassedOnRetry(retries) if retries.iter().any(|it| it.is_same_cause) => (Flaky, 9),
         E::PassedOnRetry(_) => (Flaky, 4),
         E::BaseRate(ref rate, _) => base_rate(rate),
         E::OneWorker(..) => (Infra, 6),

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use botwatch_mail::{Message, Thread, is_mail};
 use botwatch_parse::{
-    Findings, Scanner, is_explained, likeliest, looks_like_notification, scan_text,
+    Findings, LONGEST_TEXT, Scanner, is_explained, likeliest, looks_like_notification, scan_text,
 };
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -171,6 +171,7 @@ fn read_message(message: Message, whole: Option<Findings>) -> Parsed {
         findings
     });
     Parsed {
+        truncated: message.text().is_some_and(|text| text.len() > LONGEST_TEXT),
         subject: Some(message.subject).filter(|subject| has_envelope && !subject.is_empty()),
         author: message.author.or(message.sender),
         pr: message.thread.filter(|thread| thread.is_pull),

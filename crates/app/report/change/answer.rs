@@ -146,7 +146,7 @@ pub async fn answer(
         &moment,
     )
     .await?;
-    let failures = blamed_failures(&builds, &judged, &names);
+    let failures = blamed_failures(&builds, &judged, &subject);
     let causes = causes(db, &moment, &failures, &caused).await?;
     let is_full = |same: &[Judged]| {
         same.len() as i64 == each
@@ -216,14 +216,15 @@ pub async fn answer(
 fn blamed_failures<'a>(
     builds: &'a [StoredBuild],
     judged: &'a [Judged],
-    names: &[ChangeRef],
+    subject: &Subject,
 ) -> Vec<BlamedFailure<'a>> {
+    let (names, places) = (&subject.names(), &subject.places());
     let of_build = |build: &'a StoredBuild| {
         let own = judged.iter().filter(move |it| it.row.build_id == build.id);
         own.map(move |failure| BlamedFailure {
             build,
             failure,
-            verdicts: failure.judgement.on(names),
+            verdicts: failure.judgement.on(names, places),
         })
     };
     builds.iter().flat_map(of_build).collect()

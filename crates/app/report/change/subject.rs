@@ -1,6 +1,7 @@
 //! The change that is asked about, by all of its names.
 
 use botwatch_domain::{ChangeRef, PrNumber};
+use botwatch_verdict::Place;
 use sqlx::PgConnection;
 
 use crate::report::names::NamedChange;
@@ -61,6 +62,11 @@ impl Subject {
 
     pub(super) fn shas(&self) -> Vec<&str> {
         self.commits.iter().map(|commit| &*commit.sha).collect()
+    }
+
+    pub(super) fn places(&self) -> Vec<Place> {
+        let places = self.commits.iter().flat_map(|commit| &commit.places.0);
+        places.copied().collect()
     }
 
     /// Whatever a judgement may call it.

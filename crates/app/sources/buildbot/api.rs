@@ -4,8 +4,12 @@ use anyhow::{Context, Result};
 use reqwest::header::ACCEPT;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 
-use super::rows::{Build, BuildRequest, Builder, Buildset, Change, Log, Row, Step, Worker};
+use super::histories::Skipped;
+use super::rows::{
+    Build, BuildRequest, Builder, Buildset, Change, Log, LogChunk, Row, Step, Worker,
+};
 use super::session::Session;
 use crate::config::Address;
 use crate::sources::http::{Host, Refused, Reply};
@@ -18,6 +22,7 @@ const IDS_A_REQUEST: usize = 200;
 pub struct Api {
     pub session: Session,
     pub base: Address,
+    pub skipped: Skipped,
 }
 
 /// Every reply is `{"PLURAL": [...], "meta": {...}}`.
@@ -31,39 +36,24 @@ struct List<T> {
         alias = "changes",
         alias = "workers",
         alias = "steps",
-        alias = "logs"
+        alias = "logs",
+        alias = "logchunks"
     )]
     rows: Vec<T>,
 }
 
-type Query = Vec<(String, String)>;
+pub type Query = Vec<(String, String)>;
 
-fn pair(key: impl ToString, value: impl ToString) -> (String, String) {
+pub fn pair(key: impl ToString, value: impl ToString) -> (String, String) {
     (key.to_string(), value.to_string())
 }
 
 impl Api {
-    /// The rows from `id` on, oldest first.
-    pub async fn from<R: Row>(&self, id: i64, limit: usize) -> Result<Vec<R>> {
-        self.rows(
-            vec![pair(format!("{}__ge", R::ID), id), pair("order", R::ID)],
-            limit,
-        )
-        .await
-    }
-
-    /// The rows below `id`, or the last of all, newest first.
-    pub async fn before<R: Row>(&self, id: Option<i64>, limit: usize) -> Result<Vec<R>> {
-        let mut query = vec![pair("order", format!("-{}", R::ID))];
-        query.extend(id.map(|id| pair(format!("{}__lt", R::ID), id)));
-        let mut rows = self.rows(query, limit).await?;
-        rows.reverse();
-        Ok(rows)
-    }
-
     pub async fn builds(&self, ids: &[i64]) -> Result<Vec<Build>> {
-        self.by_id(Build::PATH, Build::ID, ids, Build::PROPERTIES)
-            .await
+        let rows: Vec<Box<RawValue>> = self
+            .by_id(Build::PATH, Build::ID, ids, Build::PROPERTIES)
+            .await?;
+        Ok(rows.iter().filter_map(|row| self.read(row.get())).collect())
     }
 
     /// The ids of the unfinished builds from `id` on: one request, however many builders are busy.
@@ -129,16 +119,14 @@ impl Api {
         let url = self.base.join(&format!("api/v2/logs/{log}/raw"));
         match self.session.send(|host| host.download(url.clone())).await {
             Err(error) if matches!(Refused::status_of(&error), Some(404 | 410)) => Ok(None),
-            reply => reply?.not_html().map(Some),
+            reply => reply?.not_html().await.map(Some),
         }
     }
 
-    /// In the order of their ids. A master picks its changes in the order asked for, but sends them reversed.
-    async fn rows<R: Row>(&self, mut query: Query, limit: usize) -> Result<Vec<R>> {
-        query.extend(R::PROPERTIES.iter().map(|name| pair("property", name)));
-        let mut rows = self.list(R::PATH, query, limit).await?;
-        rows.sort_by_key(R::id);
-        Ok(rows)
+    /// Some of a log's lines, from the one at `offset`.
+    pub async fn lines(&self, log: i64, offset: u64, count: usize) -> Result<Vec<LogChunk>> {
+        let path = format!("logs/{log}/contents");
+        self.list(&path, vec![pair("offset", offset)], count).await
     }
 
     async fn by_id<T: DeserializeOwned>(
@@ -158,7 +146,7 @@ impl Api {
         Ok(rows)
     }
 
-    async fn list<T: DeserializeOwned>(
+    pub async fn list<T: DeserializeOwned>(
         &self,
         path: &str,
         mut query: Query,

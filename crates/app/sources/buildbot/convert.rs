@@ -47,6 +47,7 @@ pub fn build(row: &rows::Build, builder: String, details: Details) -> Option<Fin
         branch: origin.branch,
         failed_steps: details.steps,
         configure: details.configure,
+        is_partial: details.is_partial,
     })
 }
 

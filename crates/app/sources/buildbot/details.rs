@@ -1,17 +1,19 @@
 //! Fetches what a finished build's row does not say: why it ran, and what its logs show.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
 use botwatch_domain::{Outcome, Purpose};
-use futures::{FutureExt, StreamExt, stream};
+use futures::{FutureExt, Stream, StreamExt, stream};
 
 use super::api::Api;
 use super::configure::Commands;
+use super::logs::Logs;
 use super::origin::Origin;
 use super::rows::{Build, Buildset, EXCEPTION, FAILURE, Row, SUCCESS, WARNINGS};
-use super::{logs, pulls, untested};
+use super::{pulls, untested};
 use crate::ingest::Step;
 use crate::sources::http::Refused;
 
@@ -26,41 +28,59 @@ pub struct Details {
     /// Those that failed, or in a passing build those that warned.
     pub steps: Vec<Step>,
     pub configure: Option<String>,
+    /// Not all of their logs were read whole.
+    pub is_partial: bool,
 }
 
 /// A part of a build's details that could not be fetched.
 pub struct Gap {
-    /// Its name, for a person.
-    pub missing: &'static str,
+    pub missing: Missing,
     pub error: anyhow::Error,
-    /// What to store if the rest never comes.
-    pub known: Details,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Missing {
+    Buildset,
+    Logs,
+}
+
+impl Missing {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Buildset => "buildset",
+            Self::Logs => "logs",
+        }
+    }
 }
 
 /// The details of each row, or `None` for one that is running or whose turn did not come.
-pub async fn fetch(
-    api: &Api,
-    commands: &Commands,
-    rows: &[Build],
+pub async fn fetch<'a>(
+    api: &'a Api,
+    commands: &'a Commands,
+    rows: &'a [Build],
     at_once: usize,
-) -> Vec<Option<Result<Details, Gap>>> {
+) -> impl Stream<Item = Option<(Details, Option<Gap>)>> + Unpin + 'a {
     let finished: Vec<_> = rows.iter().filter(|row| row.is_finished()).collect();
     // If this fails, each build asks for itself, so that a bad one holds up no other.
-    let origins = origins(api, &finished).await.unwrap_or_default();
-    let trouble = AtomicUsize::new(0);
-    let fetch_one = async |row: &Build| {
-        let origin = origins.get(&row.id()).cloned();
-        let needs_requests = origin.is_none() || matches!(row.results, Some(WARNINGS | FAILURE));
-        if !row.is_finished() || (needs_requests && trouble.load(Ordering::Relaxed) >= MAX_TROUBLE)
-        {
-            return None;
+    let mut origins = origins(api, &finished).await.unwrap_or_default();
+    let trouble = Arc::new(AtomicUsize::new(0));
+    let fetch_one = |row: &'a Build| {
+        let (origin, trouble) = (origins.remove(&row.id()), Arc::clone(&trouble));
+        async move {
+            let needs_requests =
+                origin.is_none() || matches!(row.results, Some(WARNINGS | FAILURE));
+            if !row.is_finished()
+                || (needs_requests && trouble.load(Ordering::Relaxed) >= MAX_TROUBLE)
+            {
+                return None;
+            }
+            let (details, gap) = details(api, commands, row, origin).await;
+            trouble.fetch_add(gap.is_some().into(), Ordering::Relaxed);
+            Some((details, gap))
         }
-        let details = details(api, commands, row, origin).await;
-        trouble.fetch_add(details.is_err().into(), Ordering::Relaxed);
-        Some(details)
+        .boxed()
     };
-    let fetches: Vec<_> = rows.iter().map(|row| fetch_one(row).boxed()).collect();
-    stream::iter(fetches).buffered(at_once).collect().await
+    stream::iter(Vec::from_iter(rows.iter().map(fetch_one))).buffered(at_once)
 }
 
 async fn details(
@@ -68,7 +88,7 @@ async fn details(
     commands: &Commands,
     row: &Build,
     origin: Option<Origin>,
-) -> Result<Details, Gap> {
+) -> (Details, Option<Gap>) {
     let mut details = Details {
         origin: Origin::of(row, None),
         outcome: match row.results {
@@ -78,24 +98,26 @@ async fn details(
         },
         steps: Vec::new(),
         configure: None,
+        is_partial: false,
     };
     let mut no_origin = None;
     match origin {
         Some(origin) => details.origin = origin,
         None => match origins(api, &[row]).await {
             Ok(mut found) => details.origin = found.remove(&row.id()).unwrap_or(details.origin),
-            Err(error) => no_origin = Some(("buildset", error)),
+            Err(error) => no_origin = Some((Missing::Buildset, error)),
         },
     }
     let no_steps = add_steps(api, commands, row, &mut details).await.err();
-    match no_steps.map(|error| ("logs", error)).or(no_origin) {
-        None => Ok(details),
-        Some((missing, error)) => Err(Gap {
-            missing,
-            error,
-            known: details,
-        }),
+    if no_steps.is_some() {
+        details.is_partial = true;
+        // Only its logs tell whether a build that warned has tested anything.
+        if details.outcome == Outcome::Passed {
+            (details.outcome, details.steps) = (Outcome::Void, Vec::new());
+        }
     }
+    let gap = no_origin.or(no_steps.map(|error| (Missing::Logs, error)));
+    (details, gap.map(|(missing, error)| Gap { missing, error }))
 }
 
 async fn add_steps(
@@ -111,8 +133,9 @@ async fn add_steps(
         _ => return Ok(()),
     };
     let all = api.steps(row.id()).await?;
-    let read = logs::read(api, &all, results).await?.into_iter();
-    let (signs, steps): (Vec<_>, _) = read
+    let logs = Logs::read(api, &all, results).await;
+    details.is_partial = logs.is_cut;
+    let (signs, steps): (Vec<_>, _) = (logs.steps.into_iter())
         .map(|(step, signs)| ((step.number, signs), step))
         .unzip();
     if row.results == Some(WARNINGS) && untested::tested_nothing(&all, &signs) {
@@ -123,7 +146,7 @@ async fn add_steps(
     if details.outcome == Outcome::Failed {
         details.configure = commands.of(api, row, &all).await;
     }
-    Ok(())
+    logs.error.map_or(Ok(()), Err)
 }
 
 /// By build id. It costs two requests for many builds, and three for each generation that triggered them.

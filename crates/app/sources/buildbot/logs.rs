@@ -1,6 +1,6 @@
 //! Streams the logs of a build's steps through the parser, and keeps the passages that matter.
 
-use anyhow::{Context, Result};
+use anyhow::{Error, Result};
 use botwatch_mail::one_line;
 use botwatch_parse::{Failure, Scanned, Scanner};
 
@@ -9,50 +9,101 @@ use super::rows;
 use super::untested::Signs;
 use crate::config::PROFILE;
 use crate::ingest::{Log, Step};
+use crate::sources::http::is_of_whole_host;
 
 /// The rest of a longer log is not read.
 const MAX_LOG_BYTES: usize = 2 << 30;
 /// For one build. LLVM's lit step adds at most 20 beside `stdio`.
 const MAX_LOGS: usize = 100;
 const MAX_STEPS: usize = 100;
+/// Once this much is kept of a build's logs, no further one is read.
+const MAX_KEPT_BYTES: usize = 8 << 20;
+/// Of a log that cannot be fetched whole, this many last lines are asked for.
+const TAIL_LINES: usize = 2000;
 
-/// Reads those of a build's steps that have one of these results.
-pub async fn read(api: &Api, all: &[rows::Step], results: &[i64]) -> Result<Vec<(Step, Signs)>> {
-    let mut steps = Vec::new();
-    let mut logs_left = MAX_LOGS;
-    let is_wanted = |step: &&rows::Step| step.results.is_some_and(|its| results.contains(&its));
-    for step in all.iter().filter(is_wanted).take(MAX_STEPS) {
-        let mut listed = api.logs(step.stepid).await?;
-        listed.retain(|log| matches!(log.kind.as_str(), "s" | "t"));
-        listed.sort_by_key(|log| log.name != "stdio");
+/// What has been read of a build's logs.
+#[derive(Default)]
+pub struct Logs {
+    pub steps: Vec<(Step, Signs)>,
+    /// Why some log is missing, or has only its tail.
+    pub error: Option<Error>,
+    /// Some log is past the limits of a build.
+    pub is_cut: bool,
+}
 
-        let (mut logs, mut failures, mut signs) = (Vec::new(), Vec::new(), Signs::default());
-        for log in listed {
-            if logs_left == 0 || repeats(&log.name, &failures) {
-                continue;
-            }
-            logs_left -= 1;
-            let scanned = scan(api, log.logid, &mut signs)
-                .await
-                .with_context(|| format!("cannot read log {}", log.logid))?;
-            if let Some(scanned) = scanned {
-                signs.end_log(&scanned.failures);
-                failures.extend(scanned.failures);
-                logs.push(Log {
-                    name: one_line(&log.name),
-                    lines: scanned.lines,
-                    passages: scanned.passages,
-                });
+impl Logs {
+    /// Reads those of a build's steps that have one of these results, until a log gives nothing.
+    pub async fn read(api: &Api, all: &[rows::Step], results: &[i64]) -> Self {
+        let mut logs = Self::default();
+        let is_wanted = |step: &&rows::Step| step.results.is_some_and(|its| results.contains(&its));
+        for row in all.iter().filter(is_wanted).take(MAX_STEPS) {
+            let mut step = Step {
+                number: row.number,
+                name: one_line(&row.name),
+                logs: Vec::new(),
+            };
+            let mut signs = Signs::default();
+            let outcome = logs.read_step(api, row.stepid, &mut step, &mut signs).await;
+            logs.steps.push((step, signs));
+            if let Err(error) = outcome {
+                logs.error = Some(error);
+                break;
             }
         }
-        let step = Step {
-            number: step.number,
-            name: one_line(&step.name),
-            logs,
-        };
-        steps.push((step, signs));
+        logs
     }
-    Ok(steps)
+
+    async fn read_step(
+        &mut self,
+        api: &Api,
+        id: i64,
+        step: &mut Step,
+        signs: &mut Signs,
+    ) -> Result<()> {
+        let mut listed = api.logs(id).await?;
+        listed.retain(|log| matches!(log.kind.as_str(), "s" | "t"));
+        listed.sort_by_key(|log| log.name != "stdio");
+        let mut failures = Vec::new();
+        for log in listed {
+            if repeats(&log.name, &failures) {
+                continue;
+            }
+            let read = self
+                .steps
+                .iter()
+                .flat_map(|it| &it.0.logs)
+                .chain(&step.logs);
+            if read.clone().count() >= MAX_LOGS
+                || read.map(Log::bytes).sum::<usize>() >= MAX_KEPT_BYTES
+            {
+                self.is_cut = true;
+                continue;
+            }
+            let scanned = match scan(api, log.logid, signs).await {
+                Ok(None) => continue,
+                Ok(Some(scanned)) => scanned,
+                Err(error) => {
+                    let error = error.context(format!("cannot read log {}", log.logid));
+                    if is_of_whole_host(&error) {
+                        return Err(error);
+                    }
+                    let Ok(tail) = scan_tail(api, &log).await else {
+                        return Err(error);
+                    };
+                    self.error.get_or_insert(error);
+                    tail
+                }
+            };
+            signs.end_log(&scanned.failures);
+            failures.extend(scanned.failures);
+            step.logs.push(Log {
+                name: one_line(&log.name),
+                lines: scanned.lines,
+                passages: scanned.passages,
+            });
+        }
+        Ok(())
+    }
 }
 
 async fn scan(api: &Api, log: i64, signs: &mut Signs) -> Result<Option<Scanned>> {
@@ -68,6 +119,27 @@ async fn scan(api: &Api, log: i64, signs: &mut Signs) -> Result<Option<Scanned>>
         read += chunk.as_ref().len();
     }
     Ok(Some(scanner.finish()))
+}
+
+/// A master loads all of a log before it sends any, so a huge one can outlast a proxy's patience.
+async fn scan_tail(api: &Api, log: &rows::Log) -> Result<Scanned> {
+    let offset = log.num_lines.saturating_sub(TAIL_LINES as u64);
+    let mut scanner = Scanner::new(PROFILE);
+    for chunk in api.lines(log.logid, offset, TAIL_LINES).await? {
+        for line in chunk.content.split_inclusive('\n') {
+            // In a log of stdio, a letter before each line says which stream it is of.
+            let text = line
+                .strip_prefix(['o', 'e', 'h'])
+                .filter(|_| log.kind == "s");
+            scanner.feed(text.unwrap_or(line).as_bytes());
+        }
+    }
+    let mut scanned = scanner.finish();
+    scanned.lines += offset;
+    for passage in &mut scanned.passages {
+        passage.first_line += offset;
+    }
+    Ok(scanned)
 }
 
 /// Whether a log such as `FAIL: LLVM::a.ll` is the copy of a test's output that `stdio` has shown.

@@ -1,9 +1,11 @@
 //! Follows a Buildbot master: every build and every change, with one cursor for each.
 
 mod api;
+mod builds;
 mod configure;
 mod convert;
 mod details;
+mod histories;
 mod horizon;
 mod logs;
 mod origin;
@@ -19,13 +21,13 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use chrono::{DateTime, Utc};
 use tokio::sync::Mutex;
 
 use self::api::Api;
 use self::horizon::Horizon;
-use self::position::{Fate, History, Position, gaps};
+use self::position::{History, Position};
 use self::rows::Row;
 use self::session::{Login, Session};
 use super::http::{Hosts, Refused};
@@ -38,8 +40,6 @@ use crate::store::time;
 type Journal = super::journal::Journal<Position>;
 
 const CHANGES_A_PAGE: usize = 200;
-/// Of the builds that have waited, this many are stored together.
-const WAITING_A_BATCH: usize = 50;
 /// The workers are listed in a process's first poll, and then once in this many.
 const POLLS_A_WORKER_LIST: u32 = 10;
 const BUILDERS_FRESH_FOR: Duration = Duration::from_secs(3600);
@@ -100,7 +100,12 @@ impl Source for Buildbot {
         match (builds.reaches(self.since), changes.reaches(self.since)) {
             (true, true) => return Ok(Backfill::Done),
             (done, false) if done || changes.back_to >= builds.back_to => {
-                self.read_old_changes(journal, changes).await?
+                match self.read_old_changes(journal, changes).await {
+                    Err(error) if !done && Refused::status_of(&error) == Some(500) => {
+                        self.read_old_builds(journal, builds).await?
+                    }
+                    read => read?,
+                }
             }
             _ => self.read_old_builds(journal, builds).await?,
         }
@@ -136,22 +141,13 @@ impl Buildbot {
             api: Api {
                 session: Session::new(host, login),
                 base,
+                skipped: Default::default(),
             },
             repo: master.repo.map(|repo| repo.0),
             since: since.timestamp(),
             builders: Mutex::default(),
             polls_until_workers: AtomicU32::new(0),
         })
-    }
-
-    /// A page is stored at once, so at a slow pace it is short, and the first builds show soon.
-    fn builds_a_page(&self) -> usize {
-        ((self.rate * 20.0) as usize).clamp(50, 500)
-    }
-
-    /// One build at a time, unless the operator has raised the pace.
-    fn builds_at_once(&self) -> usize {
-        ((self.rate / 10.0) as usize).clamp(1, 4)
     }
 
     fn horizon(&self, history: History) -> Horizon {
@@ -183,13 +179,8 @@ impl Buildbot {
     }
 
     async fn rows_before<R: Row>(&self, history: History, limit: usize) -> Result<Vec<R>> {
-        let rows: Vec<R> = self.api.before(Some(history.oldest), limit).await?;
-        ensure!(
-            rows.iter().all(|row| row.id() < history.oldest),
-            "it sent other {} than were asked for",
-            R::PATH
-        );
-        Ok(rows)
+        let (newest, _) = history.newest.unwrap_or_default();
+        self.api.before(history.oldest, limit, newest).await
     }
 
     async fn read_new_changes(&self, journal: &Journal) -> Result<()> {
@@ -199,9 +190,9 @@ impl Buildbot {
                 .rows_after::<rows::Change>(history, CHANGES_A_PAGE)
                 .await?
             else {
-                let newest = self.api.before::<rows::Change>(None, 1).await?;
+                let newest = self.api.newest::<rows::Change>().await?;
                 return journal
-                    .note(|position| position.changes.start(newest.first()))
+                    .note(|position| position.changes.start(newest.as_ref()))
                     .await;
             };
             let newest = rows
@@ -233,143 +224,6 @@ impl Buildbot {
         journal
             .commit(self.batch(convert::changes(&rows, history)), advance)
             .await
-    }
-
-    async fn read_new_builds(&self, journal: &Journal) -> Result<()> {
-        loop {
-            let history = journal.position().await.builds;
-            let page = self.builds_a_page();
-            let (Some(rows), Some((last, _))) = (
-                self.rows_after::<rows::Build>(history, page).await?,
-                history.newest,
-            ) else {
-                let newest = self.api.before::<rows::Build>(None, 1).await?;
-                if history.newest.is_some() {
-                    *self.builders.lock().await = None;
-                }
-                self.name_builders(journal, &[]).await?;
-                let restart = |position: &mut Position| {
-                    position.builds.start(newest.first());
-                    position.waiting.clear();
-                };
-                return journal.note(restart).await;
-            };
-            let newest = rows
-                .last()
-                .map(|row| (row.id(), row.time()))
-                .or(history.newest);
-            self.store(journal, history, &rows, gaps(last, &rows), |history| {
-                history.newest = newest
-            })
-            .await?;
-            if rows.len() < page {
-                return Ok(());
-            }
-        }
-    }
-
-    async fn read_old_builds(&self, journal: &Journal, history: History) -> Result<()> {
-        let mut rows = self
-            .rows_before::<rows::Build>(history, self.builds_a_page())
-            .await?;
-        let times: Vec<_> = rows.iter().map(Row::time).collect();
-        let (wanted, back_to) = self
-            .horizon(history)
-            .after_builds(&times, self.builds_a_page());
-        rows.truncate(wanted);
-        let oldest = rows.last().map_or(history.oldest, Row::id);
-        let advance = |history: &mut History| (history.oldest, history.back_to) = (oldest, back_to);
-        self.store(journal, history, &rows, Vec::new(), advance)
-            .await
-    }
-
-    /// Looks again at builds that were running, absent, or whose logs could not be read.
-    async fn read_waiting(&self, journal: &Journal, mut ids: Vec<i64>) -> Result<()> {
-        let Position {
-            builds: history,
-            waiting,
-            ..
-        } = journal.position().await;
-        ids.retain(|id| waiting.contains_key(id));
-        let Some(&first) = ids.first() else {
-            return Ok(());
-        };
-        let running = self.api.running_from(first).await?;
-        journal
-            .note(|position| position.forget_lost(&running, Utc::now().timestamp()))
-            .await?;
-        ids.retain(|id| !running.contains(id));
-        // One build whose logs always fail must not stand in the way of the others.
-        ids.sort_by_key(|id| waiting[id].failures);
-        for ids in ids.chunks(WAITING_A_BATCH) {
-            let mut rows = self.api.builds(ids).await?;
-            rows.sort_by_key(|row| ids.iter().position(|&id| id == row.id()));
-            let absent = ids
-                .iter()
-                .copied()
-                .filter(|&id| rows.iter().all(|row| row.id() != id));
-            self.store(journal, history, &rows, absent.collect(), |_| {})
-                .await?;
-        }
-        Ok(())
-    }
-
-    /// Stores the finished builds among `rows` with their logs, and has the others wait.
-    async fn store(
-        &self,
-        journal: &Journal,
-        history: History,
-        rows: &[rows::Build],
-        absent: Vec<i64>,
-        advance: impl FnOnce(&mut History),
-    ) -> Result<()> {
-        let names = self.name_builders(journal, rows).await?;
-        let (waiting, now) = (journal.position().await.waiting, Utc::now().timestamp());
-        let fetched = details::fetch(&self.api, &self.commands, rows, self.builds_at_once()).await;
-
-        let mut fates: Vec<_> = absent.into_iter().map(|id| (id, Fate::Absent)).collect();
-        let (mut builds, mut first_error) = (Vec::new(), None);
-        for ((row, builder), details) in rows.iter().zip(names).zip(fetched) {
-            let is_hopeless = waiting
-                .get(&row.id())
-                .is_some_and(|waiting| waiting.is_hopeless(now));
-            let fate = match details {
-                None => Fate::Later,
-                Some(Err(gap)) if !is_hopeless => {
-                    let left = LeftForLater(format!(
-                        "build {} of {builder} waits for its {}",
-                        row.number.unwrap_or_default(),
-                        gap.missing
-                    ));
-                    first_error.get_or_insert(gap.error.context(left));
-                    Fate::LogsFailed
-                }
-                Some(details) => {
-                    let details = details.unwrap_or_else(|gap| gap.known);
-                    builds.extend(convert::build(row, builder, details));
-                    Fate::Stored
-                }
-            };
-            fates.push((row.id(), fate));
-        }
-        let advance = |position: &mut Position| {
-            if position.builds.era == history.era {
-                advance(&mut position.builds);
-                fates
-                    .into_iter()
-                    .for_each(|(id, fate)| position.record(id, fate, now));
-            }
-        };
-        journal
-            .commit(
-                self.batch(MasterNews {
-                    builds,
-                    ..MasterNews::default()
-                }),
-                advance,
-            )
-            .await?;
-        first_error.map_or(Ok(()), Err)
     }
 
     async fn read_workers_if_due(&self, journal: &Journal) -> Result<()> {
@@ -452,6 +306,7 @@ impl Buildbot {
         };
         Batch {
             master: (!is_empty).then_some(news),
+            unreadable: self.api.skipped.take(),
             ..Batch::default()
         }
     }

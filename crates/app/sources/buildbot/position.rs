@@ -12,15 +12,14 @@ const GAP_SECONDS: i64 = 600;
 const WIDEST_GAP: i64 = 40;
 /// A build that has run this long has been lost by its master.
 const RUNNING_SECONDS: i64 = 30 * 86_400;
-/// A build whose logs or origin keep failing for this long, while the master answers, is stored without them.
-const LOGS_SECONDS: i64 = 6 * 3600;
-const LOGS_ATTEMPTS: u32 = 3;
+/// How often a build's details are asked for. Each wait is four times the last, from 1 second to 4.5 hours.
+const TRIES: u32 = 9;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Position {
     pub builds: History,
     pub changes: History,
-    /// Builds that the cursor has passed, but that are not stored yet.
+    /// Builds that the cursor has passed, but that are not stored whole yet.
     pub waiting: BTreeMap<i64, Waiting>,
 }
 
@@ -53,16 +52,32 @@ impl History {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Waiting {
-    /// When the wait began, or when its logs first failed.
+    /// When the wait began, or when its details last failed.
     since: i64,
     pub failures: u32,
+    #[serde(default)]
+    pub held: Held,
+}
+
+/// How much of a build is stored.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Held {
+    #[default]
+    Nothing,
+    Result,
+    /// Some text of its logs too.
+    Text,
 }
 
 impl Waiting {
-    pub fn is_hopeless(&self, now: i64) -> bool {
-        self.failures >= LOGS_ATTEMPTS && now - self.since > LOGS_SECONDS
+    pub fn is_due(&self, now: i64) -> bool {
+        self.failures == 0 || now - self.since >= 4_i64.pow(self.failures.min(TRIES - 1) - 1)
+    }
+
+    pub fn is_last_try(&self) -> bool {
+        self.failures + 1 >= TRIES
     }
 }
 
@@ -72,7 +87,8 @@ pub enum Fate {
     Stored,
     /// It is running, or its turn did not come.
     Later,
-    LogsFailed,
+    /// Some of its details could not be fetched.
+    Failed(Held),
     Absent,
 }
 
@@ -80,18 +96,17 @@ impl Position {
     pub fn record(&mut self, id: i64, fate: Fate, now: i64) {
         let waiting = self.waiting.entry(id).or_insert(Waiting {
             since: now,
-            failures: 0,
+            ..Waiting::default()
         });
         let is_over = match fate {
             Fate::Stored => true,
             Fate::Later => false,
             Fate::Absent => now - waiting.since > GAP_SECONDS,
-            Fate::LogsFailed => {
-                if waiting.failures == 0 {
-                    waiting.since = now;
-                }
+            Fate::Failed(held) => {
+                let is_over = waiting.is_last_try();
+                (waiting.since, waiting.held) = (now, waiting.held.max(held));
                 waiting.failures += 1;
-                false
+                is_over
             }
         };
         if is_over {

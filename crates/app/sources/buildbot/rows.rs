@@ -227,4 +227,11 @@ pub struct Log {
     /// `s` for stdio, `t` for text, `h` for HTML, `d` once deleted.
     #[serde(rename = "type", default, deserialize_with = "or_missing")]
     pub kind: String,
+    #[serde(default, deserialize_with = "or_missing")]
+    pub num_lines: u64,
+}
+
+#[derive(Deserialize)]
+pub struct LogChunk {
+    pub content: String,
 }

@@ -75,8 +75,8 @@ pub async fn details(db: &mut PgConnection, id: BuilderId) -> sqlx::Result<Detai
                           ORDER BY position LIMIT $2) c
                       WHERE c.branch_id = ANY(s.codebases) AND starts_build(s.projects, c.projects))
                   END AS behind,
-                  (SELECT incident_id FROM failures JOIN verdicts ON failure_id = id
-                   WHERE build_id = s.last_build ORDER BY label_rank(label), signature LIMIT 1) AS "incident: _"
+                  (SELECT incident_id FROM foremost(s.last_build, false) JOIN verdicts ON failure_id = id
+                   ORDER BY label_rank(label), signature LIMIT 1) AS "incident: _"
            FROM builders b JOIN masters m ON m.id = b.master_id
            LEFT JOIN builder_summaries s ON s.builder_id = b.id
            WHERE b.id = $1"#,

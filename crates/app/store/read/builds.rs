@@ -4,6 +4,7 @@ use botwatch_domain::{
     BuildId, BuildNumber, BuildRef, BuilderId, Label, Outcome, PrNumber, Purpose,
 };
 use botwatch_parse::Passage;
+use botwatch_verdict::Place;
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
@@ -18,6 +19,8 @@ pub struct StoredBuild {
     pub outcome: Outcome,
     pub confirmed: bool,
     pub refuted: bool,
+    /// Some of its logs could not be fetched whole.
+    pub is_partial: bool,
     pub worker: Option<String>,
     pub started_at: Option<Time>,
     pub finished_at: Option<Time>,
@@ -39,7 +42,7 @@ pub async fn by_ids(db: &mut PgConnection, ids: &[BuildId]) -> sqlx::Result<Vec<
     sqlx::query_as!(
         StoredBuild,
         r#"SELECT b.id, b.builder_id, build_ref(r.slug, b.number, b.edition) AS "name!: _",
-                  b.outcome, b.confirmed, b.refuted, b.worker, b.started_at, b.finished_at, b.revision, b.pr,
+                  b.outcome, b.confirmed, b.refuted, b.is_partial, b.worker, b.started_at, b.finished_at, b.revision, b.pr,
                   b.configure, b.purpose, nullif(side_branch(b.branch), '') AS branch, m.repo, m.url AS master, r.upstream_id
            FROM builds b JOIN builders r ON r.id = b.builder_id JOIN masters m ON m.id = r.master_id
            WHERE b.id = ANY($1) ORDER BY b.finished_at, r.slug, b.number, b.edition"#,
@@ -54,8 +57,8 @@ pub async fn find(db: &mut PgConnection, name: &BuildRef) -> sqlx::Result<Option
         "SELECT id FROM builds
          WHERE builder_id = (SELECT id FROM builders WHERE slug = $1) AND number = $2 AND edition = $3",
         name.builder,
- name.number.number,
- name.number.edition,
+        name.number.number,
+        name.number.edition,
     )
     .fetch_optional(&mut *db)
     .await?;
@@ -67,7 +70,7 @@ pub struct Surroundings {
     pub previous: Option<BuildNumber>,
     pub next: Option<BuildNumber>,
     /// Newest first. Empty where they are not known.
-    pub commits: Vec<String>,
+    pub commits: Json<Vec<(String, Place)>>,
 }
 
 pub async fn surroundings(
@@ -87,7 +90,7 @@ pub async fn surroundings(
                    WHERE builder_id = b.builder_id AND NOT refuted AND (sort_at, number) > (b.sort_at, b.number)
                      AND sort_at <= coalesce($4::timestamptz, 'infinity') AND (finished_at > $4) IS NOT TRUE
                    ORDER BY sort_at, number LIMIT 1) AS "next: _",
-                  ARRAY(SELECT sha FROM changes
+                  to_json(ARRAY(SELECT json_build_array(sha, json_build_object('master', master_id, 'position', position)) FROM changes
                         WHERE master_id = (SELECT master_id FROM builders WHERE id = b.builder_id)
                           AND position <= b.position AND branch_id = ANY(b.codebases)
                           AND bears_on_build(b.projects, projects, $3)
@@ -97,12 +100,12 @@ pub async fn surroundings(
                                 AND position IS NOT NULL AND side_branch(branch) = side_branch(b.branch) AND outcome <> 'void'
                                 AND (finished_at > $4) IS NOT TRUE
                               ORDER BY position DESC LIMIT 1)
-                        ORDER BY position DESC LIMIT $2) AS "commits!"
+                        ORDER BY position DESC LIMIT $2)) AS "commits!: _"
            FROM builds b WHERE id = $1"#,
         id as _,
         commits,
         separate_projects as _,
-at,
+        at,
     )
     .fetch_one(db)
     .await
@@ -175,9 +178,12 @@ pub async fn list(
                (SELECT * FROM builds WHERE NOT $2 AND builder_id = $1 AND sort_at >= $3 AND sort_at < $4
                 ORDER BY sort_at DESC, number DESC LIMIT $10)) b
            LEFT JOIN LATERAL (
-               SELECT title, label, incident_id, count(*) OVER () FROM failures LEFT JOIN verdicts ON failure_id = id
-               WHERE build_id = b.id AND b.outcome = 'failed' AND ($6::text IS NULL OR kind = $6)
-                 AND ($5::text[] = '{}' OR coalesce(label, 'unknown') = ANY($5))
+               SELECT title, label, incident_id, CASE WHEN $5 = '{}' AND $6 IS NULL THEN b.failures ELSE count(*) OVER () END AS count
+               FROM (SELECT id, signature, kind, title FROM foremost(b.id, false) WHERE $5::text[] = '{}' AND $6::text IS NULL
+                     UNION ALL
+                     SELECT id, signature, kind, title FROM failures WHERE build_id = b.id AND NOT ($5 = '{}' AND $6 IS NULL)) f
+               LEFT JOIN verdicts ON failure_id = id
+               WHERE b.outcome = 'failed' AND ($6 IS NULL OR kind = $6) AND ($5 = '{}' OR coalesce(label, 'unknown') = ANY($5))
                ORDER BY label_rank(label), signature LIMIT 1) f ON true
            WHERE NOT b.refuted AND ($7::text IS NULL OR b.worker = $7)
              AND ($11::timestamptz IS NULL OR b.finished_at >= $11) AND ($12::timestamptz IS NULL OR b.finished_at <= $12)

@@ -1,7 +1,9 @@
 //! Pull requests and commits, and the builds that held them.
 
 use botwatch_domain::{BuildId, BuildNumber, IncidentId, MessageKey, Outcome, PrNumber, Relation};
+use botwatch_verdict::Place;
 use sqlx::PgConnection;
+use sqlx::types::Json;
 
 use crate::store::Time;
 
@@ -40,6 +42,8 @@ pub struct Commit {
     pub confirmed: bool,
     /// The branch that it landed on, unless that is the main one.
     pub branch: Option<String>,
+    /// Where masters saw it.
+    pub places: Json<Vec<Place>>,
 }
 
 /// The commits whose SHAs start with one of `shas`, and those of a pull request. Oldest first.
@@ -54,7 +58,8 @@ pub async fn commits(
     sqlx::query_as!(
         Commit,
         r#"SELECT sha AS "sha!", repo AS "repo!", pr AS "pr: _", author AS "author!", landed_at, title AS "title!",
-                  confirmed AS "confirmed!", (SELECT nullif(min(side_branch(branch)), '') FROM changes WHERE sha = c.sha) AS branch FROM (
+                  confirmed AS "confirmed!", (SELECT nullif(min(side_branch(branch)), '') FROM changes WHERE sha = c.sha) AS branch,
+                  to_json(ARRAY(SELECT json_build_object('master', master_id, 'position', position) FROM changes WHERE sha = c.sha)) AS "places!: _" FROM (
                SELECT c.* FROM unnest($1::text[]) AS wanted (sha), LATERAL (
                    SELECT * FROM commits WHERE sha >= wanted.sha AND sha < wanted.sha || '~' ORDER BY sha LIMIT 2) c
                UNION ALL
@@ -174,7 +179,7 @@ pub async fn first_builds(
                OR s.last_at > (SELECT landed_at - interval '7 days' FROM commits WHERE sha = c.sha))"#,
         shas as _,
         separate_projects as _,
-at,
+        at,
     )
     .fetch_all(db)
     .await

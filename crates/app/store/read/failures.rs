@@ -92,14 +92,15 @@ pub async fn of_builds(
     }
     sqlx::query_as!(
         BuildFailure,
-        r#"SELECT f.id, build.id AS "build_id!", f.cause, f.title, f.test, f.log_ordinal, f.text_key,
+        r#"SELECT f.id AS "id!: _", build.id AS "build_id!", f.cause AS "cause!: _", f.title AS "title!", f.test,
+                  f.log_ordinal, f.text_key AS "text_key: _",
                   coalesce(lead.id, f.incident_id) AS "incident_id: _", lead.cause AS "lead_cause?", lead.followers AS "followers?",
                   (SELECT judgement FROM verdicts WHERE failure_id = f.id) AS "judgement?: _", f.of_cause AS "of_cause!"
            FROM unnest($1::bigint[]) AS build (id) CROSS JOIN LATERAL (
                SELECT * FROM (
                    SELECT id, cause, title, test, log_ordinal, text_key, incident_id, label_rank(label) AS rank,
-                          row_number() OVER alike AS nth, count(*) OVER alike AS of_cause
-                   FROM failures LEFT JOIN verdicts ON failure_id = id WHERE build_id = build.id
+                          row_number() OVER alike AS nth, coalesce(of_cause, count(*) OVER alike) AS of_cause
+                   FROM foremost(build.id, false) LEFT JOIN verdicts ON failure_id = id
                    WINDOW alike AS (PARTITION BY cause ORDER BY label_rank(label), title, signature
                                     ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)) f
                WHERE nth <= $3 ORDER BY nth, rank, title, cause LIMIT $2) f
@@ -120,12 +121,15 @@ pub async fn counts(
     builds: &[BuildId],
 ) -> sqlx::Result<HashMap<BuildId, i64>> {
     let rows = sqlx::query!(
-        r#"SELECT build_id AS "build_id!", count(*) AS "count!" FROM failures WHERE build_id = ANY($1) GROUP BY build_id"#,
+        "SELECT id, failures FROM builds WHERE id = ANY($1)",
         builds as _,
     )
     .fetch_all(db)
     .await?;
-    Ok(rows.iter().map(|row| (row.build_id, row.count)).collect())
+    Ok(rows
+        .iter()
+        .map(|row| (row.id, row.failures.into()))
+        .collect())
 }
 
 /// What a URL may call a failure.
@@ -137,13 +141,20 @@ pub struct FailureName {
     pub incident_id: Option<IncidentId>,
 }
 
-/// A build's failures, gravest first.
-pub async fn names(db: &mut PgConnection, build: BuildId) -> sqlx::Result<Vec<FailureName>> {
+/// A build's failures, gravest first: those that its page shows, or `all`.
+pub async fn names(
+    db: &mut PgConnection,
+    build: BuildId,
+    all: bool,
+) -> sqlx::Result<Vec<FailureName>> {
     sqlx::query_as!(
         FailureName,
-        "SELECT id, cause, title, test, incident_id FROM failures LEFT JOIN verdicts ON failure_id = id
-         WHERE build_id = $1 ORDER BY label_rank(label), signature LIMIT 5000",
+        r#"SELECT id AS "id!: _", cause AS "cause!: _", title AS "title!", test, incident_id AS "incident_id?" FROM (
+               SELECT id, cause, signature, title, test FROM foremost($1, false) WHERE NOT $2
+               UNION ALL SELECT id, cause, signature, title, test FROM failures WHERE $2 AND build_id = $1) f
+           LEFT JOIN verdicts ON failure_id = id ORDER BY label_rank(label), signature"#,
         build as _,
+        all,
     )
     .fetch_all(db)
     .await

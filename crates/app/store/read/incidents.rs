@@ -216,8 +216,10 @@ pub async fn first_failures(
              SELECT DISTINCT ON (f.signature) f.id, f.title, f.signature
              FROM (SELECT s.first_build, s.began_at, r.slug FROM streaks s JOIN builders r ON r.id = s.builder_id
                    WHERE incident_id = $1 ORDER BY began_at, slug LIMIT 20) s,
-                  LATERAL (SELECT id, title, signature, cause FROM failures WHERE build_id = s.first_build OFFSET 0) f
-             WHERE f.cause = $2 ORDER BY f.signature, s.began_at, s.slug) f
+                  LATERAL (SELECT id, title, signature FROM failures
+                           WHERE cause = $2 AND at = (SELECT sort_at FROM builds WHERE id = s.first_build)
+                             AND coalesce(build_id, text_key) = s.first_build OFFSET 0) f
+             ORDER BY f.signature, s.began_at, s.slug) f
          ORDER BY title, signature LIMIT $3",
         incident as _,
         cause as _,

@@ -15,6 +15,8 @@ const MAX_TEXT_CHARS: i32 = 2_000_000;
 pub struct StoredMessage {
     pub key: MessageKey,
     pub role: Role,
+    /// It is past a limit, so not all of its failures are stored.
+    pub is_cut: bool,
     pub subject: String,
     pub author: Option<String>,
     pub sent_at: Option<Time>,
@@ -39,7 +41,7 @@ pub async fn by_keys(
     }
     sqlx::query_as!(
         StoredMessage,
-        r#"SELECT t.key, role, subject, author, sent_at, repo, pr, url, build_id, left(r.command, 8000) AS command,
+        r#"SELECT t.key, role, is_cut, subject, author, sent_at, repo, pr, url, build_id, left(r.command, 8000) AS command,
                   r.input IS NOT NULL OR (reproducer IS NOT NULL AND r.unread) AS "has_input!",
                   CASE WHEN length(r.input) <= 8000 THEN r.input END AS input
            FROM unnest($1::bigint[]) WITH ORDINALITY AS wanted (key, place) JOIN texts t ON t.key = wanted.key AND role <> 'private',

@@ -1,5 +1,6 @@
 //! Facts about the dashboard as a whole.
 
+use botwatch_domain::BuildRef;
 use chrono::{TimeDelta, Utc};
 use sqlx::PgConnection;
 
@@ -46,6 +47,8 @@ pub struct Backlog {
     pub unrecognised: i64,
     pub unreadable: i64,
     pub stale: i64,
+    pub unjudged: i64,
+    pub partial: i64,
 }
 
 /// Counts stop here, so that a flood of bad mail cannot slow the page that shows it.
@@ -56,14 +59,16 @@ pub async fn backlog(db: &mut PgConnection) -> sqlx::Result<Backlog> {
         Backlog,
         r#"SELECT (SELECT count(*) FROM (SELECT FROM texts WHERE role = 'unrecognised' LIMIT $1) t) AS "unrecognised!",
                   (SELECT count(*) FROM (SELECT FROM unreadable LIMIT $1) u) AS "unreadable!",
-                  (SELECT count(*) FROM (SELECT FROM stale LIMIT $1) s) AS "stale!""#,
+                  (SELECT count(*) FROM (SELECT FROM stale LIMIT $1) s) AS "stale!",
+                  (SELECT count(*) FROM (SELECT FROM unjudged LIMIT $1) j) AS "unjudged!",
+                  (SELECT count(*) FROM (SELECT FROM builds WHERE is_partial AND sort_at > '-infinity' LIMIT $1) b) AS "partial!""#,
         BACKLOG_LIMIT,
     )
     .fetch_one(db)
     .await
 }
 
-/// Bytes that could not be read as mail.
+/// A message, a row of a master's or a volume of an archive that could not be read or stored.
 #[derive(serde::Serialize)]
 pub struct Unreadable {
     /// Where they were found. It may hold a path on the operator's machine.
@@ -77,6 +82,32 @@ pub async fn unreadable(db: &mut PgConnection) -> sqlx::Result<Vec<Unreadable>> 
     sqlx::query_as!(
         Unreadable,
         "SELECT place, reason, seen_at FROM unreadable ORDER BY seen_at DESC, key DESC LIMIT 10"
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// A cause that could not be judged, or a build whose logs could not be fetched whole.
+pub struct SetAside {
+    pub title: String,
+    pub build: Option<BuildRef>,
+    pub reason: String,
+    pub seen_at: Time,
+}
+
+/// The latest ten of each.
+pub async fn set_aside(db: &mut PgConnection) -> sqlx::Result<Vec<SetAside>> {
+    sqlx::query_as!(
+        SetAside,
+        r#"SELECT title AS "title!", reason AS "reason!", seen_at AS "seen_at!",
+                  (SELECT build_ref((SELECT slug FROM builders WHERE id = builder_id), number, edition) FROM builds WHERE id = build_id) AS "build: _"
+           FROM (
+               (SELECT title, 'it could not be judged: ' || reason AS reason, seen_at, build_id FROM unjudged AS u, LATERAL (
+                    SELECT title, build_id FROM failures WHERE cause = u.cause AND at <= until ORDER BY at DESC LIMIT 1) AS f
+                ORDER BY seen_at DESC, cause LIMIT 10)
+               UNION ALL
+               (SELECT 'The logs of a build', 'they could not be read whole', sort_at, id FROM builds
+                WHERE is_partial AND sort_at > '-infinity' ORDER BY sort_at DESC LIMIT 10)) AS aside"#
     )
     .fetch_all(db)
     .await

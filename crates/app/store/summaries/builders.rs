@@ -3,21 +3,24 @@
 use std::collections::{BTreeMap, HashMap};
 
 use botwatch_domain::{
-    BranchId, BuildId, BuildNumber, BuilderId, CauseId, Label, Mark, Outcome, PrNumber, Purpose,
-    Stage, side_branch,
+    BranchId, BuildId, BuildNumber, BuilderId, CauseId, FailureId, Label, Mark, Outcome, PrNumber,
+    Purpose, Stage, side_branch,
 };
 use sqlx::PgConnection;
 
 use super::build::{WindowBuild, WindowFailure};
+use super::foremost::SUMMED_CAUSES;
 use super::window::{WINDOW_BUILDS, WINDOW_DAYS, Window};
 use crate::store::rows;
 
 /// Bounds the memory that a refresh of every builder takes.
 const BUILDERS_AT_ONCE: usize = 64;
-/// Many causes that begin together count as one, so a build has this many only before it is judged.
-const CAUSES_PER_BUILD: i64 = 1000;
 
+/// For builders that have new builds or verdicts.
 pub async fn refresh(db: &mut PgConnection, builders: &[BuilderId]) -> sqlx::Result<()> {
+    if builders.is_empty() {
+        return Ok(());
+    }
     let mut builders = builders.to_vec();
     builders.sort_unstable();
     builders.dedup();
@@ -48,18 +51,17 @@ async fn windows(db: &mut PgConnection, ids: &[BuilderId]) -> sqlx::Result<Vec<W
                    (SELECT max(sort_at) FROM builds WHERE builder_id = wanted.id AND NOT refuted)
                ) - make_interval(hours => 24 * $3) AS since OFFSET 0) span,
            LATERAL (
-               WITH latest AS (
-                   SELECT * FROM builds
-                   WHERE builder_id = wanted.id AND NOT refuted AND sort_at >= span.since AND NOT is_proposal(purpose)
-                   ORDER BY sort_at DESC, number DESC LIMIT $2)
+               WITH own AS NOT MATERIALIZED (
+                   SELECT id, builder_id, number, edition, outcome, confirmed, worker, sort_at, started_at, finished_at,
+                          purpose, branch, position, codebases, pr, stage
+                   FROM builds WHERE builder_id = wanted.id AND NOT refuted AND sort_at >= span.since),
+               latest AS (
+                   SELECT * FROM own WHERE NOT is_proposal(purpose) ORDER BY sort_at DESC, number DESC LIMIT $2)
                SELECT *, false AS earlier FROM latest
                UNION ALL
-               (SELECT *, false FROM builds
-                WHERE NOT EXISTS (SELECT FROM latest) AND builder_id = wanted.id AND NOT refuted AND sort_at >= span.since
-                ORDER BY sort_at DESC, number DESC LIMIT $2)
+               (SELECT *, false FROM own WHERE NOT EXISTS (SELECT FROM latest) ORDER BY sort_at DESC, number DESC LIMIT $2)
                UNION ALL
-               (SELECT *, true FROM builds WHERE builder_id = wanted.id AND NOT refuted AND outcome = 'failed'
-                  AND sort_at >= span.since AND sort_at < (SELECT min(sort_at) FROM latest)
+               (SELECT *, true FROM own WHERE outcome = 'failed' AND sort_at < (SELECT min(sort_at) FROM latest)
                 ORDER BY sort_at DESC, number DESC LIMIT $2)) b
            ORDER BY b.builder_id, b.sort_at, b.number, b.edition"#,
         ids as _,
@@ -112,14 +114,14 @@ async fn failures(
     builds: &[BuildId],
 ) -> sqlx::Result<HashMap<BuildId, Vec<WindowFailure>>> {
     let rows = sqlx::query!(
-        r#"SELECT build.id AS "build_id!: BuildId", f.id, f.cause, f.label AS "label?: Label", f.kind = 'other' AS "is_unread!"
+        r#"SELECT build.id AS "build_id!: BuildId", f.id AS "id!: FailureId", f.cause AS "cause!: CauseId", f.label AS "label?: Label", f.kind = 'other' AS "is_unread!"
            FROM unnest($1::bigint[]) AS build (id), LATERAL (
-               SELECT DISTINCT ON (cause) id, cause, kind, label FROM failures
-               LEFT JOIN LATERAL (SELECT label, incident_id FROM verdicts WHERE failure_id = failures.id OFFSET 0) v ON true
-               WHERE build_id = build.id AND (SELECT lead_id FROM incidents WHERE id = incident_id) IS NULL
+               SELECT DISTINCT ON (cause) id, cause, kind, label FROM foremost(build.id, true) AS own
+               LEFT JOIN LATERAL (SELECT label, incident_id FROM verdicts WHERE failure_id = own.id OFFSET 0) v ON true
+               WHERE (SELECT lead_id FROM incidents WHERE id = incident_id) IS NULL
                ORDER BY cause, label_rank(label), signature LIMIT $2) f"#,
         builds as _,
-        CAUSES_PER_BUILD,
+        SUMMED_CAUSES,
     )
     .fetch_all(db)
     .await?;

@@ -9,6 +9,7 @@ const CAUSES_AT_ONCE: usize = 2000;
 const MAX_WORDS: usize = 400;
 const MAX_WORD_CHARS: usize = 48;
 
+/// For causes that have gained or lost failures.
 pub async fn refresh(db: &mut PgConnection, causes: &[CauseId]) -> sqlx::Result<()> {
     let causes = Vec::from_iter(BTreeSet::from_iter(causes.iter().copied()));
     for causes in causes.chunks(CAUSES_AT_ONCE) {

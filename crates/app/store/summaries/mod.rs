@@ -1,27 +1,16 @@
 //! Tables computed ahead, so that no page does work that grows with history.
 //!
 //! They depend on the stored data alone, never on the clock or on the order in which it arrived.
+//! One process at a time may refresh them.
 
 mod build;
 mod builders;
 mod catalogue;
+mod foremost;
 mod standing;
 mod window;
 
-use botwatch_domain::{BuilderId, CauseId};
-pub use catalogue::search_words;
-use sqlx::PgConnection;
+pub use builders::refresh as of_builders;
+pub use catalogue::{refresh as of_causes, search_words};
+pub use foremost::{MANY_FAILURES, SHOWN_FAILURES, refresh as of_builds};
 pub use window::{CHARTED, Chart, Overview, STRIP_BUILDS, WINDOW_BUILDS, WINDOW_DAYS};
-
-/// Brings the summaries up to date after `builders` got new builds or verdicts, and `causes` gained
-/// or lost failures. One process at a time may call it.
-pub async fn refresh(
-    db: &mut PgConnection,
-    builders: &[BuilderId],
-    causes: &[CauseId],
-) -> sqlx::Result<()> {
-    if !builders.is_empty() {
-        builders::refresh(db, builders).await?;
-    }
-    catalogue::refresh(db, causes).await
-}

@@ -180,6 +180,7 @@ async fn each_row_that_ingest_stores_reads_back_whole() {
         branch: Some("main"),
         projects: &words,
         configure: Some("cmake"),
+        is_partial: true,
     }];
     builds::save(db, &build).await.unwrap();
     assert_stored(db, "builds", &build[0], &[]).await;
@@ -208,7 +209,7 @@ async fn each_row_that_ingest_stores_reads_back_whole() {
         lines: 3,
         passages: Some(Json(Vec::new())),
     }];
-    builds::save_logs(db, &log).await.unwrap();
+    builds::replace_logs(db, &[id], &log).await.unwrap();
     assert_stored(db, "logs", &log[0], &[]).await;
 
     let body = "opt: a.cpp:1: void f(): Assertion `x' failed.\nStack dump:\n0.\tProgram arguments: opt a.ll\n";
@@ -231,6 +232,7 @@ async fn each_row_that_ingest_stores_reads_back_whole() {
     let filed = [Filed {
         text: &kept,
         role: Role::Report,
+        is_cut: true,
         build_id: Some(id),
         reproducer: Some(&reproducer),
     }];

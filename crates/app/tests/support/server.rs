@@ -19,7 +19,10 @@ pub struct Page {
 
 /// A client that follows no redirect and uses no proxy.
 pub fn client() -> reqwest::Client {
-    let builder = reqwest::Client::builder().no_proxy().tls_certs_only([]);
+    let builder = reqwest::Client::builder()
+        .no_proxy()
+        .no_gzip()
+        .tls_certs_only([]);
     builder
         .redirect(Policy::none())
         .timeout(PATIENCE)

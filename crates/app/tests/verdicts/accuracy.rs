@@ -47,7 +47,7 @@ fn comments(sandbox: &Sandbox, seed: u64) -> Vec<Comment> {
         };
         let (pr, judgement): (u32, Judgement) =
             (pr.parse().unwrap(), serde_json::from_str(json).unwrap());
-        let verdicts = judgement.on(&[ChangeRef::pull(pr.into())]);
+        let verdicts = judgement.on(&[ChangeRef::pull(pr.into())], &[]);
         let (_, sum) = said
             .entry((builder.into(), number.parse().unwrap()))
             .or_insert((pr, [Label::Infra; 2]));

@@ -127,7 +127,7 @@ async fn later_events_change_no_first_verdict() {
                     changes.push(ChangeRef::default());
                 }
                 for change in changes.chunks(1) {
-                    let [later, earlier] = [&judgement, then].map(|it| it.on(change));
+                    let [later, earlier] = [&judgement, then].map(|it| it.on(change, &[]));
                     assert_eq!(
                         words(later.first()),
                         words(earlier.first()),

@@ -38,6 +38,8 @@ pub struct BuildPage {
     confirmed: bool,
     /// Mail told of it, and Buildbot's history has no room for it.
     refuted: bool,
+    /// Some of its logs could not be fetched whole, so it may have more failures.
+    partial: bool,
     purpose: Purpose,
     /// Unless it is the main one.
     branch: Option<String>,
@@ -177,6 +179,7 @@ impl BuildPage {
             result: answer.mark(),
             confirmed: build.confirmed,
             refuted: build.refuted,
+            partial: build.is_partial,
             purpose: build.purpose,
             branch: build.branch.clone(),
             worker: build.worker.clone(),

@@ -25,6 +25,8 @@ use crate::web::{find, words};
 pub struct MessagePage {
     summary: String,
     message: MessageView,
+    /// It is over 1 MiB long or shows 1,000 failures, so not all of those are listed.
+    is_cut: bool,
     /// The build that a notification tells of.
     build: Option<Link>,
     /// For each failure of a report: the latest builds and other reports with it.
@@ -52,6 +54,7 @@ pub async fn show(visit: Visit, Path(key): Path<String>, Query(lines): Query<Lin
         summary: sum_up(&message, &elsewhere),
         build: context.build.map(|build| links.named_build(&build)),
         text: LogView::new(&text, &message.url, lines.line, &decisive),
+        is_cut: found.stored.is_cut,
         elsewhere,
         message,
     };
@@ -116,7 +119,7 @@ pub async fn reproducer(visit: Visit, Path(key): Path<String>) -> Reply {
         .ok_or_else(|| {
             Problem::not_found(
                 "This message has no reproducer",
-                "None was found in its text, or it is over two million characters long.",
+                "None was found in its text, or the text is over 1 MiB long.",
             )
             .or_see("The message", visit.links.message(row.key))
         })?;

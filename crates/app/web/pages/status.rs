@@ -6,8 +6,8 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::report::site::{self, Health, State};
-use crate::web::links::Links;
+use crate::report::site::{self, Backlog, Health, State};
+use crate::web::links::{Link, Links};
 use crate::web::problem::Reply;
 use crate::web::views::{MessageView, SourceView};
 use crate::web::visit::{Head, Page, Visit};
@@ -27,14 +27,29 @@ pub struct Status {
     failures: i64,
     newest_at: Option<DateTime<Utc>>,
     sources: Vec<SourceView>,
-    /// The bot's messages whose wording was not understood. This and the next two stop at 10,000.
+    /// The bot's messages whose wording was not understood. This and the next four stop at 10,000.
     not_understood: i64,
-    /// Messages that could not be read as mail.
+    /// Messages, rows of a master's and volumes of an archive that could not be read or stored.
     unreadable: i64,
     /// Causes that wait for the judge.
     verdicts_pending: i64,
+    /// Causes that the judge failed on.
+    unjudged: i64,
+    /// Builds whose logs could not be read whole.
+    partial_builds: i64,
     latest_not_understood: Vec<MessageView>,
     latest_unreadable: Vec<UnreadableView>,
+    /// The latest of `unjudged` and of `partial_builds`.
+    latest_set_aside: Vec<SetAsideView>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = SetAside)]
+pub struct SetAsideView {
+    title: String,
+    build: Option<Link>,
+    reason: String,
+    seen_at: DateTime<Utc>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -62,7 +77,16 @@ pub async fn show(visit: Visit) -> Reply {
         reason: it.reason,
         seen_at: it.seen_at,
     });
-    let (tone, summary) = sum_up(&sources, backlog.unrecognised);
+    let set_aside = site::set_aside(db)
+        .await?
+        .into_iter()
+        .map(|it| SetAsideView {
+            title: it.title,
+            build: it.build.map(|build| visit.links.named_build(&build)),
+            reason: it.reason,
+            seen_at: it.seen_at,
+        });
+    let (tone, summary) = sum_up(&sources, &backlog);
     let status = Status {
         links: visit.links.clone(),
         tone,
@@ -78,11 +102,14 @@ pub async fn show(visit: Visit) -> Reply {
         verdicts_pending: backlog.stale,
         latest_not_understood: visit.links.each(&unrecognised, MessageView::new),
         latest_unreadable: unreadable.collect(),
+        unjudged: backlog.unjudged,
+        partial_builds: backlog.partial,
+        latest_set_aside: set_aside.collect(),
     };
     visit.show_with(provenance, &status)
 }
 
-fn sum_up(sources: &[Health], not_understood: i64) -> (Mark, String) {
+fn sum_up(sources: &[Health], backlog: &Backlog) -> (Mark, String) {
     let count = |is: fn(&Health) -> bool| sources.iter().filter(|it| is(it)).count();
     let polled = count(|it| it.state != State::Stopped);
     let (ill, starting) = (
@@ -103,7 +130,9 @@ fn sum_up(sources: &[Health], not_understood: i64) -> (Mark, String) {
         ))
     } else if polled == 0 && !sources.is_empty() {
         doubt("No source is being polled. Pages show what was read before.")
-    } else if not_understood > 0 {
+    } else if backlog.unjudged > 0 {
+        doubt("Some failures could not be judged, and are set aside.")
+    } else if backlog.unrecognised > 0 {
         doubt("Some of the bot's messages were not understood.")
     } else if polled == 0 {
         doubt("No source is followed. Pages show what was imported.")
@@ -124,6 +153,10 @@ impl Status {
             true => format!("the latest {shown} of {}", self.capped(all)),
             false => "latest first".to_owned(),
         }
+    }
+
+    fn set_aside(&self) -> i64 {
+        (self.unreadable + self.unjudged + self.partial_builds).min(site::BACKLOG_LIMIT)
     }
 
     fn capped(&self, count: &i64) -> String {

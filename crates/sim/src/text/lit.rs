@@ -29,7 +29,7 @@ pub(super) fn run(faults: &[Fault], host: &Host, external_shell: bool, rng: &mut
         .collect();
     rng.shuffle(&mut outcomes);
 
-    let total = 40_000 + line_of(&host.root) * 60;
+    let total = (40_000 + line_of(&host.root) * 60).max(outcomes.len() as u32);
     let mut log =
         format!("-- Testing: {total} tests, 64 workers --\nTesting:  0.. 10.. 20.. 30.. 40..\n");
     let mut done = total / 2;

@@ -42,6 +42,8 @@ pub enum Evidence<'a> {
         suspect: &'a Change,
         revert: &'a Remedy,
         streak: &'a Streak<'a>,
+        /// Its first build with the revert.
+        build: &'a Build,
     },
     /// It stopped with a commit that repairs a suspect without naming it.
     FollowedUp {
@@ -71,7 +73,7 @@ pub enum Evidence<'a> {
         good: &'a Build,
     },
     /// Its test failed and passed within each of these builds.
-    PassedOnRetry(Vec<&'a Retry>),
+    PassedOnRetry(&'a [Retry]),
     /// It is the first of its cause, and this is what became of others like it.
     BaseRate(BaseRate<'a>, &'a Streak<'a>),
     /// It was failing on older code, and nothing had cured that.

@@ -9,6 +9,6 @@ mod own;
 mod reasons;
 
 pub use kinds::Evidence;
-pub use others::{Breaks, EarlierBreak, Others};
-pub use own::{own_evidence, together};
+pub use others::{Others, is_first_time};
+pub use own::{MANY_FAILURES, own_evidence, together};
 pub use reasons::describe_touch;

@@ -1,9 +1,9 @@
 //! Finds what a cause's other episodes say about one of them.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use botwatch_domain::{Confidence, PrNumber};
-use index_vec::IndexVec;
 
 use super::kinds::Evidence;
 use super::own::together;
@@ -11,8 +11,8 @@ use crate::cause::{Cause, Neighbour};
 use crate::episode::{Episode, EpisodeIx, Episodes};
 use crate::history::Build;
 use crate::lesson::base_rate;
-use crate::streak::Streak;
-use crate::time::{DAY, LOOK_AHEAD, LOOK_BACK, Time};
+use crate::streak::{COUNTED, Streak};
+use crate::time::{DAY, Time};
 
 /// Without passes to show its end, a break is taken to last this long after it was last seen.
 const LINGERS: Time = DAY;
@@ -20,9 +20,6 @@ const LINGERS: Time = DAY;
 const EARLIER: usize = 16;
 /// A worker is suspected once this many other episodes were all on it.
 const ON_ONE_WORKER: usize = 4;
-
-/// For each episode that looks like a real break by its own evidence, how much so.
-pub type Breaks = IndexVec<EpisodeIx, Option<Confidence>>;
 
 /// A real break that began on older code, and had not ended when a later episode began.
 pub struct EarlierBreak<'a> {
@@ -32,28 +29,34 @@ pub struct EarlierBreak<'a> {
     proven: bool,
 }
 
-/// The episodes that each one is compared with.
+/// The episodes that one is compared with.
 #[derive(Clone, Copy)]
-pub struct Others<'a> {
+pub struct Others<'a, 'b> {
     pub cause: &'a Cause<'a>,
     pub episodes: &'a Episodes<'a>,
-    pub breaks: &'a Breaks,
+    pub nearby: &'b Range<EpisodeIx>,
+    /// For each that looks like a real break by its own evidence, how much so.
+    pub as_break: &'b dyn Fn(EpisodeIx) -> Option<Confidence>,
 }
 
-impl<'a> Others<'a> {
+impl<'a> Others<'a, '_> {
+    fn nearby(self) -> impl DoubleEndedIterator<Item = (EpisodeIx, &'a Episode<'a>)> {
+        let indexes = self.nearby.start.index()..self.nearby.end.index();
+        indexes.map(move |index| (index.into(), &self.episodes[index]))
+    }
+
     pub fn evidence(self, index: EpisodeIx) -> Vec<Evidence<'a>> {
         let episode = &self.episodes[index];
-        let Some(began) = episode.began() else {
+        if episode.began().is_none() {
             return Vec::new();
-        };
-        let window = began - LOOK_BACK..=began + LOOK_AHEAD;
+        }
         let (mut breaks, mut alarms, mut proposals) = (Vec::new(), Vec::new(), Vec::new());
-        for (other_index, other) in self.episodes.iter_enumerated() {
-            let is_near = other.began().is_some_and(|time| window.contains(&time));
-            if other_index == index || !is_near || !speaks_for(other, episode) {
+        for (other_index, other) in self.nearby() {
+            if other_index == index || !episode.is_in_time_of(other) || !speaks_for(other, episode)
+            {
                 continue;
             }
-            match self.breaks[other_index] {
+            match (self.as_break)(other_index) {
                 Some(Confidence::Medium | Confidence::High) if !other.is_proposal() => {
                     breaks.push(other)
                 }
@@ -101,7 +104,7 @@ impl<'a> Others<'a> {
             .filter(|_| episode.is_proposal() && !episode.symptom.is_unread())?;
         let version = |it: &Episode| it.opening().first.blamed;
         let mut seen = BTreeSet::from([version(episode)]);
-        let others = self.episodes.iter().filter(|it| {
+        let others = self.nearby().map(|it| it.1).filter(|it| {
             it.is_proposal() && self.pull(it) == Some(pull) && seen.insert(version(it))
         });
         Some(Vec::from_iter(others))
@@ -124,29 +127,10 @@ impl<'a> Others<'a> {
         }
     }
 
-    /// Whether the episode is one failure after a pass on a branch, and no builder had shown its cause lately.
-    pub fn is_first_time(self, episode: &Episode) -> bool {
-        let is_plain = episode.is_seen_once()
-            && episode.is_confirmed()
-            && episode.opening().good_before.is_some()
-            && !episode.symptom.is_machine_trouble()
-            && together(episode).is_none();
-        let Some(began) = episode.began().filter(|_| is_plain) else {
-            return false;
-        };
-        let mut known = self.cause.failed.iter().map(|failed| failed.build);
-        !known.any(|build| {
-            let is_earlier = build
-                .finished
-                .is_some_and(|it| (began - LOOK_BACK..began).contains(&it));
-            is_earlier && build.confirmed && !build.purpose.is_proposal()
-        })
-    }
-
     /// Once a failure has been seen again or has ended, that says more than others' fate does.
     fn base_rate(self, episode: &'a Episode) -> Option<Evidence<'a>> {
         let (history, opening) = (self.cause.history, episode.opening());
-        if opening.good_after().is_some() || !self.is_first_time(episode) {
+        if opening.good_after().is_some() || !is_first_time(self.cause, episode) {
             return None;
         }
         let (builder, kind) = (history.builders[opening.builder].id, episode.kind());
@@ -166,16 +150,17 @@ impl<'a> Others<'a> {
         // A proposal is judged against its base, so a branch that is red for any reason explains it.
         let is_red =
             |streak: &Streak| episode.is_proposal() && matches!(streak.after, Neighbour::NotYet);
-        let before = self.episodes[..index]
-            .iter_enumerated()
+        let before = self
+            .nearby()
             .rev()
+            .skip_while(|it| it.0 >= index)
             .filter(|(_, earlier)| {
                 !earlier.is_proposal()
                     && earlier.opening().first.branch == opening.first.branch
                     && speaks_for(earlier, episode)
             });
         let (other, earlier) = before.take(EARLIER).find(|&(other, earlier)| {
-            (self.breaks[other].is_some() || earlier.streaks.iter().any(is_red))
+            ((self.as_break)(other).is_some() || earlier.streaks.iter().any(is_red))
                 && earlier.began().is_some()
         })?;
         let found = |streak, proven| EarlierBreak {
@@ -221,7 +206,7 @@ impl<'a> Others<'a> {
         };
         let is_on_it = |build: &Build| build.worker.as_deref().map(|name| name == worker);
         let failed_only_there = streaks()
-            .flat_map(|streak| &streak.failed)
+            .flat_map(|streak| streak.failed.iter().take(COUNTED))
             .all(|&failed| is_on_it(self.cause.failed[failed].build) == Some(true));
         let good_elsewhere = streaks()
             .flat_map(|streak| [streak.good_before, streak.good_after()])
@@ -231,6 +216,18 @@ impl<'a> Others<'a> {
             && good_elsewhere.count() > alarms.len())
         .then(|| Evidence::OneWorker(worker, alarms.to_vec()))
     }
+}
+
+/// Whether the episode is one failure after a pass on a branch, and no builder had shown its cause lately.
+pub fn is_first_time(cause: &Cause, episode: &Episode) -> bool {
+    episode.is_seen_once()
+        && episode.is_confirmed()
+        && episode.opening().good_before.is_some()
+        && !episode.symptom.is_machine_trouble()
+        && together(episode).is_none()
+        && episode
+            .began()
+            .is_some_and(|began| !cause.was_seen_lately(began))
 }
 
 /// Whether one episode may be evidence for another. Mail never speaks for what Buildbot shows, nor a

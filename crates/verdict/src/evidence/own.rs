@@ -4,22 +4,21 @@ use botwatch_domain::Nearness;
 
 use super::kinds::Evidence;
 use crate::cause::Cause;
-use crate::chance::Chance;
+use crate::chance::Odds;
 use crate::episode::Episode;
 use crate::history::{Build, ChangeIx};
 use crate::streak::Streak;
-use crate::suspect::cures;
-use crate::time::{LOOK_AHEAD, LOOK_BACK, Time};
+use crate::time::Time;
 use crate::touch::Touch;
 
 /// This many failures do not begin in one build by chance.
-const MANY_FAILURES: u32 = 30;
+pub const MANY_FAILURES: u32 = 30;
 
 /// Of facts that weigh the same, the one found first here is told first.
 pub fn own_evidence<'a>(
     cause: &Cause<'a>,
     episode: &'a Episode,
-    chance: &Chance,
+    odds: Option<Odds>,
     time: Time,
 ) -> Vec<Evidence<'a>> {
     let repair = remedied(cause, episode).or_else(|| followed_up(cause, episode));
@@ -33,16 +32,14 @@ pub fn own_evidence<'a>(
         persisted(episode),
         lucky_pass(episode),
         together(episode).map(|count| Evidence::Together(episode.opening(), count)),
-        chance
-            .odds(episode)
-            .map(|odds| Evidence::Frequent(odds, episode.opening())),
+        odds.map(|odds| Evidence::Frequent(odds, episode.opening())),
         touches(cause, episode, time),
         reland_fails_again(cause, episode),
         revert_did_not_help(cause, episode),
         repair,
         recovery,
         green_again(episode),
-        passed_on_retry(cause, episode, time),
+        (!episode.retries.is_empty()).then_some(Evidence::PassedOnRetry(episode.retries)),
     ];
     facts.into_iter().flatten().collect()
 }
@@ -53,7 +50,7 @@ fn several_builders<'a>(episode: &'a Episode) -> Option<Evidence<'a>> {
 
 fn persisted<'a>(episode: &'a Episode) -> Option<Evidence<'a>> {
     let streaks = episode.streaks.iter();
-    let longest = streaks.max_by_key(|streak| streak.failed.len())?;
+    let longest = streaks.max_by_key(|streak| streak.length())?;
     (longest.failed.len() > 2).then_some(Evidence::Persisted(longest))
 }
 
@@ -77,24 +74,13 @@ pub fn together(episode: &Episode) -> Option<u32> {
 
 fn revert_did_not_help<'a>(cause: &Cause<'a>, episode: &'a Episode) -> Option<Evidence<'a>> {
     let reverted = episode.suspects.last()?;
-    let (revert, streak) = reverted.vain_revert?;
+    let vain = reverted.vain_revert?;
     Some(Evidence::RevertDidNotHelp {
         suspect: &cause.history.changes[reverted.change],
-        revert,
-        streak: &episode.streaks[streak],
+        revert: vain.revert,
+        streak: &episode.streaks[vain.streak],
+        build: vain.build,
     })
-}
-
-fn passed_on_retry<'a>(cause: &Cause<'a>, episode: &Episode, time: Time) -> Option<Evidence<'a>> {
-    let began = episode.began()?;
-    let window = began - LOOK_BACK..=time.min(began + LOOK_AHEAD);
-    let retries = Vec::from_iter(
-        cause
-            .retries
-            .iter()
-            .filter(|it| window.contains(&it.finished)),
-    );
-    (!retries.is_empty()).then_some(Evidence::PassedOnRetry(retries))
 }
 
 fn touches<'a>(cause: &Cause<'a>, episode: &'a Episode, time: Time) -> Option<Evidence<'a>> {
@@ -156,7 +142,7 @@ fn same_revision<'a>(cause: &Cause<'a>, episode: &'a Episode, time: Time) -> Opt
 
 fn recovered_alone<'a>(cause: &Cause, episode: &'a Episode, time: Time) -> Option<Evidence<'a>> {
     let (streak, good) = episode.recoveries().next()?;
-    let cures = cures(cause, &episode.streaks)?.into_iter();
+    let cures = episode.cures.as_ref()?.iter().copied();
     let nearness = |cure: ChangeIx| {
         let files = |change: ChangeIx| cause.history.changes[change].files_at(time);
         let mut suspects = episode

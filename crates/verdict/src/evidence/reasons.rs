@@ -7,7 +7,7 @@ use botwatch_domain::{ChangeRef, Label, Nearness};
 use super::kinds::Evidence;
 use crate::episode::Episode;
 use crate::history::{Build, History};
-use crate::streak::Streak;
+use crate::streak::{COUNTED, Streak};
 use crate::symptom::Sign;
 use crate::time::DAY;
 use crate::touch::Touch;
@@ -42,15 +42,21 @@ impl Evidence<'_> {
                 say("several_builders", text).citing(streaks.iter().take(CITED).map(opening))
             }
             Self::Persisted(streak) => {
-                let (builds, builder) = (streak.failed.len(), builder(streak));
+                let (builds, last) = match streak.length() {
+                    count @ ..=COUNTED => (count.to_string(), Some(streak.last)),
+                    _ => (format!("more than {COUNTED}"), None),
+                };
+                let builder = builder(streak);
                 let how = if streak.lucky.is_empty() {
                     "in a row"
                 } else {
                     "nearly in a row"
                 };
                 let text = format!("It failed in {builds} builds {how} on {builder}.");
-                let last = history.cite(streak.builder, streak.last);
-                say("persisted", text).citing([opening(streak), last])
+                let last = last.map(|last| history.cite(streak.builder, last));
+                say("persisted", text)
+                    .citing([opening(streak)])
+                    .citing(last)
             }
             Self::LuckyPass(streak) => {
                 let (builds, builder) = (count(streak.lucky.len(), "build"), builder(streak));
@@ -80,6 +86,7 @@ impl Evidence<'_> {
                 suspect,
                 revert,
                 streak,
+                build,
             } => {
                 let (suspect, revert, builder) = (&suspect.name, &revert.change, builder(streak));
                 let text = format!(
@@ -87,9 +94,9 @@ impl Evidence<'_> {
                 );
                 say(VAIN_REVERT, text)
                     .citing(change(revert))
-                    .citing([history.cite(streak.builder, streak.last)])
+                    .citing([history.cite(streak.builder, build)])
             }
-            Self::PassedOnRetry(ref retries) => {
+            Self::PassedOnRetry(retries) => {
                 let builds = count(retries.len(), "build");
                 let text = format!("The test failed and then passed on a retry in {builds}.");
                 let latest = retries.iter().rev().take(CITED);

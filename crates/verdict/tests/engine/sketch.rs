@@ -345,7 +345,15 @@ impl Sketch {
         };
         let failures: Vec<_> = self.failed.iter().map(failure).collect();
         let always = Span::new(CauseId(SIGNATURE.0), Time::MIN, Time::MAX);
-        judge(&self.history(), &failures, &self.retries, always, Time::MAX)
+        judge(
+            &self.history(),
+            &failures,
+            &self.retries,
+            always,
+            Earlier::default(),
+            |it| it,
+        )
+        .unwrap()
     }
 
     /// Did the change in a column cause the failure in the first build that held it, on the last builder?
@@ -370,7 +378,7 @@ impl Sketch {
         judged
             .expect("the build does not show the cause")
             .judgement
-            .on(&[pr(asked)])
+            .on(&[pr(asked)], &[place(asked)])
     }
 }
 

@@ -1,0 +1,109 @@
+//! Finds what it is in a batch that cannot be stored, and sets that aside.
+
+use botwatch_mail::Message;
+
+use super::batch::{Batch, MasterNews, Unreadable};
+use crate::store::faults::Fault;
+
+impl Batch {
+    /// What to store instead of a batch that failed, last first. The last keeps the cursor.
+    /// `None` if it holds nothing that can be left out.
+    pub(super) fn instead(mut self, fault: &Fault) -> Option<Vec<Self>> {
+        let mut count = self.messages.len();
+        let mut first = Self::default();
+        first.messages.extend(self.messages.drain(..count / 2));
+        if let Some(news) = &mut self.master {
+            count += news.len();
+            first.master = news.take_first(count / 2 - first.messages.len());
+        }
+        match count {
+            0 => None,
+            1 => Some(vec![self.without_its_one_thing(fault)]),
+            _ => Some(vec![self, first]),
+        }
+    }
+
+    fn without_its_one_thing(mut self, fault: &Fault) -> Self {
+        let (place, raw) = match (self.messages.pop(), self.master.take()) {
+            (Some(message), _) => {
+                let text = message.text().unwrap_or(&message.subject).to_owned();
+                (name_of(&message), text)
+            }
+            (None, Some(mut news)) => match news.builds.first_mut() {
+                // That it failed is worth having, whatever became of its logs.
+                Some(build) if !build.failed_steps.is_empty() => {
+                    (build.failed_steps, build.is_partial) = (Vec::new(), true);
+                    self.master = Some(news);
+                    return self;
+                }
+                _ => (
+                    format!("{}: {}", news.url, news.name_of_first()),
+                    format!("{news:?}"),
+                ),
+            },
+            (None, None) => return self,
+        };
+        let reason = format!("it cannot be stored: {fault}");
+        tracing::warn!("{place} is set aside, as {reason}");
+        self.unreadable
+            .push(Unreadable::new(place, reason, raw.as_bytes()));
+        self
+    }
+}
+
+/// The status page is public, and a mailbox's subjects are not.
+fn name_of(message: &Message) -> String {
+    let key = || format!("message {:016x}", message.key);
+    message.url.clone().unwrap_or_else(key)
+}
+
+impl MasterNews {
+    fn len(&self) -> usize {
+        let lists = [
+            self.builders.len(),
+            self.changes.len(),
+            self.proposals.len(),
+            self.builds.len(),
+        ];
+        lists.iter().sum::<usize>() + usize::from(self.workers.is_some())
+    }
+
+    /// Takes its first `count` things, in the order in which they are stored.
+    fn take_first(&mut self, mut count: usize) -> Option<Self> {
+        fn take<T>(list: &mut Vec<T>, count: &mut usize) -> Vec<T> {
+            let taken = Vec::from_iter(list.drain(..list.len().min(*count)));
+            *count -= taken.len();
+            taken
+        }
+        (count > 0).then(|| Self {
+            url: self.url.clone(),
+            repo: self.repo.clone(),
+            builders: take(&mut self.builders, &mut count),
+            changes: take(&mut self.changes, &mut count),
+            proposals: take(&mut self.proposals, &mut count),
+            builds: take(&mut self.builds, &mut count),
+            workers: None,
+        })
+    }
+
+    fn name_of_first(&self) -> String {
+        let builders = self
+            .builders
+            .iter()
+            .map(|it| format!("the builder {}", it.name));
+        let changes = self
+            .changes
+            .iter()
+            .map(|it| format!("commit {:.40}", it.commit.sha));
+        let pulls = self
+            .proposals
+            .iter()
+            .map(|it| format!("a version of #{}", it.number));
+        let builds = self
+            .builds
+            .iter()
+            .map(|it| format!("build {} of {}", it.number, it.builder));
+        let first = builders.chain(changes).chain(pulls).chain(builds).next();
+        first.unwrap_or_else(|| "its list of workers".into())
+    }
+}

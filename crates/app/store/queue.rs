@@ -1,0 +1,121 @@
+//! The judge's end of its queue. `stale` puts news on it.
+//!
+//! News of some failures bears on others around them. It is first turned into the span that is due, and
+//! that is then taken a slice at a time. So each failure is judged once, however long the span.
+
+use botwatch_domain::{BuildId, BuilderId, CauseId, Span};
+use sqlx::PgConnection;
+
+use super::history::Reach;
+use super::{CauseSpan, Time};
+
+/// Failures to be judged.
+#[derive(Clone, Copy)]
+pub struct Due {
+    pub span: CauseSpan,
+    /// Nothing new is known of the time before this.
+    pub news_from: Time,
+}
+
+/// Takes all the news of the causes that have the latest `limit` rows, with what was set aside of them.
+pub async fn take_news(db: &mut PgConnection, limit: i64) -> sqlx::Result<Vec<CauseSpan>> {
+    sqlx::query_as!(
+        CauseSpan,
+        r#"WITH chosen AS MATERIALIZED (
+               SELECT ARRAY(SELECT cause FROM stale WHERE news_from IS NULL ORDER BY until DESC LIMIT $1) AS causes),
+           news AS (DELETE FROM stale WHERE cause = ANY((SELECT causes FROM chosen)::bigint[]) AND (news_from IS NULL) IS TRUE
+                    RETURNING cause, since, until),
+           aside AS (DELETE FROM unjudged WHERE cause = ANY((SELECT causes FROM chosen)::bigint[]) RETURNING cause, since, until)
+           SELECT cause AS "of!: _", since AS "first!", until AS "last!" FROM (TABLE news UNION TABLE aside) AS taken"#,
+        limit,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// Queues the failures that are within `reach` of some news.
+pub async fn add_due(db: &mut PgConnection, news: &[CauseSpan], reach: Reach) -> sqlx::Result<()> {
+    let (causes, since, until) = Span::columns(news);
+    sqlx::query!(
+        "INSERT INTO stale (cause, since, until, news_from)
+         SELECT cause, least(since, (SELECT min(at) FROM failures WHERE cause = s.cause AND at >= first)),
+                greatest(until, (SELECT max(at) FROM failures WHERE cause = s.cause AND at <= last)), since
+         FROM unnest($1::bigint[], $2::timestamptz[], $3::timestamptz[]) AS s (cause, since, until),
+              incidents_around(cause, since, until, make_interval(secs => $4), make_interval(secs => $5), $6, $7)",
+        causes as _,
+        &since,
+        &until,
+        reach.seconds.0 as f64,
+        reach.seconds.1 as f64,
+        reach.incidents.0 as i64,
+        reach.incidents.1 as i64,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Takes up to `limit` causes, newest first: the latest `days` that are due of each, as whole incidents.
+pub async fn take_due(db: &mut PgConnection, days: i32, limit: i64) -> sqlx::Result<Vec<Due>> {
+    let query = sqlx::query!(
+        r#"WITH chosen AS MATERIALIZED (
+               SELECT cause, max(until) - make_interval(days => $1) AS edge FROM (
+                   SELECT * FROM stale WHERE news_from IS NOT NULL
+                     AND until > (SELECT max(until) FROM stale WHERE news_from IS NOT NULL) - make_interval(days => $1)
+                   ORDER BY until DESC LIMIT $2) AS latest GROUP BY cause),
+           slice AS MATERIALIZED (
+               SELECT s.*, edge FROM chosen, LATERAL (SELECT * FROM stale WHERE cause = chosen.cause OFFSET 0) AS s
+               WHERE news_from IS NOT NULL AND until > edge),
+           taken AS (DELETE FROM stale WHERE id = ANY(ARRAY(SELECT id FROM slice))),
+           rest AS (INSERT INTO stale (cause, since, until, news_from) SELECT cause, since, edge, news_from FROM slice WHERE since <= edge)
+           SELECT cause AS "cause!: CauseId", first AS "first!", last AS "last!", news_from AS "news_from!"
+           FROM (SELECT cause, greatest(min(since), min(edge)) AS since, max(until) AS until, min(news_from) AS news_from
+                 FROM slice GROUP BY cause) AS s, whole_incidents(cause, since, until)
+           ORDER BY until DESC, cause"#,
+        days,
+        limit,
+    );
+    let due = query.map(|row| Due {
+        span: Span::new(row.cause, row.first, row.last),
+        news_from: row.news_from,
+    });
+    due.fetch_all(db).await
+}
+
+pub async fn set_aside(db: &mut PgConnection, due: Due, reason: &str) -> sqlx::Result<()> {
+    sqlx::query!(
+        "INSERT INTO unjudged AS old VALUES ($1, $2, $3, $4) ON CONFLICT (cause) DO UPDATE
+         SET (since, until, reason, seen_at) = (least(old.since, $2), greatest(old.until, $3), $4, now())",
+        due.span.of as _,
+        due.span.first.min(due.news_from),
+        due.span.last,
+        reason,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// The builders whose summaries are stale, and those of their builds that have many failures and new verdicts.
+pub async fn take_builders(db: &mut PgConnection) -> sqlx::Result<(Vec<BuilderId>, Vec<BuildId>)> {
+    let query = sqlx::query!(
+        r#"WITH taken AS (DELETE FROM stale_builders RETURNING *)
+           SELECT ARRAY(SELECT DISTINCT builder_id FROM taken) AS "builders!: Vec<BuilderId>",
+                  ARRAY(SELECT DISTINCT build_id FROM taken WHERE build_id IS NOT NULL) AS "builds!: Vec<BuildId>""#
+    );
+    query
+        .map(|row| (row.builders, row.builds))
+        .fetch_one(db)
+        .await
+}
+
+/// Whether any causes wait, and any builders.
+pub async fn waiting(db: impl sqlx::PgExecutor<'_>) -> sqlx::Result<(bool, bool)> {
+    let query = sqlx::query!(
+        r#"SELECT EXISTS (SELECT FROM stale) AS "causes!", EXISTS (SELECT FROM stale_builders) AS "builders!""#
+    );
+    query
+        .map(|row| (row.causes, row.builders))
+        .fetch_one(db)
+        .await
+}
