@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use axum::body::Bytes;
 use axum::response::Html;
 use axum::routing::get;
+use botwatch::ingest::Batch;
 use botwatch_localpg::Cluster;
 use botwatch_sim::{Event, Ordeal, Plight};
 use chrono::{TimeDelta, Utc};
@@ -17,7 +18,7 @@ use crate::process::{ANY_PORT, Run, Server};
 use crate::report::{Report, Times};
 use crate::routes::Request;
 
-const TRIES: usize = 30;
+const TRIES: usize = 60;
 
 /// Each is played at a tenth of its size too.
 pub async fn run(cluster: &Cluster, filter: &str, report: &mut Report) -> Result<()> {
@@ -120,37 +121,47 @@ async fn play(
         );
     }
 
-    // What failed only once is over after the next build, which is not timed.
+    // What failed only once is over after the next commit.
     let is_long = steps > 1;
+    if !is_long {
+        let (batch, began) = (batch(ordeal.recovery(), &url)?, Instant::now());
+        ingest.store(batch).await?;
+        ingest.settle().await?;
+        report.add_times("Its end", name, &Times::new(vec![began.elapsed()]), "");
+    }
     let mut times = Vec::new();
-    for _ in 0..=TRIES {
+    while times.len() < TRIES {
         let events = if is_long {
             ordeal.step()
         } else {
             ordeal.recovery()
         };
-        let Some(Event::Build(build)) = events.last() else {
-            anyhow::bail!("a step ends in no build");
-        };
-        let path = format!("/builders/{}/builds/{}", build.builder.name, build.number);
-        let mut batch = botwatch::demo::batch(events);
-        batch.master.as_mut().context("a step has no news")?.url = url.clone();
+        // A commit arrives with the first of its builds.
+        for news in events.split_inclusive(|it| matches!(it, Event::Build(_))) {
+            let Some(Event::Build(build)) = news.last() else {
+                anyhow::bail!("a step ends in no build");
+            };
+            let path = format!("/builders/{}/builds/{}", build.builder.name, build.number);
+            let batch = batch(news.to_vec(), &url)?;
 
-        let began = Instant::now();
-        ingest.store(batch).await?;
-        ingest.settle().await?;
-        page(path).await?;
-        times.push(began.elapsed());
+            let began = Instant::now();
+            ingest.store(batch).await?;
+            ingest.settle().await?;
+            page(path).await?;
+            times.push(began.elapsed());
+        }
     }
-    report.add_times(
-        "One more commit, to its page",
-        name,
-        &Times::new(times.split_off(1)),
-        "",
-    );
+    report.add_times("One more build, to its page", name, &Times::new(times), "");
     ingest.pool().close().await;
     report.add_memory(&format!("{name}: `serve`"), server.stop().await?);
     Ok(())
+}
+
+/// What the master at `url` would report.
+fn batch(events: Vec<Event>, url: &str) -> Result<Batch> {
+    let mut batch = botwatch::demo::batch(events);
+    batch.master.as_mut().context("a step has no news")?.url = url.into();
+    Ok(batch)
 }
 
 async fn flood(database: &Database<'_>, name: &str, lines: u32, report: &mut Report) -> Result<()> {

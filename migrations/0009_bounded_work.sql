@@ -89,3 +89,6 @@ LANGUAGE sql STABLE AS $$
     WHERE build_id = build AND CASE WHEN to_sum THEN is_summed ELSE is_shown END
 $$;
 INSERT INTO stale_builders (builder_id, build_id) SELECT builder_id, id FROM builds WHERE outcome = 'failed' AND failures >= 30;
+
+-- A latent worker connects only to build. How long a worker has been away before tells when it is overdue.
+ALTER TABLE workers ADD away_since timestamptz, ADD longest_away interval NOT NULL DEFAULT '0';

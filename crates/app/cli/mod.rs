@@ -10,6 +10,7 @@ mod parse;
 mod poll;
 mod serve;
 mod status;
+mod style;
 
 use std::io::{ErrorKind, IsTerminal};
 use std::path::PathBuf;

@@ -8,7 +8,7 @@ use botwatch_domain::ChangeRef;
 use chrono::{NaiveTime, TimeDelta, Utc};
 
 use super::Context;
-use super::parse::safe;
+use super::style::safe;
 use crate::config::{Day, Filter};
 use crate::report::change::{self, Subject};
 use crate::report::events::Fact;

@@ -5,7 +5,7 @@ use botwatch_parse::{Failure, is_explained, likeliest, merge, read_passages};
 use sqlx::PgConnection;
 
 use super::failures::{self, Origin, Rules};
-use super::texts::{outcome_of, scan};
+use super::texts::{Scans, outcome_of, scan};
 use crate::config::PROFILE;
 use crate::store::builds::{self, Facts, StoredLog};
 use crate::store::failures::{NewFailure, NewRetry, replace_retries};
@@ -15,23 +15,33 @@ use crate::store::messages::{self, StoredNotification};
 const CHUNK: usize = 250;
 const CHUNK_BYTES: i64 = 2 << 20;
 
-pub async fn derive(db: &mut PgConnection, ids: &[BuildId], rules: Rules) -> sqlx::Result<()> {
+pub async fn derive(
+    db: &mut PgConnection,
+    ids: &[BuildId],
+    rules: Rules,
+    scans: &mut Scans,
+) -> sqlx::Result<()> {
     if ids.is_empty() {
         return Ok(());
     }
     let (mut chunk, mut bytes) = (Vec::new(), 0);
     for (id, size) in builds::sizes(db, ids).await? {
         if !chunk.is_empty() && (chunk.len() == CHUNK || bytes + size > CHUNK_BYTES) {
-            derive_some(db, &std::mem::take(&mut chunk), rules).await?;
+            derive_some(db, &std::mem::take(&mut chunk), rules, scans).await?;
             bytes = 0;
         }
         chunk.push(id);
         bytes += size;
     }
-    derive_some(db, &chunk, rules).await
+    derive_some(db, &chunk, rules, scans).await
 }
 
-async fn derive_some(db: &mut PgConnection, ids: &[BuildId], rules: Rules) -> sqlx::Result<()> {
+async fn derive_some(
+    db: &mut PgConnection,
+    ids: &[BuildId],
+    rules: Rules,
+    scans: &mut Scans,
+) -> sqlx::Result<()> {
     let stored = builds::facts(db, ids).await?;
     let logs = builds::logs(db, ids).await?;
     let notices = messages::notifications(db, ids).await?;
@@ -45,6 +55,7 @@ async fn derive_some(db: &mut PgConnection, ids: &[BuildId], rules: Rules) -> sq
                 &mut build,
                 logs,
                 of_build(&notices, before.id, |notice| notice.build_id),
+                scans,
             ) {
                 parsed.push(build.id);
                 rows.extend(failures);
@@ -71,6 +82,7 @@ fn read(
     build: &mut Facts,
     logs: &[StoredLog],
     notices: &[StoredNotification],
+    scans: &mut Scans,
 ) -> Option<(Vec<NewFailure>, Vec<NewRetry>)> {
     // Where mail and Buildbot disagree, Buildbot is right.
     let is_true = |notice: &&StoredNotification| {
@@ -78,10 +90,14 @@ fn read(
     };
     let notices: Vec<_> = notices.iter().filter(is_true).collect();
     let has_log = logs.iter().any(|log| log.name.is_some());
-    let excerpt = notices
-        .first()
-        .filter(|_| !has_log)
-        .map(|notice| (*notice, scan(&notice.body)));
+    let excerpt = notices.first().filter(|_| !has_log).map(|notice| {
+        (
+            *notice,
+            scans
+                .remove(&notice.key)
+                .unwrap_or_else(|| scan(&notice.body)),
+        )
+    });
     if let Some((notice, findings)) = excerpt.as_ref().filter(|_| !build.confirmed)
         && let Some(said) = &findings.notification
     {

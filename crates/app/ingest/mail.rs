@@ -124,9 +124,8 @@ impl Mail {
             count(Role::Report),
             count(Role::Unrecognised),
         );
-        touched
-            .reread
-            .extend(texts::file(db, self.readings, repo, Rules::Same).await?);
+        let builds = texts::file(db, self.readings, repo, Rules::Same, &mut touched.scans).await?;
+        touched.reread.extend(builds);
         Ok(tally)
     }
 }

@@ -45,8 +45,8 @@ pub async fn store(
     }
     if let Some(workers) = &news.workers {
         let rows = Vec::from_iter(workers.iter().map(worker_row));
-        store::builders::save_workers(db, master, &rows).await?;
-        let changed = store::builders::save_crews(db, master, &crews(workers)).await?;
+        let gone = store::builders::save_workers(db, master, &rows).await?;
+        let changed = store::builders::save_crews(db, master, &crews(workers, &gone)).await?;
         stale::builders(db, &changed).await?;
     }
     if !(news.changes.is_empty() && news.proposals.is_empty()) {
@@ -184,7 +184,7 @@ fn worker_row(worker: &Worker) -> NewWorker<'_> {
     }
 }
 
-fn crews(workers: &[Worker]) -> Vec<Crew<'_>> {
+fn crews<'a>(workers: &'a [Worker], gone: &[String]) -> Vec<Crew<'a>> {
     let mut crews = BTreeMap::new();
     for worker in workers {
         for name in &worker.builders {
@@ -193,7 +193,7 @@ fn crews(workers: &[Worker]) -> Vec<Crew<'_>> {
                 is_offline: true,
                 owners: Default::default(),
             });
-            crew.is_offline &= worker.is_gone;
+            crew.is_offline &= gone.contains(&worker.name);
             crew.owners.extend(worker.owner.as_deref());
         }
     }

@@ -5,7 +5,7 @@ use botwatch_domain::BuildId;
 
 use super::derive::derive;
 use super::failures::{self, Rules};
-use super::texts::{self, Reading};
+use super::texts::{self, Reading, Scans};
 use super::{Ingest, commits};
 use crate::store::settings::{self, Setting};
 use crate::store::{self, builds, changes, messages, stale};
@@ -25,7 +25,7 @@ impl Ingest {
             let mut db = self.begin().await?;
             let page = builds::failed_after(&mut db, after, PAGE).await?;
             let Some(&last) = page.last() else { break };
-            derive(&mut db, &page, Rules::New).await?;
+            derive(&mut db, &page, Rules::New, &mut Scans::new()).await?;
             db.commit().await?;
             progress(page.len() as u64);
             after = last;
@@ -73,8 +73,10 @@ impl Ingest {
             after = Some(last.key);
             let readings =
                 tokio::task::block_in_place(|| page.into_iter().map(Reading::of).collect());
-            let builds = texts::file(&mut db, readings, self.mail_repo(), Rules::New).await?;
-            derive(&mut db, &builds, Rules::New).await?;
+            let mut scans = Scans::new();
+            let builds =
+                texts::file(&mut db, readings, self.mail_repo(), Rules::New, &mut scans).await?;
+            derive(&mut db, &builds, Rules::New, &mut scans).await?;
             db.commit().await?;
         }
     }

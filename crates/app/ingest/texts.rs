@@ -1,5 +1,7 @@
 //! Decides what a message's text is, by who wrote it and what it shows, and files it.
 
+use std::collections::HashMap;
+
 use botwatch_domain::{BuildId, MessageKey, Outcome, Purpose, Role, Voice};
 use botwatch_mail::{Content, Message, Via};
 use botwatch_parse::{
@@ -27,6 +29,9 @@ pub fn scan(body: &str) -> Findings {
     findings.failures.shrink_to_fit();
     findings
 }
+
+/// What some notifications show, so that they need not be scanned a second time.
+pub type Scans = HashMap<MessageKey, Findings>;
 
 pub struct Reading {
     pub text: Text,
@@ -160,9 +165,10 @@ fn names_a_build(notification: &Notification) -> bool {
 /// Returns the builds that the texts are about now, or were about before they were read again.
 pub async fn file(
     db: &mut PgConnection,
-    readings: Vec<Reading>,
+    mut readings: Vec<Reading>,
     default_repo: &str,
     rules: Rules,
+    scans: &mut Scans,
 ) -> sqlx::Result<Vec<BuildId>> {
     if readings.is_empty() {
         return Ok(Vec::new());
@@ -187,6 +193,8 @@ pub async fn file(
     builds.extend(filed.iter().filter_map(|filed| filed.build_id));
     messages::save_texts(db, &filed).await?;
 
+    let notifications = readings.extract_if(.., |it| it.role == Role::Notification);
+    scans.extend(notifications.map(|it| (it.text.key, it.findings)));
     let reports = readings
         .into_iter()
         .filter(|reading| reading.role == Role::Report);

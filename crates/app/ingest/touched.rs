@@ -6,6 +6,7 @@ use sqlx::PgConnection;
 use super::clock;
 use super::derive::derive;
 use super::failures::Rules;
+use super::texts::Scans;
 use crate::store::{forgeries, stale};
 
 /// The builds that a batch bears on.
@@ -15,6 +16,7 @@ pub struct Touched {
     pub reread: Vec<BuildId>,
     /// Those that are new, or whose changes are now better known.
     pub moved: Vec<BuildId>,
+    pub scans: Scans,
 }
 
 impl Touched {
@@ -29,10 +31,10 @@ impl Touched {
         self.reread.extend(redated);
         self.reread.sort_unstable();
         self.reread.dedup();
-        derive(db, &self.reread, Rules::Same).await?;
+        derive(db, &self.reread, Rules::Same, &mut self.scans).await?;
         // Only now is it known which changes the new notifications blame.
         let doubted = forgeries::refute_near(db, &self.moved).await?;
-        derive(db, &doubted, Rules::Same).await?;
+        derive(db, &doubted, Rules::Same, &mut self.scans).await?;
         self.moved.extend(doubted);
         stale::around(db, &self.moved).await
     }

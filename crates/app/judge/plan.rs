@@ -11,6 +11,7 @@ use super::load::EVIDENCE;
 use crate::store::queue::Due;
 use crate::store::{CauseSpan, abridgements, history, time};
 
+#[derive(Clone)]
 pub struct Plan {
     pub due: Due,
     /// The failures that are evidence for those that are due.

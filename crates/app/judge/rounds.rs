@@ -55,10 +55,11 @@ async fn take_news(db: &mut PgConnection) -> sqlx::Result<()> {
 }
 
 async fn summarise(db: &mut PgConnection) -> sqlx::Result<()> {
-    let (builders, builds) = queue::take_builders(db).await?;
+    let (mut builders, builds) = queue::take_builders(db).await?;
     if !builds.is_empty() {
         let standing = verdicts::fold_incidents(db, &builds).await?;
         outbox::queue(db, &standing, &[]).await?;
+        builders.extend(verdicts::builders_of(db, &standing).await?);
         summaries::of_builds(db, &builds).await?;
     }
     summaries::of_builders(db, &builders).await

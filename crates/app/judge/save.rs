@@ -85,8 +85,12 @@ impl Results {
     pub async fn save(&mut self, db: &mut PgConnection) -> sqlx::Result<()> {
         let (mut verdicts, mut incidents) = (take(&mut self.verdicts), take(&mut self.incidents));
         let failures: Vec<_> = verdicts.iter().map(|row| row.failure_id).collect();
-        let stored = verdicts::digests(db, &failures).await?;
-        verdicts.retain(|row| stored.get(&row.failure_id) != Some(&row.digest));
+        let stored = verdicts::stored(db, &failures).await?;
+        verdicts.retain(|row| {
+            stored
+                .get(&row.failure_id)
+                .is_none_or(|old| old.digest != row.digest)
+        });
         for chunk in verdicts.chunks(AT_ONCE) {
             verdicts::save(db, chunk).await?;
         }
@@ -115,11 +119,14 @@ impl Results {
         outbox::queue(db, &Vec::from_iter(alone.map(|row| row.id)), &[]).await?;
         lessons::replace(db, &spans, &take(&mut self.lessons)).await?;
 
-        let judged = changed.iter().filter_map(|id| self.builds.get(id).copied());
-        let openings = incidents
-            .iter()
-            .flat_map(|row| &row.streaks)
-            .map(|row| row.first_build);
+        // Summaries rest on labels, and on which incidents stand for others.
+        let relabelled = verdicts.iter().filter(|row| {
+            let old = stored.get(&row.failure_id);
+            old.is_none_or(|old| (old.label, old.incident_id) != (row.label, row.incident_id))
+        });
+        let judged = relabelled.filter_map(|row| self.builds.get(&row.failure_id).copied());
+        let of_many = incidents.iter().filter(|row| row.is_one_of_many());
+        let openings = of_many.filter_map(|row| Some(row.streaks.first()?.first_build));
         let builds = BTreeSet::from_iter(judged.chain(openings).chain(with_many));
         stale::judged(db, &Vec::from_iter(builds)).await
     }

@@ -1,11 +1,14 @@
 //! Judges the failures of some causes, which are loaded together.
 
 use std::collections::HashMap;
+use std::panic::resume_unwind;
 
-use botwatch_verdict::{Earlier, Report, Ruling, Standpoint, judge, judge_report};
+use botwatch_domain::IncidentId;
+use botwatch_verdict::{Earlier, Judged, Report, Ruling, Standpoint, judge, judge_report};
 use sqlx::PgConnection;
+use tokio::sync::mpsc;
 
-use super::load::load;
+use super::load::{Loaded, load};
 use super::plan::{Plan, in_seconds};
 use super::save::{IncidentRows, Results};
 use crate::store::history::{self, FailureRow, ReportRow};
@@ -25,29 +28,21 @@ pub async fn judge_and_save(db: &mut PgConnection, plans: &[Plan]) -> sqlx::Resu
 
     let bases =
         verdicts::bases(db, &Vec::from_iter(plans.iter().map(|plan| plan.due.span))).await?;
+    // The engine works on the next causes while Postgres stores the last.
+    let (sender, mut receiver) = mpsc::unbounded_channel();
+    let own_plans = plans.to_vec();
+    let engine = tokio::task::spawn_blocking(move || {
+        let mut judged = own_plans
+            .iter()
+            .map(|plan| judge_one(plan, &loaded, &bases));
+        judged.try_for_each(|it| sender.send(it).ok())
+    });
     let mut still_due = Vec::new();
     for Plan {
         due, abridgement, ..
     } in plans
     {
-        let (failures, retries) = loaded.of(due.span.of);
-        let earlier = Earlier {
-            news_from: Some(due.news_from.timestamp()),
-            bases: Some(&bases),
-            abridgement: abridgement.as_ref(),
-        };
-        let rows = |incident| IncidentRows::new(due.span.of, incident);
-        let judge = || {
-            judge(
-                &loaded.history,
-                failures,
-                retries,
-                in_seconds(due.span),
-                earlier,
-                rows,
-            )
-        };
-        let Some(judged) = tokio::task::block_in_place(judge) else {
+        let Some(judged) = receiver.recv().await.flatten() else {
             still_due.push(*due);
             continue;
         };
@@ -59,8 +54,34 @@ pub async fn judge_and_save(db: &mut PgConnection, plans: &[Plan]) -> sqlx::Resu
             results.save(db).await?;
         }
     }
+    engine
+        .await
+        .unwrap_or_else(|error| resume_unwind(Box::new(error)));
     results.save(db).await?;
     Ok(still_due)
+}
+
+fn judge_one(
+    plan: &Plan,
+    loaded: &Loaded,
+    bases: &HashMap<IncidentId, i64>,
+) -> Option<Judged<IncidentRows>> {
+    let Due { span, news_from } = plan.due;
+    let (failures, retries) = loaded.of(span.of);
+    let earlier = Earlier {
+        news_from: Some(news_from.timestamp()),
+        bases: Some(bases),
+        abridgement: plan.abridgement.as_ref(),
+    };
+    let rows = |incident| IncidentRows::new(span.of, incident);
+    judge(
+        &loaded.history,
+        failures,
+        retries,
+        in_seconds(span),
+        earlier,
+        rows,
+    )
 }
 
 async fn judge_reports(

@@ -121,22 +121,39 @@ pub struct NewWorker<'a> {
     pub builders: &'a [String],
 }
 
-/// Makes `workers` all of a master's workers.
+/// Makes `workers` all of a master's workers, and gives the names of those that are gone.
+///
+/// A latent worker connects only to build, and the API does not say which are latent. So one that has come
+/// back before is not gone until it has been away twice as long as it ever was, or for four days.
 pub async fn save_workers(
     db: &mut PgConnection,
     master: MasterId,
     workers: &[NewWorker<'_>],
-) -> sqlx::Result<()> {
-    sqlx::query!(
-        "WITH old AS (DELETE FROM workers WHERE master_id = $1)
-         INSERT INTO workers (master_id, name, owner, is_connected, is_gone, builders)
-         SELECT $1, name, owner, is_connected, is_gone, builders FROM jsonb_populate_recordset(NULL::workers, $2)",
+) -> sqlx::Result<Vec<String>> {
+    sqlx::query_scalar!(
+        r#"WITH old AS (DELETE FROM workers WHERE master_id = $1 RETURNING *),
+           listed AS (
+               SELECT n.name, n.owner, n.is_connected, n.is_gone, n.builders,
+                      CASE WHEN n.is_gone THEN CASE WHEN back.at IS NULL THEN coalesce(old.away_since, now()) ELSE now() END END AS away_since,
+                      greatest(old.longest_away, back.at - old.away_since, '0') AS longest_away
+               FROM jsonb_populate_recordset(NULL::workers, $2) AS n LEFT JOIN old USING (name),
+               -- It may have come and gone between two listings.
+               LATERAL (SELECT CASE WHEN old.away_since IS NULL THEN NULL WHEN n.is_connected THEN now() ELSE (
+                   SELECT min(started_at) FROM builders AS r, LATERAL (
+                       SELECT started_at FROM builds WHERE builder_id = r.id AND sort_at > old.away_since
+                         AND worker = n.name AND confirmed AND outcome <> 'void' ORDER BY sort_at LIMIT 1) AS b
+                   WHERE r.master_id = $1 AND r.name = ANY(n.builders)) END AS at OFFSET 0) AS back),
+           added AS (
+               INSERT INTO workers (master_id, name, owner, is_connected, builders, away_since, longest_away, is_gone)
+               SELECT $1, name, owner, is_connected, builders, away_since, longest_away,
+                      is_gone AND now() - away_since >= least(2 * longest_away, '4 days') FROM listed
+               RETURNING name, is_gone)
+           SELECT name FROM added WHERE is_gone"#,
         master as _,
         rows(workers) as _,
     )
-    .execute(db)
-    .await?;
-    Ok(())
+    .fetch_all(db)
+    .await
 }
 
 /// Files a master under the repository that most of its latest changes are of, if it has any.

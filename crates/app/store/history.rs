@@ -198,7 +198,7 @@ pub struct BuildRow {
     pub purpose: Purpose,
     pub branch: Option<String>,
     pub position: Option<i64>,
-    /// The newest older commit that its builder built on its branch.
+    /// An older commit that its builder built on its branch, with no build between that matters.
     pub built_before: Option<i64>,
     pub codebases: Vec<BranchId>,
     pub projects: Vec<String>,
@@ -220,11 +220,14 @@ pub async fn builds(db: &mut PgConnection, failed: &[BuildId]) -> sqlx::Result<V
         r#"SELECT id, builder_id, build_label(number, edition) AS "number!: _", outcome, confirmed, worker, sort_at,
                known_at(sort_at, finished_at - started_at), purpose, branch, position, codebases AS "codebases: _", projects,
                pr, CASE WHEN purpose = 'pull' THEN revision END AS version, stage, last_step, failures,
-               (SELECT position FROM builds WHERE builder_id = b.builder_id AND side_branch(branch) = side_branch(b.branch)
-                AND position < b.position AND NOT refuted ORDER BY position DESC LIMIT 1) AS built_before,
+               CASE WHEN outcome = 'passed' AND lag(outcome) OVER code = 'passed' THEN NULL
+                    WHEN lag(number) OVER code = number - 1 THEN lag(position) OVER code
+                    ELSE (SELECT position FROM builds WHERE builder_id = b.builder_id AND side_branch(branch) = side_branch(b.branch)
+                          AND position < b.position AND NOT refuted ORDER BY position DESC LIMIT 1) END AS built_before,
                CASE WHEN purpose = 'try' THEN (SELECT position FROM place_of(builder_id, 'landed', ARRAY[revision], b.branch)) END AS base_position,
                CASE WHEN purpose = 'try' THEN (SELECT landed_at FROM commits WHERE sha = revision) END AS base_landed_at
-           FROM builds AS b WHERE id = ANY(ARRAY(SELECT DISTINCT id FROM builds_around($1, $2))) AND NOT refuted"#,
+           FROM builds AS b WHERE id = ANY(ARRAY(SELECT DISTINCT id FROM builds_around($1, $2))) AND NOT refuted
+           WINDOW code AS (PARTITION BY builder_id, side_branch(branch) ORDER BY position, number)"#,
         failed as _,
         REACH,
     )

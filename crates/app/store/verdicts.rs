@@ -18,8 +18,8 @@ use super::{CauseSpan, Time, rows, time};
 #[derive(Clone, Serialize)]
 pub struct NewVerdict {
     pub failure_id: FailureId,
-    incident_id: Option<IncidentId>,
-    label: Label,
+    pub incident_id: Option<IncidentId>,
+    pub label: Label,
     first_label: Label,
     judgement: Arc<RawValue>,
     /// A hash of the row, which spares rewriting it unchanged.
@@ -50,17 +50,25 @@ impl NewVerdict {
     }
 }
 
-/// The digests of the stored verdicts on some failures.
-pub async fn digests(
+/// What tells whether a stored verdict has changed, and whether summaries rest on the change.
+pub struct StoredVerdict {
+    failure_id: FailureId,
+    pub digest: i64,
+    pub label: Label,
+    pub incident_id: Option<IncidentId>,
+}
+
+pub async fn stored(
     db: &mut PgConnection,
     failures: &[FailureId],
-) -> sqlx::Result<HashMap<FailureId, i64>> {
-    let query = sqlx::query!(
-        "SELECT failure_id, digest FROM verdicts WHERE failure_id = ANY($1)",
+) -> sqlx::Result<HashMap<FailureId, StoredVerdict>> {
+    let query = sqlx::query_as!(
+        StoredVerdict,
+        "SELECT failure_id, digest, label, incident_id FROM verdicts WHERE failure_id = ANY($1)",
         failures as _
     );
-    let digests = query.map(|row| (row.failure_id, row.digest));
-    digests.fetch_all(db).await.map(HashMap::from_iter)
+    let rows = query.map(|row| (row.failure_id, row));
+    rows.fetch_all(db).await.map(HashMap::from_iter)
 }
 
 /// Skips a failure that ingest has dropped meanwhile, and keeps it from dropping the others now.
@@ -294,6 +302,18 @@ pub async fn fold_incidents(
     )
     .fetch_all(db)
     .await
+}
+
+/// The builders of those of some incidents that stand for others.
+pub async fn builders_of(
+    db: &mut PgConnection,
+    ids: &[IncidentId],
+) -> sqlx::Result<Vec<BuilderId>> {
+    let query = sqlx::query_scalar!(
+        r#"SELECT DISTINCT unnest(builder_ids) AS "id!: _" FROM incidents WHERE id = ANY($1) AND followers > 0"#,
+        ids as _
+    );
+    query.fetch_all(db).await
 }
 
 /// How many builds had a pair of first and current labels.

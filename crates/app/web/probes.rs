@@ -40,8 +40,18 @@ pub async fn metrics(visit: Visit) -> Reply {
         ),
         (
             "messages_unreadable",
-            "Messages that could not be read as mail",
+            "Messages, rows and volumes that could not be read or stored",
             backlog.unreadable,
+        ),
+        (
+            "causes_unjudged",
+            "Causes that the judge set aside",
+            backlog.unjudged,
+        ),
+        (
+            "builds_partial",
+            "Builds whose logs could not be read whole",
+            backlog.partial,
         ),
         (
             "verdicts_pending",

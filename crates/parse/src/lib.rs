@@ -57,7 +57,7 @@ mod text;
 mod trouble;
 
 pub use crash::group_crashes;
-pub use likeliest::{ends_in_failure, is_explained, likeliest};
+pub use likeliest::{is_explained, likeliest};
 pub use merge::merge;
 pub use model::*;
 pub use notification::looks_like_notification;

@@ -126,7 +126,7 @@ pub fn is_explained(failures: &[Failure]) -> bool {
 }
 
 /// Whether a log's last lines say outright that it failed, for a log whose exit status is not known.
-pub fn ends_in_failure(passages: &[Passage]) -> bool {
+pub(crate) fn ends_in_failure(passages: &[Passage]) -> bool {
     let Some(last) = passages.last() else {
         return false;
     };

@@ -115,9 +115,12 @@ fn status(failure: &Failure) -> Option<&Status> {
     failure.test.as_ref().map(|test| &test.status)
 }
 
-/// One test can fail in one stage of a build and time out in the next.
+/// One test can fail in one stage of a build and time out in the next, and two crates can each have a
+/// test of one name.
 fn is_distinct(a: &Failure, b: &Failure) -> bool {
-    !a.weak && !b.weak && a.signature != b.signature && status(a) != status(b)
+    let files = [a, b].map(|it| it.test.as_ref().and_then(|test| test.file.as_ref()));
+    let is_in_other_file = matches!(files, [Some(a), Some(b)] if a != b);
+    !a.weak && !b.weak && a.signature != b.signature && (status(a) != status(b) || is_in_other_file)
 }
 
 fn fullness(failure: &Failure) -> impl Ord {

@@ -36,6 +36,13 @@ pub struct Scanned {
     pub truncated: bool,
 }
 
+impl Scanned {
+    /// Whether its last lines say that it failed, and no format shows how.
+    pub fn is_unread(&self) -> bool {
+        self.failures.is_empty() && crate::likeliest::ends_in_failure(&self.passages)
+    }
+}
+
 /// What the stored passages of a log show.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outcome {

@@ -7,22 +7,17 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result, bail, ensure};
-use botwatch_parse::{Scanner, ends_in_failure, is_explained};
+use botwatch_parse::{Scanned, Scanner, is_explained};
 use reqwest::StatusCode;
 use serde::Deserialize;
 
-use super::parse::safe;
+use super::style::{BOLD, DIM, GREEN, RED, safe};
 use crate::config::{Address, PROFILE};
-use crate::sources::files::{self, Contents};
+use crate::sources::files::{self, Contents, Input};
 use crate::sources::http::Hosts;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
-const BOLD: Style = Style::new().bold();
-const DIM: Style = Style::new().dimmed();
-const RED: Style = AnsiColor::Red.on_default().bold();
-const GREEN: Style = AnsiColor::Green.on_default().bold();
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -134,28 +129,11 @@ fn passages(args: &Args) -> Result<(String, bool)> {
     let (inputs, errors) = files::list(&args.paths);
     errors.into_iter().try_for_each(Err)?;
     ensure!(!inputs.is_empty(), "there is no file to read");
-    let (mut all, mut unread) = (Vec::new(), None);
-    for input in inputs {
-        let mut scanner = Scanner::new(PROFILE);
-        match input.open(|_| {})? {
-            Contents::Message(bytes) => scanner.feed(&bytes),
-            Contents::Log(mut reader) => drop(
-                std::io::copy(&mut reader, &mut scanner)
-                    .with_context(|| format!("cannot read all of {}", input.name()))?,
-            ),
-            _ => bail!("{} is a mailbox, not a log", input.name()),
-        }
-        let scanned = scanner.finish();
-        ensure!(
-            !scanned.truncated,
-            "{} has more failures than can be explained",
-            input.name()
-        );
-        if scanned.failures.is_empty() && ends_in_failure(&scanned.passages) {
-            unread = Some(input.name().to_string());
-        }
-        all.push(scanned);
-    }
+    let mut all = inputs.iter().map(scan).collect::<Result<Vec<_>>>()?;
+    let unread = all
+        .iter()
+        .position(Scanned::is_unread)
+        .map(|nth| inputs[nth].name());
     ensure!(
         args.failed || all.iter().any(|log| log.lines > 0),
         "the log is empty"
@@ -174,6 +152,24 @@ fn passages(args: &Args) -> Result<(String, bool)> {
             .collect(),
         shows_failures || needs_likeliest,
     ))
+}
+
+fn scan(input: &Input) -> Result<Scanned> {
+    let (mut scanner, name) = (Scanner::new(PROFILE), input.name());
+    match input.open(|_| {})? {
+        Contents::Message(bytes) => scanner.feed(&bytes),
+        Contents::Log(mut reader) => {
+            std::io::copy(&mut reader, &mut scanner)
+                .with_context(|| format!("cannot read all of {name}"))?;
+        }
+        _ => bail!("{name} is a mailbox, not a log"),
+    }
+    let scanned = scanner.finish();
+    ensure!(
+        !scanned.truncated,
+        "{name} has more failures than can be explained"
+    );
+    Ok(scanned)
 }
 
 fn print(answer: &Answer, out: &mut impl Write) -> std::io::Result<()> {

@@ -13,7 +13,7 @@ use botwatch_parse::{
 };
 use indicatif::{ProgressBar, ProgressStyle};
 
-pub use self::terminal::safe;
+use super::style::safe;
 use crate::config::PROFILE;
 use crate::sources::files::{self, Contents, Input};
 
@@ -201,9 +201,8 @@ impl Read for Watched {
             && let Some(line) = lines.find(|line| !line.is_empty())
         {
             let line = String::from_utf8_lossy(&line[..line.len().min(500)]);
-            self.progress.set_message(terminal::safe(
-                &anstream::adapter::strip_str(&line).to_string(),
-            ));
+            self.progress
+                .set_message(safe(&anstream::adapter::strip_str(&line).to_string()));
         }
         Ok(length)
     }

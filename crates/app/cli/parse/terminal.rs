@@ -3,16 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
 
-use anstyle::{AnsiColor, Style};
 use botwatch_parse::{Failure, Kind, Notification, Reproducer, Retried, Signature};
 
 use super::Parsed;
-
-const BOLD: Style = Style::new().bold();
-const DIM: Style = Style::new().dimmed();
-const RED: Style = AnsiColor::Red.on_default().bold();
-const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
-const GREEN: Style = AnsiColor::Green.on_default().bold();
+use crate::cli::style::{BOLD, DIM, GREEN, RED, YELLOW, safe};
 
 /// Causes shown in full for one input, and tests named for one cause.
 const MOST_CAUSES: usize = 20;
@@ -232,12 +226,6 @@ fn summary(all: &[Parsed], out: &mut impl Write) -> io::Result<()> {
         write!(out, " with {}", count(causes.len(), "cause"))?;
     }
     writeln!(out)
-}
-
-/// A log's text must not steer the terminal.
-pub fn safe(text: &str) -> String {
-    text.replace('\t', " ")
-        .replace(char::is_control, "\u{fffd}")
 }
 
 /// A long line starts with the tool and ends with the message, and has paths in between.

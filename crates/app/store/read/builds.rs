@@ -152,7 +152,7 @@ pub struct ListedBuild {
 }
 
 /// One request looks no further back than this many builds, however few of them match.
-const SCAN: i64 = 1000;
+const SCAN: i64 = 200;
 
 /// A builder's builds, newest first.
 pub async fn list(

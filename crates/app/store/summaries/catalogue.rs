@@ -38,7 +38,8 @@ async fn refresh_some(db: &mut PgConnection, causes: &[CauseId]) -> sqlx::Result
                       f.detail #>> '{crash,frames}', f.detail #>> '{crash,frame_files}') AS "text!"
            FROM distinct_failures d, LATERAL (
                SELECT * FROM failures WHERE cause = d.cause AND signature = d.signature
-               ORDER BY at DESC, (SELECT slug FROM builders WHERE id = builder_id), text_key LIMIT 1) f"#,
+                 AND at = (SELECT max(at) FROM failures WHERE cause = d.cause AND signature = d.signature)
+               ORDER BY (SELECT slug FROM builders WHERE id = builder_id), text_key LIMIT 1) f"#,
         causes as _,
     )
     .fetch_all(&mut *db)

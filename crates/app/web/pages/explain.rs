@@ -8,7 +8,7 @@ use axum::extract::{Query, Request};
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use botwatch_domain::{CauseId, ChangeRef, IncidentState, Label};
-use botwatch_parse::{Failure, Scanned, Scanner, ends_in_failure, is_explained, likeliest};
+use botwatch_parse::{Failure, Scanned, Scanner, is_explained, likeliest};
 use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
@@ -79,8 +79,7 @@ pub struct ExplainedFailure {
 pub async fn show(visit: Visit, Query(run): Query<Run>, request: Request) -> Reply {
     let _sending = visit.app.pastes.take().await?;
     let mut scanned = scan(request).await?;
-    let is_unread = scanned.failures.is_empty() && ends_in_failure(&scanned.passages);
-    if (run.failed || is_unread) && !is_explained(&scanned.failures) {
+    if (run.failed || scanned.is_unread()) && !is_explained(&scanned.failures) {
         scanned.failures = vec![likeliest(&scanned.passages, "build")];
     }
     if scanned.truncated || !are_few_enough(&scanned.failures) {

@@ -1,0 +1,15 @@
+//! How text looks in a terminal.
+
+use anstyle::{AnsiColor, Style};
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const RED: Style = AnsiColor::Red.on_default().bold();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
+pub const GREEN: Style = AnsiColor::Green.on_default().bold();
+
+/// A log's text must not steer the terminal.
+pub fn safe(text: &str) -> String {
+    text.replace('\t', " ")
+        .replace(char::is_control, "\u{fffd}")
+}
