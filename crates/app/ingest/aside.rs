@@ -9,18 +9,17 @@ impl Batch {
     /// What to store instead of a batch that failed, last first. The last keeps the cursor.
     /// `None` if it holds nothing that can be left out.
     pub(super) fn instead(mut self, fault: &Fault) -> Option<Vec<Self>> {
-        let mut count = self.messages.len();
-        let mut first = Self::default();
-        first.messages.extend(self.messages.drain(..count / 2));
-        if let Some(news) = &mut self.master {
-            count += news.len();
-            first.master = news.take_first(count / 2 - first.messages.len());
+        let count = self.messages.len() + self.master.as_ref().map_or(0, MasterNews::len);
+        if count < 2 {
+            return (count == 1).then(|| vec![self.without_its_one_thing(fault)]);
         }
-        match count {
-            0 => None,
-            1 => Some(vec![self.without_its_one_thing(fault)]),
-            _ => Some(vec![self, first]),
-        }
+        let mut left = count / 2;
+        let first = Self {
+            messages: take(&mut self.messages, &mut left),
+            master: self.master.as_mut().and_then(|news| news.take_first(left)),
+            ..Self::default()
+        };
+        Some(vec![self, first])
     }
 
     fn without_its_one_thing(mut self, fault: &Fault) -> Self {
@@ -70,11 +69,6 @@ impl MasterNews {
 
     /// Takes its first `count` things, in the order in which they are stored.
     fn take_first(&mut self, mut count: usize) -> Option<Self> {
-        fn take<T>(list: &mut Vec<T>, count: &mut usize) -> Vec<T> {
-            let taken = Vec::from_iter(list.drain(..list.len().min(*count)));
-            *count -= taken.len();
-            taken
-        }
         (count > 0).then(|| Self {
             url: self.url.clone(),
             repo: self.repo.clone(),
@@ -106,4 +100,11 @@ impl MasterNews {
         let first = builders.chain(changes).chain(pulls).chain(builds).next();
         first.unwrap_or_else(|| "its list of workers".into())
     }
+}
+
+/// Takes as many of the first as `count` allows, and counts them off.
+fn take<T>(list: &mut Vec<T>, count: &mut usize) -> Vec<T> {
+    let taken = Vec::from_iter(list.drain(..list.len().min(*count)));
+    *count -= taken.len();
+    taken
 }

@@ -1,5 +1,6 @@
 //! Tests of the real binary against real Postgres.
 
+mod aside;
 mod faults;
 mod import;
 mod ingest;

@@ -61,3 +61,16 @@ fn the_first_platform_that_a_test_fails_on_names_the_others() {
     let others: Vec<_> = build.iter().map(|(_, it)| &it.other_names[..]).collect();
     assert_eq!(others, [&names[1..], &[], &[]]);
 }
+
+#[test]
+fn tests_of_one_name_in_two_crates_are_two_failures() {
+    let run = |name: &str, message: &str| {
+        format!(
+            "running 1 test\ntest tests::adds ... FAILED\n\nfailures:\n\n---- tests::adds stdout ----\n\
+             thread 'tests::adds' panicked at {name}/src/lib.rs:9:5:\n{message}\n\nfailures:\n    tests::adds\n\n\
+             test result: FAILED. 0 passed; 1 failed\n\n"
+        )
+    };
+    let log = run("cart", "the total is wrong") + &run("tax", "no rate is set");
+    assert_eq!(scan_text(&log, &LLVM).failures.len(), 2);
+}

@@ -63,11 +63,8 @@ impl Logs {
         let mut listed = api.logs(id).await?;
         listed.retain(|log| matches!(log.kind.as_str(), "s" | "t"));
         listed.sort_by_key(|log| log.name != "stdio");
-        let mut failures = Vec::new();
-        for log in listed {
-            if repeats(&log.name, &failures) {
-                continue;
-            }
+        listed.reverse();
+        while let Some(log) = listed.pop() {
             let read = self
                 .steps
                 .iter()
@@ -95,7 +92,7 @@ impl Logs {
                 }
             };
             signs.end_log(&scanned.failures);
-            failures.extend(scanned.failures);
+            listed.retain(|other| !repeats(&other.name, &scanned.failures));
             step.logs.push(Log {
                 name: one_line(&log.name),
                 lines: scanned.lines,

@@ -175,3 +175,27 @@ async fn hyperkitty_is_read_by_days() {
             .contains("exports seem to be turned off")
     );
 }
+
+#[tokio::test]
+async fn a_missing_volume_is_recorded_and_passed_over_until_it_is_there() {
+    let index = "<a href=2026.txt><a href=2025.txt><a href=2024.txt><a href=2023.txt>";
+    let (server, sandbox) = pipermail().await;
+    put(&server, "/old/", index);
+    for (year, build) in [(2026, 1), (2025, 2), (2023, 4)] {
+        put(&server, &format!("/old/{year}.txt"), mbox([build]));
+    }
+    configure(
+        &sandbox,
+        &format!("[[archive]]\nurl = '{}/old'", server.url),
+    );
+    sandbox.run(POLL).await;
+    assert_eq!(counts(&sandbox).await, [3; 4]);
+    let dashboard = sandbox.serve(&["--web-only"]).await;
+    let status = dashboard.text("/status").await;
+    assert!(status.contains("/old/2024.txt") && status.contains("404 Not Found"));
+
+    put(&server, "/old/2024.txt", mbox([3]));
+    sandbox.run(POLL).await;
+    assert_eq!(counts(&sandbox).await, [4; 4]);
+    assert_eq!(dashboard.json("/api/v1/status").await["unreadable"], 0);
+}

@@ -1,10 +1,10 @@
 use std::iter::repeat_n;
 
 use rustix::process::Signal;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::master::{FAILED, Master, PASSED, RUNNING, WARNED, sha};
-use super::mock::{Fault, Mock};
+use super::master::{FAILED, Master, PASSED, RUNNING, WARNED};
+use super::mock::{Fault, Mock, Request};
 use super::{CONFIG, POLL, bot_mail, configure, counts};
 use crate::support::{Sandbox, eventually};
 
@@ -42,6 +42,11 @@ async fn history_is_read_newest_first_and_once() {
         120,
         "a test's own log is not fetched when stdio has shown it"
     );
+    let is_bounded = |request: &Request| {
+        let query = request.uri.query().unwrap_or_default();
+        !query.contains("__lt") || query.contains("__ge")
+    };
+    assert!(requests.iter().all(is_bounded));
     assert!(logs[..10].contains(&"/api/v2/logs/1200/raw"));
     assert!(requests.iter().all(|request| {
         request
@@ -191,63 +196,6 @@ async fn an_expired_log_leaves_a_failed_build_whose_cause_is_not_shown() {
 }
 
 #[tokio::test]
-async fn each_fault_shows_in_plain_words_and_loses_nothing() {
-    let faults = [
-        (
-            Fault::Reply(429, vec![("retry-after", "1".into())]),
-            "429 Too Many Requests",
-        ),
-        (Fault::status(503), "503 Service Unavailable"),
-        (Fault::Html, "a web page instead of data"),
-        (Fault::Cut, "cut short"),
-        (Fault::Hang, "did not answer in time"),
-    ];
-    for (fault, words) in faults {
-        let master = Master::start([PASSED]).await;
-        let sandbox = following(&master);
-        let _server = sandbox.serve(CONFIG).await;
-        let health = async || sandbox.status().await["sources"][0].clone();
-        eventually("it is polled", async || health().await["state"] == "ok").await;
-
-        for (round, part) in (1..).zip(["/api/", "/raw"]) {
-            master.fail(part, fault.clone(), usize::MAX);
-            master.edit(|master| [FAILED, PASSED].map(|result| master.push(1, result).id));
-            let is_shown = async || {
-                health().await["error"]
-                    .as_str()
-                    .is_some_and(|error| error.contains(words))
-            };
-            eventually(words, is_shown).await;
-            assert!(sandbox.run(&["status"]).await.contains("Failing"));
-
-            master.recover();
-            let expected = [0, 1 + 2 * round, round, 2 * round];
-            eventually("all is read", async || counts(&sandbox).await == expected).await;
-            eventually("it has recovered", async || health().await["state"] == "ok").await;
-        }
-    }
-}
-
-#[tokio::test]
-async fn a_log_that_always_fails_holds_up_no_other_build() {
-    let master = Master::start(history(40)).await;
-    master.fail("/logs/40/raw", Fault::status(500), usize::MAX);
-    let sandbox = following(&master);
-    assert!(
-        sandbox
-            .fail(POLL)
-            .await
-            .contains("build 40 of linux waits for its logs")
-    );
-    assert_eq!(counts(&sandbox).await[1..3], [39, 3]);
-
-    // A day later it is stored without them.
-    sandbox.sql("UPDATE sources SET cursor = jsonb_set(cursor, '{waiting,40,since}', to_jsonb(extract(epoch FROM now())::int - 86400))");
-    sandbox.run(POLL).await;
-    assert_eq!(counts(&sandbox).await, [0, 40, 4, 7]);
-}
-
-#[tokio::test]
 async fn a_poll_that_is_killed_midway_resumes() {
     let master = Master::start(history(1500)).await;
     let sandbox = following(&master);
@@ -326,23 +274,6 @@ async fn wrong_dates_neither_end_nor_prolong_a_backfill() {
 }
 
 #[tokio::test]
-async fn an_odd_row_blocks_no_other() {
-    let master = Master::start([PASSED]).await;
-    master.edit(|master| {
-        master.push(1, PASSED).row =
-            json!({"started_at": "noon", "complete_at": 1e30, "buildrequestid": null});
-        master.push(1, PASSED).row =
-            json!({"properties": {"revision": 7, "got_revision": [[1], "Git"]}});
-        master.push(1, PASSED).change = json!({"files": null, "author": 7, "when_timestamp": null});
-        master.push(1, PASSED).row = json!({"number": -1});
-    });
-    let sandbox = following(&master);
-    sandbox.run(POLL).await;
-    assert_eq!(counts(&sandbox).await[1], 4);
-    assert_eq!(sandbox.sql("SELECT count(*) FROM changes"), "5");
-}
-
-#[tokio::test]
 async fn a_build_that_gave_up_with_a_warning_is_no_pass() {
     let master = Master::start([]).await;
     master.edit(|master| {
@@ -364,141 +295,37 @@ async fn passing_builds_cost_requests_only_by_the_hundred() {
 }
 
 #[tokio::test]
-async fn a_buildset_that_always_fails_holds_up_no_other_build() {
-    let master = Master::start(history(20)).await;
-    master.edit(|master| master.builds[14].buildset = Value::Null);
-    let sandbox = following(&master);
-    let error = sandbox.fail(POLL).await;
-    assert!(
-        error.contains("build 15 of linux waits for its buildset"),
-        "{error}"
-    );
-    assert_eq!(counts(&sandbox).await[1], 19);
-}
-
-#[tokio::test]
-async fn a_master_that_hides_its_workers_or_buildsets_is_still_followed() {
-    for part in ["/workers", "/buildsets"] {
-        let master = Master::start(history(10)).await;
-        master.fail(part, Fault::status(403), usize::MAX);
-        let sandbox = following(&master);
-        sandbox.run(POLL).await;
-        assert_eq!(counts(&sandbox).await[1..3], [10, 1]);
-    }
-}
-
-fn logging_in(master: &Mock<Master>, password: &str) -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.write("secret", password);
-    let login = "username = 'me'\npassword = { file = 'secret' }";
-    configure(
-        &sandbox,
-        &format!("[[buildbot]]\nurl = '{}'\n{login}", master.url),
-    );
-    sandbox
-}
-
-#[tokio::test]
-async fn a_login_is_renewed_when_it_expires() {
-    let master = Master::start([PASSED, FAILED]).await;
-    master.edit(|master| master.session = Some("first"));
-    let sandbox = logging_in(&master, "hunter2");
-    let _server = sandbox.serve(CONFIG).await;
-    eventually("it has logged in", async || {
-        counts(&sandbox).await == [0, 2, 1, 2]
-    })
-    .await;
-
+async fn backfill_crosses_a_wide_gap_in_the_ids() {
+    let master = Master::start(repeat_n(PASSED, 700)).await;
     master.edit(|master| {
-        master.session = Some("second");
-        master.push(1, FAILED);
-    });
-    eventually("it has logged in again", async || {
-        counts(&sandbox).await == [0, 3, 2, 4]
-    })
-    .await;
-    let requests = master.take_requests();
-    let logins = requests
-        .iter()
-        .filter(|request| request.uri.path() == "/auth/login");
-    assert_eq!(logins.count(), 2);
-}
-
-#[tokio::test]
-async fn a_missing_or_wrong_password_is_named() {
-    let master = Master::start([PASSED]).await;
-    master.edit(|master| master.session = Some("first"));
-    let (without, wrong) = (following(&master), logging_in(&master, "guess"));
-    let (without, wrong) = tokio::join!(without.fail(POLL), wrong.fail(POLL));
-    assert!(
-        without.contains("may need a `username` and a `password`"),
-        "{without}"
-    );
-    assert!(
-        wrong.contains("cannot log in as me: the server answered 401"),
-        "{wrong}"
-    );
-}
-
-#[tokio::test]
-async fn a_cookie_goes_only_to_its_own_host() {
-    let (master, other) = (Master::start([FAILED]).await, Master::start([]).await);
-    master.edit(|master| master.session = Some("sesame"));
-    let elsewhere = vec![("location", format!("{}/elsewhere", other.url))];
-    master.fail("/raw", Fault::Reply(302, elsewhere), 1);
-    let sandbox = logging_in(&master, "hunter2");
-    let mut command = tokio::process::Command::from(sandbox.command(POLL));
-    let output = command.env("RUST_LOG", "trace").output().await.unwrap();
-    assert!(output.status.success());
-    assert_eq!(other.take_requests()[0].header("cookie"), None);
-    assert!(!String::from_utf8(output.stderr).unwrap().contains("sesame"));
-}
-
-/// Properties as the API has them, each with its origin.
-fn properties(values: Value) -> Value {
-    let values = values.as_object().unwrap().iter();
-    values
-        .map(|(name, value)| (name, json!([value, "Change"])))
-        .collect()
-}
-
-#[tokio::test]
-async fn each_build_has_its_purpose_and_no_pull_request_has_landed() {
-    let master = Master::start([PASSED]).await;
-    master.edit(|master| {
-        master.push(1, PASSED).buildset = json!({"reason": "rebuild"});
-        let patched = master.push(1, PASSED);
-        patched.buildset = json!({"sourcestamps": [{"patch": {"level": 1}}]});
-        let (parent, base) = (patched.id, sha(patched));
-        let triggered = master.push(1, PASSED);
-        triggered.buildset = json!({"parent_buildid": parent});
-        triggered.row = json!({"properties": properties(json!({"revision": base}))});
-
-        let github = master.push(1, PASSED);
-        let hook = properties(json!({"branch": "refs/pull/7/merge", "basename": "stable"}));
-        github.row = json!({"properties": hook});
-        github.change = json!({
-            "branch": "refs/pull/7/merge", "properties": hook,
-            "comments": "GitHub Pull Request #7 (2 commits)\nAdd a flag\nNone",
-        });
-
-        let gitlab = master.push(1, PASSED);
-        let hook = properties(json!({"source_branch": "flag", "target_branch": "main"}));
-        gitlab.row = json!({"properties": hook});
-        gitlab.change = json!({
-            "revlink": "https://git.example/acme/tool/-/merge_requests/8", "properties": hook,
-            "comments": "MR#8: Drop a flag\n\nIt is unused.",
-        });
+        master.builds[600..]
+            .iter_mut()
+            .for_each(|build| build.id += 100_000)
     });
     let sandbox = following(&master);
     sandbox.run(POLL).await;
-    assert_eq!(
-        sandbox.sql("SELECT purpose, branch FROM builds ORDER BY number"),
-        "landed|main\nforced|main\ntry|main\ntry|main\npull|stable\npull|main"
-    );
-    assert_eq!(
-        sandbox.sql("SELECT pr, title FROM proposals JOIN builds USING (pr) ORDER BY pr"),
-        "7|Add a flag\n8|Drop a flag"
-    );
-    assert_eq!(sandbox.sql("SELECT count(*) FROM changes"), "4");
+    assert_eq!(counts(&sandbox).await[1], 700);
+    assert_eq!(sandbox.sql("SELECT count(*) FROM changes"), "700");
+    assert!(master.take_requests().len() < 50);
+}
+
+#[tokio::test]
+async fn a_worker_that_has_come_back_before_is_gone_only_once_it_is_overdue() {
+    let master = Master::start([PASSED]).await;
+    let sandbox = following(&master);
+    let state_when = async |is_connected: bool, hours_later: u32| {
+        let connections = Vec::from_iter(is_connected.then_some(1));
+        let worker = json!({"name": "box", "connected_to": connections, "configured_on": [{"builderid": 1}], "workerinfo": {"host": "a"}});
+        master.edit(|master| master.workers = vec![worker]);
+        sandbox.run(POLL).await;
+        sandbox.sql(&format!(
+            "UPDATE workers SET away_since = away_since - interval '{hours_later} hours'"
+        ));
+        sandbox.sql("SELECT state FROM builder_summaries")
+    };
+    assert_eq!(state_when(false, 5).await, "offline");
+    assert_eq!(state_when(true, 0).await, "passing");
+    assert_eq!(state_when(false, 9).await, "passing");
+    assert_eq!(state_when(false, 2).await, "passing");
+    assert_eq!(state_when(false, 0).await, "offline");
 }

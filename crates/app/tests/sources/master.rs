@@ -5,6 +5,7 @@ use axum::response::{IntoResponse, Response};
 use chrono::{DateTime, Utc};
 use serde_json::{Value, json};
 
+use super::archives::gzip;
 use super::mock::{self, Mock, Request};
 
 pub const PASSED: Option<u8> = Some(0);
@@ -33,6 +34,7 @@ pub struct MockBuild {
     /// Replaces the usual log, and makes its step the only one.
     pub log: Option<&'static str>,
     /// Fields that are laid over those of its row, its buildset and its change.
+    /// The master fails on a buildset or change that is null.
     pub row: Value,
     pub buildset: Value,
     pub change: Value,
@@ -132,14 +134,18 @@ impl Master {
                     .map(build_row)
                     .collect(),
             ),
-            ["changes"] => (
-                "changes",
-                self.select("changeid", request)
-                    .into_iter()
-                    .rev()
-                    .map(change_row)
-                    .collect(),
-            ),
+            ["changes"] => {
+                let builds = self.select("changeid", request);
+                if builds.iter().any(|build| build.change.is_null()) {
+                    return StatusCode::INTERNAL_SERVER_ERROR.into_response();
+                }
+                let rows = Value::from_iter(builds.into_iter().rev().map(change_row));
+                // Rust's strings cannot hold half a surrogate pair, but Python's can.
+                return json!({"changes": rows})
+                    .to_string()
+                    .replace("SURROGATE", r"\udce9")
+                    .into_response();
+            }
             ["workers"] => ("workers", self.workers.clone()),
             ["buildrequests"] => {
                 let builds = self.select("buildrequestid", request).into_iter();
@@ -172,16 +178,23 @@ impl Master {
                 let id = build(id).id;
                 let copy =
                     json!({"logid": 0, "name": format!("FAIL: Demo::a{id}.test"), "type": "t"});
-                let mut logs = vec![json!({"logid": id, "name": "stdio", "type": "s"})];
+                let mut logs =
+                    vec![json!({"logid": id, "name": "stdio", "type": "s", "num_lines": 7000})];
                 logs.extend(Some(copy).filter(|_| !self.builds[id as usize - 1].log_expired));
                 ("logs", logs)
             }
             ["logs", id, "raw"] if id != "0" && !build(id).log_expired => {
                 let build = build(id);
-                return build
-                    .log
-                    .map_or_else(|| log(build.id), String::from)
-                    .into_response();
+                let text = build.log.map_or_else(|| log(build.id), String::from);
+                assert_eq!(request.header("accept-encoding"), Some("gzip"));
+                return ([("content-encoding", "gzip")], gzip(text)).into_response();
+            }
+            ["logs", id, "contents"] => {
+                let lines = log(build(id).id)
+                    .lines()
+                    .map(|line| format!("o{line}\n"))
+                    .collect::<String>();
+                ("logchunks", vec![json!({"content": lines})])
             }
             _ => return mock::not_found(),
         };
@@ -197,6 +210,9 @@ impl Master {
         let wanted = |build: &&MockBuild| {
             (from.unwrap_or(0)..below.unwrap_or(u32::MAX)).contains(&build.id)
                 && (ids.is_empty() || ids.contains(&build.id.to_string()))
+                && !request
+                    .values(&format!("{key}__ne"))
+                    .contains(&build.id.to_string())
                 && (request.value("complete") != Some(false) || build.result.is_none())
                 && request
                     .value("revision")

@@ -41,6 +41,8 @@ pub enum Fault {
     Reply(u16, Vec<(&'static str, String)>),
     /// A proxy's login page, with status 200.
     Html,
+    /// A bot filter's page, with this status.
+    Challenge(u16),
     /// Half of the right reply, and then the connection drops.
     Cut,
     Hang,
@@ -128,6 +130,10 @@ async fn spoil(reply: Response, fault: Option<Fault>) -> Response {
         )
             .into_response(),
         Some(Fault::Html) => Html("<html><body>Please sign in</body></html>").into_response(),
+        Some(Fault::Challenge(code)) => {
+            let page = Html("<title>Making sure you&#39;re not a bot!</title>");
+            (StatusCode::from_u16(code).unwrap(), page).into_response()
+        }
         Some(Fault::Rubbish) => r#"{"builds": 7, "x": "<script>"}"#.into_response(),
         Some(Fault::Hang) => std::future::pending().await,
         Some(Fault::Cut) => {

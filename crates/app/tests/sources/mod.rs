@@ -4,10 +4,13 @@ pub mod archives;
 mod buildbot;
 mod config;
 mod github;
+mod login;
 mod maildir;
 mod master;
 pub mod mock;
 mod polling;
+mod purposes;
+mod trouble;
 
 use crate::support::Sandbox;
 

@@ -6,6 +6,7 @@ mod incidents;
 mod labs;
 mod properties;
 mod rulings;
+mod size;
 mod traps;
 mod trust;
 

@@ -31,7 +31,7 @@ fn known_at(event: &Event) -> DateTime<Utc> {
 }
 
 /// Each failure's judgement, by its builder, build number and signature.
-fn judgements(sandbox: &Sandbox) -> BTreeMap<String, Judgement> {
+pub fn judgements(sandbox: &Sandbox) -> BTreeMap<String, Judgement> {
     let rows = sandbox.sql(
         "SELECT concat_ws('/', slug, number, signature, CASE WHEN build_id IS NULL THEN text_key END), judgement
          FROM failures AS f LEFT JOIN verdicts ON failure_id = f.id
@@ -42,7 +42,7 @@ fn judgements(sandbox: &Sandbox) -> BTreeMap<String, Judgement> {
         .collect()
 }
 
-fn incidents(sandbox: &Sandbox) -> String {
+pub fn incidents(sandbox: &Sandbox) -> String {
     sandbox.sql("SELECT cause, first_at, last_at, builders, builds, detail FROM incidents ORDER BY 1, 2, 3, 4, 5, 6")
 }
 

@@ -29,7 +29,7 @@ async fn a_huge_report_makes_no_huge_page() {
             .get(&format!("{report}/reproducer"))
             .await
             .body
-            .contains("two million characters")
+            .contains("over 1 MiB")
     );
 }
 
