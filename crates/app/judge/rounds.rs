@@ -11,7 +11,7 @@ use super::load::AFFECTED;
 use super::plan::{Plan, plans};
 use super::work::judge_and_save;
 use crate::store::faults::attempt;
-use crate::store::{self, Turn, outbox, queue, summaries, verdicts};
+use crate::store::{self, Turn, incidents, outbox, queue, summaries};
 
 /// One round judges this many causes, over this many days.
 const ROUND_CAUSES: i64 = 2000;
@@ -57,9 +57,9 @@ async fn take_news(db: &mut PgConnection) -> sqlx::Result<()> {
 async fn summarise(db: &mut PgConnection) -> sqlx::Result<()> {
     let (mut builders, builds) = queue::take_builders(db).await?;
     if !builds.is_empty() {
-        let standing = verdicts::fold_incidents(db, &builds).await?;
+        let standing = incidents::fold(db, &builds).await?;
         outbox::queue(db, &standing, &[]).await?;
-        builders.extend(verdicts::builders_of(db, &standing).await?);
+        builders.extend(incidents::builders_of(db, &standing).await?);
         summaries::of_builds(db, &builds).await?;
     }
     summaries::of_builders(db, &builders).await

@@ -8,8 +8,9 @@ use botwatch_verdict::{Judged, JudgedIncident, Judgement};
 use sqlx::PgConnection;
 
 use crate::store::history::FailureRow;
+use crate::store::incidents::{self, NewIncident};
 use crate::store::lessons::{self, NewLesson};
-use crate::store::verdicts::{self, NewIncident, NewVerdict};
+use crate::store::verdicts::{self, NewVerdict};
 use crate::store::{CauseSpan, outbox, stale, time};
 
 /// Verdicts are stored this many at a time. One wide incident can have tens of thousands.
@@ -100,7 +101,7 @@ impl Results {
             .iter()
             .map(|row| row.id.first_failure())
             .chain(failures);
-        let mut outdated = verdicts::incident_digests(db, &spans, &Vec::from_iter(ids)).await?;
+        let mut outdated = incidents::digests(db, &spans, &Vec::from_iter(ids)).await?;
         incidents.retain(|row| {
             let is_stored = outdated.get(&row.id) == Some(&row.digest);
             !(is_stored && outdated.remove(&row.id).is_some())
@@ -109,10 +110,10 @@ impl Results {
         // Whoever was the culprit may be so no more.
         let changed = Vec::from_iter(verdicts.iter().map(|row| row.failure_id));
         outbox::queue(db, &outdated, &changed).await?;
-        verdicts::recall_events(db, &mut incidents).await?;
-        let with_many = verdicts::drop_incidents(db, &outdated).await?;
+        incidents::recall_events(db, &mut incidents).await?;
+        let with_many = incidents::remove(db, &outdated).await?;
         for chunk in incidents.chunks_mut(AT_ONCE) {
-            verdicts::add_incidents(db, chunk).await?;
+            incidents::add(db, chunk).await?;
         }
         // The others are queued once they have been folded.
         let alone = incidents.iter().filter(|row| !row.is_one_of_many());

@@ -13,7 +13,7 @@ use super::plan::{Plan, in_seconds};
 use super::save::{IncidentRows, Results};
 use crate::store::history::{self, FailureRow, ReportRow};
 use crate::store::queue::Due;
-use crate::store::{abridgements, seconds, verdicts};
+use crate::store::{abridgements, incidents, seconds};
 
 /// Gives what is still due, because the failures that its plan left out are needed.
 pub async fn judge_and_save(db: &mut PgConnection, plans: &[Plan]) -> sqlx::Result<Vec<Due>> {
@@ -27,7 +27,7 @@ pub async fn judge_and_save(db: &mut PgConnection, plans: &[Plan]) -> sqlx::Resu
     judge_reports(db, &failures, &loaded.history.rulings, &mut results).await?;
 
     let bases =
-        verdicts::bases(db, &Vec::from_iter(plans.iter().map(|plan| plan.due.span))).await?;
+        incidents::bases(db, &Vec::from_iter(plans.iter().map(|plan| plan.due.span))).await?;
     // The engine works on the next causes while Postgres stores the last.
     let (sender, mut receiver) = mpsc::unbounded_channel();
     let own_plans = plans.to_vec();

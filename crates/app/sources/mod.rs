@@ -15,7 +15,7 @@ pub mod journal;
 mod maildir;
 mod pipermail;
 pub mod poller;
-mod volumes;
+mod reply;
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;

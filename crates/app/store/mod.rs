@@ -13,6 +13,7 @@ pub mod failures;
 pub mod faults;
 pub mod forgeries;
 pub mod history;
+pub mod incidents;
 pub mod lessons;
 pub mod messages;
 pub mod outbox;

@@ -1,6 +1,6 @@
 //! The builds that show one cause, and what their builders did before and after each.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,13 +9,12 @@ use index_vec::{IndexVec, define_index_type};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::history::{Build, BuildIx, BuilderIx, ChangeIx, Failure, History, Retry};
-use crate::index::{Between, Changes};
+use crate::history::{Build, BuildIx, BuilderIx, Failure, History, Retry};
+use crate::index::Changes;
+use crate::nearness::Symptoms;
 use crate::ruling::{Ruling, Target};
 use crate::symptom::Symptom;
 use crate::time::{LOOK_BACK, Time};
-use crate::touch::{Failing, Touch, same_file};
-use crate::words::file_name;
 
 /// How many builds from a failure the engine looks for one that is free of it.
 pub const REACH: i64 = 200;
@@ -36,9 +35,9 @@ pub struct Cause<'a> {
     /// When each build that a master confirmed on a branch showed it, in order.
     seen: Vec<Time>,
     /// The symptoms of a build's failures, for each distinct set of them.
-    symptoms: Vec<Symptoms>,
+    pub symptoms: Vec<Symptoms>,
     /// Remembers [`Cause::changes_between`], which every snapshot asks again.
-    ranges: RefCell<FxHashMap<(BuildId, BuildId, FailedIx), Option<Changes>>>,
+    pub ranges: RefCell<FxHashMap<(BuildId, BuildId, FailedIx), Option<Changes>>>,
 }
 
 /// A build that shows the cause, in one failure or in hundreds.
@@ -50,7 +49,7 @@ pub struct FailedBuild<'a> {
     /// Where the failed builds of its builder are among the cause's.
     peers: Range<FailedIx>,
     /// Its entry in [`Cause::symptoms`].
-    symptoms: usize,
+    pub symptoms: usize,
     /// The builds of its streak that are on the other side of a [`Gap`].
     across: [Option<FailedIx>; 2],
     pub left_out_before: usize,
@@ -62,14 +61,6 @@ pub struct Gap {
     pub after: BuildId,
     pub before: BuildId,
     pub builds: usize,
-}
-
-/// Most builds of an incident fail in just the same tests, so what follows from those is kept once.
-#[derive(Default)]
-struct Symptoms {
-    failing: OnceCell<Vec<Failing>>,
-    named: OnceCell<Vec<ChangeIx>>,
-    touches: RefCell<FxHashMap<ChangeIx, Touch>>,
 }
 
 /// What a builder is next known to have done, before or after a failed build.
@@ -212,71 +203,6 @@ impl<'a> Cause<'a> {
     pub fn rulings(&self, failed: FailedIx, time: Time) -> impl Iterator<Item = &'a Ruling> {
         let failures = self.failed[failed].failures.iter();
         failures.filter_map(move |failure| self.ruling(failed, failure, time))
-    }
-
-    /// How near a change comes to any of a build's failures.
-    pub fn touch(&self, change: ChangeIx, failed: FailedIx, time: Time) -> Touch {
-        if self.history.changes[change].files_at(time).is_empty() {
-            return Touch::Apart;
-        }
-        let (own, history) = (&self.failed[failed], self.history);
-        let symptoms = &self.symptoms[own.symptoms];
-        let nearest = || {
-            let failing = own
-                .failures
-                .iter()
-                .map(|it| Failing::new(&it.symptom, history.profile));
-            let failing = symptoms.failing.get_or_init(|| failing.collect());
-            let touches = failing
-                .iter()
-                .map(|it| it.touch(history.changed_files(change)));
-            touches.max().unwrap_or(Touch::Apart)
-        };
-        let mut known = symptoms.touches.borrow_mut();
-        known.entry(change).or_insert_with(nearest).clone()
-    }
-
-    /// The changes to a file that any of a build's failures names, in order.
-    pub fn named(&self, failed: FailedIx) -> &[ChangeIx] {
-        let (own, history) = (&self.failed[failed], self.history);
-        self.symptoms[own.symptoms].named.get_or_init(|| {
-            let mut named = Vec::new();
-            for path in own.failures.iter().flat_map(|it| it.symptom.paths()) {
-                named.extend(history.changing(file_name(path)).iter().filter(|&&change| {
-                    let mut files = history.changes[change].files.iter();
-                    files.any(|file| same_file(file, path))
-                }));
-            }
-            named.sort_unstable();
-            named.dedup();
-            named
-        })
-    }
-
-    /// The changes that `build` has and `base` lacks, and that could start or end the failure in
-    /// `failed`. `None` if they are not known.
-    pub fn changes_between(
-        &self,
-        base: &Build,
-        build: &Build,
-        failed: FailedIx,
-    ) -> Option<Changes> {
-        let find = || {
-            let Between { all, bearing } = self.history.between(base, build)?;
-            if all.len() == bearing.len() || self.named(failed).is_empty() {
-                return Some(bearing);
-            }
-            let (named, mut bearing) = (self.named(failed), bearing.iter().peekable());
-            let could_matter = |change: &&ChangeIx| {
-                bearing.next_if_eq(change).is_some() || named.binary_search(change).is_ok()
-            };
-            Some(all.iter().filter(could_matter).copied().collect())
-        };
-        let mut known = self.ranges.borrow_mut();
-        known
-            .entry((base.id, build.id, failed))
-            .or_insert_with(find)
-            .clone()
     }
 
     pub fn before(&self, failed: FailedIx, time: Time) -> Neighbour<'a> {

@@ -76,9 +76,13 @@ impl Chance {
         let expected = (breadth - (1.0 - breadth).exp()).max(rate);
 
         let builders = episode.streaks.len();
-        let longest = episode.streaks.iter().map(Streak::length).max()?;
+        let rarest = episode
+            .streaks
+            .iter()
+            .map(|it| chance_of(it, rate))
+            .reduce(f64::min)?;
         let so_wide = at_least(builders, expected) / at_least(1, expected);
-        let so_long = (builders as f64 * rate.powi(longest as i32 - 1)).min(1.0);
+        let so_long = (builders as f64 * rarest).min(1.0);
         Some(Odds {
             hits,
             runs,
@@ -86,6 +90,14 @@ impl Chance {
             blips: self.blips,
         })
     }
+}
+
+/// The chance that one failure goes on to be this streak, wherever its single passes fall.
+fn chance_of(streak: &Streak, rate: f64) -> f64 {
+    let (later, passes) = (streak.length() - 1, streak.lucky.len());
+    let places = (0..passes).map(|nth| (later - nth) as f64 / (nth + 1) as f64);
+    let with_passes = places.product::<f64>() * (1.0 - rate).powi(passes as i32);
+    rate.powi(later as i32) * with_passes.max(1.0)
 }
 
 fn blips<'a>(episode: &'a Episode) -> impl Iterator<Item = &'a Streak<'a>> {

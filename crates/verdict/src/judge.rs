@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::RangeInclusive;
 
-use botwatch_domain::{BuildId, CauseId, IncidentId, Span};
+use botwatch_domain::{BuildId, CauseId, IncidentId, Label, Span};
 
 use crate::abridge::Abridgement;
 use crate::cause::{Cause, FailedIx};
@@ -164,7 +164,8 @@ impl JudgedIncident {
     }
 }
 
-/// A streak's last build is no part of it, so that one more like it changes nothing.
+/// A streak's last build is no part of it, so that one more like it changes nothing. Nor is its end, unless
+/// that may be when the builds deep in it got another label.
 fn basis(snapshot: &Snapshot, episodes: &[EpisodeIx]) -> i64 {
     let (changes, mut hasher) = (&snapshot.cause.history.changes, DefaultHasher::new());
     for &index in episodes {
@@ -174,8 +175,14 @@ fn basis(snapshot: &Snapshot, episodes: &[EpisodeIx]) -> i64 {
         for suspect in &episode.suspects {
             (&changes[suspect.change].name, suspect.marks()).hash(&mut hasher);
         }
+        let may_relabel = matches!(snapshot.verdict(index).label, Label::Flaky | Label::Infra)
+            || episode.symptom.is_machine_trouble();
         for streak in episode.streaks_and_echoes() {
-            let ends = [streak.good_before, Some(streak.first), streak.good_after()];
+            let ends = [
+                streak.good_before,
+                Some(streak.first),
+                streak.good_after().filter(|_| may_relabel),
+            ];
             (ends.map(|it| it.map(|it| it.id)), streak.suspects().len()).hash(&mut hasher);
         }
     }

@@ -9,6 +9,7 @@
 //! | `touch` | How near a change's files come to a failure |
 //! | `index` | Lookups in the changes, which all causes share |
 //! | `cause` | The builds that show the cause, and what their builders did before and after each |
+//! | `nearness` | Which changes bear on each of those builds |
 //! | `streak` | On each builder, the builds in a row that show it |
 //! | `shortlist` | Which changes of a long range are worth a close look |
 //! | `suspect` | What is known against each change that could have started them |
@@ -47,6 +48,7 @@ mod judging;
 mod learn;
 mod lesson;
 mod likeness;
+mod nearness;
 mod rate;
 mod report;
 mod ruling;

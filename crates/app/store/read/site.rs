@@ -61,7 +61,7 @@ pub async fn backlog(db: &mut PgConnection) -> sqlx::Result<Backlog> {
                   (SELECT count(*) FROM (SELECT FROM unreadable LIMIT $1) u) AS "unreadable!",
                   (SELECT count(*) FROM (SELECT FROM stale LIMIT $1) s) AS "stale!",
                   (SELECT count(*) FROM (SELECT FROM unjudged LIMIT $1) j) AS "unjudged!",
-                  (SELECT count(*) FROM (SELECT FROM builds WHERE is_partial AND sort_at > '-infinity' LIMIT $1) b) AS "partial!""#,
+                  (SELECT count(*) FROM (SELECT FROM builds WHERE is_partial LIMIT $1) b) AS "partial!""#,
         BACKLOG_LIMIT,
     )
     .fetch_one(db)
@@ -107,7 +107,7 @@ pub async fn set_aside(db: &mut PgConnection) -> sqlx::Result<Vec<SetAside>> {
                 ORDER BY seen_at DESC, cause LIMIT 10)
                UNION ALL
                (SELECT 'The logs of a build', 'they could not be read whole', sort_at, id FROM builds
-                WHERE is_partial AND sort_at > '-infinity' ORDER BY sort_at DESC LIMIT 10)) AS aside"#
+                WHERE is_partial ORDER BY sort_at DESC LIMIT 10)) AS aside"#
     )
     .fetch_all(db)
     .await

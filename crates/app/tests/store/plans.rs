@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 use crate::support::Sandbox;
 
 /// The tables that grow with history.
-const LARGE: [&str; 18] = [
+const LARGE: [&str; 19] = [
     "builds",
     "catalogue",
     "changes",
@@ -18,6 +18,7 @@ const LARGE: [&str; 18] = [
     "crashes",
     "events",
     "failures",
+    "foremost_failures",
     "incidents",
     "lessons",
     "logs",
@@ -32,9 +33,11 @@ const LARGE: [&str; 18] = [
 ];
 
 /// The functions that may read it all. Most are for `reparse`, `prune` or `backtest`.
-const READ_ALL: [&str; 6] = [
-    // This one may go through an index of people's reports, which are few.
+const READ_ALL: [&str; 8] = [
+    // These may go through an index of people's reports or of partial builds, which are few.
     "read/search::reports_by",
+    "read/site::backlog",
+    "read/site::set_aside",
     "builds::failed_after",
     "builds::prune_logs",
     "failures::sweep_crashes",

@@ -1,25 +1,25 @@
 //! Follows a Mailman 2 archive: a text file for each week or month, which only ever grows.
 
+mod reading;
+mod volumes;
+
 use std::collections::{BTreeMap, HashSet};
-use std::io::{self, Read};
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use botwatch_mail::{Mbox, Via};
 use chrono::{DateTime, TimeDelta, Utc};
 use futures::StreamExt;
 use reqwest::StatusCode;
 use reqwest::header::{ACCEPT_ENCODING, CONTENT_RANGE, ETAG, IF_NONE_MATCH, RANGE};
-use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
-use xxhash_rust::xxh3::xxh3_64;
 
-use super::batches::{self, Batches, Outbox};
-use super::gzip::Unpacked;
+use self::reading::{Ending, NoArchive, Progress, read_volume};
+use self::volumes::{Volume, volumes_in};
+use super::batches::Batches;
 use super::http::{Host, Refused, Reply};
 use super::poller::{Backfill, LeftForLater, Source};
-use super::volumes::{Volume, volumes_in};
 use crate::config::Address;
 use crate::ingest::{Batch, Unreadable};
 use crate::store::messages::forget_unreadable;
@@ -29,10 +29,6 @@ type Journal = super::journal::Journal<BTreeMap<String, Progress>>;
 
 /// Late mail is added to the volume before the current one.
 const OPEN_VOLUMES: usize = 2;
-/// A last message that looks half written is taken as it is once it has not grown for this long.
-const SETTLED: TimeDelta = TimeDelta::minutes(10);
-/// Enough of a message to hold its envelope and date.
-const FINGERPRINT_BYTES: usize = 256;
 
 pub struct Pipermail {
     host: Arc<Host>,
@@ -52,45 +48,6 @@ struct Index {
     etag: Option<String>,
     /// Newest first.
     volumes: Vec<Volume>,
-}
-
-/// How far one volume has been read.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Progress {
-    last: Option<Mark>,
-    etag: Option<String>,
-    /// It came gzipped, so its offsets are not the server's.
-    packed: bool,
-    /// The file's length while its last message is held back, and since when.
-    held: Option<(u64, DateTime<Utc>)>,
-    /// It has been read to its end, so live polling may have it.
-    caught_up: bool,
-    /// It has been read to its end since it last could grow.
-    closed: bool,
-    /// It is recorded as unreadable.
-    #[serde(default)]
-    set_aside: bool,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("it is not a mail archive")]
-struct NoArchive;
-
-/// The last message stored. Reading resumes at its start, to see that the file is still the same.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-struct Mark {
-    start: u64,
-    end: u64,
-    fingerprint: u64,
-}
-
-enum Ending {
-    Read {
-        packed: bool,
-        held: Option<(u64, DateTime<Utc>)>,
-    },
-    /// The list's owner has generated the archive anew.
-    Rebuilt,
 }
 
 impl Source for Pipermail {
@@ -367,72 +324,4 @@ async fn update(
     journal
         .note(|all| change(all.entry(volume.file.clone()).or_default()))
         .await
-}
-
-/// Reads the messages after `before.last` from a body that starts at `offset` in the file.
-fn read_volume(
-    body: impl Read,
-    offset: u64,
-    before: &Progress,
-    closing: bool,
-    place: &str,
-    outbox: &mut Outbox<Mark>,
-) -> Result<Ending> {
-    let mut text = Unpacked::new(body, |_| {})?;
-    let packed = text.was_packed();
-    let start = before.last.map_or(0, |last| last.start);
-    io::copy(&mut text.by_ref().take(start - offset), &mut io::sink())?;
-
-    let (mut mbox, mut known, mut held) = (Mbox::starting_at(text, start), before.last, None);
-    while let Some(piece) = mbox.next_piece()? {
-        let bytes = piece.bytes.unwrap_or_default();
-        let fingerprint = |length: u64| {
-            xxh3_64(&bytes[..bytes.len().min(FINGERPRINT_BYTES).min(length as usize)])
-        };
-        let (start, end) = (piece.range.start, piece.range.end);
-        let has_grown = match known.take() {
-            Some(last) if last.fingerprint != fingerprint(last.end - last.start) => {
-                return Ok(Ending::Rebuilt);
-            }
-            Some(last) if end <= last.end => continue,
-            last => last.is_some(),
-        };
-        if !piece.has_envelope() {
-            // Above the first message there may be a title, and a new file may end in half an envelope.
-            ensure!(
-                !piece.is_last || bytes.starts_with(b"From ") || b"From ".starts_with(bytes),
-                NoArchive
-            );
-            continue;
-        }
-        if piece.is_last && !closing && !piece.looks_whole() {
-            let since = before
-                .held
-                .filter(|(length, _)| *length == end)
-                .map_or_else(Utc::now, |(_, since)| since);
-            if Utc::now() - since < SETTLED {
-                held = Some((end, since));
-                break;
-            }
-        }
-
-        let mut item = batches::parse_piece(&piece, Via::List, place);
-        if let (Ok(message), true) = (&mut item, has_grown) {
-            // It had looked whole, and was not: this version replaces that one.
-            message.edited = Some(Utc::now());
-        }
-        outbox.add(
-            item,
-            Mark {
-                start,
-                end,
-                fingerprint: fingerprint(end - start),
-            },
-        )?;
-    }
-    Ok(if known.is_some() {
-        Ending::Rebuilt
-    } else {
-        Ending::Read { packed, held }
-    })
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
 use regex::Regex;
 
-use super::filter;
+use crate::sources::filter;
 
 #[derive(Clone)]
 pub struct Volume {

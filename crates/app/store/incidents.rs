@@ -1,0 +1,236 @@
+//! The incidents and streaks that the judge writes.
+
+use std::collections::{BTreeSet, HashMap};
+
+use botwatch_domain::{
+    BuildId, BuilderId, CauseId, FailureId, IncidentId, IncidentState, Label, PrNumber, Span,
+};
+use botwatch_verdict::{IncidentStreak, JudgedIncident};
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+use sqlx::PgConnection;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::events::{self, ToldStreak};
+use super::{CauseSpan, Time, rows, time};
+
+#[derive(Serialize)]
+pub struct NewIncident {
+    pub id: IncidentId,
+    cause: CauseId,
+    label: Label,
+    state: IncidentState,
+    first_at: Time,
+    last_at: Time,
+    ended_at: Option<Time>,
+    branch: String,
+    builder_ids: BTreeSet<BuilderId>,
+    builders: usize,
+    builds: usize,
+    culprit_sha: Option<String>,
+    culprit_pr: Option<PrNumber>,
+    detail: Box<RawValue>,
+    began_with_many: Option<BuildId>,
+    followers: usize,
+    basis: i64,
+    /// A hash of the row and its streaks.
+    pub digest: i64,
+    #[serde(skip)]
+    pub streaks: Vec<NewStreak>,
+}
+
+#[derive(Serialize)]
+pub struct NewStreak {
+    incident_id: IncidentId,
+    builder_id: BuilderId,
+    good_before: Option<BuildId>,
+    pub first_build: BuildId,
+    last_build: BuildId,
+    good_after: Option<BuildId>,
+    builds: usize,
+    /// Of a long streak, only some.
+    #[serde(skip)]
+    failed: Vec<BuildId>,
+    began_at: Option<Time>,
+    ended_at: Option<Time>,
+    event_id: Option<i64>,
+}
+
+impl NewIncident {
+    /// Whether it may yet be folded into another.
+    pub fn is_one_of_many(&self) -> bool {
+        self.began_with_many.is_some()
+    }
+
+    pub fn new(cause: CauseId, judged: JudgedIncident) -> Self {
+        let streak = |streak: &IncidentStreak| NewStreak {
+            incident_id: judged.id,
+            builder_id: streak.builder,
+            good_before: streak.good_before,
+            first_build: streak.first,
+            last_build: streak.last,
+            good_after: streak.good_after,
+            builds: streak.length,
+            failed: streak.builds.clone(),
+            began_at: streak.began.map(time),
+            ended_at: streak.ended.map(time),
+            event_id: None,
+        };
+        let builder_ids = BTreeSet::from_iter(judged.streaks.iter().map(|streak| streak.builder));
+        let culprit = judged.incident.culprit.clone().unwrap_or_default();
+        let mut row = Self {
+            id: judged.id,
+            cause,
+            label: judged.incident.verdict.label,
+            state: judged.incident.state,
+            first_at: time(*judged.started.start()),
+            last_at: time(*judged.started.end()),
+            ended_at: judged.incident.ended_at.map(time),
+            builders: builder_ids.len(),
+            builder_ids,
+            branch: judged.incident.branch.clone().unwrap_or_default(),
+            builds: judged.streaks.iter().map(|streak| streak.length).sum(),
+            culprit_sha: culprit.sha,
+            culprit_pr: culprit.pr,
+            streaks: judged.streaks.iter().map(streak).collect(),
+            detail: to_raw_value(&judged.incident).expect("it is plain data"),
+            began_with_many: judged.began_with_many,
+            followers: 0,
+            basis: judged.basis,
+            digest: 0,
+        };
+        let json = serde_json::to_vec(&(&row, &row.streaks)).expect("it is plain data");
+        row.digest = xxh3_64(&json).cast_signed();
+        row
+    }
+}
+
+/// The `basis` of each stored incident that overlaps some spans.
+pub async fn bases(
+    db: &mut PgConnection,
+    spans: &[CauseSpan],
+) -> sqlx::Result<HashMap<IncidentId, i64>> {
+    let (causes, since, until) = Span::columns(spans);
+    let query = sqlx::query!(
+        "SELECT id, basis FROM unnest($1::bigint[], $2::timestamptz[], $3::timestamptz[]) AS s (cause, since, until),
+         LATERAL (SELECT id, basis FROM incidents WHERE cause = s.cause AND last_at >= since AND first_at <= until OFFSET 0) AS i",
+        causes as _,
+        &since,
+        &until,
+    );
+    let bases = query.map(|row| (row.id, row.basis));
+    bases.fetch_all(db).await.map(HashMap::from_iter)
+}
+
+/// Gives each streak that lacks some of its builds the one that its stored event is named after.
+pub async fn recall_events(
+    db: &mut PgConnection,
+    incidents: &mut [NewIncident],
+) -> sqlx::Result<()> {
+    let streaks = incidents.iter_mut().flat_map(|row| &mut row.streaks);
+    for streak in streaks.filter(|it| it.failed.len() < it.builds) {
+        let named_after = sqlx::query_scalar!(
+            r#"SELECT failed_in AS "id: BuildId" FROM events
+               WHERE id = (SELECT event_id FROM streaks WHERE (incident_id, first_build) = ($1, $2))"#,
+            streak.incident_id as _,
+            streak.first_build as _,
+        );
+        streak
+            .failed
+            .extend(named_after.fetch_optional(&mut *db).await?);
+    }
+    Ok(())
+}
+
+/// The digests of the stored incidents that overlap some spans, or began with one of some failures.
+pub async fn digests(
+    db: &mut PgConnection,
+    spans: &[CauseSpan],
+    failures: &[FailureId],
+) -> sqlx::Result<HashMap<IncidentId, i64>> {
+    let (causes, since, until) = Span::columns(spans);
+    let query = sqlx::query!(
+        r#"SELECT id AS "id!: IncidentId", digest AS "digest!"
+           FROM unnest($1::bigint[], $2::timestamptz[], $3::timestamptz[]) AS s (cause, since, until),
+           LATERAL (SELECT id, digest FROM incidents WHERE cause = s.cause AND last_at >= since AND first_at <= until OFFSET 0) AS i
+           UNION SELECT id, digest FROM incidents WHERE id = ANY($4)"#,
+        causes as _,
+        &since,
+        &until,
+        failures as _,
+    );
+    let digests = query.map(|row| (row.id, row.digest));
+    digests.fetch_all(db).await.map(HashMap::from_iter)
+}
+
+/// Returns the builds in which any of them began with many others, which are to be folded again.
+pub async fn remove(db: &mut PgConnection, ids: &[IncidentId]) -> sqlx::Result<Vec<BuildId>> {
+    let delete = sqlx::query_scalar!(
+        "DELETE FROM incidents WHERE id = ANY($1) RETURNING began_with_many",
+        ids as _
+    );
+    Ok(delete.fetch_all(db).await?.into_iter().flatten().collect())
+}
+
+pub async fn add(db: &mut PgConnection, incidents: &mut [NewIncident]) -> sqlx::Result<()> {
+    let told = incidents.iter().flat_map(|incident| {
+        incident.streaks.iter().map(|streak| ToldStreak {
+            cause: incident.cause,
+            first_build: streak.first_build,
+            builds: &streak.failed,
+            good_before: streak.good_before,
+            good_after: streak.good_after,
+        })
+    });
+    let events = events::tell(db, &Vec::from_iter(told)).await?;
+    for (streak, event) in incidents
+        .iter_mut()
+        .flat_map(|row| &mut row.streaks)
+        .zip(events)
+    {
+        streak.event_id = event;
+    }
+    let streaks: Vec<_> = incidents.iter().flat_map(|row| &row.streaks).collect();
+    sqlx::query!(
+        "WITH added AS (INSERT INTO incidents SELECT * FROM jsonb_populate_recordset(NULL::incidents, $1))
+         INSERT INTO streaks SELECT * FROM jsonb_populate_recordset(NULL::streaks, $2)",
+        rows(incidents) as _,
+        rows(&streaks) as _,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Of the many incidents that began in each of some builds, lets one stand for all that also stop
+/// together and have the same verdict. Returns those that stand.
+pub async fn fold(db: &mut PgConnection, builds: &[BuildId]) -> sqlx::Result<Vec<IncidentId>> {
+    sqlx::query_scalar!(
+        r#"WITH grouped AS MATERIALIZED (
+             SELECT id, lead_id, followers, first_value(id) OVER alike AS lead, count(*) OVER alike - 1 AS others FROM incidents
+             WHERE began_with_many = ANY($1)
+             WINDOW alike AS (PARTITION BY began_with_many, label, state, last_at, builders, builds, culprit_sha, culprit_pr
+                              ORDER BY cause ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)),
+         changed AS MATERIALIZED (
+             SELECT id, n.* FROM grouped, LATERAL (SELECT nullif(lead, id) AS lead_id, CASE WHEN lead = id THEN others ELSE 0 END AS followers) AS n
+             WHERE (grouped.lead_id, grouped.followers) IS DISTINCT FROM (n.lead_id, n.followers)),
+         folded AS (UPDATE incidents AS i SET (lead_id, followers) = (n.lead_id, n.followers)
+                    FROM changed AS n, LATERAL (SELECT ctid FROM incidents WHERE id = n.id OFFSET 0) AS found WHERE i.ctid = found.ctid)
+         SELECT id AS "id!" FROM grouped WHERE lead = id"#,
+        builds as _,
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// The builders of those of some incidents that stand for others.
+pub async fn builders_of(
+    db: &mut PgConnection,
+    ids: &[IncidentId],
+) -> sqlx::Result<Vec<BuilderId>> {
+    let query = sqlx::query_scalar!(
+        r#"SELECT DISTINCT unnest(builder_ids) AS "id!: _" FROM incidents WHERE id = ANY($1) AND followers > 0"#,
+        ids as _
+    );
+    query.fetch_all(db).await
+}
