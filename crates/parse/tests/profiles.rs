@@ -5,7 +5,7 @@ use botwatch_profile::{LLVM, NONE, Profile};
 
 use crate::corpus;
 
-fn only_failure(text: &str, profile: &Profile) -> Failure {
+fn only_failure(text: &str, profile: &'static Profile) -> Failure {
     let mut failures = scan_text(text, profile).failures;
     assert_eq!(failures.len(), 1, "{text}");
     failures.remove(0)
