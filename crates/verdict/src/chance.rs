@@ -32,7 +32,7 @@ pub struct Chance {
     /// Blips, and the episodes that have any.
     blips: i64,
     episodes: i64,
-    /// Blips that came close after another, and the failed builds and all builds from that one on.
+    /// Blips that came next and close after another, and the failed builds and all builds from that one on.
     repeats: i64,
     hits: i64,
     runs: i64,
@@ -45,13 +45,18 @@ impl Chance {
         let (mut totals, mut latest) = (Self::default(), FxHashMap::default());
         for episode in episodes {
             totals.episodes += i64::from(blips(episode).next().is_some());
-            for blip in blips(episode) {
+            for streak in &episode.streaks {
+                // The builds of any other streak would count as passes, and make the rate too low.
+                if !is_blip(episode, streak) {
+                    latest.remove(&streak.builder);
+                    continue;
+                }
                 totals.blips += 1;
-                let Some(previous) = latest.insert(blip.builder, blip) else {
+                let Some(previous) = latest.insert(streak.builder, streak) else {
                     continue;
                 };
-                let runs = blip.first.number.number - previous.first.number.number;
-                if runs > 0 && blip.first.started - previous.first.started <= CLOSE {
+                let runs = streak.first.number.number - previous.first.number.number;
+                if runs > 0 && streak.first.started - previous.first.started <= CLOSE {
                     totals.repeats += 1;
                     totals.hits += previous.failed.len() as i64;
                     totals.runs += runs;
@@ -101,14 +106,13 @@ fn chance_of(streak: &Streak, rate: f64) -> f64 {
 }
 
 fn blips<'a>(episode: &'a Episode) -> impl Iterator<Item = &'a Streak<'a>> {
-    let is_repaired = episode
-        .suspects
-        .first()
-        .is_some_and(|it| it.remedy.is_some());
-    episode
-        .streaks
-        .iter()
-        .filter(move |streak| !is_repaired && !streak.is_long() && streak.ended_by().is_some())
+    episode.streaks.iter().filter(|it| is_blip(episode, it))
+}
+
+fn is_blip(episode: &Episode, streak: &Streak) -> bool {
+    let likeliest = episode.suspects.first();
+    let is_repaired = likeliest.is_some_and(|it| it.remedy.is_some());
+    !is_repaired && !streak.is_long() && streak.ended_by().is_some()
 }
 
 /// The chance that a Poisson count with this mean is `count` or more.
