@@ -12,7 +12,7 @@ use crate::store::failures::{NewFailure, NewRetry, replace_retries};
 use crate::store::messages::{self, StoredNotification};
 
 /// Builds are read this many at a time, or as many as have this much text stored, compressed.
-const CHUNK: usize = 250;
+const CHUNK: usize = 1000;
 const CHUNK_BYTES: i64 = 2 << 20;
 
 pub async fn derive(
