@@ -139,8 +139,11 @@ fn read(
         }
         None => in_logs,
     };
-    if failed && found.is_empty() {
-        let first = logs.first();
+    // The failures of the steps that were read must not excuse one that was not.
+    let is_unread = |log: &&StoredLog| build.is_partial && has_log && log.name.is_none();
+    let unread = logs.iter().find(is_unread);
+    if failed && (found.is_empty() || unread.is_some()) {
+        let first = unread.or(logs.first());
         let origin = Origin {
             log_ordinal: first.map(|log| log.ordinal),
             step_number: first.map(|log| log.step_number),

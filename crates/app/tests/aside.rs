@@ -1,7 +1,7 @@
 //! What cannot be stored or judged whole is cut or set aside, is shown, and stops nothing else.
 
 use botwatch::demo;
-use botwatch::ingest::Cursor;
+use botwatch::ingest::{Cursor, Step};
 use botwatch_sim::{Event, Ordeal, Plight};
 use chrono::Utc;
 
@@ -61,6 +61,29 @@ async fn what_the_database_refuses_is_found_and_the_rest_of_its_batch_is_stored(
         "/builders/bot1/builds/3",
     ] {
         assert!(status.contains(shown), "{shown}: {status}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn old_failures_do_not_excuse_a_step_whose_log_could_not_be_read() {
+    let (sandbox, mut ordeal) = (Sandbox::new(), ordeal());
+    sandbox.store(ordeal.opening(8).into_iter()).await;
+    let mut batch = demo::batch(ordeal.step());
+    let build = &mut batch.master.as_mut().unwrap().builds[0];
+    build.is_partial = true;
+    build.failed_steps.push(Step {
+        number: 99,
+        name: "package".into(),
+        logs: Vec::new(),
+    });
+    let ingest = sandbox.ingest().await;
+    ingest.store(batch).await.unwrap();
+    ingest.settle().await.unwrap();
+
+    let server = sandbox.serve(&["--web-only"]).await;
+    for (pr, label) in [(9, "preexisting"), (10, "unknown")] {
+        let answer = server.json(&format!("/api/v1/pr/{pr}")).await;
+        assert_eq!(answer["verdict"]["label"], label, "{answer}");
     }
 }
 
