@@ -2,7 +2,7 @@
 
 use botwatch_domain::{BuildId, CauseId, Outcome, Stage};
 use botwatch_parse::{Failure, is_explained, likeliest, merge, read_passages};
-use sqlx::PgConnection;
+use sqlx::{Connection, PgConnection};
 
 use super::failures::{self, Origin, Rules};
 use super::texts::{Scans, outcome_of, scan};
@@ -45,6 +45,8 @@ async fn derive_some(
     let stored = builds::facts(db, ids).await?;
     let logs = builds::logs(db, ids).await?;
     let notices = messages::notifications(db, ids).await?;
+    // The connection would keep room for the largest logs that it has sent and received.
+    db.shrink_buffers();
     let (mut changed, mut parsed) = (Vec::new(), Vec::new());
     let (mut rows, mut retries) = (Vec::new(), Vec::new());
     tokio::task::block_in_place(|| {

@@ -52,18 +52,13 @@ fn merge_each<T>(
     failures: impl IntoIterator<Item = (T, Failure)>,
     programs: &HashSet<String>,
 ) -> Vec<(T, Failure)> {
-    #[derive(PartialEq, Eq, Hash)]
-    enum Key {
-        Test(String, String),
-        Other(Signature),
-    }
     let failures = failures.into_iter();
     let most = failures.size_hint().0;
     let mut merged: Vec<(T, Failure)> = Vec::with_capacity(most);
-    let mut places: HashMap<Key, Vec<usize>> = HashMap::with_capacity(most);
+    let mut places: HashMap<Signature, Vec<usize>> = HashMap::with_capacity(most);
     for (origin, mut failure) in failures {
         let key = match &failure.test {
-            None => Key::Other(failure.signature),
+            None => failure.signature,
             Some(test) => {
                 let is_only_listed = failure.lines.first == failure.lines.last;
                 if is_only_listed && shard_program(&test.name).is_some_and(|p| programs.contains(p))
@@ -71,7 +66,7 @@ fn merge_each<T>(
                     continue;
                 }
                 // Go prints one name for tests in different packages.
-                Key::Test(test.name.replace(" at ", "@"), test.id.clone())
+                Signature::of(&[&test.name.replace(" at ", "@"), &test.id])
             }
         };
         let places = places.entry(key).or_default();
