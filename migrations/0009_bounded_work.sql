@@ -92,3 +92,78 @@ INSERT INTO stale_builders (builder_id, build_id) SELECT builder_id, id FROM bui
 
 -- A latent worker connects only to build. How long a worker has been away before tells when it is overdue.
 ALTER TABLE workers ADD away_since timestamptz, ADD longest_away interval NOT NULL DEFAULT '0';
+
+-- For a walk in the order of time. The planner takes a plain `=` to leave almost no builds, and would
+-- then sort a builder's whole history to find the next one.
+CREATE FUNCTION is_on(branch text, side text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE
+    RETURN coalesce(side_branch(branch) = side, false);
+
+-- The builds that the engine can see from `seeds`, some of them twice.
+--
+-- From a build on a branch it looks both ways, in time and in the order of code, for `reach` builds or
+-- to a pass. An earlier pass counts only if it was known in time, and a later one takes with it the
+-- builds that started while it ran. From a pull request's build it sees the others of that version.
+CREATE OR REPLACE FUNCTION builds_around(seeds bigint[], reach bigint) RETURNS TABLE (id bigint)
+LANGUAGE sql STABLE AS $$
+    WITH seed AS MATERIALIZED (
+        SELECT builder_id, side_branch(branch) AS side, purpose, position, sort_at, pr, revision,
+               known_at(sort_at, finished_at - started_at) AS known,
+               -- A build that only the bot's comment tells of bears on the one before it alone.
+               CASE WHEN confirmed OR pr IS NULL THEN reach ELSE 1 END AS reach
+        FROM builds WHERE builds.id = ANY(seeds)),
+    in_time AS MATERIALIZED (
+        SELECT builder_id, side, unnest(range_agg(tstzrange(since, until, '[]'))) AS span
+        FROM (SELECT builder_id, side, min(sort_at) AS first, max(sort_at) AS last, min(known) AS known, max(seed.reach) AS reach
+              FROM seed WHERE NOT is_proposal(purpose) GROUP BY builder_id, side, date_trunc('day', sort_at)) AS s,
+        LATERAL (SELECT
+            coalesce(
+                (SELECT sort_at FROM (
+                     SELECT * FROM builds WHERE builder_id = s.builder_id AND sort_at < first AND is_on(branch, side)
+                     AND NOT is_proposal(purpose) ORDER BY sort_at DESC LIMIT s.reach) AS b
+                 WHERE outcome = 'passed' AND purpose <> 'forced' AND known_at(sort_at, finished_at - started_at) <= known LIMIT 1),
+                (SELECT sort_at FROM builds WHERE builder_id = s.builder_id AND sort_at < first AND is_on(branch, side)
+                 AND NOT is_proposal(purpose) AND NOT refuted ORDER BY sort_at DESC OFFSET s.reach - 1 LIMIT 1),
+                '-infinity') AS since,
+            coalesce(
+                (SELECT known_at(sort_at, finished_at - started_at) FROM (
+                     SELECT * FROM builds WHERE builder_id = s.builder_id AND sort_at > last AND is_on(branch, side)
+                     AND NOT is_proposal(purpose) ORDER BY sort_at LIMIT s.reach) AS b
+                 WHERE outcome = 'passed' AND purpose <> 'forced' LIMIT 1),
+                (SELECT sort_at FROM builds WHERE builder_id = s.builder_id AND sort_at > last AND is_on(branch, side)
+                 AND NOT is_proposal(purpose) AND NOT refuted ORDER BY sort_at OFFSET s.reach - 1 LIMIT 1),
+                'infinity') AS until OFFSET 0) AS ends
+        GROUP BY builder_id, side),
+    in_code AS MATERIALIZED (
+        SELECT builder_id, side, unnest(range_agg(int8range(since, until, '[]'))) AS span
+        FROM (SELECT builder_id, side, min(position) AS first, max(position) AS last, min(known) AS known
+              FROM seed WHERE position IS NOT NULL GROUP BY builder_id, side, position / 64) AS s,
+        LATERAL (SELECT
+            coalesce(
+                (SELECT position FROM (
+                     SELECT * FROM builds WHERE builder_id = s.builder_id AND side_branch(branch) = side AND position < first
+                     ORDER BY position DESC LIMIT reach) AS b
+                 WHERE outcome = 'passed' AND known_at(sort_at, finished_at - started_at) <= known LIMIT 1),
+                (SELECT position FROM builds WHERE builder_id = s.builder_id AND side_branch(branch) = side AND position < first
+                 ORDER BY position DESC OFFSET reach LIMIT 1),
+                0) AS since,
+            coalesce(
+                (SELECT position FROM (
+                     SELECT * FROM builds WHERE builder_id = s.builder_id AND side_branch(branch) = side AND position > last
+                     ORDER BY position LIMIT reach) AS b
+                 WHERE outcome = 'passed' AND purpose <> 'forced' LIMIT 1),
+                (SELECT position FROM builds WHERE builder_id = s.builder_id AND side_branch(branch) = side AND position > last
+                 ORDER BY position OFFSET reach LIMIT 1),
+                9e18::bigint) AS until OFFSET 0) AS ends
+        GROUP BY builder_id, side)
+    SELECT unnest(seeds)
+    UNION ALL SELECT b.id FROM in_time AS s, LATERAL (
+        SELECT builds.id FROM builds WHERE builder_id = s.builder_id AND sort_at BETWEEN lower(span) AND upper(span)
+        AND is_on(branch, side) AND NOT is_proposal(purpose) AND (purpose <> 'forced' OR position IS NULL) OFFSET 0) AS b
+    UNION ALL SELECT b.id FROM in_code AS s, LATERAL (
+        SELECT builds.id FROM builds WHERE builder_id = s.builder_id AND side_branch(branch) = side
+        AND position >= lower(span) AND position < upper(span) OFFSET 0) AS b
+    UNION ALL SELECT b.id FROM seed AS s, LATERAL (
+        SELECT builds.id FROM builds WHERE pr = s.pr AND (builder_id, purpose, revision) = (s.builder_id, 'pull', s.revision) OFFSET 0) AS b
+    WHERE s.purpose = 'pull'
+$$;

@@ -40,10 +40,10 @@ pub async fn refute_near(db: &mut PgConnection, builds: &[BuildId]) -> sqlx::Res
              LEFT JOIN LATERAL (
                  SELECT sha, landed_at, (SELECT min(position) FROM changes WHERE sha = c.sha AND master_id = r.master_id) AS position
                  FROM commits AS c WHERE (pr, repo) = (m.pr, f.repo) AND confirmed ORDER BY landed_at LIMIT 1) AS blamed ON true
-             LEFT JOIN LATERAL (SELECT number, sort_at FROM builds WHERE r.followed AND builder_id = r.id AND confirmed AND sort_at <= m.finished_at
-                                ORDER BY sort_at DESC, number DESC LIMIT 1) AS earlier ON true
-             LEFT JOIN LATERAL (SELECT number FROM builds WHERE r.followed AND builder_id = r.id AND confirmed AND sort_at > m.finished_at
-                                ORDER BY sort_at, number LIMIT 1) AS later ON true)
+             LEFT JOIN LATERAL (SELECT number, sort_at FROM builds WHERE r.followed AND builder_id = r.id AND confirmed
+                                AND sort_at BETWEEN f.since AND m.finished_at ORDER BY sort_at DESC, number DESC LIMIT 1) AS earlier ON true
+             LEFT JOIN LATERAL (SELECT number FROM builds WHERE r.followed AND builder_id = r.id AND confirmed
+                                AND sort_at >= f.since AND sort_at > m.finished_at ORDER BY sort_at, number LIMIT 1) AS later ON true)
          UPDATE builds SET refuted = NOT refuted WHERE id = ANY(ARRAY(SELECT id FROM decided WHERE decided.is <> was))
          RETURNING id",
         builds as _,

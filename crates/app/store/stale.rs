@@ -102,8 +102,9 @@ pub async fn builds_of_mentioned(
     shas: &[String],
 ) -> sqlx::Result<Vec<BuildId>> {
     sqlx::query_scalar!(
-        r#"SELECT b.id AS "id!: _" FROM mentioned AS m JOIN changes AS c ON c.sha = m.target JOIN builders AS r USING (master_id),
-           first_builds_with(r.id, side_branch(c.branch), c.position) AS b WHERE m.sha = ANY($1)"#,
+        r#"SELECT b.id AS "id!: _" FROM (SELECT target FROM mentioned WHERE sha = ANY($1) OFFSET 0) AS m,
+           LATERAL (SELECT * FROM changes WHERE sha = m.target OFFSET 0) AS c JOIN builders AS r USING (master_id),
+           first_builds_with(r.id, side_branch(c.branch), c.position) AS b"#,
         shas,
     )
     .fetch_all(db)

@@ -1,7 +1,8 @@
 //! A failure's verdicts at first sight and now, and when one became the other.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use botwatch_domain::{Confidence, FailureId, Label};
 use rustc_hash::FxHashSet;
@@ -33,6 +34,7 @@ pub struct Judging<'a> {
     now: &'a Snapshot<'a>,
     /// The times at which a verdict may have changed, in order.
     events: OnceCell<Vec<Time>>,
+    before_rulings: RefCell<BTreeMap<Time, Rc<Snapshot<'a>>>>,
 }
 
 impl<'a> Judging<'a> {
@@ -41,6 +43,7 @@ impl<'a> Judging<'a> {
             cause: now.cause,
             now,
             events: OnceCell::new(),
+            before_rulings: RefCell::default(),
         }
     }
 
@@ -79,8 +82,19 @@ impl<'a> Judging<'a> {
         let verdicts = |standings: Option<(Standing, Standing)>, change| {
             let (first, current) = standings.unzip();
             let (first, current) = (then.on(first), now.on(current));
-            let changed_at = (first.label != current.label)
-                .then(|| self.changed_at(failed, failure, change, first_sight, current.label));
+            let is_other = |snapshot: &Snapshot| {
+                let blame = Blame::new(snapshot, failed, failure);
+                blame
+                    .on(blame.standings(Option::as_slice(&change)).pop())
+                    .label
+                    != current.label
+            };
+            let changed_at = (first.label != current.label).then(|| {
+                let ruled = now.ruling.map(|it| it.made);
+                let ruled =
+                    ruled.filter(|&made| made > first_sight && is_other(&self.before(made)));
+                ruled.or_else(|| self.changed_at(failed, first_sight, is_other))
+            });
             Verdicts::new(first, current, changed_at.flatten())
         };
 
@@ -161,23 +175,24 @@ impl<'a> Judging<'a> {
         }
     }
 
-    /// Finds an event at which the label became `label`. Most come soon, so the search starts near
-    /// `after` and doubles its stride.
+    /// What was known just before a ruling. All the failures that it covers share this.
+    fn before(&self, made: Time) -> Rc<Snapshot<'a>> {
+        let snapshot = || Rc::new(Snapshot::new(self.cause, made - 1));
+        let mut known = self.before_rulings.borrow_mut();
+        Rc::clone(known.entry(made).or_insert_with(snapshot))
+    }
+
+    /// Finds an event at which a label stopped being another than it is now. Most come soon, so the
+    /// search starts near `after` and doubles its stride.
     fn changed_at(
         &self,
         failed: FailedIx,
-        failure: &Failure,
-        change: Option<ChangeIx>,
         after: Time,
-        label: Label,
+        is_other: impl Fn(&Snapshot) -> bool,
     ) -> Option<Time> {
         let events = self.events.get_or_init(|| events(self.now));
         let events = &events[events.partition_point(|&time| time <= after)..];
-        let is_other = |&time: &Time| {
-            let snapshot = self.now.earlier(failed, time);
-            let blame = Blame::new(&snapshot, failed, failure);
-            blame.on(blame.standings(change.as_slice()).pop()).label != label
-        };
+        let is_other = |&time: &Time| is_other(&self.now.earlier(failed, time));
         let (mut from, mut to) = (0, 0);
         while to < events.len() && is_other(&events[to]) {
             (from, to) = (to + 1, 2 * to + 1);

@@ -173,12 +173,12 @@ async fn save_summaries(db: &mut PgConnection, windows: &[Window]) -> sqlx::Resu
          LEFT JOIN LATERAL (
              SELECT sort_at, number, position FROM builds
              WHERE builder_id = s.builder_id AND outcome = 'passed' AND sort_at <= green_by AND (purpose <> 'forced' OR sort_at = green_by)
-               AND side_branch(branch) = side_branch(s.branch) AND NOT is_proposal(purpose)
+               AND is_on(branch, side_branch(s.branch)) AND NOT is_proposal(purpose)
              ORDER BY sort_at DESC, number DESC LIMIT 1) green ON true
          LEFT JOIN LATERAL (
              SELECT build_label(number, edition) AS label, known_at(sort_at, finished_at - started_at) FROM builds
              WHERE s.state = 'failing' AND builder_id = s.builder_id AND outcome = 'failed' AND NOT refuted
-               AND side_branch(branch) = side_branch(s.branch) AND NOT is_proposal(purpose) AND (position < green.position) IS NOT TRUE
+               AND is_on(branch, side_branch(s.branch)) AND NOT is_proposal(purpose) AND (position < green.position) IS NOT TRUE
                AND (confirmed OR green.sort_at IS NOT NULL)
                AND (sort_at, number) > (coalesce(green.sort_at, '-infinity'), coalesce(green.number, 0))
              ORDER BY sort_at, number LIMIT 1) red ON true
