@@ -32,12 +32,13 @@ const LARGE: [&str; 19] = [
     "verdicts",
 ];
 
+/// It holds only the builds whose logs were not read whole, so any query may read all of it.
+const INDEX_OF_PARTIAL_BUILDS: &str = "builds_sort_at_idx";
+
 /// The functions that may read it all. Most are for `reparse`, `prune` or `backtest`.
-const READ_ALL: [&str; 8] = [
-    // These may go through an index of people's reports or of partial builds, which are few.
+const READ_ALL: [&str; 6] = [
+    // This one may go through an index of people's reports, which are few.
     "read/search::reports_by",
-    "read/site::backlog",
-    "read/site::set_aside",
     "builds::failed_after",
     "builds::prune_logs",
     "failures::sweep_crashes",
@@ -100,7 +101,8 @@ fn reads_all(plan: &Value) -> bool {
         .is_some_and(|it| it.ends_with("Scan"));
     let is_narrowed = ["Index Cond", "Recheck Cond", "TID Cond"]
         .iter()
-        .any(|it| plan.get(it).is_some());
+        .any(|it| plan.get(it).is_some())
+        || plan["Index Name"] == INDEX_OF_PARTIAL_BUILDS;
     let mut steps = plan["Plans"].as_array().into_iter().flatten();
     is_large && is_scan && !is_narrowed || steps.any(reads_all)
 }
