@@ -13,6 +13,7 @@ use crate::code::Place;
 use crate::evidence::Evidence;
 use crate::history::{ChangeIx, Failure};
 use crate::judgement::{Judgement, Verdicts};
+use crate::ruling::Ruling;
 use crate::snapshot::Snapshot;
 use crate::streak::{COUNTED, FLAKY_RUN, Streak};
 use crate::symptom::Sign;
@@ -62,10 +63,14 @@ impl<'a> Judging<'a> {
         by_ruling.into_values().collect()
     }
 
+    fn first_sight(&self, failed: FailedIx) -> Time {
+        let finished = self.cause.failed[failed].build.finished;
+        finished.unwrap_or(Time::MIN)
+    }
+
     fn failure(&self, failed: FailedIx, failure: &Failure) -> Judgement {
         let now = Blame::new(self.now, failed, failure);
-        let finished = self.cause.failed[failed].build.finished;
-        let first_sight = finished.unwrap_or(Time::MIN);
+        let first_sight = self.first_sight(failed);
         if let Some(first) = self.deep_in(now.streak, failed, failure, first_sight) {
             let recovered = now.streak.good_after().and_then(|good| good.finished);
             let changed_at = now.ruling.map(|ruling| ruling.made).or(recovered);
@@ -82,19 +87,8 @@ impl<'a> Judging<'a> {
         let verdicts = |standings: Option<(Standing, Standing)>, change| {
             let (first, current) = standings.unzip();
             let (first, current) = (then.on(first), now.on(current));
-            let is_other = |snapshot: &Snapshot| {
-                let blame = Blame::new(snapshot, failed, failure);
-                blame
-                    .on(blame.standings(Option::as_slice(&change)).pop())
-                    .label
-                    != current.label
-            };
-            let changed_at = (first.label != current.label).then(|| {
-                let ruled = now.ruling.map(|it| it.made);
-                let ruled =
-                    ruled.filter(|&made| made > first_sight && is_other(&self.before(made)));
-                ruled.or_else(|| self.changed_at(failed, first_sight, is_other))
-            });
+            let changed_at = (first.label != current.label)
+                .then(|| self.changed_at(failed, failure, change, now.ruling, current.label));
             Verdicts::new(first, current, changed_at.flatten())
         };
 
@@ -182,17 +176,30 @@ impl<'a> Judging<'a> {
         Rc::clone(known.entry(made).or_insert_with(snapshot))
     }
 
-    /// Finds an event at which a label stopped being another than it is now. Most come soon, so the
-    /// search starts near `after` and doubles its stride.
+    /// Finds an event at which the label became `label`. That is the ruling, if there is one and it
+    /// changed the label. Most others come soon, so the search starts at first sight and doubles its stride.
     fn changed_at(
         &self,
         failed: FailedIx,
-        after: Time,
-        is_other: impl Fn(&Snapshot) -> bool,
+        failure: &Failure,
+        change: Option<ChangeIx>,
+        ruling: Option<&Ruling>,
+        label: Label,
     ) -> Option<Time> {
+        let is_later = |time| time > self.first_sight(failed);
+        let is_other_in = |snapshot: &Snapshot| {
+            let blame = Blame::new(snapshot, failed, failure);
+            blame.on(blame.standings(change.as_slice()).pop()).label != label
+        };
+        if let Some(&Ruling { made, .. }) = ruling
+            && is_later(made)
+            && is_other_in(&self.before(made))
+        {
+            return Some(made);
+        }
         let events = self.events.get_or_init(|| events(self.now));
-        let events = &events[events.partition_point(|&time| time <= after)..];
-        let is_other = |&time: &Time| is_other(&self.now.earlier(failed, time));
+        let events = &events[events.partition_point(|&time| !is_later(time))..];
+        let is_other = |&time: &Time| is_other_in(&self.now.earlier(failed, time));
         let (mut from, mut to) = (0, 0);
         while to < events.len() && is_other(&events[to]) {
             (from, to) = (to + 1, 2 * to + 1);
