@@ -62,7 +62,7 @@ fn choose<T>(label: Label, real: T, unknown: T, cleared: T) -> T {
     match label {
         Label::Real => real,
         Label::Unknown => unknown,
-        Label::Preexisting | Label::Flaky | Label::Infra => cleared,
+        Label::Preexisting | Label::External | Label::Flaky | Label::Infra => cleared,
     }
 }
 

@@ -15,7 +15,7 @@ use crate::store::stale;
 #[command(group = clap::ArgGroup::new("action").required(true).args(["label", "undo", "list"]))]
 #[command(group = clap::ArgGroup::new("target").multiple(true).args(["build", "signature"]))]
 pub struct Args {
-    /// real, preexisting, flaky, infra or unknown
+    /// real, preexisting, external, flaky, infra or unknown
     #[arg(requires_all = ["target", "note"])]
     label: Option<Label>,
     /// A build, as BUILDER/NUMBER or by the address of its page

@@ -97,10 +97,11 @@ pub async fn latest(
 }
 
 impl Standing {
-    /// With no label asked for, only a real break with its culprit is worth a first notice.
+    /// With no label asked for, a first notice needs someone who can act on it: the culprit of a real break,
+    /// or the builder's owner if the break came from outside the code.
     fn is_wanted(&self, wanted: &Wanted) -> bool {
         match wanted.is_any() {
-            true => self.culprit.is_some(),
+            true => self.culprit.is_some() || self.label == Label::External,
             false => wanted.admits_incident(self.label),
         }
     }
@@ -126,7 +127,7 @@ impl Subject {
         let label = self.standing.label;
         let was_told = self.first_label != label
             && if wanted.is_any() {
-                self.first_label == Label::Real
+                self.first_label.is_break()
             } else {
                 wanted.admits_incident(self.first_label)
             };

@@ -31,7 +31,9 @@ pub async fn explain(
     for (cause, verdict) in judge::judge_run(db, failures, base).await? {
         let (mut incident, mut flake) = (None, None);
         match verdict.label {
-            Label::Preexisting => incident = incident_of(db, cause, &verdict).await?,
+            Label::Preexisting | Label::External => {
+                incident = incident_of(db, cause, &verdict).await?
+            }
             Label::Flaky => {
                 let counts = Vec::from_iter(builders::cause(db, cause).await?);
                 flake = Recurring::read(db, counts).await?.pop();

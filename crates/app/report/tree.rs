@@ -27,7 +27,7 @@ const MAIL_LINGERS: TimeDelta = TimeDelta::days(14);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Section {
-    /// Real or undecided, and not over.
+    /// Real, external or undecided, and not over.
     Broken,
     /// A flake or a worker holds a builder red.
     Noise,
@@ -145,7 +145,7 @@ fn arrange(mut placed: Vec<(Section, &Recent)>) -> Vec<(Section, Vec<&Recent>)> 
 fn section(row: &Recent, newest: Option<Time>) -> Option<Section> {
     let is_undated = row.last_at == Time::UNIX_EPOCH;
     let lingers = is_undated || row.last_at > newest.unwrap_or_default() - MAIL_LINGERS;
-    match (row.state, row.label.clears()) {
+    match (row.state, row.label.is_noise()) {
         (IncidentState::Over, _) => Some(Section::Fixed),
         (IncidentState::Unobserved, false) => lingers.then_some(Section::MailedBroken),
         (IncidentState::Unobserved, true) => lingers.then_some(Section::MailedNoise),
@@ -191,9 +191,10 @@ impl TreeAnswer {
 
     /// The tree is green only if that is known to be so now.
     pub fn mark(&self) -> Mark {
-        match (self.open(Label::Real), self.open(Label::Unknown)) {
-            (1.., _) => Label::Real.into(),
-            (0, 0) if self.is_observed() && self.is_current() => Mark::Passed,
+        match [Label::Real, Label::External, Label::Unknown].map(|label| self.open(label)) {
+            [1.., _, _] => Label::Real.into(),
+            [0, 1.., _] => Label::External.into(),
+            [0, 0, 0] if self.is_observed() && self.is_current() => Mark::Passed,
             _ => Label::Unknown.into(),
         }
     }

@@ -38,6 +38,7 @@ pub async fn pull(visit: Visit, Path(path): Path<PullPath>) -> Reply {
         Mark::Failed(Label::Real) => "real failure",
         Mark::Failed(Label::Unknown) => "failure, cause unknown",
         Mark::Failed(Label::Preexisting) => "not this change: preexisting",
+        Mark::Failed(Label::External) => "not this change: external",
         Mark::Failed(Label::Flaky) => "not this change: flaky",
         Mark::Failed(Label::Infra) => "not this change: infra",
         Mark::Passed => &passed,
@@ -55,6 +56,7 @@ fn badge(name: &str, status: &str, mark: Mark) -> Reply {
     let colour = match mark {
         Mark::Failed(Label::Real) => "#c4252c",
         Mark::Failed(Label::Preexisting) => "#1d62bd",
+        Mark::Failed(Label::External) => "#a82779",
         Mark::Failed(Label::Flaky) => "#935c00",
         Mark::Failed(Label::Infra) => "#6c47c6",
         Mark::Passed => "#18773f",

@@ -64,6 +64,7 @@ impl Wording {
         );
         let what = match label {
             Label::Real | Label::Preexisting => "a real break",
+            Label::External => "a break from outside the code",
             Label::Unknown => "an unexplained failure",
             Label::Flaky => "a flake",
             Label::Infra => "worker trouble",
@@ -73,6 +74,10 @@ impl Wording {
             subject.culprit.as_ref().filter(|_| label == Label::Real),
         );
         let (head, change) = match news {
+            News::Failed if label == Label::External => (
+                format!("New: {what} on {place}"),
+                format!("\n{}", words::ADVICE_ON_EXTERNAL),
+            ),
             News::Failed => (format!("New: {what} on {place}"), culprit),
             News::Reversed if culprit.is_empty() => (
                 format!("Correction: this is {what}, and no change is blamed, on {place}"),

@@ -94,6 +94,10 @@ pub fn who(author: Option<&str>) -> &str {
     author.unwrap_or("Someone")
 }
 
+/// What is said wherever a break is put down to something outside the code.
+pub const ADVICE_ON_EXTERNAL: &str = "The builder's owner should compare the last good build with the first bad build. \
+    Look for a new version of a dependency or a tool, or a change to the worker. Reverting a commit will not help.";
+
 /// What is said wherever an answer rests on mail alone.
 pub const FROM_MAIL: &str =
     "This rests on mail alone, which anyone can send. Buildbot has not confirmed it.";

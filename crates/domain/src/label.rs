@@ -18,6 +18,8 @@ words! {
         Unknown = "unknown",
         /// It is really broken, by another change.
         Preexisting = "preexisting",
+        /// It is really broken, by no commit: a dependency, a toolchain or a worker's set-up changed.
+        External = "external",
         /// It comes and goes whatever the change.
         Flaky = "flaky",
         /// The worker or its network failed.
@@ -29,6 +31,16 @@ impl Label {
     /// Whether the label says that the change is innocent.
     pub fn clears(self) -> bool {
         self > Self::Unknown
+    }
+
+    /// Whether the label says that something is really broken, whoever or whatever broke it.
+    pub fn is_break(self) -> bool {
+        matches!(self, Self::Real | Self::Preexisting | Self::External)
+    }
+
+    /// Whether the label says that nothing is broken, and the failure came by chance.
+    pub fn is_noise(self) -> bool {
+        matches!(self, Self::Flaky | Self::Infra)
     }
 
     /// The label of the failure itself: what is preexisting to one change is a real break.
@@ -84,8 +96,8 @@ pub enum Mark {
 }
 
 impl Mark {
-    pub const ALL: [Self; 7] = {
-        let [a, b, c, d, e] = Label::ALL;
+    pub const ALL: [Self; 8] = {
+        let [a, b, c, d, e, f] = Label::ALL;
         use Mark::{Failed, Passed, Void};
         [
             Failed(a),
@@ -93,6 +105,7 @@ impl Mark {
             Failed(c),
             Failed(d),
             Failed(e),
+            Failed(f),
             Passed,
             Void,
         ]
@@ -136,6 +149,7 @@ impl Mark {
             Self::Failed(Label::Real) => 'r',
             Self::Failed(Label::Unknown) => 'u',
             Self::Failed(Label::Preexisting) => 'p',
+            Self::Failed(Label::External) => 'e',
             Self::Failed(Label::Flaky) => 'f',
             Self::Failed(Label::Infra) => 'i',
             Self::Passed => '.',
@@ -198,7 +212,7 @@ mod tests {
     #[test]
     fn every_mark_has_a_letter_of_its_own() {
         let strip = Strip(Mark::ALL.into());
-        assert_eq!(strip.to_string(), "rupfi.-");
-        assert_eq!("rupfi.-".parse(), Ok(strip));
+        assert_eq!(strip.to_string(), "rupefi.-");
+        assert_eq!("rupefi.-".parse(), Ok(strip));
     }
 }

@@ -37,6 +37,10 @@ pub enum Finding<'a> {
         has_unknown: bool,
         with_noise: bool,
     },
+    /// Something outside the code changed, such as a dependency.
+    BrokenFromOutside {
+        with_noise: bool,
+    },
     Flaky {
         with_worker_trouble: bool,
     },
@@ -109,6 +113,9 @@ impl ChangeAnswer {
                         .collect()
                 },
                 has_unknown: self.deciding().any(|cause| culprit(cause).is_none()),
+                with_noise: self.causes.iter().any(|it| it.verdicts.label().is_noise()),
+            },
+            (Label::External, _) => Finding::BrokenFromOutside {
                 with_noise: has_milder,
             },
             (Label::Flaky, _) => Finding::Flaky {

@@ -93,8 +93,10 @@ pub async fn recent(
                      AND (builder_ids && $4 AND branch = ANY($5)) IS NOT FALSE
                    ORDER BY last_at DESC LIMIT CASE s.state WHEN 'unobserved' THEN $3::bigint ELSE 1000 END) i
                UNION ALL
-               SELECT * FROM (SELECT * FROM incidents WHERE label = 'real' AND lead_id IS NULL
-                                AND (builder_ids && $4 AND branch = ANY($5)) IS NOT FALSE ORDER BY last_at DESC, cause DESC LIMIT 100) i
+               SELECT i.* FROM unnest(ARRAY['real', 'external']) AS l (label), LATERAL (
+                   SELECT * FROM incidents WHERE label = l.label AND lead_id IS NULL
+                     AND (builder_ids && $4 AND branch = ANY($5)) IS NOT FALSE
+                   ORDER BY last_at DESC, cause DESC LIMIT 100) i
                WHERE state = 'over') recent"#,
         IncidentState::ALL as _,
         Label::ALL as _,

@@ -22,9 +22,9 @@ const RECENT_BUILDS: usize = 48;
 const MAX_PERIODS: i64 = 36;
 
 /// What the counts of each period of a [`Chart`] are of. The stored chart and the API rest on this order.
-pub const CHARTED: [Label; 5] = {
+pub const CHARTED: [Label; 6] = {
     use Label::*;
-    [Real, Unknown, Preexisting, Flaky, Infra]
+    [Real, Unknown, Preexisting, Flaky, Infra, External]
 };
 
 #[derive(Default)]
@@ -78,8 +78,8 @@ pub struct Overview {
 pub struct Chart {
     pub start: DateTime<Utc>,
     pub period_seconds: i64,
-    /// For each period: real, unknown, preexisting, flaky and infra.
-    pub periods: Vec<[u16; 5]>,
+    /// For each period: real, unknown, preexisting, flaky, infra and external.
+    pub periods: Vec<Vec<u16>>,
 }
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
@@ -243,7 +243,7 @@ impl Window {
             .map(|hours| hours * 3600);
         let period = choices.find(|&period| count(period) <= MAX_PERIODS)?;
         let start = first.div_euclid(period) * period;
-        let mut periods = vec![[0; 5]; count(period) as usize];
+        let mut periods = vec![vec![0; CHARTED.len()]; count(period) as usize];
         for build in dated() {
             let counts = &mut periods[((build.sort_at.timestamp() - start) / period) as usize];
             for (count, label) in counts.iter_mut().zip(CHARTED) {

@@ -125,6 +125,7 @@ fn headline(event: &Event) -> String {
         Label::Real => "Real break",
         Label::Unknown => "Unexplained failure",
         Label::Preexisting => "Broken by another change",
+        Label::External => "Break from outside the code",
         Label::Flaky => "Flake",
         Label::Infra => "Worker trouble",
     };

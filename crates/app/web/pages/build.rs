@@ -307,6 +307,9 @@ fn sum_up(answer: &BuildAnswer, links: &Links) -> String {
         Mark::Failed(Label::Real) => "Failed because of a change in this build.",
         Mark::Failed(Label::Unknown) => "Failed, and the evidence does not decide why.",
         Mark::Failed(Label::Preexisting) => "Failed because of an earlier change.",
+        Mark::Failed(Label::External) => {
+            "Failed because something outside the code changed, not because of a commit."
+        }
         Mark::Failed(Label::Flaky) => "Failed on a flake, not because of a change.",
         Mark::Failed(Label::Infra) => {
             "Failed because of the worker or its network, not because of a change."

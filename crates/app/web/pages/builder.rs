@@ -217,6 +217,7 @@ impl BuilderPage {
                     );
                 }
                 Label::Infra => "Failing only here, because of a worker.",
+                Label::External => "Failing only here, because something outside the code changed.",
                 Label::Flaky => "Failing only here, on a flake.",
                 _ => "Failing only here.",
             },
@@ -283,7 +284,7 @@ impl BuilderPage {
 
     fn columns(&self) -> Vec<Column> {
         let peak = self.peak().max(1);
-        let column = |(nth, counts): (usize, &[u16; 5])| {
+        let column = |(nth, counts): (usize, &Vec<u16>)| {
             let (mut title, mut bars, mut below) = (self.period_start(nth), Vec::new(), 0);
             for (label, &count) in CHARTED.into_iter().zip(counts).filter(|it| *it.1 > 0) {
                 let (bottom, top) = (100 * below / peak, 100 * (below + u32::from(count)) / peak);

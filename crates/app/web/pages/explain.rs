@@ -206,6 +206,7 @@ impl ExplainedFailure {
             flake.as_ref().and_then(|it| it.rate.as_ref()),
         ) {
             (Label::Preexisting, _) => broken_at_base(incident.as_ref()),
+            (Label::External, _) => broken_from_outside(incident.as_ref()),
             (Label::Flaky, Some(rate)) => format!(
                 "Flaky: it showed in {} of {} recent runs ({}).",
                 rate.hits,
@@ -232,6 +233,18 @@ impl ExplainedFailure {
             flake,
         }
     }
+}
+
+fn broken_from_outside(incident: Option<&IncidentView>) -> String {
+    let next = match incident.map(|it| it.state) {
+        Some(IncidentState::Over | IncidentState::CatchingUp) => {
+            "The builders have recovered since, so rebase and update your dependencies."
+        }
+        _ => "No fix is known yet.",
+    };
+    format!(
+        "Broken at your base, by something outside the code such as a dependency or a tool. {next}"
+    )
 }
 
 fn broken_at_base(incident: Option<&IncidentView>) -> String {

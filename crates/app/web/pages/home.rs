@@ -34,7 +34,7 @@ pub struct Tree {
     offline: i64,
     /// Builders known from mail alone, or whose newest builds gave no result.
     unobserved_builders: i64,
-    /// Real or undecided incidents that are not over, widest first and then oldest first.
+    /// Real, external or undecided incidents that are not over, widest first and then oldest first.
     broken: Vec<IncidentView>,
     /// Flakes and worker trouble that hold a builder red.
     noise: Vec<IncidentView>,
@@ -75,7 +75,8 @@ pub async fn show(visit: Visit, watched: Watched) -> Reply {
 }
 
 fn sum_up(tree: &TreeAnswer) -> String {
-    let (real, undecided) = (tree.open(Label::Real), tree.open(Label::Unknown));
+    let real = tree.open(Label::Real) + tree.open(Label::External);
+    let undecided = tree.open(Label::Unknown);
     let are = |count| if count == 1 { "is" } else { "are" };
     let open = |count, noun| format!("{} {} open", words::count(count, noun), are(count));
     match (real, undecided) {

@@ -27,6 +27,8 @@ pub struct IncidentPage {
     #[serde(skip)]
     links: Links,
     summary: String,
+    /// What the builder's owner can do about a break from outside the code, while it lasts.
+    advice: Option<&'static str>,
     incident: IncidentView,
     /// Whether something is really broken, whoever broke it.
     verdict: VerdictView,
@@ -90,6 +92,8 @@ pub async fn show(
     let page = IncidentPage {
         links: links.clone(),
         summary: sum_up(&incident, answer.culprit_also),
+        advice: (incident.label == Label::External && !incident.is_fixed())
+            .then_some(words::ADVICE_ON_EXTERNAL),
         verdict: VerdictView::new(&stored.detail.verdict, &stored.repo, links),
         last_good: links.each(&answer.last_good, ChangeView::new).pop(),
         first_bad: links.each(&answer.first_bad, ChangeView::new).pop(),
@@ -127,6 +131,9 @@ fn sum_up(incident: &IncidentView, culprit_also: Option<(usize, usize)>) -> Stri
             None => format!("{} broke {builders}.", culprit.text),
         },
         (Label::Real, None) => format!("A real break on {builders}; no one change is singled out."),
+        (Label::External, _) => {
+            format!("Something outside the code broke {builders}; no commit is to blame.")
+        }
         (Label::Flaky, _) => format!("A flake on {builders}."),
         (Label::Infra, _) => format!("Worker trouble on {builders}."),
         _ => format!("A failure on {builders} that the evidence does not explain."),
@@ -244,7 +251,8 @@ impl IncidentPage {
             body += &format!("- Last good: {good}. First bad: {bad}.\n");
         }
         let more = markdown::link_to(links, "The incident in full", &self.incident.url);
-        markdown::reply(&self.summary, "", self.incident.from_mail, &body, &more)
+        let advice = self.advice.unwrap_or_default();
+        markdown::reply(&self.summary, advice, self.incident.from_mail, &body, &more)
     }
 }
 

@@ -14,9 +14,10 @@ use crate::web::views::IncidentView;
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::words;
 
-const TABS: [(&str, &str); 5] = [
+const TABS: [(&str, &str); 6] = [
     ("", "All"),
     ("real", "Real"),
+    ("external", "External"),
     ("unknown", "Unknown"),
     ("flaky", "Flaky"),
     ("infra", "Infra"),

@@ -78,7 +78,7 @@ impl IncidentView {
 
     /// A real break that needs nobody's work any more.
     pub fn is_fixed(&self) -> bool {
-        self.label == Label::Real
+        self.label.is_break()
             && matches!(self.state, IncidentState::Over | IncidentState::CatchingUp)
     }
 
@@ -103,7 +103,7 @@ impl IncidentView {
             IncidentState::Open => "Still failing",
             IncidentState::CatchingUp => "Fixed; slow builders are catching up",
             IncidentState::Unobserved => "Recovery not observed",
-            IncidentState::Over if self.label == Label::Real => "Fixed",
+            IncidentState::Over if self.label.is_break() => "Fixed",
             IncidentState::Over => "Over",
         }
     }

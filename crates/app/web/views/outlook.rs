@@ -61,6 +61,7 @@ pub fn leaning(label: Label) -> &'static str {
     match label {
         Label::Real | Label::Unknown => "a real break",
         Label::Preexisting => "an earlier break",
+        Label::External => "a break from outside the code",
         Label::Flaky => "a flake",
         Label::Infra => "trouble with the worker",
     }

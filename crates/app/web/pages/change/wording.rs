@@ -22,6 +22,10 @@ pub fn summary(answer: &ChangeAnswer, links: &Links) -> String {
         answer.coverage.passed.len(),
         words::count(answer.builders(), "builder"),
     );
+    let rest = |with_noise| match with_noise {
+        true => ", and the rest is noise",
+        false => "",
+    };
     match answer.finding() {
         Finding::NotLanded => "No failure is known, and no commit of it has been seen.".into(),
         Finding::NotObserved => "No failure is known.".into(),
@@ -59,13 +63,12 @@ pub fn summary(answer: &ChangeAnswer, links: &Links) -> String {
             let mut names = links.each(culprits, name);
             names.extend(has_unknown.then(|| "another change".to_owned()));
             let by = words::few(&names);
-            let rest = if with_noise {
-                ", and the rest is noise"
-            } else {
-                ""
-            };
-            format!("{not}: {by} broke it{rest}.")
+            format!("{not}: {by} broke it{}.", rest(with_noise))
         }
+        Finding::BrokenFromOutside { with_noise } => format!(
+            "{not}: something outside the code broke it{}.",
+            rest(with_noise)
+        ),
         Finding::Flaky {
             with_worker_trouble: true,
         } => format!("{not}: the failures are flakes and worker trouble."),
@@ -130,6 +133,9 @@ pub fn advice(answer: &ChangeAnswer, links: &Links) -> String {
         (Finding::Broke { .. }, _) => "Fix it forward or revert it.",
         (Finding::Undecided, _) => {
             "See whether the failure is near what you changed. The verdict is updated as builds, reverts and fixes arrive."
+        }
+        (Finding::BrokenFromOutside { .. }, _) => {
+            "Do not revert it. The builder's owner should look for a dependency, a tool or a worker that changed."
         }
         (Finding::BrokenByAnother { .. } | Finding::Flaky { .. } | Finding::WorkerTrouble, _) => {
             "There is nothing for you to do."
