@@ -1,18 +1,10 @@
 //! `botwatch backtest`
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
-use botwatch_domain::Label;
-use botwatch_verdict::rate_interval;
-use chrono::{NaiveDate, NaiveTime, TimeDelta, Utc};
-use serde::Serialize;
+use chrono::{NaiveDate, NaiveTime};
 
 use super::Context;
-use crate::store::verdicts;
-
-/// A younger failure may still be waiting for its revert, so hindsight says too little of it.
-const RIPE: TimeDelta = TimeDelta::days(1);
+use crate::report::accuracy::{self, Answers, Backtest};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -24,88 +16,76 @@ pub struct Args {
     json: bool,
 }
 
-/// What first sight said of the builds that hindsight gives one kind of label.
-#[derive(Default, Serialize)]
-struct Row {
-    builds: u64,
-    blamed: u64,
-    unknown: u64,
-    cleared: u64,
-}
-
 pub async fn run(args: Args, context: Context) -> Result<()> {
     let (database, ingest) = context.open().await?;
     ingest.settle().await?;
     let since = args.since.map(|day| day.and_time(NaiveTime::MIN).and_utc());
-    let mut rows = BTreeMap::from(
-        ["real_breaks", "false_alarms", "undecided"].map(|name| (name, Row::default())),
-    );
-    for pair in verdicts::label_pairs(&database.pool, since, Utc::now() - RIPE).await? {
-        let (first, current) = (pair.first, pair.current);
-        let row = rows
-            .entry(choose(current, "real_breaks", "undecided", "false_alarms"))
-            .or_default();
-        row.builds += pair.builds as u64;
-        *choose(first, &mut row.blamed, &mut row.unknown, &mut row.cleared) += pair.builds as u64;
-    }
+    let backtest = accuracy::answer(&mut *database.pool.acquire().await?, since, None)
+        .await?
+        .backtest;
     if args.json {
-        println!("{}", serde_json::to_string(&rows)?);
-    } else if rows.values().all(|row| row.builds == 0) {
-        println!("No dated failure is a day old yet, so there is no hindsight to compare with.");
+        println!("{}", serde_json::to_string(&backtest)?);
+    } else if backtest.breaks + backtest.flakes == 0 {
+        println!(
+            "There is nothing to score yet. That takes a failure that is a day old, and later builds from a master."
+        );
     } else {
-        print_table(&rows);
+        print_tables(&backtest);
     }
     Ok(())
 }
 
-fn choose<T>(label: Label, real: T, unknown: T, cleared: T) -> T {
-    match label {
-        Label::Real => real,
-        Label::Unknown => unknown,
-        Label::Preexisting | Label::External | Label::Flaky | Label::Infra => cleared,
+fn print_tables(backtest: &Backtest) {
+    let Backtest {
+        breaks,
+        flakes,
+        unsettled,
+        ..
+    } = *backtest;
+    println!("New failures that are at least a day old, by what later builds showed:");
+    println!("  real breaks: {breaks}, flakes: {flakes}, nothing clear: {unsettled} (not scored)");
+    print_answers(
+        "Of the real breaks",
+        breaks,
+        backtest.methods.iter().map(|it| (it.name, &it.of_breaks)),
+    );
+    print_answers(
+        "Of the flakes",
+        flakes,
+        backtest.methods.iter().map(|it| (it.name, &it.of_flakes)),
+    );
+    let engine = &backtest.methods[0];
+    let named_wrongly = engine.of_breaks.named_wrongly + engine.of_flakes.named_wrongly;
+    println!("\nInnocent changes that botwatch blamed by name at first sight: {named_wrongly}");
+
+    println!(
+        "\n{:<32}{:>10}{:>14}{:>14}",
+        "Stated probability of a break", "Failures", "Mean stated", "Were breaks"
+    );
+    for band in &backtest.calibration {
+        let range = format!("{}% to {}%", band.from, band.to);
+        let (stated, happened) = (100.0 * band.stated, 100.0 * band.happened);
+        println!(
+            "{range:<32}{:>10}{stated:>13.1}%{happened:>13.1}%",
+            band.events
+        );
     }
 }
 
-fn print_table(rows: &BTreeMap<&str, Row>) {
-    println!("Builds in which a failure was new, at least a day ago.\n");
+fn print_answers<'a>(
+    title: &str,
+    all: usize,
+    methods: impl Iterator<Item = (&'a str, &'a Answers)>,
+) {
+    let share =
+        |count: usize| format!("{count} ({:.1}%)", 100.0 * count as f64 / all.max(1) as f64);
     println!(
-        "{:<14}{:>8}{:>18}{:>18}{:>18}",
-        "In hindsight", "Builds", "First: real", "unknown", "cleared"
+        "\n{title:<54}{:>15}{:>15}{:>15}",
+        "Called broken", "Undecided", "Excused"
     );
-    for (title, key) in [
-        ("Real breaks", "real_breaks"),
-        ("False alarms", "false_alarms"),
-        ("Still unknown", "undecided"),
-    ] {
-        let row = &rows[key];
-        let share = |count: u64| {
-            format!(
-                "{count} ({:.1}%)",
-                100.0 * count as f64 / row.builds.max(1) as f64
-            )
-        };
-        println!(
-            "{title:<14}{:>8}{:>18}{:>18}{:>18}",
-            row.builds,
-            share(row.blamed),
-            share(row.unknown),
-            share(row.cleared)
-        );
+    for (name, answers) in methods {
+        let [broken, undecided, excused] =
+            [answers.broken, answers.undecided, answers.excused].map(share);
+        println!("{name:<54}{broken:>15}{undecided:>15}{excused:>15}");
     }
-    println!();
-    let (real, alarms) = (&rows["real_breaks"], &rows["false_alarms"]);
-    for (said, held, failed) in [
-        ("blamed", real.blamed, alarms.blamed),
-        ("cleared", alarms.cleared, real.cleared),
-    ] {
-        if let Some((low, high)) = rate_interval(held, held + failed) {
-            let (total, low, high) = (held + failed, 100.0 * low, 100.0 * high);
-            println!(
-                "Where first sight {said} a change, hindsight agreed {held} of {total} times (95% interval {low:.1}% to {high:.1}%)."
-            );
-        }
-    }
-    println!(
-        "Hindsight is this engine's too, with later builds, reverts and people's rulings. It is not the truth."
-    );
 }

@@ -2,6 +2,7 @@
 
 mod backtest;
 mod explain;
+mod fit;
 mod import;
 mod maintain;
 mod mark;
@@ -113,8 +114,13 @@ Example:
   botwatch mark real --build clang-arm/764 --pr 1234 --note 'Bisected'
   botwatch mark --undo 2")]
     Mark(mark::Args),
-    /// Compare first verdicts with hindsight
+    /// Score first verdicts against what later builds showed
     Backtest(backtest::Args),
+    /// Fit the engine's weights on databases, and show what each kind of evidence is worth
+    #[command(
+        after_help = "Example:\n  botwatch fit postgres:///lab_a postgres:///lab_b --write weights.json"
+    )]
+    Fit(fit::Args),
     /// Parse and judge everything stored again
     Reparse,
     /// Drop the text of old logs
@@ -200,6 +206,7 @@ fn run(cli: Cli) -> Result<()> {
         Command::Import(args) => finish(global, |context| import::run(args, context)),
         Command::Mark(args) => finish(global, |context| mark::run(args, context)),
         Command::Backtest(args) => finish(global, |context| backtest::run(args, context)),
+        Command::Fit(args) => finish(global, |context| fit::run(args, context)),
         Command::Reparse => finish(global, maintain::reparse),
         Command::Prune(args) => finish(global, |context| maintain::prune(args, context)),
         Command::Db(command) => finish(global, |context| maintain::db(command, context)),

@@ -142,6 +142,7 @@ async fn store_changes(
         touched
             .reread
             .extend(store::builds::place(db, &shas).await?);
+        let span = changes::count_recent_edits(db, span).await?;
         touched.moved.extend(stale::builds_of_span(db, span).await?);
     }
     Ok(())

@@ -93,6 +93,7 @@ impl Changes {
                 landed: seconds(row.landed_at),
                 place: Some(place),
                 files: row.files,
+                recent_edits: row.recent_edits,
                 ..Change::default()
             };
             let change = self.add(history, &row.repo, change);

@@ -1,20 +1,21 @@
 //! Turns stored rows into what the engine is told.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::Arc;
 
-use botwatch_domain::{CauseId, ChangeRef, MasterId, Span, side_branch};
+use botwatch_domain::{CauseId, ChangeRef, MasterId, Outcome, Span, side_branch};
 use botwatch_verdict::{
-    Build, Code, DAY, Failure, History, LEARN_FROM, LOOK_AHEAD, LOOK_BACK, NEEDED, Place, Retry,
-    Ruling, Source,
+    Build, Code, DAY, Failure, History, LOOK_AHEAD, LOOK_BACK, Lessons, NEEDED, Place, Retry,
+    Ruling, Sightings, Source,
 };
-use chrono::TimeDelta;
 use sqlx::PgConnection;
 
 use super::changes::Changes;
 use crate::config::PROFILE;
 use crate::store::history::{self, BuildRow, BuilderRow, FailureRow, Reach};
+use crate::store::repeats::StoredRepeats;
 use crate::store::rulings::{self, StoredRuling};
 use crate::store::{CauseSpan, Time, lessons, seconds};
 
@@ -39,15 +40,41 @@ pub const EVIDENCE: Reach = Reach {
 /// Some causes' failures, and the history around them.
 pub struct Loaded {
     pub history: History,
-    causes: HashMap<CauseId, (Vec<Failure>, Vec<Retry>)>,
+    causes: HashMap<CauseId, Sightings>,
+    nothing: Sightings,
 }
 
 impl Loaded {
-    /// A cause's failures, and the retries of their tests.
-    pub fn of(&self, cause: CauseId) -> (&[Failure], &[Retry]) {
-        let found = self.causes.get(&cause);
-        found.map_or((&[], &[]), |(failures, retries)| (failures, retries))
+    pub fn of(&self, cause: CauseId) -> &Sightings {
+        self.causes.get(&cause).unwrap_or(&self.nothing)
     }
+
+    /// Adds the repeats whose failures were not loaded.
+    pub fn add_repeats<'a>(&mut self, stored: impl IntoIterator<Item = &'a StoredRepeats>) {
+        for row in stored {
+            self.causes
+                .entry(row.cause)
+                .or_default()
+                .repeats
+                .push(row.repeats);
+        }
+    }
+}
+
+/// Gives `history` the lessons that it needs to judge the failures of some spans.
+pub async fn load_lessons(
+    db: &mut PgConnection,
+    history: &mut History,
+    spans: impl Iterator<Item = CauseSpan> + Clone,
+) -> sqlx::Result<()> {
+    let (first, last) = (
+        spans.clone().map(|it| it.first).min(),
+        spans.map(|it| it.last).max(),
+    );
+    if let Some((first, last)) = first.zip(last) {
+        history.lessons = Lessons::new(lessons::teaching(db, first, last).await?);
+    }
+    Ok(())
 }
 
 /// `rows` are the failures that are needed of `spans`. Those of people's reports are passed over.
@@ -60,22 +87,18 @@ pub async fn load(
 ) -> sqlx::Result<Loaded> {
     let mut history = History::new(PROFILE);
     load_builds(db, &mut history, rows).await?;
-    let learnt = rows
-        .iter()
-        .map(|row| Span::new((), row.at - TimeDelta::seconds(LEARN_FROM + 1), row.at));
-    history.lessons = lessons::during(db, &Span::merge(learnt, TimeDelta::seconds(1))).await?;
     history.rulings = rulings::in_force(&mut *db, at)
         .await?
         .into_iter()
         .map(ruling)
         .collect();
 
-    let mut causes: HashMap<_, (Vec<_>, Vec<_>)> = HashMap::new();
+    let mut causes: HashMap<_, Sightings> = HashMap::new();
     for row in rows {
         causes
             .entry(row.cause)
             .or_default()
-            .0
+            .failures
             .extend(row.build_id.map(|build| Failure {
                 id: row.id,
                 build,
@@ -85,7 +108,7 @@ pub async fn load(
             }));
     }
     for row in history::retries(db, spans).await? {
-        causes.entry(row.cause).or_default().1.push(Retry {
+        causes.entry(row.cause).or_default().retries.push(Retry {
             build: Source::Build {
                 builder: row.build.builder,
                 number: row.build.number,
@@ -95,7 +118,11 @@ pub async fn load(
             is_same_cause: row.is_same_cause,
         });
     }
-    Ok(Loaded { history, causes })
+    Ok(Loaded {
+        history,
+        causes,
+        nothing: Sightings::default(),
+    })
 }
 
 /// Adds to `history` the builds around some failures, and the changes that they built.
@@ -169,19 +196,31 @@ where
     })
 }
 
-/// The commits that the engine may ask about: each build's own, and those since the build before it, if
-/// that is loaded too.
+/// The commits that the engine may ask about: each build's own, and those since the build before it, if that is
+/// loaded too. Nothing began or ended between two passes, unless one of them was not yet known when it mattered.
 fn commit_spans(master: MasterId, builds: &[BuildRow]) -> Vec<Span<MasterId, i64>> {
-    let heads = HashSet::<_>::from_iter(builds.iter().filter_map(|build| build.position));
-    let span = |build: &BuildRow| {
-        let before = build.built_before.filter(|head| heads.contains(head));
-        Some(Span::new(
+    let mut placed = Vec::from_iter(builds.iter().filter_map(|it| Some((it.position?, it))));
+    placed.sort_unstable_by_key(|&(position, build)| Reverse((position, build.number)));
+    // For each commit: whether all its builds passed, and were known before any build of newer code was.
+    let (mut is_quiet, mut newer_known) = (HashMap::new(), None);
+    for &(position, build) in &placed {
+        let is_late = newer_known.is_some_and(|newer| build.known_at > Some(newer));
+        *is_quiet.entry(position).or_insert(true) &= build.outcome == Outcome::Passed && !is_late;
+        newer_known = newer_known.into_iter().chain(build.known_at).min();
+    }
+    let span = |&(position, build): &(i64, &BuildRow)| {
+        let matters = |before: &i64| {
+            is_quiet
+                .get(before)
+                .is_some_and(|&it| !(it && is_quiet[&position]))
+        };
+        Span::new(
             master,
-            before.or(build.position)?,
-            build.position?,
-        ))
+            build.built_before.filter(matters).unwrap_or(position),
+            position,
+        )
     };
-    builds.iter().filter_map(span).collect()
+    placed.iter().map(span).collect()
 }
 
 fn ruling(row: StoredRuling) -> Ruling {

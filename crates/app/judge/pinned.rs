@@ -7,8 +7,9 @@ use botwatch_domain::{BuildId, FailureId, Span};
 use botwatch_verdict::{JudgedIncident, Judgement, judge_builds};
 use sqlx::PgConnection;
 
-use super::load::{EVIDENCE, load};
-use crate::store::{Time, history};
+use super::load::{EVIDENCE, load, load_lessons};
+use crate::store::Time;
+use crate::store::history::{self, Wanted};
 
 /// What was concluded about some failures at a time. A build that finished later has none.
 #[derive(Default)]
@@ -23,17 +24,20 @@ pub async fn as_of(db: &mut PgConnection, builds: &[BuildId], time: Time) -> sql
     let spans = history::widen(db, &spans, EVIDENCE).await?.into_iter();
     let spans =
         Vec::from_iter(spans.map(|span| Span::new(span.of, span.first, span.last.min(time))));
-    let failures = history::failures(db, &spans).await?;
-    let loaded = load(db, &spans, &failures, Some(time)).await?;
+    let failures = history::failures(
+        db,
+        &Vec::from_iter(spans.iter().copied().map(Wanted::whole)),
+    )
+    .await?;
+    let mut loaded = load(db, &spans, &failures, Some(time)).await?;
+    load_lessons(db, &mut loaded.history, spans.iter().copied()).await?;
     let mut then = Then::default();
     tokio::task::block_in_place(|| {
         for span in spans {
-            let (failures, retries) = loaded.of(span.of);
             let judged = judge_builds(
                 &loaded.history,
                 span.of,
-                failures,
-                retries,
+                loaded.of(span.of),
                 builds,
                 time.timestamp(),
             );
@@ -49,8 +53,12 @@ pub async fn as_of(db: &mut PgConnection, builds: &[BuildId], time: Time) -> sql
                 all.extend(own);
             }
             for judged in all {
-                then.judgements
-                    .extend(judged.ids.iter().map(|&id| (id, judged.judgement.clone())));
+                then.judgements.extend(
+                    judged
+                        .ids
+                        .iter()
+                        .map(|&id| (id, Judgement::clone(&judged.judgement))),
+                );
             }
         }
     });

@@ -11,9 +11,9 @@ use botwatch_verdict::{Build, Code, Failure, Judgement, Place, Source, Verdict, 
 use chrono::Utc;
 use sqlx::PgConnection;
 
-use super::load::{EVIDENCE, load};
+use super::load::{EVIDENCE, load, load_lessons};
 use super::symptom;
-use crate::store::history;
+use crate::store::history::{self, Wanted};
 use crate::store::read::bases::Base;
 
 /// No stored row has these ids, and no stored builder has this name.
@@ -37,8 +37,10 @@ pub async fn judge_run(
     }
     let spans = Vec::from_iter(by_cause.keys().map(|&cause| Span::new(cause, at, at)));
     let spans = history::widen(db, &spans, EVIDENCE).await?;
-    let stored = history::failures(db, &spans).await?;
+    let wanted = Vec::from_iter(spans.iter().copied().map(Wanted::whole));
+    let stored = history::failures(db, &wanted).await?;
     let mut loaded = load(db, &spans, &stored, None).await?;
+    load_lessons(db, &mut loaded.history, spans.iter().copied()).await?;
 
     let place = base.and_then(|base| base.master_id.zip(base.position));
     let run = Build {
@@ -83,12 +85,12 @@ pub async fn judge_run(
             step: None,
             symptom: Arc::new(symptom(failure)),
         };
-        let (failures, retries) = loaded.of(cause);
-        let all = [failures, &[own]].concat();
-        let judged = judge_builds(&loaded.history, cause, &all, retries, &[BUILD], i64::MAX)
+        let mut sightings = loaded.of(cause).clone();
+        sightings.failures.push(own);
+        let judged = judge_builds(&loaded.history, cause, &sightings, &[BUILD], i64::MAX)
             .proposals
             .pop();
-        let judgement = judged.map_or_else(Judgement::pending, |it| it.judgement);
+        let judgement = judged.map_or_else(|| Judgement::pending().into(), |it| it.judgement);
         let mut verdict = Arc::unwrap_or_clone(judgement.overall().current);
         for reason in &mut verdict.reasons {
             reason

@@ -7,13 +7,23 @@ use botwatch_verdict::{Sign, Symptom, TestPath};
 /// Files deeper in a stack than this are on the way to most crashes.
 const TOP_FRAMES: usize = 4;
 
+/// Where package managers and systems install other people's code.
+const DEPENDENCY_DIRECTORIES: [&str; 6] = [
+    "site-packages",
+    "dist-packages",
+    "node_modules",
+    ".cargo/registry/",
+    "/pkg/mod/",
+    "/usr/include/",
+];
+
 pub fn symptom(failure: &Failure) -> Symptom {
     let (crash, test) = (failure.crash.as_ref(), failure.test.as_ref());
     let (stage, sign) = match failure.kind {
         Kind::Test if test.is_some_and(|test| test.status == Status::Timeout) => {
             (Stage::Test, Some(Sign::TestTimeout))
         }
-        Kind::Test => (Stage::Test, None),
+        Kind::Test => (Stage::Test, is_static(failure).then_some(Sign::StaticError)),
         Kind::Compile | Kind::Link => (Stage::Compile, Some(Sign::BuildError)),
         Kind::Configure => (Stage::Configure, Some(Sign::BuildError)),
         Kind::Crash => (Stage::Compile, None),
@@ -44,6 +54,7 @@ pub fn symptom(failure: &Failure) -> Symptom {
             .filter(|crash| crash.runtime_only)
             .map(|_| Sign::SanitizerRuntime)),
         weak: failure.weak,
+        in_dependency: is_in_dependency(failure),
         test: test.map(|test| TestPath {
             suite: suite(&test.id),
             path: test.parts().path.to_owned(),
@@ -51,6 +62,42 @@ pub fn symptom(failure: &Failure) -> Symptom {
         files,
         names: names(failure),
     }
+}
+
+/// Whether a test failed before any of its code ran. Such a failure depends on no timing.
+fn is_static(failure: &Failure) -> bool {
+    const IN_PYTHON: [&str; 4] = [
+        "ImportError",
+        "ModuleNotFoundError",
+        "SyntaxError",
+        "IndentationError",
+    ];
+    // DejaGnu's names for its checks of a compiler's messages and output.
+    const IN_DEJAGNU: [&str; 4] = [
+        "(test for ",
+        " scan-",
+        " check-function-bodies",
+        "(internal compiler error",
+    ];
+    let is_whole_module = failure
+        .test
+        .as_ref()
+        .is_some_and(|test| test.file.as_ref() == Some(&test.name) && test.name.ends_with(".py"));
+    is_whole_module
+        || IN_PYTHON
+            .iter()
+            .chain(&IN_DEJAGNU)
+            .any(|words| failure.title.contains(words))
+}
+
+/// Whether the lines that say what went wrong name a file of a dependency.
+fn is_in_dependency(failure: &Failure) -> bool {
+    let mut lines = failure.decisive.iter().map(|line| &line.text);
+    lines.any(|line| {
+        DEPENDENCY_DIRECTORIES
+            .iter()
+            .any(|name| line.contains(name))
+    })
 }
 
 /// What a failure names besides files. A test's case comes first.

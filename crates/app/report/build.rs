@@ -42,7 +42,7 @@ pub struct BuildAnswer {
     pub culprits: Vec<ChangeRef>,
     /// The same answer is given for this time.
     pub pin: Time,
-    /// One of each cause comes before a second of any, gravest first.
+    /// New failures come before standing ones. Within each, one of each cause comes before a second of any.
     pub failures: Vec<FailureAnswer>,
     /// How many causes those have, and how many failures the build has in all.
     pub cause_count: usize,
@@ -58,6 +58,8 @@ pub struct FailureAnswer {
     pub found: FoundFailure,
     pub verdicts: Verdicts,
     pub has_incident: bool,
+    /// It began in this build.
+    pub is_new: bool,
     /// How many of the build's failures share its cause.
     pub of_cause: i64,
 }
@@ -80,7 +82,11 @@ pub async fn answer(
     .await?;
     let notifications = messages::about(db, build.id).await?;
     let verdicts = Verdicts::sum_up(failures.iter().map(|failure| &failure.verdicts));
-    let outlook = match verdicts.as_ref().zip(judged.first()) {
+    let outlook = match verdicts.as_ref().zip(
+        judged
+            .iter()
+            .min_by_key(|it| it.judgement.overall().label()),
+    ) {
         Some((verdicts, first)) => {
             outlook(db, &build, first.row.incident_id, &verdicts.current, at).await?
         }
@@ -158,7 +164,9 @@ async fn judged(
     moment: &Moment,
 ) -> sqlx::Result<Vec<Judged>> {
     let counted = (!build.refuted).then_some(build.id);
-    Judged::read(db, counted.as_slice(), (FAILURES, FAILURES), moment).await
+    let mut judged = Judged::read(db, counted.as_slice(), (FAILURES, FAILURES), moment).await?;
+    judged.sort_by_key(|failure| !failure.row.is_new);
+    Ok(judged)
 }
 
 async fn failure_answers(
@@ -174,6 +182,7 @@ async fn failure_answers(
             found: FoundFailure::new(details.remove(&failure.row.id)?, failure.text(&build.name)),
             verdicts: failure.judgement.overall(),
             has_incident: failure.row.incident_id.is_some(),
+            is_new: failure.row.is_new,
             of_cause: failure.row.of_cause,
         })
     };

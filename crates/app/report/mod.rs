@@ -4,6 +4,7 @@
 //! Pages, JSON, feeds, badges and Markdown only format answers, so they cannot disagree. Whatever
 //! needs a decision is decided here. An answer that takes a time is given as it stood at that time.
 
+pub mod accuracy;
 pub mod author;
 pub mod build;
 pub mod builder;

@@ -238,3 +238,20 @@ pub async fn save_proposals(
     .fetch_all(db)
     .await
 }
+
+/// Counts how often the files of some new changes had changed lately. New changes also alter the counts of the
+/// changes just after them, so this returns the span widened to the last change that they alter.
+pub async fn count_recent_edits(
+    db: &mut PgConnection,
+    new: Span<MasterId, i64>,
+) -> sqlx::Result<Span<MasterId, i64>> {
+    let query = sqlx::query_scalar!(
+        "SELECT count_recent_edits($1, $2, $3, $4)",
+        new.of as _,
+        new.first,
+        new.last,
+        botwatch_verdict::RECENT_COMMITS,
+    );
+    let last = query.fetch_one(db).await?.unwrap_or(new.last);
+    Ok(Span::new(new.of, new.first, last.max(new.last)))
+}

@@ -1,16 +1,17 @@
 //! What the judge reads.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use botwatch_domain::{
-    BranchId, BuildId, BuildNumber, BuildRef, BuilderId, CauseId, FailureId, MasterId, MessageKey,
-    Outcome, PrNumber, Purpose, Relation, SignatureId, Span, Stage,
+    BranchId, BuildId, BuildNumber, BuildRef, BuilderId, CauseId, FailureId, IncidentId, Label,
+    MasterId, MessageKey, Outcome, PrNumber, Purpose, Relation, SignatureId, Span, Stage,
 };
 use botwatch_verdict::{REACH, Symptom};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
+use super::verdicts::StoredVerdict;
 use super::{CauseSpan, Time};
 
 /// How far to look before and after a span: so many seconds, or so many incidents if that is less.
@@ -57,22 +58,59 @@ pub async fn causes_in(db: &mut PgConnection, builds: &[BuildId]) -> sqlx::Resul
     .await
 }
 
-/// How many failures some spans hold of each cause.
-pub async fn count_failures(
-    db: &mut PgConnection,
-    spans: &[CauseSpan],
-) -> sqlx::Result<HashMap<CauseId, i64>> {
-    let (causes, since, until) = Span::columns(spans);
-    let query = sqlx::query!(
-        r#"SELECT cause AS "cause!: CauseId",
-                  sum((SELECT count(*) FROM failures WHERE cause = s.cause AND at BETWEEN since AND until))::bigint AS "count!"
-           FROM unnest($1::bigint[], $2::timestamptz[], $3::timestamptz[]) AS s (cause, since, until) GROUP BY cause"#,
+/// Every cause of a build's failure, with the span of its failures.
+pub async fn all_causes(db: &mut PgConnection) -> sqlx::Result<Vec<CauseSpan>> {
+    sqlx::query_as!(
+        CauseSpan,
+        r#"SELECT cause AS of, min(first_at) AS "first!", max(last_at) AS "last!" FROM incidents GROUP BY cause"#
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// Some of a cause's failures.
+#[derive(Clone, Copy)]
+pub struct Wanted {
+    pub span: CauseSpan,
+    /// Before this time, only the failures that have a verdict of their own are wanted, and not the repeats.
+    pub whole_from: Time,
+}
+
+impl Wanted {
+    pub fn whole(span: CauseSpan) -> Self {
+        let whole_from = span.first;
+        Self { span, whole_from }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.whole_from <= self.span.first
+    }
+
+    fn columns(all: &[Self]) -> (Vec<CauseId>, Vec<Time>, Vec<Time>, Vec<Time>) {
+        let row = |&Self { span, whole_from }: &Self| {
+            (span.of, span.first, span.last, whole_from.max(span.first))
+        };
+        all.iter().map(row).collect()
+    }
+}
+
+/// How many failures each of `wanted` has.
+pub async fn count_failures(db: &mut PgConnection, wanted: &[Wanted]) -> sqlx::Result<Vec<i64>> {
+    let (causes, since, until, whole_from) = Wanted::columns(wanted);
+    sqlx::query_scalar!(
+        r#"SELECT (SELECT count(*) FROM failures WHERE cause = s.cause AND at BETWEEN whole_from AND until)
+                + (SELECT count(*) FROM own_verdicts
+                   WHERE cause = s.cause AND at BETWEEN since AND until AND at < whole_from) AS "count!"
+           FROM unnest($1::bigint[], $2::timestamptz[], $3::timestamptz[], $4::timestamptz[])
+               WITH ORDINALITY AS s (cause, since, until, whole_from, nth)
+           ORDER BY nth"#,
         causes as _,
         &since,
         &until,
-    );
-    let counts = query.map(|row| (row.cause, row.count));
-    counts.fetch_all(db).await.map(HashMap::from_iter)
+        &whole_from,
+    )
+    .fetch_all(db)
+    .await
 }
 
 pub struct FailureRow {
@@ -82,31 +120,60 @@ pub struct FailureRow {
     pub build_id: Option<BuildId>,
     pub text_key: Option<MessageKey>,
     pub step_number: Option<i32>,
-    pub at: Time,
-    /// Shared by all that have the same one, which in a wide incident are thousands.
-    pub symptom: Json<Arc<Symptom>>,
+    /// Shared by all failures that have the same symptom, which in a wide incident are thousands.
+    pub symptom: Arc<Symptom>,
+    /// Its own verdict, as that is stored.
+    pub verdict: Option<StoredVerdict>,
 }
 
-pub async fn failures(db: &mut PgConnection, spans: &[CauseSpan]) -> sqlx::Result<Vec<FailureRow>> {
-    let (causes, since, until) = Span::columns(spans);
-    let mut symptoms = HashSet::new();
-    let share_symptom = move |mut row: FailureRow| {
-        row.symptom.0 = Arc::clone(symptoms.get(&row.symptom.0).unwrap_or(&row.symptom.0));
-        symptoms.insert(Arc::clone(&row.symptom.0));
-        row
-    };
-    sqlx::query_as!(
-        FailureRow,
-        r#"SELECT id, f.cause, signature, build_id, text_key, step_number, at, symptom AS "symptom: _"
-           FROM unnest($1::bigint[], $2::timestamptz[], $3::timestamptz[]) AS s (cause, since, until),
-           LATERAL (SELECT * FROM failures WHERE cause = s.cause AND at BETWEEN since AND until OFFSET 0) AS f"#,
+pub async fn failures(db: &mut PgConnection, wanted: &[Wanted]) -> sqlx::Result<Vec<FailureRow>> {
+    let (causes, since, until, whole_from) = Wanted::columns(wanted);
+    let query = sqlx::query!(
+        r#"SELECT f.id AS "id!: FailureId", s.cause AS "cause!: CauseId", signature AS "signature!: SignatureId",
+                  build_id AS "build_id: BuildId", text_key AS "text_key: MessageKey", step_number,
+                  symptom AS "symptom!: Json<Symptom>",
+                  -- A row that is filed under another cause or date must be written again.
+                  CASE WHEN (v.cause, v.at) = (s.cause, f.at) THEN digest END AS digest,
+                  label AS "label?: Label", incident_id AS "incident_id: IncidentId", is_new AS "is_new?"
+           FROM unnest($1::bigint[], $2::timestamptz[], $3::timestamptz[], $4::timestamptz[])
+               AS s (cause, since, until, whole_from)
+           CROSS JOIN LATERAL (
+               SELECT * FROM failures WHERE cause = s.cause AND at BETWEEN whole_from AND until
+               UNION ALL
+               SELECT f.* FROM own_verdicts AS v,
+               LATERAL (SELECT * FROM failures WHERE id = v.failure_id OFFSET 0) AS f
+               WHERE v.cause = s.cause AND v.at BETWEEN since AND until AND v.at < whole_from
+                 AND (f.cause, f.at) = (v.cause, v.at)) AS f
+           LEFT JOIN LATERAL (SELECT * FROM own_verdicts WHERE failure_id = f.id OFFSET 0) AS v ON true"#,
         causes as _,
         &since,
         &until,
-    )
-    .map(share_symptom)
-    .fetch_all(db)
-    .await
+        &whole_from,
+    );
+    let mut symptoms = HashSet::<Arc<Symptom>>::new();
+    let rows = query.map(|row| FailureRow {
+        id: row.id,
+        cause: row.cause,
+        signature: row.signature,
+        build_id: row.build_id,
+        text_key: row.text_key,
+        step_number: row.step_number,
+        symptom: symptoms.get(&row.symptom.0).cloned().unwrap_or_else(|| {
+            let new = Arc::new(row.symptom.0);
+            symptoms.insert(Arc::clone(&new));
+            new
+        }),
+        verdict: row
+            .label
+            .zip(row.is_new)
+            .map(|(label, is_new)| StoredVerdict {
+                digest: row.digest.unwrap_or_default(),
+                label,
+                incident_id: row.incident_id,
+                is_new,
+            }),
+    });
+    rows.fetch_all(db).await
 }
 
 /// A build in which a test of a cause passed on a retry.
@@ -198,7 +265,7 @@ pub struct BuildRow {
     pub purpose: Purpose,
     pub branch: Option<String>,
     pub position: Option<i64>,
-    /// An older commit that its builder built on its branch, with no build between that matters.
+    /// The commit that its builder built before it, in the order of its branch.
     pub built_before: Option<i64>,
     pub codebases: Vec<BranchId>,
     pub projects: Vec<String>,
@@ -220,8 +287,7 @@ pub async fn builds(db: &mut PgConnection, failed: &[BuildId]) -> sqlx::Result<V
         r#"SELECT id, builder_id, build_label(number, edition) AS "number!: _", outcome, confirmed, worker, sort_at,
                known_at(sort_at, finished_at - started_at), purpose, branch, position, codebases AS "codebases: _", projects,
                pr, CASE WHEN purpose = 'pull' THEN revision END AS version, stage, last_step, failures,
-               CASE WHEN outcome = 'passed' AND lag(outcome) OVER code = 'passed' THEN NULL
-                    WHEN lag(number) OVER code = number - 1 THEN lag(position) OVER code
+               CASE WHEN lag(number) OVER code = number - 1 THEN lag(position) OVER code
                     ELSE (SELECT position FROM builds WHERE builder_id = b.builder_id AND side_branch(branch) = side_branch(b.branch)
                           AND position < b.position AND NOT refuted ORDER BY position DESC LIMIT 1) END AS built_before,
                CASE WHEN purpose = 'try' THEN (SELECT position FROM place_of(builder_id, 'landed', ARRAY[revision], b.branch)) END AS base_position,
@@ -247,6 +313,7 @@ pub struct CommitRow {
     pub author: String,
     pub landed_at: Option<Time>,
     pub files: Vec<String>,
+    pub recent_edits: Vec<i16>,
 }
 
 /// The commits in spans of masters' positions.
@@ -258,7 +325,8 @@ pub async fn commits(
     sqlx::query_as!(
         CommitRow,
         "SELECT c.* FROM unnest($1::integer[], $2::bigint[], $3::bigint[]) AS s (master_id, first, last),
-         LATERAL (SELECT master_id, position, branch_id, projects, changes.sha, repo, pr, title, author, landed_at, files
+         LATERAL (SELECT master_id, position, branch_id, projects, changes.sha, repo, pr, title, author, landed_at, files,
+                      recent_edits
                   FROM changes, LATERAL (SELECT * FROM commits WHERE sha = changes.sha LIMIT 1) AS c
                   WHERE master_id = s.master_id AND position BETWEEN first AND last OFFSET 0) AS c",
         masters as _,

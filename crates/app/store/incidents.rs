@@ -5,13 +5,14 @@ use std::collections::{BTreeSet, HashMap};
 use botwatch_domain::{
     BuildId, BuilderId, CauseId, FailureId, IncidentId, IncidentState, Label, PrNumber, Span,
 };
-use botwatch_verdict::{IncidentStreak, JudgedIncident};
+use botwatch_verdict::{IncidentStreak, JudgedIncident, Trial};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use sqlx::PgConnection;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::events::{self, ToldStreak};
+use super::repeats::{self, NewRepeats};
 use super::{CauseSpan, Time, rows, time};
 
 #[derive(Serialize)]
@@ -32,11 +33,13 @@ pub struct NewIncident {
     detail: Box<RawValue>,
     began_with_many: Option<BuildId>,
     followers: usize,
-    basis: i64,
-    /// A hash of the row and its streaks.
+    trial: Option<Trial>,
+    /// A hash of the row, its streaks and its repeats.
     pub digest: i64,
     #[serde(skip)]
     pub streaks: Vec<NewStreak>,
+    #[serde(skip)]
+    pub repeats: Vec<NewRepeats>,
 }
 
 #[derive(Serialize)]
@@ -96,30 +99,20 @@ impl NewIncident {
             detail: to_raw_value(&judged.incident).expect("it is plain data"),
             began_with_many: judged.began_with_many,
             followers: 0,
-            basis: judged.basis,
+            repeats: Vec::from_iter(
+                judged
+                    .repeats
+                    .iter()
+                    .map(|it| NewRepeats::new(cause, judged.id, it)),
+            ),
+            trial: judged.trial,
             digest: 0,
         };
-        let json = serde_json::to_vec(&(&row, &row.streaks)).expect("it is plain data");
+        let json =
+            serde_json::to_vec(&(&row, &row.streaks, &row.repeats)).expect("it is plain data");
         row.digest = xxh3_64(&json).cast_signed();
         row
     }
-}
-
-/// The `basis` of each stored incident that overlaps some spans.
-pub async fn bases(
-    db: &mut PgConnection,
-    spans: &[CauseSpan],
-) -> sqlx::Result<HashMap<IncidentId, i64>> {
-    let (causes, since, until) = Span::columns(spans);
-    let query = sqlx::query!(
-        "SELECT id, basis FROM unnest($1::bigint[], $2::timestamptz[], $3::timestamptz[]) AS s (cause, since, until),
-         LATERAL (SELECT id, basis FROM incidents WHERE cause = s.cause AND last_at >= since AND first_at <= until OFFSET 0) AS i",
-        causes as _,
-        &since,
-        &until,
-    );
-    let bases = query.map(|row| (row.id, row.basis));
-    bases.fetch_all(db).await.map(HashMap::from_iter)
 }
 
 /// Gives each streak that lacks some of its builds the one that its stored event is named after.
@@ -128,16 +121,20 @@ pub async fn recall_events(
     incidents: &mut [NewIncident],
 ) -> sqlx::Result<()> {
     let streaks = incidents.iter_mut().flat_map(|row| &mut row.streaks);
-    for streak in streaks.filter(|it| it.failed.len() < it.builds) {
-        let named_after = sqlx::query_scalar!(
-            r#"SELECT failed_in AS "id: BuildId" FROM events
-               WHERE id = (SELECT event_id FROM streaks WHERE (incident_id, first_build) = ($1, $2))"#,
-            streak.incident_id as _,
-            streak.first_build as _,
-        );
-        streak
-            .failed
-            .extend(named_after.fetch_optional(&mut *db).await?);
+    let mut partial = Vec::from_iter(streaks.filter(|it| it.failed.len() < it.builds));
+    if partial.is_empty() {
+        return Ok(());
+    }
+    let named_after = sqlx::query_scalar!(
+        r#"SELECT (SELECT failed_in FROM events WHERE id = (
+                       SELECT event_id FROM streaks
+                       WHERE (incident_id, first_build) = (wanted.incident, wanted.build))) AS "id: BuildId"
+           FROM unnest($1::bigint[], $2::bigint[]) WITH ORDINALITY AS wanted (incident, build, nth) ORDER BY nth"#,
+        Vec::from_iter(partial.iter().map(|it| it.incident_id)) as _,
+        Vec::from_iter(partial.iter().map(|it| it.first_build)) as _,
+    );
+    for (streak, build) in partial.iter_mut().zip(named_after.fetch_all(db).await?) {
+        streak.failed.extend(build);
     }
     Ok(())
 }
@@ -197,9 +194,13 @@ pub async fn add(db: &mut PgConnection, incidents: &mut [NewIncident]) -> sqlx::
         rows(incidents) as _,
         rows(&streaks) as _,
     )
-    .execute(db)
+    .execute(&mut *db)
     .await?;
-    Ok(())
+    repeats::add(
+        db,
+        &Vec::from_iter(incidents.iter().flat_map(|row| &row.repeats)),
+    )
+    .await
 }
 
 /// Of the many incidents that began in each of some builds, lets one stand for all that also stop

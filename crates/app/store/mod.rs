@@ -2,7 +2,6 @@
 //!
 //! [`planner`] explains the planner settings and the `OFFSET 0` fences in these queries.
 
-pub mod abridgements;
 pub mod builders;
 pub mod builds;
 pub mod changes;
@@ -20,6 +19,7 @@ pub mod outbox;
 pub mod planner;
 pub mod queue;
 pub mod read;
+pub mod repeats;
 pub mod rulings;
 pub mod settings;
 pub mod sources;

@@ -55,23 +55,55 @@ pub async fn add_due(db: &mut PgConnection, news: &[CauseSpan], reach: Reach) ->
     Ok(())
 }
 
-/// Takes up to `limit` causes, newest first: the latest `days` that are due of each, as whole incidents.
+/// Queues the incidents whose starting odds have changed: those with a build between two times. `None` is no end.
+/// The incidents within `judged` already have the new odds.
+pub async fn add_taught(
+    db: &mut PgConnection,
+    (first, last): (Time, Option<Time>),
+    judged: &[CauseSpan],
+) -> sqlx::Result<()> {
+    let (causes, since, until) = Span::columns(judged);
+    sqlx::query!(
+        "INSERT INTO stale (cause, since, until, news_from)
+         SELECT i.cause, min(first_at), max(first_at), '9999-01-01' FROM incidents AS i
+         LEFT JOIN unnest($3::bigint[], $4::timestamptz[], $5::timestamptz[]) AS judged (cause, since, until)
+             ON judged.cause = i.cause AND first_at <= until AND last_at >= since
+         WHERE last_at >= $1 AND (first_at <= $2) IS NOT FALSE AND judged.cause IS NULL
+         GROUP BY i.cause",
+        first,
+        last,
+        causes as _,
+        &since,
+        &until,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Takes the oldest `days` that are due, of up to `limit` causes, as whole incidents.
 pub async fn take_due(db: &mut PgConnection, days: i32, limit: i64) -> sqlx::Result<Vec<Due>> {
     let query = sqlx::query!(
-        r#"WITH chosen AS MATERIALIZED (
-               SELECT cause, max(until) - make_interval(days => $1) AS edge FROM (
-                   SELECT * FROM stale WHERE news_from IS NOT NULL
-                     AND until > (SELECT max(until) FROM stale WHERE news_from IS NOT NULL) - make_interval(days => $1)
-                   ORDER BY until DESC LIMIT $2) AS latest GROUP BY cause),
-           slice AS MATERIALIZED (
-               SELECT s.*, edge FROM chosen, LATERAL (SELECT * FROM stale WHERE cause = chosen.cause OFFSET 0) AS s
-               WHERE news_from IS NOT NULL AND until > edge),
-           taken AS (DELETE FROM stale WHERE id = ANY(ARRAY(SELECT id FROM slice))),
-           rest AS (INSERT INTO stale (cause, since, until, news_from) SELECT cause, since, edge, news_from FROM slice WHERE since <= edge)
+        r#"WITH bound AS MATERIALIZED (
+               SELECT min(since) + make_interval(days => $1) AS edge FROM stale WHERE news_from IS NOT NULL),
+           chosen AS MATERIALIZED (
+               SELECT DISTINCT cause FROM (
+                   SELECT cause FROM stale WHERE news_from IS NOT NULL AND since < (TABLE bound)
+                   ORDER BY since LIMIT $2) AS oldest),
+           queued AS MATERIALIZED (
+               SELECT s.*, edge, news_from IS NOT NULL AND since < edge AS is_taken
+               FROM bound, chosen, LATERAL (SELECT * FROM stale WHERE cause = chosen.cause OFFSET 0) AS s),
+           taken AS (DELETE FROM stale WHERE id = ANY(ARRAY(SELECT id FROM queued WHERE is_taken))),
+           rest AS (
+               INSERT INTO stale (cause, since, until, news_from)
+               SELECT cause, edge, until, news_from FROM queued WHERE is_taken AND until >= edge),
+           due AS (
+               SELECT cause, min(since) FILTER (WHERE is_taken) AS since,
+                      max(least(until, edge)) FILTER (WHERE is_taken) AS until,
+                      min(coalesce(news_from, since)) AS news_from
+               FROM queued GROUP BY cause)
            SELECT cause AS "cause!: CauseId", first AS "first!", last AS "last!", news_from AS "news_from!"
-           FROM (SELECT cause, greatest(min(since), min(edge)) AS since, max(until) AS until, min(news_from) AS news_from
-                 FROM slice GROUP BY cause) AS s, whole_incidents(cause, since, until)
-           ORDER BY until DESC, cause"#,
+           FROM due, whole_incidents(cause, since, until) ORDER BY since, cause"#,
         days,
         limit,
     );

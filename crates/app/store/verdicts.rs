@@ -1,4 +1,7 @@
 //! The verdicts that the judge writes.
+//!
+//! A failure has a row of its own in `own_verdicts`, unless it is among the `repeats` in the middle of a long
+//! streak. Readers use the view `verdicts`, which hides the difference.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,107 +10,109 @@ use botwatch_domain::{FailureId, IncidentId, Label};
 use botwatch_verdict::Judgement;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
-use sqlx::{PgConnection, PgExecutor};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use sqlx::PgConnection;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Time, time};
 
-#[derive(Clone, Serialize)]
+/// The columns that hold a judgement. Many failures can share them.
+#[derive(Serialize)]
+pub struct JudgementColumns {
+    pub label: Label,
+    first_label: Label,
+    judgement: Box<RawValue>,
+    changed_at: Option<Time>,
+    #[serde(skip)]
+    pub digest: u64,
+}
+
+impl JudgementColumns {
+    pub fn new(judgement: &Judgement) -> Self {
+        let json = to_raw_value(judgement).expect("it is plain data");
+        Self {
+            label: judgement.overall().label(),
+            first_label: judgement.first().label,
+            digest: xxh3_64(json.get().as_bytes()),
+            judgement: json,
+            changed_at: judgement.changed_at().map(time),
+        }
+    }
+}
+
 pub struct NewVerdict {
     pub failure_id: FailureId,
     pub incident_id: Option<IncidentId>,
-    pub label: Label,
-    first_label: Label,
-    judgement: Arc<RawValue>,
-    /// A hash of the row, which spares rewriting it unchanged.
-    pub digest: i64,
-    changed_at: Option<Time>,
+    pub is_new: bool,
+    pub judgement: Arc<JudgementColumns>,
 }
 
 impl NewVerdict {
-    /// The rows of some failures that share a judgement.
-    pub fn for_each(
-        failures: &[FailureId],
-        incident_id: Option<IncidentId>,
-        judgement: &Judgement,
-    ) -> impl Iterator<Item = Self> {
-        let json: Arc<RawValue> = to_raw_value(judgement).expect("it is plain data").into();
-        let seed = incident_id.unwrap_or_default().0.cast_unsigned();
-        let digest = xxh3_64_with_seed(json.get().as_bytes(), seed).cast_signed();
-        let label = judgement.overall().label();
-        failures.iter().map(move |&failure_id| Self {
-            failure_id,
-            incident_id,
-            label,
-            first_label: judgement.first_label(),
-            judgement: Arc::clone(&json),
-            digest,
-            changed_at: judgement.changed_at().map(time),
-        })
+    /// A hash of the row, which spares rewriting it unchanged.
+    pub fn digest(&self) -> i64 {
+        let incident = self.incident_id.unwrap_or_default().0.cast_unsigned();
+        let parts = [self.judgement.digest, incident, self.is_new.into()];
+        xxh3_64(parts.map(u64::to_le_bytes).as_flattened()).cast_signed()
     }
 }
 
 /// What tells whether a stored verdict has changed, and whether summaries rest on the change.
+#[derive(Clone, Copy)]
 pub struct StoredVerdict {
-    failure_id: FailureId,
     pub digest: i64,
     pub label: Label,
     pub incident_id: Option<IncidentId>,
+    pub is_new: bool,
 }
 
-pub async fn stored(
-    db: &mut PgConnection,
-    failures: &[FailureId],
-) -> sqlx::Result<HashMap<FailureId, StoredVerdict>> {
-    let query = sqlx::query_as!(
-        StoredVerdict,
-        "SELECT failure_id, digest, label, incident_id FROM verdicts WHERE failure_id = ANY($1)",
-        failures as _
-    );
-    let rows = query.map(|row| (row.failure_id, row));
-    rows.fetch_all(db).await.map(HashMap::from_iter)
-}
-
-/// Skips a failure that ingest has dropped meanwhile, and keeps it from dropping the others now.
+/// Skips a failure that ingest has dropped meanwhile, and keeps ingest from dropping the others now.
 pub async fn save(db: &mut PgConnection, verdicts: &[NewVerdict]) -> sqlx::Result<()> {
+    // Each distinct judgement is sent once, and a row refers to it by its place in that list.
+    let (mut places, mut distinct) = (HashMap::new(), Vec::new());
+    let place = |row: &'_ NewVerdict| {
+        *places.entry(row.judgement.digest).or_insert_with(|| {
+            distinct.push(Arc::clone(&row.judgement));
+            distinct.len() as i32
+        })
+    };
+    let places = Vec::from_iter(verdicts.iter().map(place));
     sqlx::query!(
-        "INSERT INTO verdicts
-         SELECT n.* FROM json_populate_recordset(NULL::verdicts, $1::text::json) AS n,
-         LATERAL (SELECT FROM failures WHERE id = failure_id FOR KEY SHARE SKIP LOCKED) AS f
-         ON CONFLICT (failure_id) DO UPDATE SET (incident_id, label, first_label, judgement, digest, changed_at)
-             = (excluded.incident_id, excluded.label, excluded.first_label, excluded.judgement, excluded.digest, excluded.changed_at)",
-        serde_json::to_string(verdicts).map_err(|error| sqlx::Error::Encode(error.into()))?,
+        "WITH judgements AS MATERIALIZED (
+             SELECT * FROM unnest($6::text[], $7::text[], $8::text[], $9::timestamptz[])
+             WITH ORDINALITY AS j (label, first_label, judgement, changed_at, place))
+         INSERT INTO own_verdicts (
+             failure_id, incident_id, label, first_label, judgement, digest, changed_at, cause, at, is_new)
+         SELECT failure_id, incident_id, label, first_label, judgement::json, digest, changed_at, cause, at, is_new
+         FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::boolean[], $5::integer[])
+             AS v (failure_id, incident_id, digest, is_new, place)
+         JOIN judgements USING (place),
+         LATERAL (SELECT cause, at FROM failures WHERE id = failure_id FOR KEY SHARE SKIP LOCKED) AS f
+         ON CONFLICT (failure_id) DO UPDATE
+         SET (incident_id, label, first_label, judgement, digest, changed_at, cause, at, is_new) = (
+             excluded.incident_id, excluded.label, excluded.first_label, excluded.judgement, excluded.digest,
+             excluded.changed_at, excluded.cause, excluded.at, excluded.is_new)",
+        Vec::from_iter(verdicts.iter().map(|row| row.failure_id)) as _,
+        Vec::from_iter(verdicts.iter().map(|row| row.incident_id)) as _,
+        &Vec::from_iter(verdicts.iter().map(NewVerdict::digest)),
+        &Vec::from_iter(verdicts.iter().map(|row| row.is_new)),
+        &places,
+        Vec::from_iter(distinct.iter().map(|it| it.label)) as _,
+        Vec::from_iter(distinct.iter().map(|it| it.first_label)) as _,
+        Vec::from_iter(distinct.iter().map(|it| it.judgement.get())) as _,
+        Vec::from_iter(distinct.iter().map(|it| it.changed_at)) as _,
     )
     .execute(db)
     .await?;
     Ok(())
 }
 
-/// How many builds had a pair of first and current labels.
-pub struct LabelPair {
-    pub first: Label,
-    pub current: Label,
-    pub builds: i64,
-}
-
-/// Sums up each build that began a streak in a span of time, as `backtest` needs.
-pub async fn label_pairs(
-    db: impl PgExecutor<'_>,
-    since: Option<Time>,
-    until: Time,
-) -> sqlx::Result<Vec<LabelPair>> {
-    sqlx::query_as!(
-        LabelPair,
-        r#"SELECT first AS "first!: _", current AS "current!: _", count(*) AS "builds!" FROM (
-               SELECT (array_agg(first_label ORDER BY label_rank(first_label)))[1] AS first,
-                      (array_agg(label ORDER BY label_rank(label)))[1] AS current
-               FROM streaks AS s JOIN failures AS f ON f.build_id = s.first_build
-               JOIN verdicts AS v ON (v.failure_id, v.incident_id) = (f.id, s.incident_id)
-               WHERE began_at BETWEEN coalesce($1::timestamptz, '-infinity') AND $2 GROUP BY s.first_build) AS builds
-           GROUP BY 1, 2"#,
-        since,
-        until,
-    )
-    .fetch_all(db)
-    .await
+/// Drops the rows of failures that have become repeats.
+pub async fn remove(db: &mut PgConnection, failures: &[FailureId]) -> sqlx::Result<()> {
+    if !failures.is_empty() {
+        let delete = sqlx::query!(
+            "DELETE FROM own_verdicts WHERE failure_id = ANY($1)",
+            failures as _
+        );
+        delete.execute(db).await?;
+    }
+    Ok(())
 }

@@ -20,7 +20,7 @@ const LAYERS: [(&str, &[&str]); 10] = [
     (
         "cli",
         &[
-            "config", "store", "ingest", "sources", "demo", "report", "web", "notify",
+            "config", "store", "judge", "ingest", "sources", "demo", "report", "web", "notify",
         ],
     ),
 ];

@@ -75,18 +75,6 @@ words! {
     }
 }
 
-words! {
-    /// How near the likeliest suspect comes to a failure.
-    pub enum Nearness {
-        /// It changes only other projects than the failing test's.
-        Elsewhere = "elsewhere",
-        Apart = "apart",
-        Near = "near",
-        /// It changes a file that the failure names.
-        Touching = "touching",
-    }
-}
-
 /// How a build ended and, if it failed, the sum of its verdicts. Pages show it as a colour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mark {

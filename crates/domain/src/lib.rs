@@ -9,6 +9,7 @@ mod change;
 mod id;
 mod label;
 mod message;
+mod probability;
 mod span;
 mod text;
 
@@ -17,5 +18,6 @@ pub use change::*;
 pub use id::*;
 pub use label::*;
 pub use message::*;
+pub use probability::Probability;
 pub use span::Span;
 pub use text::Misspelt;

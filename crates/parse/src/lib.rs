@@ -69,4 +69,4 @@ pub use test_result::{Status, Test};
 pub use trouble::Trouble;
 
 /// Changes whenever the same text could give other failures or signatures.
-pub const RULES_VERSION: u32 = 2;
+pub const RULES_VERSION: u32 = 3;

@@ -1,64 +1,72 @@
 //! From the verdict on an episode to the verdict on each change.
 
-use botwatch_domain::{ChangeRef, Confidence, Label};
+use std::borrow::Cow;
+
+use botwatch_domain::{ChangeRef, Confidence, Label, Probability};
 use rustc_hash::FxHashSet;
 
+use crate::assessment::{Assessed, Assessment, RULED_OUT};
 use crate::cause::{Cause, FailedIx};
 use crate::episode::Episode;
 use crate::history::{ChangeIx, Failure};
-use crate::likeness::{Ranked, rank};
+use crate::judgement::{RANKED_SUSPECTS, RankedChange};
+use crate::lineup::Ranked;
+use crate::model::{BLAME, CLEAR, CLEAR_UNLIKELY, confidence};
 use crate::ruling::Ruling;
-use crate::snapshot::Snapshot;
 use crate::streak::Streak;
-use crate::verdict::{Reason, SEVERAL_SUSPECTS, Source, VAIN_REVERT, Verdict, count};
+use crate::verdict::{EVEN, Reason, SEVERAL_SUSPECTS, Source, VAIN_REVERT, Verdict, count};
 
 /// A verdict that names no culprit cites this many of the suspects.
 const CITED_SUSPECTS: usize = 8;
-/// A judgement keeps the order of this many.
-const RANKED_SUSPECTS: usize = 20;
 
 /// Who is to blame for one failure, by what was known at one time.
 pub struct Blame<'a> {
     cause: &'a Cause<'a>,
-    failed: FailedIx,
     episode: &'a Episode<'a>,
-    pub streak: &'a Streak<'a>,
+    assessment: &'a Assessment<'a>,
+    streak: &'a Streak<'a>,
+    /// The failure is new in its build, and not one that its builder had already.
+    is_new: bool,
     pub ruling: Option<&'a Ruling>,
     /// The ruling's verdict, or else the episode's.
-    verdict: Verdict,
-    /// The suspects, likeliest first, if the build opens a streak and the verdict does not clear them all.
-    ranked: Vec<Ranked<'a>>,
+    verdict: Cow<'a, Verdict>,
+    /// The suspects, likeliest first, if the failure is new and the verdict does not clear them all.
+    ranked: &'a [Ranked<'a>],
 }
 
-/// Where a change stands among a build's. Changes that stand alike get one verdict.
+/// The part that a change plays among a build's changes. Changes with the same role share one verdict.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum Role {
     Culprit,
-    /// What the builders showed rules it out.
-    Out,
+    /// It is outside the episode's range, or very unlikely beside the other suspects.
+    RuledOut,
     Likeliest,
     Suspect,
 }
 
 impl<'a> Blame<'a> {
-    pub fn new(snapshot: &'a Snapshot<'a>, failed: FailedIx, failure: &Failure) -> Self {
-        let (episode, streak) = snapshot.place(failed);
+    pub fn new<'s: 'a>(snapshot: &'a Assessed<'s>, failed: FailedIx, failure: &Failure) -> Self {
+        let (index, streak) = snapshot.place(failed);
+        let assessment = snapshot.assessment(index);
         let own = snapshot.cause.ruling(failed, failure, snapshot.time);
-        let ruling = own.or_else(|| snapshot.ruling_on_culprit(episode));
-        let verdict = ruling.map_or_else(|| snapshot.verdict(episode).clone(), Ruling::verdict);
-        let episode = &snapshot.episodes[episode];
-        let ranked = match streak.opening() == failed && !verdict.label.clears() {
-            true => rank(snapshot.cause, episode, snapshot.time),
-            false => Vec::new(),
-        };
+        let ruling = own.or(assessment.ruling_on_culprit);
+        let verdict = ruling.map_or(Cow::Borrowed(&assessment.verdict), |it| {
+            Cow::Owned(it.verdict())
+        });
+        let is_new = streak.opening() == failed;
         Self {
             cause: snapshot.cause,
-            failed,
-            episode,
+            episode: &snapshot.episodes[index],
+            assessment,
             streak,
+            is_new,
             ruling,
+            ranked: if is_new && !verdict.label.clears() {
+                &assessment.lineup.ranked
+            } else {
+                &[]
+            },
             verdict,
-            ranked,
         }
     }
 
@@ -66,31 +74,46 @@ impl<'a> Blame<'a> {
         &self.cause.history.changes[change].name
     }
 
+    fn ruled_culprit(&self) -> Option<&'a ChangeRef> {
+        self.ruling?.culprit.as_ref()
+    }
+
     fn culprit(&self) -> Option<&'a ChangeRef> {
-        let ruled = self.ruling.and_then(|ruling| ruling.culprit.as_ref());
-        ruled.or(self
-            .episode
-            .culprit()
-            .map(|suspect| self.name(suspect.change)))
+        let found = || Some(self.name(self.assessment.culprit(self.ruling)?));
+        self.ruled_culprit()
+            .or_else(found)
+            .filter(|_| self.verdict.label == Label::Real)
+    }
+
+    fn probability(&self, suspect: &Ranked) -> f64 {
+        self.assessment.broken_given(self.ruling) * suspect.share
     }
 
     /// The likeliest of the build's suspects in order, if it has several.
-    pub fn ranking(&self) -> Vec<ChangeRef> {
-        let culprit = self.culprit().filter(|_| self.verdict.label == Label::Real);
-        let ranked = self.ranked.iter().map(|it| self.name(it.suspect.change));
-        match culprit {
+    pub fn ranking(&self) -> Vec<RankedChange> {
+        let listed = |change: &ChangeRef, probability: f64| RankedChange {
+            change: change.clone(),
+            probability: Some(probability.into()),
+        };
+        let ranked = self.ranked.iter().take(RANKED_SUSPECTS);
+        match self.ruled_culprit() {
             _ if self.candidates().len() < 2 => Vec::new(),
-            Some(culprit) => vec![culprit.clone()],
-            None => ranked.take(RANKED_SUSPECTS).cloned().collect(),
+            Some(culprit) => vec![listed(culprit, 1.0)],
+            None => Vec::from_iter(
+                ranked.map(|it| listed(self.name(it.suspect.change), self.probability(it))),
+            ),
         }
     }
 
     /// The reason that names the likeliest of several suspects.
     fn likeliest(&self) -> Option<Reason> {
-        let [first, _, ..] = &self.ranked[..] else {
+        let [first, _, ..] = self.ranked else {
             return None;
         };
-        let (name, suspects) = (self.name(first.suspect.change), self.episode.range.len());
+        let (name, suspects) = (
+            self.name(first.suspect.change),
+            self.episode.suspect_count(),
+        );
         let why = first.why(self.cause.history);
         let why = why
             .as_deref()
@@ -99,47 +122,65 @@ impl<'a> Blame<'a> {
         Some(Reason::new("likeliest", Label::Unknown, text).citing([Source::Files(name.clone())]))
     }
 
-    /// The build before this one in its streak.
-    fn previous(&self) -> Option<FailedIx> {
-        let earlier = self
-            .streak
-            .failed
-            .partition_point(|&other| other < self.failed);
-        self.streak.failed[..earlier].last().copied()
-    }
-
     /// The changes that the build could be blamed on.
     pub fn candidates(&self) -> &[ChangeIx] {
-        match self.previous() {
-            Some(_) => &[],
-            None => self.streak.suspects(),
+        if self.is_new {
+            self.streak.suspects()
+        } else {
+            &[]
         }
     }
 
-    /// How each of some changes stands.
-    pub fn standings(&self, changes: &[ChangeIx]) -> Vec<Standing> {
-        let (label, suspects) = (self.verdict.label, &self.episode.suspects);
-        if label.clears() || self.previous().is_some() {
-            return vec![Standing::Suspect; changes.len()];
+    /// The role of each of some changes.
+    pub fn roles(&self, changes: &[ChangeIx]) -> Vec<Role> {
+        if self.verdict.label.clears() || !self.is_new {
+            return vec![Role::Suspect; changes.len()];
         }
-        let culprit = self.culprit().filter(|_| label == Label::Real);
-        let is_any_left = suspects.first().is_some_and(|it| it.vain_revert.is_none());
-        let mut left = FxHashSet::default();
-        if label == Label::Real && is_any_left {
-            left.extend(self.episode.range.iter().copied());
-            for reverted in suspects.iter().filter(|it| it.vain_revert.is_some()) {
-                left.remove(&reverted.change);
+        let (culprit, left) = (self.culprit(), self.suspects_left());
+        let likeliest = self.ranked.first().map(|it| it.suspect.change);
+        let role = |&change: &ChangeIx| match &left {
+            _ if culprit.is_some_and(|it| self.name(change).is(it)) => Role::Culprit,
+            Some(left) if !left.contains(&change) => Role::RuledOut,
+            _ if likeliest.is_none_or(|it| it == change) => Role::Likeliest,
+            _ => Role::Suspect,
+        };
+        changes.iter().map(role).collect()
+    }
+
+    /// The changes that are not cleared, if any change is.
+    ///
+    /// One of many unlikely suspects may well have made a break. So the least likely suspects are cleared only
+    /// as far as they are unlikely all together.
+    fn suspects_left(&self) -> Option<FxHashSet<ChangeIx>> {
+        if self.ruled_culprit().is_some() {
+            return self.culprit().map(|_| FxHashSet::default());
+        }
+        // A change that is cleared needs a label, so it must be known whether to say "broken" or "flaky".
+        let is_settled_enough =
+            self.verdict.label == Label::Real || self.verdict.leans == Some(Label::Flaky);
+        let range = self.episode.range.as_ref().filter(|_| is_settled_enough)?;
+        let allowed = if self.culprit().is_some() {
+            1.0 - BLAME
+        } else {
+            CLEAR_UNLIKELY
+        };
+        // The suspects that a long range's shortlist left out are the least likely of all.
+        let mut together =
+            self.assessment.broken_given(self.ruling) * self.assessment.lineup.unranked_share;
+        let mut left = match together <= allowed {
+            true => FxHashSet::from_iter(self.ranked()),
+            false => FxHashSet::from_iter(range.iter().copied()),
+        };
+        for alike in self.ranked.chunk_by(|a, b| a.share == b.share).rev() {
+            together += alike.iter().map(|it| self.probability(it)).sum::<f64>();
+            for unlikely in alike
+                .iter()
+                .filter(|it| together <= allowed && self.probability(it) <= CLEAR)
+            {
+                left.remove(&unlikely.suspect.change);
             }
         }
-        let likeliest = self.ranked.first().map(|it| it.suspect.change);
-        let standing = |&change: &ChangeIx| match culprit {
-            Some(culprit) if self.name(change).is(culprit) => Standing::Culprit,
-            Some(_) => Standing::Out,
-            None if !left.is_empty() && !left.contains(&change) => Standing::Out,
-            None if likeliest.is_none_or(|it| it == change) => Standing::Likeliest,
-            None => Standing::Suspect,
-        };
-        changes.iter().map(standing).collect()
+        Some(left).filter(|left| !left.is_empty())
     }
 
     /// The suspects, likeliest first.
@@ -147,54 +188,79 @@ impl<'a> Blame<'a> {
         self.ranked.iter().map(|it| it.suspect.change)
     }
 
-    /// Did a change that stands so cause the failure? `None` asks about whatever changes the build has.
-    pub fn on(&self, change: Option<Standing>) -> Verdict {
-        match (self.verdict.label, self.previous()) {
-            (label, _) if label.clears() => self.verdict.clone(),
-            (_, Some(previous)) => continued(self.cause, previous, self.ruling),
-            (Label::Real, None) => self.for_real_break(change),
+    /// Did a change with this role cause the failure? `None` asks about whatever changes the build has.
+    pub fn on(&self, role: Option<Role>) -> Verdict {
+        match self.verdict.label {
+            label if label.clears() => self.verdict.clone().into_owned(),
+            _ if !self.is_new => self.already_failing(),
+            Label::Real => self.for_real_break(role),
+            _ if role == Some(Role::RuledOut) => self.unlikely_either_way(),
             _ => {
-                let mut verdict = self.verdict.clone();
+                let mut verdict = self.verdict.clone().into_owned();
                 verdict.reasons.splice(1..1, self.likeliest());
                 // What leans to a break leans only to its likeliest suspect.
-                let is_first = change != Some(Standing::Suspect);
                 verdict
                     .leans
-                    .take_if(|leans| *leans == Label::Real && !is_first);
+                    .take_if(|leans| *leans == Label::Real && role == Some(Role::Suspect));
                 verdict
             }
         }
     }
 
-    fn for_real_break(&self, change: Option<Standing>) -> Verdict {
-        let suspects = &self.episode.suspects;
-        let is_any_left = suspects.first().is_some_and(|it| it.vain_revert.is_none());
-        match (change, self.culprit()) {
-            (Some(Standing::Culprit), Some(culprit)) => self.on_culprit(culprit),
-            (Some(_), Some(culprit)) => {
+    /// The verdict on an unlikely suspect of a failure that leans to a flake.
+    fn unlikely_either_way(&self) -> Verdict {
+        let text = "It is most likely a flake. If it is a break, other changes are far likelier to have made it.";
+        let reason =
+            Reason::new("unlikely_suspect", Label::Flaky, text).citing(self.cited_suspects());
+        let mut verdict =
+            Verdict::because(reason, Confidence::Low).with_odds(0.0, self.assessment.broken);
+        verdict.reasons.extend(
+            self.verdict
+                .reasons
+                .iter()
+                .filter(|it| it.supports == Label::Flaky)
+                .cloned(),
+        );
+        verdict
+    }
+
+    fn for_real_break(&self, role: Option<Role>) -> Verdict {
+        match (role, self.culprit()) {
+            (Some(Role::Culprit), Some(culprit)) => self.on_culprit(culprit),
+            (Some(Role::RuledOut), Some(culprit)) => {
                 let text = format!("{culprit} caused this failure.");
                 let reason = Reason::new("other_culprit", Label::Preexisting, text);
                 self.despite_the_break(reason.citing([Source::Change(culprit.clone())]))
             }
-            (Some(Standing::Out), None) => {
-                let text = "It is a real break, but what the builders showed narrows it down to other changes.";
+            (Some(Role::RuledOut), None) => {
+                let text = "It is a real break, but the evidence narrows it down to other changes.";
                 let reason = Reason::new("outside_range", Label::Preexisting, text);
                 self.despite_the_break(reason.citing(self.cited_suspects()))
             }
             (None, _) if self.ruling.is_some() || self.episode.is_proposal() => {
-                self.verdict.clone()
+                self.verdict.clone().into_owned()
             }
             _ => {
-                let text = match self.episode.range.len() {
-                    0 => "It looks like a real break, but it is not known which changes were new in this build.".into(),
-                    _ if !is_any_left => "It is a real break, but a revert of what was new in this build did not end it.".into(),
-                    n => format!("It is a real break, but nothing singles out one of the {} that could have made it.", count(n, "change")),
-                };
-                let reason = Reason::new(SEVERAL_SUSPECTS, Label::Unknown, text);
+                let reason =
+                    Reason::new(SEVERAL_SUSPECTS, Label::Unknown, self.why_nobody_is_named());
                 let mut verdict = self.despite_the_break(reason.citing(self.cited_suspects()));
                 verdict.reasons.splice(1..1, self.likeliest());
                 verdict
             }
+        }
+    }
+
+    fn why_nobody_is_named(&self) -> String {
+        match self.episode.suspect_count() {
+            0 => "It looks like a real break, but it is not known which changes were new in this build.".into(),
+            _ if self.culprit().is_some() => {
+                "It is a real break. Another change most likely made it, but this change is not ruled out.".into()
+            }
+            1 => "It looks like a real break, but the only new commit may not be what made it.".into(),
+            suspects => format!(
+                "It is a real break, but nothing singles out one of the {} that could have made it.",
+                count(suspects, "change")
+            ),
         }
     }
 
@@ -204,81 +270,95 @@ impl<'a> Blame<'a> {
     }
 
     fn on_culprit(&self, culprit: &ChangeRef) -> Verdict {
-        let mut verdict = self.verdict.clone();
-        let (batch, shared) = (self.candidates().len(), self.episode.range.len());
-        if batch <= 1 || self.ruling.is_some() {
+        let mut verdict = self.verdict.clone().into_owned();
+        let Some(ranked) = self.ranked.first().filter(|_| self.ruling.is_none()) else {
             return verdict;
-        }
-        let text = match shared {
-            1 => format!(
+        };
+        let probability = self.probability(ranked);
+        (verdict.probability, verdict.confidence) =
+            (Some(probability.into()), confidence(probability));
+        let text = match (self.candidates().len(), self.episode.suspect_count()) {
+            (..=1, _) => return verdict,
+            (batch, 1) => format!(
                 "Of the {batch} changes that could have broken this build, only {culprit} was new on every affected builder."
             ),
-            _ => format!(
-                "Of the {shared} changes that could have caused it, the evidence points to {culprit} alone."
+            (_, suspects) => format!(
+                "Of the {suspects} changes that could have caused it, the evidence points to {culprit}."
             ),
         };
         let openings = self.episode.streaks.iter().take(CITED_SUSPECTS);
         let openings = openings.map(|it| self.cause.history.cite(it.builder, it.first));
-        let singled_out = Reason::new("singled_out", Label::Real, text).citing(openings);
-        verdict.reasons.insert(1, singled_out);
-        if shared > 1 && self.episode.suspects[0].remedy.is_none() {
-            verdict.confidence = verdict.confidence.min(Confidence::Medium);
-        }
+        verdict.reasons.insert(
+            1,
+            Reason::new("singled_out", Label::Real, text).citing(openings),
+        );
         verdict
     }
 
-    /// A verdict that does not blame the change, followed by any revert that did not help, and
-    /// the best reasons that the break is real.
+    /// A verdict that does not blame the change. It also has any reasons to doubt the suspects, and the best
+    /// reasons that the break is real.
     fn despite_the_break(&self, reason: Reason) -> Verdict {
-        let supports = reason.supports;
-        let confidence = match supports {
-            Label::Unknown => Confidence::Low,
-            _ => self.verdict.confidence,
-        };
+        let label = reason.supports;
         let reasons = self.verdict.reasons.iter();
-        let vain_revert = reasons.clone().filter(|reason| reason.kind == VAIN_REVERT);
-        let real = reasons.filter(|reason| reason.supports == Label::Real);
-        let mut verdict = Verdict::because(reason, confidence);
+        let doubts = reasons
+            .clone()
+            .filter(|it| it.kind == VAIN_REVERT || it.supports == Label::External);
+        let real = reasons.filter(|it| it.supports == Label::Real).take(2);
+        let real = real.map(|it| Reason {
+            supports: label,
+            ..it.clone()
+        });
+        let (confidence, probability) = match label {
+            Label::Unknown => (Confidence::Low, self.verdict.probability),
+            _ => (self.verdict.confidence, Some(Probability::ZERO)),
+        };
+        Verdict {
+            label,
+            confidence,
+            probability,
+            broken: self.verdict.broken,
+            leans: None,
+            reasons: [reason]
+                .into_iter()
+                .chain(real)
+                .chain(doubts.cloned())
+                .collect(),
+        }
+    }
+
+    /// The verdict on a build whose builder was failing this way already.
+    fn already_failing(&self) -> Verdict {
+        let (history, symptom) = (self.cause.history, self.episode.symptom);
+        let (builder, since) = (
+            &history.builders[self.streak.builder].name,
+            self.streak.first.number,
+        );
+        let (label, confidence, caused, text) = match symptom.weak && !symptom.is_machine_trouble()
+        {
+            true => (
+                Label::Unknown,
+                Confidence::Low,
+                EVEN,
+                format!(
+                    "{builder} has failed since build {since}, but the log shows too little to tell whether in the same way."
+                ),
+            ),
+            false => (
+                Label::Preexisting,
+                Confidence::High,
+                RULED_OUT,
+                format!(
+                    "{builder} has failed in the same way since build {since}, before this build's changes."
+                ),
+            ),
+        };
+        let opening = history.cite(self.streak.builder, self.streak.first);
+        let reason = Reason::new("already_failing", label, text).citing([opening]);
+        let mut verdict = Verdict::because(reason, confidence)
+            .with_odds(caused, self.assessment.broken_given(self.ruling));
         verdict
             .reasons
-            .extend(vain_revert.chain(real.take(2)).map(|reason| Reason {
-                supports,
-                ..reason.clone()
-            }));
+            .extend(self.ruling.into_iter().flat_map(|it| it.verdict().reasons));
         verdict
     }
-}
-
-/// The verdict on a build whose builder was failing this way already, in `previous`.
-pub fn continued(cause: &Cause, previous: FailedIx, ruling: Option<&Ruling>) -> Verdict {
-    let mut verdict = already_failing(cause, previous);
-    match ruling.map(Ruling::verdict) {
-        Some(ruled) if ruled.label.clears() => return ruled,
-        ruled => verdict
-            .reasons
-            .extend(ruled.into_iter().flat_map(|it| it.reasons)),
-    }
-    verdict
-}
-
-fn already_failing(cause: &Cause, previous: FailedIx) -> Verdict {
-    let previous = &cause.failed[previous];
-    let symptom = previous.symptom();
-    let (label, confidence, how) = match symptom.weak && !symptom.is_machine_trouble() {
-        true => (
-            Label::Unknown,
-            Confidence::Low,
-            "too, but the log shows too little to tell whether in the same way",
-        ),
-        false => (
-            Label::Preexisting,
-            Confidence::High,
-            "in the same way, before this build's changes",
-        ),
-    };
-    let builder = &cause.history.builders[previous.builder].name;
-    let text = format!("Build {} of {builder} failed {how}.", previous.build.number);
-    let build = cause.history.cite(previous.builder, previous.build);
-    let reason = Reason::new("already_failing", label, text).citing([build]);
-    Verdict::because(reason, confidence)
 }

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use botwatch_domain::{BuildId, CauseId, Outcome, Stage};
 use index_vec::{IndexVec, define_index_type};
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 
-use crate::history::{Build, BuildIx, BuilderIx, Failure, History, Retry};
+use crate::history::{Build, BuildIx, BuilderIx, Failure, History, Retry, Sightings};
 use crate::index::Changes;
 use crate::nearness::Symptoms;
+use crate::repeats::Repeats;
 use crate::ruling::{Ruling, Target};
 use crate::symptom::Symptom;
 use crate::time::{LOOK_BACK, Time};
@@ -50,17 +50,10 @@ pub struct FailedBuild<'a> {
     peers: Range<FailedIx>,
     /// Its entry in [`Cause::symptoms`].
     pub symptoms: usize,
-    /// The builds of its streak that are on the other side of a [`Gap`].
-    across: [Option<FailedIx>; 2],
-    pub left_out_before: usize,
-}
-
-/// Builds in a row that show the cause, and that the engine is not told of.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Gap {
-    pub after: BuildId,
-    pub before: BuildId,
-    pub builds: usize,
+    /// The repeats that come just before it in its streak, with the listed build before them.
+    pub repeats_before: Option<(&'a Repeats, FailedIx)>,
+    /// If repeats follow it: the listed build after them.
+    after_repeats: Option<FailedIx>,
 }
 
 /// What a builder is next known to have done, before or after a failed build.
@@ -121,14 +114,8 @@ impl FailedBuild<'_> {
 }
 
 impl<'a> Cause<'a> {
-    pub fn new(
-        id: CauseId,
-        history: &'a History,
-        failures: &'a [Failure],
-        retries: &'a [Retry],
-        gaps: &[Gap],
-    ) -> Self {
-        let placed = failures
+    pub fn new(id: CauseId, history: &'a History, sightings: &'a Sightings) -> Self {
+        let placed = (sightings.failures)
             .iter()
             .filter_map(|it| Some((history.find(it.build)?, it)));
         let mut placed = Vec::from_iter(placed);
@@ -151,8 +138,8 @@ impl<'a> Cause<'a> {
                     failures: same.iter().map(|&(_, failure)| failure).collect(),
                     peers: peers.clone(),
                     symptoms: *kinds.entry(symptoms).or_insert(count),
-                    across: [None; 2],
-                    left_out_before: 0,
+                    repeats_before: None,
+                    after_repeats: None,
                 });
             }
         }
@@ -164,21 +151,28 @@ impl<'a> Cause<'a> {
             id,
             history,
             failed,
-            retries,
+            retries: &sightings.retries,
             seen,
             symptoms: kinds.values().map(|_| Symptoms::default()).collect(),
             ranges: RefCell::default(),
         };
-        gaps.iter().for_each(|gap| cause.bridge(gap));
+        sightings.repeats.iter().for_each(|it| cause.bridge(it));
         cause
     }
 
-    fn bridge(&mut self, gap: &Gap) {
-        let find = |id| self.failed.position(|it| it.build.id == id);
-        if let Some((after, before)) = find(gap.after).zip(find(gap.before)) {
-            self.failed[after].across[1] = Some(before);
-            self.failed[before].across[0] = Some(after);
-            self.failed[before].left_out_before = gap.builds;
+    /// Joins the listed builds on either side of some repeats.
+    fn bridge(&mut self, repeats: &'a Repeats) {
+        let find = |id| {
+            let (builder, build) = self.history.find(id)?;
+            let key = |builder: BuilderIx, build| (&self.history.builders[builder].name, build);
+            let found = self
+                .failed
+                .binary_search_by_key(&key(builder, build), |it| key(it.builder, it.index));
+            found.ok()
+        };
+        if let Some((after, before)) = find(repeats.after).zip(find(repeats.before)) {
+            self.failed[after].after_repeats = Some(before);
+            self.failed[before].repeats_before = Some((repeats, after));
         }
     }
 
@@ -207,7 +201,7 @@ impl<'a> Cause<'a> {
 
     pub fn before(&self, failed: FailedIx, time: Time) -> Neighbour<'a> {
         let own = &self.failed[failed];
-        if let Some(earlier) = own.across[0] {
+        if let Some((_, earlier)) = own.repeats_before {
             return Neighbour::Failed(earlier);
         }
         if own.build.blamed.is_some() && !own.build.confirmed {
@@ -220,8 +214,11 @@ impl<'a> Cause<'a> {
 
     pub fn after(&self, failed: FailedIx, time: Time) -> Neighbour<'a> {
         let own = &self.failed[failed];
-        if let Some(later) = own.across[1] {
-            return Neighbour::Failed(later);
+        if let Some(later) = own.after_repeats {
+            return match self.failed[later].build.is_known_at(time) {
+                true => Neighbour::Failed(later),
+                false => Neighbour::NotYet,
+            };
         }
         match self.walk(own, self.builds_after(own), Direction::Later, time) {
             Neighbour::NotYet if !own.build.confirmed => Neighbour::Unobserved,

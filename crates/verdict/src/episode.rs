@@ -1,25 +1,26 @@
-//! The streaks that one change could have started.
+//! The streaks that one event could have started: one commit, or one change outside the code.
 
 use std::ops::Range;
 
-use botwatch_domain::{Nearness, Stage};
 use index_vec::{IndexVec, define_index_type};
 
 use crate::cause::{Cause, FailedIx};
-use crate::code::Code;
-use crate::history::{Build, Retry};
+use crate::ending::Ending;
+use crate::grouping::{Group, group};
+use crate::history::{Build, History, Retry};
 use crate::index::Changes;
-use crate::streak::{Streak, streaks};
-use crate::suspect::{self, Suspect, cures, intersection};
+use crate::lesson::Changed;
+use crate::streak::{LASTING, Streak, streaks};
+use crate::suspect::{self, FEW, Suspect, cures};
 use crate::symptom::Symptom;
 use crate::time::{LOOK_AHEAD, LOOK_BACK, Time};
 
-/// A streak may join one of this many latest episodes.
-const JOINABLE: usize = 8;
-
-/// An episode is compared with at most this many before it, and this many after. More would tell
+/// An episode is compared with at most this many episodes before it, and this many after. More would tell
 /// nothing new, and a frequent flake would cost the square of its count.
-pub const NEARBY: (usize, usize) = (32, 8);
+pub const NEARBY: (usize, usize) = (24, 8);
+
+/// If this many failures begin in one build, they are shown as one incident.
+pub const MANY_FAILURES: u32 = 30;
 
 define_index_type! {
     /// One of the [`Episodes`] of a cause.
@@ -33,14 +34,14 @@ pub struct Episode<'a> {
     /// Never empty, and at most one on each builder. The first is on the oldest code.
     pub streaks: Vec<Streak<'a>>,
     /// Streaks that only mail tells of, in an episode that Buildbot shows. Mail can be forged, so
-    /// they share its verdict and have no say in it.
+    /// they share the episode's verdict and have no say in it.
     pub echoes: Vec<Streak<'a>>,
-    /// The changes that are in every streak's range.
-    pub range: Changes,
-    /// Those, or the shortlist of a long range. Those with the strongest marks come first.
+    /// The changes that are in every streak's range. It is `None` if they are not known, and empty if the
+    /// failure began on code that had passed.
+    pub range: Option<Changes>,
+    /// What is known against each change of the range, or of a long range's shortlist. Oldest first.
     pub suspects: Vec<Suspect<'a>>,
-    /// The changes that could have ended it on every builder that has recovered.
-    pub cures: Option<Changes>,
+    pub ending: Option<Ending<'a>>,
     /// The passes on a retry that are near enough to be evidence for it.
     pub retries: &'a [Retry],
     /// What its first failure's text shows.
@@ -57,12 +58,6 @@ impl<'a> Episode<'a> {
         self.opening().first.finished
     }
 
-    /// Whether another began near enough in time to be evidence for it.
-    pub fn is_in_time_of(&self, other: &Self) -> bool {
-        let times = self.began().zip(other.began());
-        times.is_some_and(|(own, other)| (own - LOOK_BACK..=own + LOOK_AHEAD).contains(&other))
-    }
-
     /// Whether Buildbot shows it, and not only mail.
     pub fn is_confirmed(&self) -> bool {
         self.opening().first.confirmed
@@ -73,29 +68,77 @@ impl<'a> Episode<'a> {
         self.opening().first.purpose.is_proposal()
     }
 
-    /// What it has in common with the first-time failures that it is compared with.
-    pub fn kind(&self) -> (Stage, Nearness) {
-        let nearest = self.suspects.iter().map(|it| it.touch.nearness()).max();
-        (self.symptom.stage, nearest.unwrap_or(Nearness::Apart))
+    pub fn suspect_count(&self) -> usize {
+        self.range.as_ref().map_or(0, |range| range.len())
     }
 
-    pub fn is_seen_once(&self) -> bool {
-        self.streaks.len() == 1 && self.opening().failed.len() == 1
+    /// For an episode that began on code that had passed: a streak that shows so, and the build that passed.
+    pub fn on_unchanged_code(&self) -> Option<(&Streak<'a>, &'a Build)> {
+        self.range.as_ref().filter(|range| range.is_empty())?;
+        let streak = self.streaks.iter().find(|it| it.is_on_unchanged_code())?;
+        Some((streak, streak.good_before?))
     }
 
-    /// Whether one change may have made both, though their logs are too thin to join them.
-    pub fn shares_suspects_with(&self, other: &Self) -> bool {
-        let is_shared = |own: &Suspect| other.suspects.iter().any(|it| it.change == own.change);
-        self.symptom.weak && self.suspects.iter().any(is_shared)
+    pub fn changed(&self, history: &History, time: Time) -> Changed {
+        let may_be_near = |it: &Suspect| {
+            it.touch.is_near() || history.changes[it.change].files_at(time).is_empty()
+        };
+        // Paths tell nothing if the log has none, or if very many tests fail or very many commits are new.
+        let do_paths_tell =
+            self.symptom.has_paths() && !self.began_with_many() && self.suspect_count() <= FEW;
+        match &self.range {
+            Some(range) if range.is_empty() => Changed::Nothing,
+            Some(_) if do_paths_tell && !self.suspects.iter().any(may_be_near) => {
+                Changed::DistantCode
+            }
+            _ => Changed::NearCode,
+        }
+    }
+
+    /// The streak of middling length. A flake that shows on many builders has a long streak on some by chance.
+    pub fn typical_streak(&self) -> &Streak<'a> {
+        if let [only] = &self.streaks[..] {
+            return only;
+        }
+        let mut streaks = Vec::from_iter(&self.streaks);
+        streaks.sort_by_key(|streak| streak.length());
+        streaks[streaks.len() / 2]
+    }
+
+    /// Whether it went on for longer than a flake usually does.
+    pub fn has_lasted(&self) -> bool {
+        self.typical_streak().length() >= LASTING
+    }
+
+    /// How many failures, of any cause, were new in its opening build.
+    pub fn failures_begun(&self) -> u32 {
+        let opening = self.opening();
+        let before = opening.good_before.map_or(0, |good| good.failures);
+        opening.first.failures.saturating_sub(before).max(1)
+    }
+
+    pub fn began_with_many(&self) -> bool {
+        self.failures_begun() >= MANY_FAILURES
+    }
+
+    /// Whether many failures also ended in the build that ended its opening streak.
+    pub fn came_and_went_with_many(&self) -> bool {
+        let ended = |good: &Build| self.opening().last.failures.saturating_sub(good.failures);
+        self.began_with_many()
+            && self
+                .opening()
+                .good_after()
+                .is_some_and(|good| ended(good) >= MANY_FAILURES)
+    }
+
+    /// One of [`Self::streaks_and_echoes`].
+    pub fn streak(&self, nth: usize) -> &Streak<'a> {
+        let echo = || &self.echoes[nth - self.streaks.len()];
+        self.streaks.get(nth).unwrap_or_else(echo)
     }
 
     pub fn streaks_and_echoes(&self) -> impl Iterator<Item = &Streak<'a>> {
         self.streaks.iter().chain(&self.echoes)
-    }
-
-    /// The one change to blame, if anything is really broken.
-    pub fn culprit(&self) -> Option<&Suspect<'a>> {
-        suspect::single_out(&self.suspects)
     }
 
     /// The streaks that have ended, each with the build that ended it.
@@ -103,22 +146,32 @@ impl<'a> Episode<'a> {
         let streaks = self.streaks.iter();
         streaks.filter_map(|streak| Some((streak, streak.good_after()?)))
     }
+
+    /// Whether this episode may be evidence for another. Mail never speaks for what Buildbot shows, nor a
+    /// proposal for a branch, and two logs that could not be read show nothing in common.
+    pub fn speaks_for(&self, other: &Self) -> bool {
+        (self.is_confirmed() || !other.is_confirmed())
+            && (!self.is_proposal() || other.is_proposal())
+            && !other.symptom.is_unread()
+    }
 }
 
-/// The episodes around one, as far as `counts` of those on either side that are on a branch and `admitted`.
-/// Mail can be forged, so it must not crowd out what Buildbot shows.
+/// The neighbours of an episode: `counts.0` episodes before it and `counts.1` after it, and the episode itself.
+///
+/// Only episodes on a branch that `is_admitted` accepts are counted. Mail can be forged, so its episodes are not
+/// counted beside an episode that Buildbot shows, and cannot crowd out the real evidence.
 pub fn around(
     episodes: &Episodes,
     index: EpisodeIx,
     counts: (usize, usize),
     is_admitted: impl Fn(&Episode) -> bool,
 ) -> Range<EpisodeIx> {
-    let [before, after] = bounds(episodes, index, counts, is_admitted);
+    let [before, after] = furthest_neighbours(episodes, index, counts, is_admitted);
     before.unwrap_or(0).into()..after.map_or(episodes.len(), |last| last + 1).into()
 }
 
-/// The first and last of those, where there are so many.
-fn bounds(
+/// The first and last neighbour that [`around`] counts, on each side that has so many.
+fn furthest_neighbours(
     episodes: &Episodes,
     index: EpisodeIx,
     counts: (usize, usize),
@@ -148,23 +201,21 @@ pub fn episodes<'a>(cause: &Cause<'a>, failed: &[FailedIx], time: Time) -> Episo
         streaks,
         echoes,
         range,
+        ..
     } in groups
     {
         let earlier = episodes.iter().rev().take(NEARBY.0);
         let suspected_before = earlier.flat_map(|it| &it.suspects).map(|it| it.change);
         let cures = cures(cause, &streaks);
-        let suspects = suspect::investigate(
-            cause,
-            &streaks,
-            (&range, cures.as_deref()),
-            suspected_before,
-            time,
-        );
+        let cures = cures.as_deref().unwrap_or_default();
+        let investigate =
+            |range| suspect::investigate(cause, &streaks, (range, cures), suspected_before, time);
+        let suspects = range.as_ref().map(investigate).unwrap_or_default();
         episodes.push(Episode {
             symptom: &cause.failed[streaks[0].opening()].failures[0].symptom,
+            ending: Ending::of(cause, &streaks, &suspects, cures, time),
             range,
             suspects,
-            cures,
             retries: &[],
             streaks,
             echoes,
@@ -176,76 +227,15 @@ pub fn episodes<'a>(cause: &Cause<'a>, failed: &[FailedIx], time: Time) -> Episo
     episodes
 }
 
-/// Those of `all`, which are oldest first, that fall among the episodes that one is compared with.
+/// The retries that fall among the neighbours of an episode. `all` is oldest first.
 fn retries<'a>(all: &'a [Retry], episodes: &Episodes, index: EpisodeIx, time: Time) -> &'a [Retry] {
     let Some(began) = episodes[index].began() else {
         return &[];
     };
-    let [before, after] = bounds(episodes, index, NEARBY, |_| true).map(|it| episodes[it?].began());
+    let [before, after] =
+        furthest_neighbours(episodes, index, NEARBY, |_| true).map(|it| episodes[it?].began());
     let since = before.unwrap_or(Time::MIN).max(began - LOOK_BACK);
     let until = after.unwrap_or(time).min(time).min(began + LOOK_AHEAD);
     let known = &all[..all.partition_point(|it| it.finished <= until.max(began))];
     &known[known.partition_point(|it| it.finished < since.min(began))..]
-}
-
-/// Streaks, and the changes that are in all of their ranges.
-struct Group<'a> {
-    streaks: Vec<Streak<'a>>,
-    echoes: Vec<Streak<'a>>,
-    range: Changes,
-}
-
-fn group<'a>(cause: &Cause, mut streaks: Vec<Streak<'a>>) -> Vec<Group<'a>> {
-    streaks.sort_by_key(|streak| (streak.first.purpose.is_proposal(), streak.first.finished));
-    Code::sort(&mut streaks, |streak| streak.bad_from);
-    let (confirmed, from_mail): (Vec<_>, Vec<_>) =
-        streaks.into_iter().partition(|it| it.first.confirmed);
-    let (mut groups, mut mailed) = (Vec::new(), Vec::new());
-    for streak in confirmed {
-        join(cause, &mut groups, streak);
-    }
-    for streak in from_mail {
-        match groups
-            .iter_mut()
-            .find(|it| it.shares(cause, &streak).is_some())
-        {
-            Some(group) => group.echoes.push(streak),
-            None => join(cause, &mut mailed, streak),
-        }
-    }
-    groups.append(&mut mailed);
-    Code::sort(&mut groups, |group| group.streaks[0].bad_from);
-    groups
-}
-
-/// Adds a streak to one of the latest groups, or else as a group of its own.
-fn join<'a>(cause: &Cause, groups: &mut Vec<Group<'a>>, streak: Streak<'a>) {
-    let mut latest = groups.iter_mut().rev().take(JOINABLE);
-    match latest.find_map(|group| Some((group.shares(cause, &streak)?, group))) {
-        Some((shared, group)) => {
-            group.streaks.push(streak);
-            group.range = shared;
-        }
-        None => groups.push(Group {
-            range: streak.range.clone().unwrap_or_default(),
-            streaks: vec![streak],
-            echoes: Vec::new(),
-        }),
-    }
-}
-
-impl Group<'_> {
-    /// The changes that could have started both these streaks and another, if there are any.
-    fn shares(&self, cause: &Cause, streak: &Streak) -> Option<Changes> {
-        let is_apart = |other: &Streak| {
-            other.builder != streak.builder
-                && other.first.branch == streak.first.branch
-                && other.first.finished.is_some()
-        };
-        let symptom = cause.failed[streak.opening()].symptom();
-        let is_comparable =
-            streak.first.finished.is_some() && (!symptom.weak || symptom.is_machine_trouble());
-        let range = streak.range.as_ref().filter(|_| is_comparable)?;
-        intersection(&self.range, range).filter(|_| self.streaks.iter().all(is_apart))
-    }
 }

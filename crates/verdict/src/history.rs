@@ -15,11 +15,20 @@ use serde::{Deserialize, Serialize};
 
 use crate::code::{Code, Place};
 use crate::index::Index;
-use crate::lesson::Lesson;
+use crate::lesson::Lessons;
+use crate::paths::is_document;
+use crate::repeats::Repeats;
 use crate::ruling::Ruling;
 use crate::symptom::Symptom;
 use crate::time::Time;
 use crate::verdict::Source;
+
+/// How often a file changes is counted over this many commits.
+pub const RECENT_COMMITS: i64 = 100;
+/// A file that more of those commits changed is one that everyone edits.
+const SELDOM: i16 = 2;
+/// Changing a file says half as much if this many of those commits changed it too.
+const HALVING_EDITS: f64 = 6.0;
 
 /// A branch's name, or `None` for the main one.
 pub type Branch = Option<Arc<str>>;
@@ -48,8 +57,8 @@ pub struct History {
     pub changes: IndexVec<ChangeIx, Change>,
     /// Each master's commits, in the order in which it saw them.
     pub commits: BTreeMap<Place, Commit>,
-    /// What became of first-time failures, in the order in which their builds started.
-    pub lessons: Vec<Lesson>,
+    /// What became of the lab's first-time failures.
+    pub lessons: Lessons,
     /// Oldest first.
     pub rulings: Vec<Ruling>,
     pub(crate) index: Index,
@@ -115,6 +124,8 @@ pub struct Change {
     /// Where a master first saw it.
     pub place: Option<Place>,
     pub files: Vec<String>,
+    /// For each file, how many of the [`RECENT_COMMITS`] before this change changed it. Empty if that is not known.
+    pub recent_edits: Vec<i16>,
     /// When its files became known, if that may be after it was built.
     pub files_known: Option<Time>,
     /// The commits that say that they revert or fix it, oldest first.
@@ -148,6 +159,16 @@ pub struct Failure {
     pub signature: SignatureId,
     pub step: Option<i32>,
     pub symptom: Arc<Symptom>,
+}
+
+/// What builders showed of one cause.
+#[derive(Clone, Debug, Default)]
+pub struct Sightings {
+    pub failures: Vec<Failure>,
+    /// Further failures in the middle of long streaks, which `failures` need not list.
+    pub repeats: Vec<Repeats>,
+    /// Oldest first.
+    pub retries: Vec<Retry>,
 }
 
 /// A build in which a test failed, and passed when it was tried again.
@@ -196,12 +217,31 @@ impl Change {
 
     /// Whether it changes nothing but documents.
     pub(crate) fn is_prose(&self) -> bool {
-        let is_document = |file: &String| {
-            [".md", ".rst", ".html"]
-                .iter()
-                .any(|end| file.ends_with(end))
-        };
-        !self.files.is_empty() && self.files.iter().all(is_document)
+        !self.files.is_empty() && self.files.iter().all(|file| is_document(file))
+    }
+
+    fn edits_of(&self, file: &str) -> i16 {
+        let mut files = self.files.iter().zip(&self.recent_edits);
+        files.find(|it| it.0 == file).map_or(0, |it| *it.1)
+    }
+
+    /// How much it says that the change has one of its files: 1 if no recent commit has the file, and less the more do.
+    pub(crate) fn rarity(&self, file: &str) -> f64 {
+        1.0 / (1.0 + f64::from(self.edits_of(file)) / HALVING_EDITS)
+    }
+
+    pub(crate) fn is_seldom_changed(&self, file: &str) -> bool {
+        self.edits_of(file) <= SELDOM
+    }
+
+    /// Whether it goes on with the work of `earlier`: both change a source file that few commits do.
+    pub(crate) fn continues(&self, earlier: &Self, time: Time) -> bool {
+        let mut files = self.files_at(time).iter();
+        files.any(|file| {
+            earlier.files_at(time).contains(file)
+                && self.is_seldom_changed(file)
+                && !is_document(file)
+        })
     }
 
     pub(crate) fn files_at(&self, time: Time) -> &[String] {
@@ -234,7 +274,7 @@ impl History {
             indexes: FxHashMap::default(),
             changes: IndexVec::new(),
             commits: BTreeMap::new(),
-            lessons: Vec::new(),
+            lessons: Lessons::default(),
             rulings: Vec::new(),
             index: Index::default(),
         }

@@ -3,20 +3,19 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use botwatch_domain::{BuildId, BuilderId, ChangeRef, IncidentState, Label};
+use botwatch_domain::{BuildId, BuilderId, ChangeRef, IncidentState, Label, Probability};
 use index_vec::IndexVec;
 use serde::{Deserialize, Serialize};
 
+use crate::assessment::Assessed;
 use crate::cause::{Cause, Neighbour};
 use crate::code::Code;
-use crate::episode::{Episode, EpisodeIx};
+use crate::episode::EpisodeIx;
 use crate::history::{Build, History, Remedy};
 use crate::judgement::Verdicts;
-use crate::likeness::{Ranked, rank};
+use crate::lineup::Ranked;
 use crate::ruling::Ruling;
-use crate::snapshot::Snapshot;
 use crate::streak::Streak;
-use crate::suspect::Suspect;
 use crate::time::Time;
 use crate::verdict::Verdict;
 
@@ -53,6 +52,9 @@ pub struct Incident {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NamedSuspect {
     pub change: ChangeRef,
+    /// That it made the break.
+    #[serde(default)]
+    pub probability: Option<Probability>,
     /// What singles it out, as a sentence.
     pub why: Option<String>,
 }
@@ -65,7 +67,7 @@ pub struct IncidentStreak {
     pub first: BuildId,
     pub last: BuildId,
     pub good_after: Option<BuildId>,
-    /// Those of its builds that the engine was told of, and how many it has in all.
+    /// Its builds that the engine was told of one by one, and how many builds it has in all.
     pub builds: Vec<BuildId>,
     pub length: usize,
     /// When `first` finished.
@@ -94,28 +96,28 @@ impl Incident {
     }
 
     /// Describes the incident that begins with the episode `root` and has these streaks.
-    pub(crate) fn new(snapshot: &Snapshot, root: EpisodeIx, streaks: &[&Streak]) -> Self {
+    pub(crate) fn new(snapshot: &Assessed, root: EpisodeIx, streaks: &[&Streak]) -> Self {
         let (cause, history) = (snapshot.cause, snapshot.cause.history);
-        let episode = &snapshot.episodes[root];
+        let (episode, assessment) = (&snapshot.episodes[root], snapshot.assessment(root));
         let rulings = streaks
             .iter()
             .flat_map(|it| cause.rulings(it.opening(), snapshot.time));
         let ruling = rulings
-            .chain(snapshot.ruling_on_culprit(root))
+            .chain(assessment.ruling_on_culprit)
             .max_by_key(|ruling| ruling.made);
-        let mut verdict = ruling.map_or_else(|| snapshot.verdict(root).clone(), Ruling::verdict);
+        let mut verdict = ruling.map_or_else(|| assessment.verdict.clone(), Ruling::verdict);
 
         // A preexisting failure is a real break, but none of this episode's suspects made it.
         let suspects = match verdict.label.clears() {
-            true => Vec::new(),
-            false => rank(cause, episode, snapshot.time),
+            true => &[][..],
+            false => &assessment.lineup.ranked,
         };
-        let culprit = episode.culprit().filter(|_| verdict.label == Label::Real);
+        let culprit = assessment
+            .culprit(ruling)
+            .filter(|_| verdict.label == Label::Real);
         verdict.label = verdict.label.of_cause();
-        let remedy = match verdict.label {
-            Label::Real => remedy(cause, episode, culprit),
-            _ => None,
-        };
+        let ending = episode.ending.as_ref().filter(|_| verdict.label.is_break());
+        let remedy = ending.and_then(|it| it.fix(cause));
         let (state, ended_at) = state(history, streaks, remedy.as_ref());
 
         let head = |build: &Build| history.head(build).map(|change| change.name.clone());
@@ -125,6 +127,7 @@ impl Incident {
             .filter_map(|streak| streak.good_before);
         let named = |ranked: &Ranked| NamedSuspect {
             change: history.changes[ranked.suspect.change].name.clone(),
+            probability: Some((assessment.broken_given(ruling) * ranked.share).into()),
             why: ranked.why(history),
         };
         Self {
@@ -133,12 +136,12 @@ impl Incident {
             ended_at,
             culprit: ruling
                 .and_then(|ruling| ruling.culprit.clone())
-                .or(culprit.map(|suspect| history.changes[suspect.change].name.clone())),
+                .or(culprit.map(|suspect| history.changes[suspect].name.clone())),
             suspects: suspects.iter().take(NAMED_SUSPECTS).map(named).collect(),
             suspect_count: if suspects.is_empty() {
                 0
             } else {
-                episode.range.len()
+                episode.suspect_count()
             },
             last_good: good
                 .max_by(|a, b| history.code(a).order(&history.code(b)))
@@ -167,7 +170,7 @@ impl IncidentStreak {
             length: streak
                 .failed
                 .iter()
-                .map(|&it| 1 + cause.failed[it].left_out_before)
+                .map(|&it| 1 + cause.failed[it].repeats_before.map_or(0, |it| it.0.builds))
                 .sum(),
             began: streak.first.finished,
             ended: streak.good_after().and_then(|build| build.finished),
@@ -177,34 +180,20 @@ impl IncidentStreak {
 
 /// The episodes of each incident. An episode that an earlier break explains belongs to that break's
 /// incident. A proposal's belongs to none.
-pub fn group(snapshot: &Snapshot) -> impl Iterator<Item = Vec<EpisodeIx>> {
+pub fn group(snapshot: &Assessed) -> impl Iterator<Item = Vec<EpisodeIx>> + use<> {
     let mut roots: IndexVec<EpisodeIx, EpisodeIx> = IndexVec::new();
     let mut incidents: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (index, episode) in snapshot.episodes.iter_enumerated() {
-        let root = snapshot
+        let earlier = snapshot
             .earlier_break(index)
-            .filter(|_| snapshot.verdict(index).label == Label::Preexisting)
-            .map_or(index, |earlier| roots[earlier]);
+            .and_then(|_| snapshot.assessment(index).part_of);
+        let root = earlier.map_or(index, |earlier| roots[earlier]);
         roots.push(root);
         if !episode.is_proposal() {
             incidents.entry(root).or_default().push(index);
         }
     }
     incidents.into_values()
-}
-
-/// The commit that says that it ends the break, or else the only one that can have.
-fn remedy(cause: &Cause, episode: &Episode, culprit: Option<&Suspect>) -> Option<Remedy> {
-    if let Some(declared) = culprit.and_then(|suspect| suspect.remedy.clone()) {
-        return Some(declared);
-    }
-    let only_cure = || match episode.cures.as_ref()?[..] {
-        [only] => Some(only),
-        _ => None,
-    };
-    let follow_up = culprit.and_then(|suspect| suspect.follow_up);
-    let cure = follow_up.or_else(only_cure)?;
-    Some(Remedy::by(&cause.history.changes[cure]))
 }
 
 /// How the incident stands and, if it is over, since when.

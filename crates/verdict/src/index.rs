@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use botwatch_domain::{BuildId, bears_on_build};
 use index_vec::IndexVec;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::Place;
 use crate::history::{Build, ChangeIx, Commit, History};
@@ -16,6 +16,22 @@ use crate::words::{file_name, stem, words};
 
 /// Changes in the order of their commits.
 pub type Changes = Arc<[ChangeIx]>;
+
+/// The changes of `a` that are in `b` too. `None` if there are none.
+pub fn intersection(a: &Changes, b: &Changes) -> Option<Changes> {
+    const SHORT: usize = 8;
+    let shared =
+        |is_in_b: &dyn Fn(&ChangeIx) -> bool| match a.iter().filter(|it| is_in_b(it)).count() {
+            0 => None,
+            count if count == a.len() => Some(a.clone()),
+            _ => Some(a.iter().copied().filter(is_in_b).collect()),
+        };
+    if a.len().min(b.len()) <= SHORT {
+        return shared(&|change| b.contains(change));
+    }
+    let in_b = FxHashSet::from_iter(b.iter());
+    shared(&|change| in_b.contains(change))
+}
 
 type Holders = FxHashMap<String, Vec<ChangeIx>>;
 
@@ -108,10 +124,15 @@ impl History {
             let bearing = commits.iter().filter(|commit| {
                 bears_on_build(&build.projects, &commit.projects, &self.separate_projects)
             });
-            Some(Between {
-                bearing: bearing.map(|it| it.change).collect(),
-                all: commits.iter().map(|it| it.change).collect(),
-            })
+            let all = Changes::from_iter(commits.iter().map(|it| it.change));
+            let bearing = Changes::from_iter(bearing.map(|it| it.change));
+            // If nothing else changed, even an unlikely commit is a suspect.
+            let bearing = if bearing.is_empty() {
+                all.clone()
+            } else {
+                bearing
+            };
+            Some(Between { all, bearing })
         };
         let mut known = self.index.between.lock().expect("no holder panics");
         known

@@ -1,23 +1,25 @@
-//! Decides which of a cause's failures are to be judged, and gives their judgements by incident.
+//! What the engine can be asked about one cause.
 
-use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::mem::take;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
-use botwatch_domain::{BuildId, CauseId, IncidentId, Label, Span};
+use botwatch_domain::{BuildId, BuilderId, CauseId, FailureId, IncidentId, Span};
 
-use crate::abridge::Abridgement;
-use crate::cause::{Cause, FailedIx};
+use crate::assessment::Assessed;
+use crate::cause::Cause;
 use crate::episode::{Episode, EpisodeIx};
-use crate::evidence::together;
-use crate::history::{Failure, History, Retry};
+use crate::fate::lesson;
+use crate::history::{Branch, History, Sightings};
 use crate::incident::{self, Incident, IncidentStreak};
+use crate::judgement::Judgement;
 use crate::judging::{JudgedFailures, Judging};
-use crate::learn::learn;
 use crate::lesson::Lesson;
+use crate::repeats::{self, Repeats};
 use crate::snapshot::Snapshot;
 use crate::streak::Streak;
 use crate::time::Time;
+use crate::trial::Trial;
 
 /// An incident, with its streaks and the judgements of its failures.
 #[derive(Debug)]
@@ -27,174 +29,190 @@ pub struct JudgedIncident {
     /// When its first and last builds started.
     pub started: RangeInclusive<Time>,
     pub streaks: Vec<IncidentStreak>,
-    /// Those whose earlier judgements stand are left out.
+    /// Each of its failures is either here or among the repeats.
     pub failures: Vec<JudgedFailures>,
+    pub repeats: Vec<JudgedRepeats>,
     /// Its first build, if many other failures began there too.
     pub began_with_many: Option<BuildId>,
-    /// A hash of all that its failures' current verdicts rest on.
-    pub basis: i64,
+    pub trial: Option<Trial>,
+}
+
+#[derive(Debug)]
+pub struct JudgedRepeats {
+    pub builder: BuilderId,
+    pub branch: Branch,
+    pub repeats: Repeats,
+    /// The failures among them that the engine was told of one by one.
+    pub ids: Vec<FailureId>,
+    pub judgement: Arc<Judgement>,
 }
 
 /// All that is concluded about a cause over a span of time.
 #[derive(Debug)]
-pub struct Judged<T = JudgedIncident> {
-    pub incidents: Vec<T>,
+pub struct Judged {
+    pub incidents: Vec<JudgedIncident>,
     /// The failures of proposals, which are in no incident.
     pub proposals: Vec<JudgedFailures>,
-    pub lessons: Vec<Lesson>,
-    /// What need not be loaded next time.
-    pub abridgement: Option<Abridgement>,
 }
 
-/// What is left of the last time that a cause was judged.
-#[derive(Clone, Copy, Default)]
-pub struct Earlier<'a> {
-    /// Nothing new has been learnt of the time before this.
-    pub news_from: Option<Time>,
-    /// The `basis` of each incident.
-    pub bases: Option<&'a HashMap<IncidentId, i64>>,
-    /// What has been left out of the failures.
-    pub abridgement: Option<&'a Abridgement>,
+/// The lessons of a cause's builds that started in `span`. They do not depend on the lessons in `history`.
+pub fn learn(history: &History, sightings: &Sightings, span: Span<CauseId, Time>) -> Vec<Lesson> {
+    let cause = Cause::new(span.of, history, sightings);
+    let firsts = cause.failed.iter_enumerated().filter(|(_, failed)| {
+        (span.first..=span.last).contains(&failed.build.started)
+            && failed
+                .build
+                .finished
+                .is_some_and(|time| !cause.was_seen_lately(time))
+    });
+    let firsts = Vec::from_iter(firsts.map(|it| it.0));
+    if firsts.is_empty() {
+        return Vec::new();
+    }
+    let now = Snapshot::new(&cause, Time::MAX);
+    firsts
+        .into_iter()
+        .filter_map(|failed| lesson(&now, failed))
+        .collect()
 }
 
-/// Judges the failures of one cause, and gives the incidents that have a build started in `span`, each
-/// in the form that `keep` gives it.
+/// Judges a cause's incidents and proposals that have a build started in `span`.
 ///
-/// For those to be right, `failures` must reach from [`crate::LOOK_BACK`] before them to
+/// For those to be right, `sightings` must reach from [`crate::LOOK_BACK`] before them to
 /// [`crate::LOOK_AHEAD`] after, or as far as [`crate::NEEDED`] other incidents if that is less. `history`
 /// must hold [`crate::REACH`] builds on either side of each failure, or as many as lead to a pass.
-///
-/// `None` if the failures that an abridgement left out are needed after all.
-pub fn judge<T>(
-    history: &History,
-    failures: &[Failure],
-    retries: &[Retry],
-    span: Span<CauseId, Time>,
-    earlier: Earlier,
-    keep: impl Fn(JudgedIncident) -> T,
-) -> Option<Judged<T>> {
-    let gaps = earlier.abridgement.map_or(&[][..], |it| &it.gaps);
-    let cause = Cause::new(span.of, history, failures, retries, gaps);
-    let now = Snapshot::new(&cause, Time::MAX);
+pub fn judge(history: &History, sightings: &Sightings, span: Span<CauseId, Time>) -> Judged {
+    let cause = Cause::new(span.of, history, sightings);
+    let snapshot = Snapshot::new(&cause, Time::MAX);
+    let now = Assessed::new(&snapshot);
     let judging = Judging::new(&now);
-    let build = |failed: FailedIx| cause.failed[failed].build;
-    let is_in_span = |&failed: &FailedIx| (span.first..=span.last).contains(&build(failed).started);
-    let judge_all = |failed: Vec<FailedIx>| {
-        let is_whole = |&failed: &FailedIx| {
-            (earlier.abridgement).is_none_or(|it| build(failed).finished > Some(it.until))
-        };
-        let judged = || failed.iter().flat_map(|&it| judging.build(it)).collect();
-        failed.iter().all(is_whole).then(judged)
+    let overlaps_span = |streaks: &[&Streak]| {
+        let started = started(streaks);
+        *started.start() <= span.last && span.first <= *started.end()
     };
-
-    let (mut incidents, mut streaks, mut verdicts) = (Vec::new(), Vec::new(), Vec::new());
-    for episodes in incident::group(&now) {
-        let own = streaks_of(episodes.iter().map(|&it| &now.episodes[it]));
-        let started = started(&own);
-        if *started.start() > span.last || *started.end() < span.first {
-            continue;
-        }
-        let mut incident = JudgedIncident::new(&now, &episodes, &own);
-        let stands = earlier.bases.and_then(|it| it.get(&incident.id)) == Some(&incident.basis);
-        let is_due = |&failed: &FailedIx| {
-            let build = build(failed);
-            !stands || Some(build.finished.unwrap_or(build.started)) >= earlier.news_from
-        };
-        incident.failures = judge_all(failed_in(&own).filter(is_due).collect())?;
-        incidents.push(keep(incident));
-        verdicts.extend(episodes.iter().map(|&it| now.verdict(it)));
-        streaks.extend(own);
+    let incidents = incident::group(&now).filter_map(|episodes| {
+        let streaks = streaks_of(episodes.iter().map(|&it| &now.episodes[it]));
+        overlaps_span(&streaks).then(|| {
+            let mut incident = JudgedIncident::new(&now, episodes[0], &streaks);
+            incident.add_failures(&judging, &now, episodes[0], &streaks);
+            incident
+        })
+    });
+    let proposals = streaks_of(now.episodes.iter().filter(|it| it.is_proposal())).into_iter();
+    let proposals = proposals.filter(|it| overlaps_span(&[it]));
+    Judged {
+        incidents: incidents.collect(),
+        proposals: proposals
+            .flat_map(|it| judging.streak(it))
+            .flatten()
+            .collect(),
     }
-    let proposals = streaks_of(now.episodes.iter().filter(|it| it.is_proposal()));
-    let in_span = cause.failed.indices().filter(is_in_span);
-    Some(Judged {
-        incidents,
-        proposals: judge_all(failed_in(&proposals).filter(is_in_span).collect())?,
-        lessons: in_span.filter_map(|failed| learn(&now, failed)).collect(),
-        abridgement: Abridgement::new(&cause, &streaks, &verdicts, earlier.abridgement),
-    })
 }
 
 /// Like [`judge`], from what was known at `time`, for the failures in some builds alone and their incidents.
+/// `sightings` must list those failures one by one.
 pub fn judge_builds(
     history: &History,
     cause: CauseId,
-    failures: &[Failure],
-    retries: &[Retry],
+    sightings: &Sightings,
     builds: &[BuildId],
     time: Time,
 ) -> Judged {
-    let cause = Cause::new(cause, history, failures, retries, &[]);
-    let then = Snapshot::new(&cause, time);
+    let cause = Cause::new(cause, history, sightings);
+    let snapshot = Snapshot::new(&cause, time);
+    let then = Assessed::new(&snapshot);
     let judging = Judging::new(&then);
     let judge_wanted = |streaks: &[&Streak]| {
-        let wanted = failed_in(streaks).filter(|&it| builds.contains(&cause.failed[it].build.id));
-        Vec::from_iter(wanted.flat_map(|it| judging.build(it)))
+        let mut wanted = Vec::new();
+        for streak in streaks {
+            let is_wanted =
+                |nth: usize| builds.contains(&cause.failed[streak.failed[nth]].build.id);
+            if (0..streak.failed.len()).any(is_wanted) {
+                let judged = judging.streak(streak).into_iter().enumerate();
+                wanted.extend(judged.filter(|it| is_wanted(it.0)).flat_map(|it| it.1));
+            }
+        }
+        wanted
     };
     let incidents = incident::group(&then).filter_map(|episodes| {
-        let own = streaks_of(episodes.iter().map(|&it| &then.episodes[it]));
-        let failures = Some(judge_wanted(&own)).filter(|it| !it.is_empty())?;
+        let streaks = streaks_of(episodes.iter().map(|&it| &then.episodes[it]));
         Some(JudgedIncident {
-            failures,
-            ..JudgedIncident::new(&then, &episodes, &own)
+            failures: Some(judge_wanted(&streaks)).filter(|it| !it.is_empty())?,
+            ..JudgedIncident::new(&then, episodes[0], &streaks)
         })
     });
-    let proposals = streaks_of(then.episodes.iter().filter(|it| it.is_proposal()));
     Judged {
         incidents: incidents.collect(),
-        proposals: judge_wanted(&proposals),
-        lessons: Vec::new(),
-        abridgement: None,
+        proposals: judge_wanted(&streaks_of(
+            then.episodes.iter().filter(|it| it.is_proposal()),
+        )),
     }
 }
 
 impl JudgedIncident {
-    /// It has no failures yet.
-    fn new(snapshot: &Snapshot, episodes: &[EpisodeIx], streaks: &[&Streak]) -> Self {
-        let (cause, root) = (snapshot.cause, episodes[0]);
+    /// The incident that begins with the episode `root`. It has no failures yet.
+    fn new(snapshot: &Assessed, root: EpisodeIx, streaks: &[&Streak]) -> Self {
+        let cause = snapshot.cause;
         Self {
             id: IncidentId::starting_with(cause.failed[streaks[0].opening()].failures[0].id),
             incident: Incident::new(snapshot, root, streaks),
             started: started(streaks),
-            began_with_many: together(&snapshot.episodes[root]).map(|_| streaks[0].first.id),
+            began_with_many: snapshot.episodes[root]
+                .began_with_many()
+                .then_some(streaks[0].first.id),
             streaks: Vec::from_iter(streaks.iter().map(|it| IncidentStreak::new(cause, it))),
             failures: Vec::new(),
-            basis: basis(snapshot, episodes),
+            repeats: Vec::new(),
+            trial: None,
+        }
+    }
+
+    fn add_failures(
+        &mut self,
+        judging: &Judging,
+        now: &Snapshot,
+        root: EpisodeIx,
+        streaks: &[&Streak],
+    ) {
+        let (cause, settled_before) = (now.cause, repeats::settled_before(now.cause, streaks));
+        let first_reported = now.episodes[root]
+            .streaks
+            .iter()
+            .min_by_key(|it| it.first.finished);
+        for &streak in streaks {
+            let mut builds = judging.streak(streak);
+            if first_reported.is_some_and(|first| std::ptr::eq(first, streak)) {
+                self.trial = Trial::new(now, root, streak, &builds[0][0].judgement);
+            }
+            let is_alike = |nth: usize| match (&builds[nth - 1][..], &builds[nth][..]) {
+                ([earlier], [later]) => Arc::ptr_eq(&earlier.judgement, &later.judgement),
+                _ => false,
+            };
+            let times = (settled_before, &judging.turning_points[..]);
+            for repeats::Found {
+                repeats,
+                ends: (after, before),
+            } in repeats::find(cause, streak, times, is_alike)
+            {
+                self.repeats.push(JudgedRepeats {
+                    builder: cause.history.builders[streak.builder].id,
+                    branch: streak.first.branch.clone(),
+                    repeats,
+                    judgement: Arc::clone(&builds[after][0].judgement),
+                    ids: builds[after + 1..before]
+                        .iter_mut()
+                        .flat_map(take)
+                        .flat_map(|it| it.ids)
+                        .collect(),
+                });
+            }
+            self.failures.extend(builds.into_iter().flatten());
         }
     }
 }
 
-/// A streak's last build is no part of it, so that one more like it changes nothing. Nor is its end, unless
-/// that may be when the builds deep in it got another label.
-fn basis(snapshot: &Snapshot, episodes: &[EpisodeIx]) -> i64 {
-    let (changes, mut hasher) = (&snapshot.cause.history.changes, DefaultHasher::new());
-    for &index in episodes {
-        let episode = &snapshot.episodes[index];
-        let ruled = snapshot.ruling_on_culprit(index).map(|it| it.made);
-        (snapshot.verdict(index), ruled, episode.range.len()).hash(&mut hasher);
-        for suspect in &episode.suspects {
-            (&changes[suspect.change].name, suspect.marks()).hash(&mut hasher);
-        }
-        let may_relabel = matches!(snapshot.verdict(index).label, Label::Flaky | Label::Infra)
-            || episode.symptom.is_machine_trouble();
-        for streak in episode.streaks_and_echoes() {
-            let ends = [
-                streak.good_before,
-                Some(streak.first),
-                streak.good_after().filter(|_| may_relabel),
-            ];
-            (ends.map(|it| it.map(|it| it.id)), streak.suspects().len()).hash(&mut hasher);
-        }
-    }
-    hasher.finish().cast_signed()
-}
-
-fn streaks_of<'a>(episodes: impl Iterator<Item = &'a Episode<'a>>) -> Vec<&'a Streak<'a>> {
+fn streaks_of<'s, 'a: 's>(episodes: impl Iterator<Item = &'s Episode<'a>>) -> Vec<&'s Streak<'a>> {
     episodes.flat_map(Episode::streaks_and_echoes).collect()
-}
-
-fn failed_in(streaks: &[&Streak]) -> impl Iterator<Item = FailedIx> {
-    streaks.iter().flat_map(|streak| &streak.failed).copied()
 }
 
 fn started(streaks: &[&Streak]) -> RangeInclusive<Time> {

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use botwatch_domain::{ChangeRef, Confidence, Label};
+use botwatch_domain::{ChangeRef, Confidence, Label, Probability};
 use serde::{Deserialize, Serialize};
 
 use crate::code::Place;
 use crate::time::Time;
-use crate::verdict::{Reason, Verdict};
+use crate::verdict::{EVEN, Reason, Verdict};
+
+/// A judgement keeps the order of this many suspects.
+pub(crate) const RANKED_SUSPECTS: usize = 20;
 
 /// The verdict at first sight, and the verdict now.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,11 +58,6 @@ impl Verdicts {
     pub(crate) fn unchanged(verdict: Verdict) -> Self {
         let verdict = Arc::new(verdict);
         Self::new(Arc::clone(&verdict), verdict, None)
-    }
-
-    fn undecided(kind: &str, text: &str) -> Self {
-        let reason = Reason::new(kind, Label::Unknown, text);
-        Self::unchanged(Verdict::because(reason, Confidence::Low))
     }
 
     /// The verdict from the evidence dated no later than the failure.
@@ -128,9 +126,18 @@ pub struct Judgement {
     pub(crate) by_change: Vec<Verdicts>,
     /// Where the build had several suspects: the likeliest of them in order, now and at first sight.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) ranking: Vec<ChangeRef>,
+    pub(crate) ranking: Vec<RankedChange>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) first_ranking: Vec<ChangeRef>,
+    pub(crate) first_ranking: Vec<RankedChange>,
+}
+
+/// One of a build's several suspects, with the probability that it caused the failure.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct RankedChange {
+    #[serde(flatten)]
+    pub change: ChangeRef,
+    #[serde(default)]
+    pub probability: Option<Probability>,
 }
 
 impl Judgement {
@@ -145,7 +152,7 @@ impl Judgement {
     /// What stands for the judgement of a failure that the engine has not seen yet.
     pub fn pending() -> Self {
         let text = "This failure is not judged yet.";
-        Self::for_any_change(Verdicts::undecided("pending", text))
+        Self::for_any_change(Verdicts::unchanged(undecided("pending", text)))
     }
 
     /// Did the change that goes by any of `names`, and that masters saw at `places`, cause the failure?
@@ -161,17 +168,21 @@ impl Judgement {
         };
         let named = names.iter().find_map(covering);
         match named.or_else(|| places.iter().find_map(holding)) {
-            Some(verdicts) => Verdicts {
-                rank: rank(&self.ranking, names, &verdicts.current),
-                first_rank: rank(&self.first_ranking, names, verdicts.first()),
-                ..verdicts.alone()
-            },
+            Some(verdicts) => {
+                let (current, rank) = as_ranked(&verdicts.current, &self.ranking, names);
+                let (first, first_rank) = as_ranked(verdicts.first(), &self.first_ranking, names);
+                Verdicts {
+                    rank,
+                    first_rank,
+                    ..Verdicts::new(first, current, verdicts.changed_at)
+                }
+            }
             // What clears every change clears this one too.
             None if self.overall().label().clears() => self.overall(),
-            None => Verdicts::undecided(
-                "unweighed",
-                "This change is not among those that the failure was weighed against.",
-            ),
+            None => {
+                let text = "This change is not among those that the failure was weighed against.";
+                Verdicts::unchanged(undecided("unweighed", text).with_odds(EVEN, EVEN))
+            }
         }
     }
 
@@ -197,10 +208,21 @@ impl Judgement {
             .flat_map(|each| &each.changes)
     }
 
-    /// The gravest label at first sight.
-    pub fn first_label(&self) -> Label {
-        let labels = self.by_change.iter().map(|each| each.first().label);
-        labels.min().expect("a judgement is never empty")
+    /// The gravest verdict at first sight.
+    pub fn first(&self) -> &Verdict {
+        let verdicts = self.by_change.iter().map(|each| each.first());
+        verdicts
+            .min_by_key(|it| it.gravity())
+            .expect("a judgement is never empty")
+    }
+
+    /// The change that was blamed by name at first sight.
+    pub(crate) fn first_culprit(&self) -> Option<&ChangeRef> {
+        let blamed = self
+            .by_change
+            .iter()
+            .find(|it| it.first().label == Label::Real);
+        blamed?.changes.first()
     }
 
     /// When the gravest of the labels that have changed did so.
@@ -209,10 +231,29 @@ impl Judgement {
     }
 }
 
-/// Those that are too far down to be listed share the place after the last.
-fn rank(ranking: &[ChangeRef], names: &[ChangeRef], verdict: &Verdict) -> Option<usize> {
+fn undecided(kind: &str, text: &str) -> Verdict {
+    Verdict::because(Reason::new(kind, Label::Unknown, text), Confidence::Low)
+}
+
+/// Gives the verdict that several suspects share the probability of one of them, and gives that suspect's rank.
+///
+/// The suspects that are too far down to be listed share the place after the last, and its probability.
+fn as_ranked(
+    shared: &Arc<Verdict>,
+    ranking: &[RankedChange],
+    names: &[ChangeRef],
+) -> (Arc<Verdict>, Option<usize>) {
+    if ranking.is_empty() {
+        return (Arc::clone(shared), None);
+    }
     let place = ranking
         .iter()
-        .position(|it| names.iter().any(|name| it.is(name)));
-    (!ranking.is_empty() && !verdict.label.clears()).then(|| place.unwrap_or(ranking.len()) + 1)
+        .position(|it| names.iter().any(|name| it.change.is(name)));
+    let listed = ranking.get(place.unwrap_or(RANKED_SUSPECTS - 1));
+    let verdict = Verdict {
+        probability: listed.map_or(Some(Probability::ZERO), |it| it.probability),
+        ..Verdict::clone(shared)
+    };
+    let rank = (!verdict.label.clears()).then(|| place.unwrap_or(ranking.len()) + 1);
+    (Arc::new(verdict), rank)
 }

@@ -1,24 +1,21 @@
-//! A failure's verdicts at first sight and now, and when one became the other.
+//! A failure's verdicts at first sight and now, and when the first became the second.
 
-use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeMap, BTreeSet};
-use std::rc::Rc;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use botwatch_domain::{Confidence, FailureId, Label};
+use botwatch_domain::{FailureId, Label};
 use rustc_hash::FxHashSet;
 
-use crate::blame::{Blame, Standing, continued};
+use crate::assessment::Assessed;
+use crate::blame::{Blame, Role};
 use crate::cause::{Cause, FailedIx};
 use crate::code::Place;
-use crate::evidence::Evidence;
 use crate::history::{ChangeIx, Failure};
 use crate::judgement::{Judgement, Verdicts};
 use crate::ruling::Ruling;
-use crate::snapshot::Snapshot;
-use crate::streak::{COUNTED, FLAKY_RUN, Streak};
-use crate::symptom::Sign;
+use crate::streak::{COUNTED, Streak};
 use crate::time::Time;
-use crate::verdict::Verdict;
+use crate::turning_points::turning_points;
 
 /// Of the changes that share a verdict, a judgement names at most this many.
 const NAMED: usize = 30;
@@ -27,40 +24,72 @@ const NAMED: usize = 30;
 #[derive(Debug)]
 pub struct JudgedFailures {
     pub ids: Vec<FailureId>,
-    pub judgement: Judgement,
+    pub judgement: Arc<Judgement>,
+    /// They began in this build.
+    pub is_new: bool,
 }
 
-pub struct Judging<'a> {
+pub struct Judging<'n, 'a> {
     cause: &'a Cause<'a>,
-    now: &'a Snapshot<'a>,
-    /// The times at which a verdict may have changed, in order.
-    events: OnceCell<Vec<Time>>,
-    before_rulings: RefCell<BTreeMap<Time, Rc<Snapshot<'a>>>>,
+    now: &'n Assessed<'a>,
+    pub turning_points: Vec<Time>,
 }
 
-impl<'a> Judging<'a> {
-    pub fn new(now: &'a Snapshot<'a>) -> Self {
+impl<'n, 'a> Judging<'n, 'a> {
+    pub fn new(now: &'n Assessed<'a>) -> Self {
         Self {
-            cause: now.cause,
+            cause: now.snapshot().cause,
             now,
-            events: OnceCell::new(),
-            before_rulings: RefCell::default(),
+            turning_points: turning_points(now),
         }
     }
 
-    /// The judgements of a build's failures, which differ only in what people ruled.
-    pub fn build(&self, failed: FailedIx) -> Vec<JudgedFailures> {
-        let mut by_ruling = BTreeMap::new();
-        for failure in &self.cause.failed[failed].failures {
-            let ruling = self.cause.ruling(failed, failure, self.now.time);
-            let judge = || JudgedFailures {
-                ids: Vec::new(),
-                judgement: self.failure(failed, failure),
-            };
-            let alike = by_ruling.entry(ruling.map(std::ptr::from_ref));
-            alike.or_insert_with(judge).ids.push(failure.id);
-        }
-        by_ruling.into_values().collect()
+    /// The judgements of each of a streak's builds. One build's failures differ only in what people ruled.
+    ///
+    /// Past the builds that are counted, one more failure tells nothing new. Such builds share the judgement of
+    /// the build before, for as long as their rulings are the same and the label does not change.
+    pub fn streak(&self, streak: &Streak) -> Vec<Vec<JudgedFailures>> {
+        let mut shared = BTreeMap::<_, (Time, Arc<Judgement>)>::new();
+        let build = |(nth, &failed): (usize, &FailedIx)| {
+            let first_sight = self.first_sight(failed);
+            let mut by_rulings = BTreeMap::new();
+            for failure in &self.cause.failed[failed].failures {
+                let ruling_at = |time| {
+                    self.cause
+                        .ruling(failed, failure, time)
+                        .map(std::ptr::from_ref)
+                };
+                let rulings = [first_sight, self.now.time].map(ruling_at);
+                let judge = || {
+                    let still_holds = |(judged_at, judgement): &&(Time, Arc<Judgement>)| {
+                        *judged_at <= first_sight
+                            && judgement.changed_at().is_none_or(|it| it > first_sight)
+                    };
+                    let judgement = match shared.get(&rulings).filter(still_holds) {
+                        Some((_, judgement)) => Arc::clone(judgement),
+                        None => {
+                            let judgement = Arc::new(self.failure(failed, failure));
+                            if nth + 1 >= COUNTED {
+                                shared.insert(rulings, (first_sight, Arc::clone(&judgement)));
+                            }
+                            judgement
+                        }
+                    };
+                    JudgedFailures {
+                        ids: Vec::new(),
+                        judgement,
+                        is_new: nth == 0,
+                    }
+                };
+                by_rulings
+                    .entry(rulings)
+                    .or_insert_with(judge)
+                    .ids
+                    .push(failure.id);
+            }
+            Vec::from_iter(by_rulings.into_values())
+        };
+        streak.failed.iter().enumerate().map(build).collect()
     }
 
     fn first_sight(&self, failed: FailedIx) -> Time {
@@ -70,22 +99,13 @@ impl<'a> Judging<'a> {
 
     fn failure(&self, failed: FailedIx, failure: &Failure) -> Judgement {
         let now = Blame::new(self.now, failed, failure);
-        let first_sight = self.first_sight(failed);
-        if let Some(first) = self.deep_in(now.streak, failed, failure, first_sight) {
-            let recovered = now.streak.good_after().and_then(|good| good.finished);
-            let changed_at = now.ruling.map(|ruling| ruling.made).or(recovered);
-            return Judgement::for_any_change(Verdicts::new(first, now.on(None), changed_at));
-        }
-
-        let snapshot = self.now.earlier(failed, first_sight);
-        let then = Blame::new(&snapshot, failed, failure);
+        let snapshot = self.now.earlier(failed, self.first_sight(failed));
+        let assessed = Assessed::new(&snapshot);
+        let then = Blame::new(&assessed, failed, failure);
         let changes = union(then.candidates(), now.candidates());
-        let standings = then
-            .standings(&changes)
-            .into_iter()
-            .zip(now.standings(&changes));
-        let verdicts = |standings: Option<(Standing, Standing)>, change| {
-            let (first, current) = standings.unzip();
+        let roles = then.roles(&changes).into_iter().zip(now.roles(&changes));
+        let verdicts = |roles: Option<(Role, Role)>, change| {
+            let (first, current) = roles.unzip();
             let (first, current) = (then.on(first), now.on(current));
             let changed_at = (first.label != current.label)
                 .then(|| self.changed_at(failed, failure, change, now.ruling, current.label));
@@ -94,9 +114,9 @@ impl<'a> Judging<'a> {
 
         // For each change, which of `by_change` it has.
         let (mut by_change, mut known, mut cases) = (Vec::new(), BTreeMap::new(), Vec::new());
-        for (standings, &change) in standings.zip(&changes) {
-            cases.push(*known.entry(standings).or_insert_with(|| {
-                let new = verdicts(Some(standings), Some(change));
+        for (roles, &change) in roles.zip(&changes) {
+            cases.push(*known.entry(roles).or_insert_with(|| {
+                let new = verdicts(Some(roles), Some(change));
                 let is_same =
                     |it: &Verdicts| (&it.current, it.first()) == (&new.current, new.first());
                 by_change.iter().position(is_same).unwrap_or_else(|| {
@@ -142,42 +162,8 @@ impl<'a> Judging<'a> {
         verdicts.changes.sort();
     }
 
-    /// The first verdict on a build whose builder had long been failing this way. It is plain
-    /// without a snapshot, and a snapshot for each build of a long streak would cost its square.
-    fn deep_in(
-        &self,
-        streak: &Streak,
-        failed: FailedIx,
-        failure: &Failure,
-        time: Time,
-    ) -> Option<Verdict> {
-        let earlier = |&failed: &FailedIx| self.cause.before(failed, time).failed();
-        let previous = earlier(&failed)?;
-        std::iter::successors(Some(previous), earlier).nth(FLAKY_RUN - 1)?;
-        let ruling = self.cause.ruling(failed, failure, time);
-        let is_counted = streak
-            .failed
-            .get(COUNTED)
-            .is_none_or(|&last| failed <= last);
-        match failure.symptom.sign.filter(|_| ruling.is_none()) {
-            Some(Sign::Machine | Sign::OutOfMemory) if is_counted => None,
-            Some(sign @ Sign::Machine) => {
-                let reason = Evidence::Sign(sign, streak).reason(Label::Infra, self.cause.history);
-                Some(Verdict::because(reason, Confidence::High))
-            }
-            _ => Some(continued(self.cause, previous, ruling)),
-        }
-    }
-
-    /// What was known just before a ruling. All the failures that it covers share this.
-    fn before(&self, made: Time) -> Rc<Snapshot<'a>> {
-        let snapshot = || Rc::new(Snapshot::new(self.cause, made - 1));
-        let mut known = self.before_rulings.borrow_mut();
-        Rc::clone(known.entry(made).or_insert_with(snapshot))
-    }
-
-    /// Finds an event at which the label became `label`. That is the ruling, if there is one and it
-    /// changed the label. Most others come soon, so the search starts at first sight and doubles its stride.
+    /// Finds a time at which the label became `label`. That is when the ruling was made, if there is one and it
+    /// changed the label. Most other changes come soon, so the search starts at first sight and doubles its stride.
     fn changed_at(
         &self,
         failed: FailedIx,
@@ -187,25 +173,28 @@ impl<'a> Judging<'a> {
         label: Label,
     ) -> Option<Time> {
         let is_later = |time| time > self.first_sight(failed);
-        let is_other_in = |snapshot: &Snapshot| {
-            let blame = Blame::new(snapshot, failed, failure);
-            blame.on(blame.standings(change.as_slice()).pop()).label != label
+        let had_other_label = |&time: &Time| {
+            let snapshot = self.now.earlier(failed, time);
+            let assessed = Assessed::new(&snapshot);
+            let blame = Blame::new(&assessed, failed, failure);
+            blame.on(blame.roles(change.as_slice()).pop()).label != label
         };
         if let Some(&Ruling { made, .. }) = ruling
             && is_later(made)
-            && is_other_in(&self.before(made))
+            && had_other_label(&(made - 1))
         {
             return Some(made);
         }
-        let events = self.events.get_or_init(|| events(self.now));
-        let events = &events[events.partition_point(|&time| !is_later(time))..];
-        let is_other = |&time: &Time| is_other_in(&self.now.earlier(failed, time));
+        let times =
+            &self.turning_points[self.turning_points.partition_point(|&time| !is_later(time))..];
+        // The label is known to be the current one by the last time.
+        let (last, times) = times.split_last()?;
         let (mut from, mut to) = (0, 0);
-        while to < events.len() && is_other(&events[to]) {
+        while to < times.len() && had_other_label(&times[to]) {
             (from, to) = (to + 1, 2 * to + 1);
         }
-        let found = from + events[from..to.min(events.len())].partition_point(is_other);
-        events.get(found).or(events.last()).copied()
+        let found = from + times[from..to.min(times.len())].partition_point(had_other_label);
+        Some(*times.get(found).unwrap_or(last))
     }
 }
 
@@ -218,34 +207,4 @@ fn union(a: &[ChangeIx], b: &[ChangeIx]) -> Vec<ChangeIx> {
     let known = FxHashSet::from_iter(long);
     let others = short.iter().filter(|it| !known.contains(it));
     others.chain(long).copied().collect()
-}
-
-/// The times at which a verdict on the cause may have changed.
-fn events(snapshot: &Snapshot) -> Vec<Time> {
-    let history = snapshot.cause.history;
-    let episodes = || snapshot.episodes.iter();
-    let failures = snapshot
-        .cause
-        .failed
-        .iter()
-        .map(|failed| failed.build.finished);
-    let recoveries = episodes()
-        .flat_map(|episode| &episode.streaks)
-        .map(|streak| streak.ended_by()?.finished);
-    let remedies = episodes()
-        .flat_map(|episode| &episode.suspects)
-        .flat_map(|suspect| &history.changes[suspect.change].remedies)
-        .map(|remedy| remedy.landed_at);
-    let rulings = history.rulings.iter().map(|ruling| Some(ruling.made));
-    let retries = snapshot.cause.retries.iter().map(|it| Some(it.finished));
-    let events = failures
-        .chain(retries)
-        .chain(recoveries)
-        .chain(remedies)
-        .chain(rulings);
-    let known: BTreeSet<_> = events
-        .flatten()
-        .filter(|&time| time <= snapshot.time)
-        .collect();
-    known.into_iter().collect()
 }

@@ -1,55 +1,65 @@
 //! Decides whether a change caused a build failure, with evidence.
 //!
-//! The engine is pure. [`judge`] takes a [`History`], the [`Failure`]s of one cause and a time. It
-//! gives the cause's incidents, and a [`Judgement`] for each failure. Its steps run one way, and
-//! each module uses only those above it:
+//! The engine is pure. [`judge`] takes a [`History`] and the [`Sightings`] of one cause. It gives the cause's
+//! incidents, and a [`Judgement`] for each failure. A verdict answers two questions, each with a probability:
+//! is something broken, and if so, which suspect did it? These are the steps, in order:
 //!
-//! | Module | Works out |
+//! | Modules | Work out |
 //! |---|---|
-//! | `touch` | How near a change's files come to a failure |
-//! | `index` | Lookups in the changes, which all causes share |
+//! | `paths`, `words`, `touch`, `index`, `nearness` | How near a change's files come to a failure |
 //! | `cause` | The builds that show the cause, and what their builders did before and after each |
-//! | `nearness` | Which changes bear on each of those builds |
-//! | `streak` | On each builder, the builds in a row that show it |
-//! | `shortlist` | Which changes of a long range are worth a close look |
-//! | `suspect` | What is known against each change that could have started them |
-//! | `episode` | The streaks that one change could have started |
-//! | `chance` | How often the cause shows whatever the change, and so what coincidence can explain |
-//! | `evidence` | The facts about each episode, and the sentence for each |
-//! | `weigh` | The label that the facts come to |
-//! | `snapshot` | All of the above, as it was known at one time |
-//! | `learn` | What became of a failure that was the first of its cause |
-//! | `likeness` | Which suspects' words are most like the failure's |
-//! | `blame` | What an episode's label means for each change in a build |
+//! | `streak`, `repeats` | On each builder, the builds in a row that show the cause |
+//! | `grouping` | Which streaks began with one event |
+//! | `likeness`, `shortlist`, `suspect` | What is known against each change that could have started them |
+//! | `ending` | How they ended |
+//! | `episode`, `snapshot` | All of the above, as it was known at one time |
+//! | `record`, `earlier_break` | What the cause's other episodes say about an episode |
+//! | `machine` | Whether a machine is plainly at fault |
+//! | `evidence` | The first question: is something broken? |
+//! | `lineup` | The second question: which suspect did it, or did none? |
+//! | `assessment` | An episode's probabilities, label and reasons |
+//! | `blame` | What that means for each change in a build |
 //! | `incident` | The episodes that people would call one incident |
-//! | `judging` | A failure's verdicts at first sight and now |
-//! | `abridge` | Which builds of a long streak need not be loaded again |
-//! | `judge` | Which failures are to be judged, and their incidents |
+//! | `turning_points`, `judging` | A failure's verdicts at first sight and now |
 //!
-//! `history`, `symptom`, `lesson` and `ruling` have what the engine is told, and `verdict` and `judgement` what
-//! it says. `report` judges people's crash reports, which are in no build.
+//! `model` has every weight and threshold. `history`, `symptom`, `lesson` and `ruling` have what the engine is
+//! told, and `verdict` and `judgement` what it says. `report` judges people's crash reports, which are in no build.
+//!
+//! `fate` says what later builds showed. A lab's lessons rest on fates, and so do the weights (`example`,
+//! `fit`) and the engine's score (`trial`, `backtest`).
 //!
 //! Every step sees only what was known at the time asked about. So a first verdict depends neither
 //! on the order in which things arrived nor on anything that came later.
 
-mod abridge;
+mod assessment;
+mod backtest;
 mod blame;
 mod cause;
-mod chance;
 mod code;
+mod earlier_break;
+mod ending;
 mod episode;
 mod evidence;
+mod example;
+mod fate;
+mod fit;
+mod grouping;
 mod history;
 mod incident;
 mod index;
 mod judge;
 mod judgement;
 mod judging;
-mod learn;
 mod lesson;
 mod likeness;
+mod lineup;
+mod machine;
+mod model;
 mod nearness;
+mod paths;
 mod rate;
+mod record;
+mod repeats;
 mod report;
 mod ruling;
 mod shortlist;
@@ -59,27 +69,35 @@ mod suspect;
 mod symptom;
 mod time;
 mod touch;
+mod trial;
+mod turning_points;
 mod verdict;
-mod weigh;
 mod words;
 
-pub use abridge::Abridgement;
+pub use backtest::{Answers, Backtest, Band, Method};
 pub use cause::REACH;
 pub use code::{Code, Place};
-pub use evidence::MANY_FAILURES;
+pub use earlier_break::FRESH;
+pub use episode::MANY_FAILURES;
+pub use example::{Example, Question, examples};
+pub use fate::Fate;
+pub use fit::{Fit, Lab, Provenance, fit};
 pub use history::*;
 pub use incident::{Incident, IncidentStreak, NamedSuspect};
-pub use judge::{Earlier, Judged, JudgedIncident, judge, judge_builds};
+pub use judge::{Judged, JudgedIncident, JudgedRepeats, judge, judge_builds, learn};
 pub use judgement::{Judgement, Verdicts};
 pub use judging::JudgedFailures;
-pub use lesson::{LEARN_FROM, LESSONS, Lesson, Settled};
+pub use lesson::{Changed, LEARNT_AFTER, LESSONS, LabOdds, Lesson, Lessons, Tally};
+pub use model::{BLAME, CLEAR, Factor, Weights};
 pub use rate::rate_interval;
+pub use repeats::Repeats;
 pub use report::{Report, Standpoint, judge_report};
 pub use ruling::Ruling;
 pub use snapshot::NEEDED;
 pub use symptom::{Sign, Symptom, TestPath};
 pub use time::*;
+pub use trial::Trial;
 pub use verdict::{Reason, Source, Verdict};
 
 /// Grows whenever stored verdicts should be made again.
-pub const RULES_VERSION: u32 = 4;
+pub const RULES_VERSION: u32 = 5;

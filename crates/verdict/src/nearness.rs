@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 use crate::cause::{Cause, FailedIx};
 use crate::history::{Build, ChangeIx};
 use crate::index::{Between, Changes};
+use crate::paths::same_file;
 use crate::time::Time;
-use crate::touch::{Failing, Touch, same_file};
+use crate::touch::{Failing, Touch};
 use crate::words::file_name;
 
 /// Most builds of an incident fail in just the same tests, so what follows from those is kept once.

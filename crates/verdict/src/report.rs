@@ -3,9 +3,10 @@
 use botwatch_domain::{CauseId, Confidence, Label, MessageKey, PrNumber, SignatureId};
 
 use crate::judgement::{Judgement, Verdicts};
+use crate::model::BLAME;
 use crate::ruling::{Ruling, Target};
 use crate::time::Time;
-use crate::verdict::{HISTORY, Reason, Source, Verdict};
+use crate::verdict::{EVEN, HISTORY, Reason, Source, Verdict};
 
 /// A crash that a person reported, on a pull request or elsewhere.
 pub struct Report<'a> {
@@ -34,10 +35,10 @@ pub enum Standpoint {
 pub fn judge_report(report: &Report, rulings: &[Ruling]) -> Judgement {
     let author = report.author.unwrap_or("Someone");
     let say = |kind, label, confidence, text: String| {
-        Verdict::because(
-            Reason::new(kind, label, text).citing([Source::Report(report.key.0)]),
-            confidence,
-        )
+        let reason = Reason::new(kind, label, text).citing([Source::Report(report.key.0)]);
+        // No build weighs a person's word, so it counts as just enough to name a change.
+        let probability = if label == Label::Real { BLAME } else { EVEN };
+        Verdict::because(reason, confidence).with_odds(probability, probability)
     };
     let history = |text| say(HISTORY, Label::Unknown, Confidence::Low, text);
     let first = match (report.pr, report.standpoint) {

@@ -3,7 +3,7 @@
 use botwatch_domain::{BuildId, ChangeRef, Confidence, Label, SignatureId};
 
 use crate::time::Time;
-use crate::verdict::{RULING, Reason, Source, Verdict};
+use crate::verdict::{EVEN, RULING, Reason, Source, Verdict};
 
 #[derive(Clone, Debug)]
 pub struct Ruling {
@@ -57,6 +57,10 @@ impl Ruling {
         let text = format!("{author} ruled this {}: {}", self.label, self.note);
         let reason = Reason::new(RULING, self.label, text);
         let link = self.link.clone().map(Source::Url);
-        Verdict::because(reason.citing(link), Confidence::High)
+        let (caused, broken) = match self.label {
+            Label::Unknown => (EVEN, EVEN),
+            label => ((label == Label::Real).into(), label.is_break().into()),
+        };
+        Verdict::because(reason.citing(link), Confidence::High).with_odds(caused, broken)
     }
 }

@@ -2,18 +2,20 @@
 
 use crate::cause::{Cause, FailedIx, Neighbour};
 use crate::code::Code;
-use crate::history::{Build, BuilderIx, ChangeIx};
+use crate::history::{Build, BuilderIx, ChangeIx, Remedy};
 use crate::index::Changes;
-use crate::time::{LOOK_BACK, Time};
+use crate::time::{DAY, Time};
 
-/// A flake can fail this many times running. After that a builder is simply red.
-pub const FLAKY_RUN: usize = 3;
+/// Most flakes have passed again before they fail this many builds in a row.
+pub const LASTING: usize = 3;
 /// No fact about a streak counts more of its builds than this, so the rest need not be looked at.
-pub const COUNTED: usize = 30;
+pub const COUNTED: usize = 12;
 /// One pass does not end a streak that has this many builds already.
 const LONG: usize = 5;
-/// Nor does it end a cause's first streak, if there are this many builds on both sides together.
+/// Nor does one pass end a shorter streak, if there are this many builds on both sides together.
 const LONG_IN_ALL: usize = 7;
+/// A builder that had a short streak this recently is flaking, and its passes are not luck.
+const FLAKING: Time = 7 * DAY;
 
 pub struct Streak<'a> {
     pub builder: BuilderIx,
@@ -25,8 +27,8 @@ pub struct Streak<'a> {
     pub after: Neighbour<'a>,
     /// Where passes are not known: a later build by which the builder must have been green again.
     pub green_by: Option<&'a Build>,
-    /// Single builds among its first that were free of the cause.
-    pub lucky: Vec<&'a Build>,
+    /// A single build among its first was free of the cause.
+    pub has_lucky_pass: bool,
     /// The changes that could have started it. `None` if they are not known.
     pub range: Option<Changes>,
     /// The oldest and newest code seen failing.
@@ -47,7 +49,7 @@ impl<'a> Streak<'a> {
             good_before,
             after: Neighbour::Unobserved,
             green_by: None,
-            lucky: Vec::new(),
+            has_lucky_pass: false,
             range: range.or(build.blamed.map(|change| [change].into())),
             bad_from: code,
             bad_until: code,
@@ -58,14 +60,34 @@ impl<'a> Streak<'a> {
         self.failed[0]
     }
 
-    /// How many builds it has, or one more than are counted.
+    /// How many builds it has, up to [`COUNTED`].
     pub fn length(&self) -> usize {
-        self.failed.len().min(COUNTED + 1)
+        self.failed.len().min(COUNTED)
     }
 
-    /// Whether it is longer than a flake's usually are.
-    pub fn is_long(&self) -> bool {
-        self.failed.len() > FLAKY_RUN
+    /// Whether its builder had passed on the very code that it then failed on.
+    pub fn is_on_unchanged_code(&self) -> bool {
+        self.range.as_ref().is_some_and(|range| range.is_empty())
+    }
+
+    /// A commit to another project is no suspect, unless the failure stopped exactly at its revert or fix.
+    fn admit_remedied(&mut self, cause: &Cause, time: Time) -> Option<()> {
+        let (history, range) = (cause.history, self.range.as_ref()?);
+        let stopped_at = history.code(self.good_after()?);
+        let all = history.between(self.good_before?, self.first)?.all;
+        let is_remedied = |change: ChangeIx| {
+            let mut remedies = history.changes[change]
+                .remedies
+                .iter()
+                .filter_map(Remedy::code);
+            remedies.any(|code| code.time <= time && self.bad_until < code && code <= stopped_at)
+        };
+        (all.len() > range.len() && all.iter().any(|&it| is_remedied(it))).then_some(())?;
+        let mut known = range.iter().peekable();
+        let is_suspect =
+            |change: &&ChangeIx| known.next_if_eq(change).is_some() || is_remedied(**change);
+        self.range = Some(all.iter().filter(is_suspect).copied().collect());
+        Some(())
     }
 
     /// Its range, or nothing if that is not known.
@@ -113,7 +135,11 @@ pub fn streaks<'a>(cause: &Cause<'a>, failed: &[FailedIx], time: Time) -> Vec<St
             streak.green_by = cause.next_reported(last, time);
         }
     }
-    join_across_lucky_passes(cause, streaks, time)
+    let mut streaks = join_across_lucky_passes(cause, streaks, time);
+    for streak in &mut streaks {
+        streak.admit_remedied(cause, time);
+    }
+    streaks
 }
 
 /// A test that nearly always fails will sometimes pass. That is no fix, and makes no new culprit.
@@ -131,20 +157,20 @@ fn join_across_lucky_passes<'a>(
                 continue;
             }
         };
-        let is_first = known.last().is_none_or(|other| {
-            other.builder != earlier.builder
-                || other.last.started < earlier.first.started - LOOK_BACK
+        let is_flaking = known.last().is_some_and(|other| {
+            other.builder == earlier.builder
+                && other.failed.len() < LONG
+                && other.last.started >= earlier.first.started - FLAKING
         });
-        let is_steady = earlier.failed.len() >= LONG
-            || is_first && earlier.failed.len() + later.failed.len() >= LONG_IN_ALL;
+        let is_long = earlier.failed.len() >= LONG
+            || earlier.failed.len() + later.failed.len() >= LONG_IN_ALL;
+        let is_steady = is_long && !is_flaking || earlier.failed.len() >= COUNTED;
         let pass = earlier
             .good_after()
             .filter(|pass| later.good_before.is_some_and(|it| it.id == pass.id));
         match pass.filter(|_| is_steady && !is_broken_anew(cause, earlier, &later, time)) {
-            Some(pass) => {
-                earlier
-                    .lucky
-                    .extend((earlier.failed.len() <= COUNTED).then_some(pass));
+            Some(_) => {
+                earlier.has_lucky_pass |= earlier.failed.len() < COUNTED;
                 earlier.failed.extend(later.failed);
                 (earlier.last, earlier.bad_until) = (later.last, later.bad_until);
                 (earlier.after, earlier.green_by) = (later.after, later.green_by);

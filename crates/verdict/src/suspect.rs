@@ -1,19 +1,15 @@
 //! What is known against each change that could have started some streaks.
 
-use std::cmp::Reverse;
-
-use rustc_hash::FxHashSet;
-
 use crate::cause::Cause;
-use crate::history::{Build, Change, ChangeIx, Remedy};
-use crate::index::Changes;
+use crate::history::{BuilderIx, Change, ChangeIx, Remedy};
+use crate::index::{Changes, intersection};
 use crate::shortlist::shortlist;
 use crate::streak::Streak;
 use crate::time::{DAY, Time};
 use crate::touch::Touch;
 
-/// Among more changes than this, one that is merely near the failure may well be so by chance.
-const FEW: usize = 6;
+/// Among more commits than this, some commit may well bear on a failure, or share a file with a suspect, by chance.
+pub const FEW: usize = 6;
 
 /// A later revert is likely to be for some other reason.
 const REMEDY_WITHIN: Time = 7 * DAY;
@@ -24,58 +20,36 @@ pub struct Suspect<'a> {
     /// A commit that reverts or fixes the change by name, if the failure may have ended there.
     pub remedy: Option<Remedy>,
     /// That commit changes a file that the failure names.
-    remedy_fits: bool,
+    pub remedy_fits: bool,
     pub vain_revert: Option<VainRevert<'a>>,
     /// A change that it relands, which was a suspect in an earlier episode.
     pub relands: Option<ChangeIx>,
     /// A commit with which the failure stopped, and which repairs this change without naming it.
     pub follow_up: Option<ChangeIx>,
     /// It is itself an attempt to repair another suspect, which is why it is near the failure.
-    is_an_attempt: bool,
+    pub is_an_attempt: bool,
 }
 
 /// A revert of a suspect, after which the failure went on.
 #[derive(Clone, Copy)]
 pub struct VainRevert<'a> {
     pub revert: &'a Remedy,
-    /// Which of the streaks went on, and its first build with the revert.
-    pub streak: usize,
-    pub build: &'a Build,
+    /// A builder that still failed with the revert.
+    pub builder: BuilderIx,
 }
 
-impl Suspect<'_> {
-    /// The facts that can single out one change of any batch. An earlier one counts for more.
-    pub fn strong_marks(&self) -> [bool; 6] {
-        [
-            self.vain_revert.is_none(),
-            self.remedy_fits,
-            self.remedy.is_some(),
-            self.relands.is_some(),
-            matches!(self.touch, Touch::File(_)) && !self.is_an_attempt,
-            self.follow_up.is_some(),
-        ]
-    }
-
-    pub fn marks(&self) -> ([bool; 6], bool) {
-        (
-            self.strong_marks(),
-            matches!(self.touch, Touch::Component(_)),
-        )
-    }
-}
-
-/// The changes of `range` that could have started `streaks`, those with the strongest marks first.
+/// The changes of `range` that could have started `streaks`, oldest first.
 ///
 /// `suspected_before` has the suspects of earlier episodes, latest first.
 pub fn investigate<'a>(
     cause: &Cause<'a>,
     streaks: &[Streak],
-    (range, cures): (&Changes, Option<&[ChangeIx]>),
+    (range, cures): (&Changes, &[ChangeIx]),
     suspected_before: impl Iterator<Item = ChangeIx> + Clone,
     time: Time,
 ) -> Vec<Suspect<'a>> {
     let all = &cause.history.changes;
-    let inquiry = Inquiry::new(cause, streaks, cures.unwrap_or_default(), time);
+    let inquiry = Inquiry::new(cause, streaks, cures, time);
     let original = |change: &Change| {
         let mut originals = suspected_before.clone();
         (change.relands.as_ref())
@@ -110,23 +84,7 @@ pub fn investigate<'a>(
                 && touched_earlier.any(|&other| attempts_to_repair(change, &all[other])),
         }
     };
-    let mut suspects: Vec<_> = changes.iter().map(suspect).collect();
-    suspects.sort_by_key(|suspect| Reverse(suspect.marks()));
-    suspects
-}
-
-/// The one of some suspects to blame, if anything is really broken.
-pub fn single_out<'s, 'a>(suspects: &'s [Suspect<'a>]) -> Option<&'s Suspect<'a>> {
-    let left = suspects.partition_point(|suspect| suspect.vain_revert.is_none());
-    match &suspects[..left] {
-        [] => None,
-        [only] => Some(only),
-        [first, second, ..] => {
-            let is_merely_near = first.strong_marks() == second.strong_marks();
-            let may_be_chance = is_merely_near && left > FEW;
-            (first.marks() > second.marks() && !may_be_chance).then_some(first)
-        }
-    }
+    changes.iter().map(suspect).collect()
 }
 
 /// The changes that could have ended the failure on every builder that has recovered.
@@ -134,21 +92,6 @@ pub fn cures(cause: &Cause, streaks: &[Streak]) -> Option<Changes> {
     let range = |it: &Streak| cause.changes_between(it.last, it.good_after()?, it.opening());
     let ranges = streaks.iter().filter_map(range);
     ranges.reduce(|shared, range| intersection(&shared, &range).unwrap_or_default())
-}
-
-/// `None` if it is empty.
-pub fn intersection(a: &Changes, b: &Changes) -> Option<Changes> {
-    let shared =
-        |is_in_b: &dyn Fn(&ChangeIx) -> bool| match a.iter().filter(|it| is_in_b(it)).count() {
-            0 => None,
-            count if count == a.len() => Some(a.clone()),
-            _ => Some(a.iter().copied().filter(is_in_b).collect()),
-        };
-    if a.len().min(b.len()) <= FEW {
-        return shared(&|change| b.contains(change));
-    }
-    let in_b = FxHashSet::from_iter(b.iter());
-    shared(&|change| in_b.contains(change))
 }
 
 fn attempts_to_repair(later: &Change, earlier: &Change) -> bool {
@@ -161,7 +104,7 @@ struct Inquiry<'s, 'a> {
     cause: &'s Cause<'a>,
     streaks: &'s [Streak<'s>],
     cures: &'s [ChangeIx],
-    /// Those of the cures that change a file that the failure names, or say that they repair something.
+    /// The cures that say that they repair something, or change a file that the failure names.
     repairs: Vec<ChangeIx>,
     time: Time,
 }
@@ -261,7 +204,7 @@ impl<'s, 'a> Inquiry<'s, 'a> {
                     .good_after()
                     .is_some_and(|good| history.code(good) >= code)
         };
-        let went_on = |(nth, streak): (usize, &Streak)| {
+        let went_on = |streak: &Streak| {
             let last = streak.last.head.filter(|_| streak.bad_until >= code)?;
             let since = streak.good_before.unwrap_or(streak.first).head;
             let is_relanded = history.relands().any(|(place, commit)| {
@@ -269,36 +212,31 @@ impl<'s, 'a> Inquiry<'s, 'a> {
                     && streak.last.codebases.contains(&commit.branch)
                     && self.change(commit.change).is_reland_of(suspect)
             });
-            let mut builds = streak.failed.iter().map(|&it| self.cause.failed[it].build);
-            let build = builds
-                .find(|it| history.code(it) >= code)
-                .filter(|_| !is_relanded)?;
-            Some(VainRevert {
-                revert,
-                streak: nth,
-                build,
-            })
+            let builder = streak.builder;
+            (!is_relanded).then_some(VainRevert { revert, builder })
         };
-        let vain = self.streaks.iter().enumerate().find_map(went_on);
+        let vain = self.streaks.iter().find_map(went_on);
         vain.filter(|_| !self.streaks.iter().any(stopped_there))
     }
 
-    /// People land several changes to the same files in a row. After a single failure, which may be a
-    /// flake, a commit counts as a repair only if it is the suspect's author's and looks like one.
+    /// A commit with which the failure stopped, and which looks like a repair of a suspect.
+    ///
+    /// A file that everyone edits links no two commits. People also land several changes to the same files in
+    /// a row. So after a single failure, which may be a flake, a shared file alone does not make a repair.
     fn follow_up(&self, suspect: &Change) -> Option<ChangeIx> {
-        let mut repairs = self.repairs.iter().copied();
-        let own_repair = repairs.find(|&it| self.change(it).has_author_of(suspect));
+        let is_own_repair = |&cure: &ChangeIx| {
+            let change = self.change(cure);
+            let has_rare_file =
+                || matches!(self.touch(cure), Touch::File(file) if change.is_seldom_changed(&file));
+            change.has_author_of(suspect) && (change.is_repair || has_rare_file())
+        };
         let is_repeated = self.streaks.len() > 1 || self.streaks[0].failed.len() > 1;
-        let files = suspect.files_at(self.time);
-        let shares_a_file = |&cure: &ChangeIx| {
-            (is_repeated || self.change(cure).is_repair)
-                && self
-                    .change(cure)
-                    .files
-                    .iter()
-                    .any(|file| files.contains(file))
+        let continues_suspect = |&cure: &ChangeIx| {
+            let change = self.change(cure);
+            (is_repeated || change.is_repair) && change.continues(suspect, self.time)
         };
         let few = self.cures.iter().filter(|_| self.cures.len() <= FEW);
-        own_repair.or_else(|| few.copied().find(shares_a_file))
+        let own_repair = self.repairs.iter().copied().find(is_own_repair);
+        own_repair.or_else(|| few.copied().find(continues_suspect))
     }
 }

@@ -13,6 +13,9 @@ pub struct Symptom {
     /// The text shows too little to tell this fault from another.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub weak: bool,
+    /// The error was raised inside an installed package or a system's header.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub in_dependency: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub test: Option<TestPath>,
     /// The file that does not compile, or those of an assertion and of the top frames.
@@ -64,6 +67,8 @@ pub enum Sign {
     OutOfMemory,
     /// A compiler, linker or CMake refused the code.
     BuildError,
+    /// A test failed on what a compiler said of it, or on a name that cannot be imported or parsed.
+    StaticError,
     TestTimeout,
     StepTimeout,
     /// A crash whose trace holds nothing but a sanitizer's runtime and libc.

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use botwatch_domain::Nearness;
 use botwatch_profile::Profile;
 
+use crate::paths::{directory, is_test, same_file};
 use crate::symptom::{Symptom, TestPath};
 use crate::words::{file_name, stem, words};
 
@@ -23,13 +23,8 @@ pub enum Touch {
 }
 
 impl Touch {
-    pub fn nearness(&self) -> Nearness {
-        match self {
-            Self::File(_) => Nearness::Touching,
-            Self::Component(_) => Nearness::Near,
-            Self::Apart => Nearness::Apart,
-            Self::OtherProject | Self::OutOfReach => Nearness::Elsewhere,
-        }
+    pub fn is_near(&self) -> bool {
+        *self > Self::Apart
     }
 }
 
@@ -50,7 +45,7 @@ impl ChangedFile {
             .map_or(path, |it| it.0)
             .to_ascii_lowercase();
         let directories = directory(&lower).split('/').skip(1);
-        let specific = directories.filter(|name| !profile.is_generic_directory(name));
+        let specific = directories.filter(|name| !is_generic(name, profile));
         Self {
             path: path.into(),
             name: file_name(&lower).to_owned(),
@@ -77,7 +72,7 @@ impl Failing {
         let test = symptom.test.as_ref();
         let component = |test: &TestPath| {
             let mut directories = directory(&test.path).rsplit('/');
-            let own = directories.find(|name| *name != "." && !profile.is_generic_directory(name));
+            let own = directories.find(|name| *name != "." && !is_generic(name, profile));
             let own = own.filter(|name| !name.is_empty());
             Some(
                 own.or(profile.directory_of_suite(&test.suite))?
@@ -128,8 +123,9 @@ impl Failing {
         }
     }
 
+    /// Tests that share a directory have nothing else in common.
     fn is_beside(&self, file: &ChangedFile) -> bool {
-        let mut own = self.symptom.files.iter();
+        let mut own = self.symptom.files.iter().filter(|_| !is_test(&file.path));
         own.any(|path| same_file(directory(&file.path), directory(path)))
     }
 
@@ -165,15 +161,9 @@ fn project(path: &str) -> &str {
     path.split_once('/').map_or(path, |(top, _)| top)
 }
 
-/// Whether one path is the other with directories in front. Logs show more or fewer than git does.
-pub fn same_file(a: &str, b: &str) -> bool {
-    let (long, short) = if a.len() < b.len() { (b, a) } else { (a, b) };
-    let front = long.strip_suffix(short).filter(|_| !short.is_empty());
-    front.is_some_and(|front| front.is_empty() || front.ends_with('/'))
-}
-
-fn directory(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(directory, _)| directory)
+/// Whether a directory of this name holds unrelated things.
+fn is_generic(name: &str, profile: &Profile) -> bool {
+    is_test(name) || profile.is_generic_directory(name)
 }
 
 #[cfg(test)]
@@ -275,6 +265,22 @@ mod tests {
                 ..Symptom::default()
             };
             assert_eq!(touch(changed, &symptom), expected, "{path} and {changed}");
+        }
+    }
+
+    #[test]
+    fn two_directories_of_tests_are_not_close() {
+        let path = "tests/test_add.py";
+        let symptom = Symptom {
+            test: Some(TestPath {
+                suite: String::new(),
+                path: path.into(),
+            }),
+            files: vec![path.into()],
+            ..Symptom::default()
+        };
+        for changed in ["tests/test_divide.py", "plugins/tests/test_load.py"] {
+            assert_eq!(touch(changed, &symptom), Touch::Apart, "{changed}");
         }
     }
 

@@ -2,8 +2,11 @@
 
 use std::cmp::Reverse;
 
-use botwatch_domain::{BuildNumber, ChangeRef, Confidence, Label, PrNumber};
+use botwatch_domain::{BuildNumber, ChangeRef, Confidence, Label, PrNumber, Probability};
 use serde::{Deserialize, Serialize};
+
+/// The probability of something that there is no evidence for or against.
+pub(crate) const EVEN: f64 = 0.5;
 
 /// The kind of the reason that gives a person's ruling.
 pub(crate) const RULING: &str = "ruling";
@@ -18,6 +21,12 @@ pub(crate) const VAIN_REVERT: &str = "revert_did_not_help";
 pub struct Verdict {
     pub label: Label,
     pub confidence: Confidence,
+    /// That this change caused the failure. A failure that this release has not judged yet has none.
+    #[serde(default)]
+    pub probability: Option<Probability>,
+    /// That something is really broken, whoever or whatever broke it.
+    #[serde(default)]
+    pub broken: Option<Probability>,
     /// For `Unknown`: the label that the evidence leans to, if it leans.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub leans: Option<Label>,
@@ -55,6 +64,8 @@ pub enum Source {
     Report(i64),
     /// An http or https address that came with a person's ruling.
     Url(String),
+    /// The page that says how this lab's failures and verdicts turned out.
+    Accuracy,
 }
 
 impl Verdict {
@@ -63,15 +74,27 @@ impl Verdict {
         Self {
             label: reason.supports,
             confidence,
+            probability: None,
+            broken: None,
             leans: None,
             reasons: vec![reason],
         }
     }
 
-    /// Several verdicts sum up to the one for which this is least: the most confident of the gravest.
+    /// Gives it the probabilities that its change caused the failure, and that anything is broken.
+    pub(crate) fn with_odds(self, caused: f64, broken: f64) -> Self {
+        Self {
+            probability: Some(caused.into()),
+            broken: Some(broken.into()),
+            ..self
+        }
+    }
+
+    /// Several verdicts sum up to the one for which this is least: of the gravest, the likeliest to be the change's doing.
     pub fn gravity(&self) -> impl Ord + use<> {
         (
             self.label,
+            Reverse(self.probability),
             Reverse(self.confidence),
             self.leans.unwrap_or(Label::Unknown),
         )

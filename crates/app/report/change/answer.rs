@@ -170,7 +170,7 @@ pub async fn answer(
         .iter()
         .map(|cause| &cause.verdicts.current)
         .chain(of_reports);
-    let verdict = verdicts.min_by_key(|verdict| verdict.label).cloned();
+    let verdict = verdicts.min_by_key(|verdict| verdict.gravity()).cloned();
     let reporter = reports
         .iter()
         .find(|report| report.verdict_at(at).is_some());

@@ -72,6 +72,8 @@ pub struct BuildFailure {
     pub text_key: Option<MessageKey>,
     pub incident_id: Option<IncidentId>,
     pub judgement: Option<Json<Judgement>>,
+    /// It began in this build.
+    pub is_new: bool,
     /// How many failures of its build have its cause.
     pub of_cause: i64,
     /// Where many causes started and stopped together: the one that stands for all, and how many others there are.
@@ -80,7 +82,7 @@ pub struct BuildFailure {
 }
 
 /// Up to `limit` failures of each build, of which up to `per_cause` share a cause. One of each
-/// cause comes before a second of any, gravest first.
+/// cause comes before a second of any. Within that, new failures come first, and then the gravest.
 pub async fn of_builds(
     db: &mut PgConnection,
     builds: &[BuildId],
@@ -95,15 +97,17 @@ pub async fn of_builds(
         r#"SELECT f.id AS "id!: _", build.id AS "build_id!", f.cause AS "cause!: _", f.title AS "title!", f.test,
                   f.log_ordinal, f.text_key AS "text_key: _",
                   coalesce(lead.id, f.incident_id) AS "incident_id: _", lead.cause AS "lead_cause?", lead.followers AS "followers?",
-                  (SELECT judgement FROM verdicts WHERE failure_id = f.id) AS "judgement?: _", f.of_cause AS "of_cause!"
+                  (SELECT judgement FROM verdicts WHERE failure_id = f.id) AS "judgement?: _", f.of_cause AS "of_cause!",
+                  f.is_new AS "is_new!"
            FROM unnest($1::bigint[]) AS build (id) CROSS JOIN LATERAL (
                SELECT * FROM (
                    SELECT id, cause, title, test, log_ordinal, text_key, incident_id, label_rank(label) AS rank,
+                          is_new IS NOT FALSE AS is_new,
                           row_number() OVER alike AS nth, coalesce(of_cause, count(*) OVER alike) AS of_cause
                    FROM foremost(build.id, false) LEFT JOIN verdicts ON failure_id = id
                    WINDOW alike AS (PARTITION BY cause ORDER BY label_rank(label), title, signature
                                     ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)) f
-               WHERE nth <= $3 ORDER BY nth, rank, title, cause LIMIT $2) f
+               WHERE nth <= $3 ORDER BY nth, NOT is_new, rank, title, cause LIMIT $2) f
            LEFT JOIN LATERAL (
                SELECT * FROM incidents WHERE id = (SELECT coalesce(lead_id, id) FROM incidents WHERE id = f.incident_id) AND followers > 0
                OFFSET 0) lead ON true"#,

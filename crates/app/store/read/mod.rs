@@ -17,6 +17,7 @@ pub mod retries;
 mod scope;
 pub mod search;
 pub mod site;
+pub mod trials;
 pub mod workers;
 
 use std::time::Duration;

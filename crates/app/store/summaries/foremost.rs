@@ -23,12 +23,13 @@ pub async fn refresh(db: &mut PgConnection, builds: &[BuildId]) -> sqlx::Result<
         "INSERT INTO foremost_failures
          SELECT b.id, picked.* FROM (SELECT id FROM builds WHERE id = ANY($1) AND failures >= $2 OFFSET 0) AS b, LATERAL (
              SELECT id, of_cause, is_shown, is_summed FROM (
-                 SELECT id, of_cause, row_number() OVER (ORDER BY nth, rank, title, cause) <= $3 AS is_shown,
+                 SELECT id, of_cause, row_number() OVER (ORDER BY nth, is_old, rank, title, cause) <= $3 AS is_shown,
                         nth = 1 AND (count(*) FILTER (WHERE nth = 1) OVER () <= $4
                                      OR NOT follows AND row_number() OVER (ORDER BY nth, follows, rank, cause) <= $4) AS is_summed
-                 FROM (SELECT id, cause, title, label_rank(label) AS rank, row_number() OVER alike AS nth, count(*) OVER alike AS of_cause,
+                 FROM (SELECT id, cause, title, label_rank(label) AS rank, is_new IS FALSE AS is_old,
+                              row_number() OVER alike AS nth, count(*) OVER alike AS of_cause,
                               (SELECT lead_id FROM incidents WHERE id = incident_id) IS NOT NULL AS follows
-                       FROM failures LEFT JOIN LATERAL (SELECT label, incident_id FROM verdicts WHERE failure_id = id OFFSET 0) AS v ON true
+                       FROM failures LEFT JOIN LATERAL (SELECT label, incident_id, is_new FROM verdicts WHERE failure_id = id OFFSET 0) AS v ON true
                        WHERE build_id = b.id
                        WINDOW alike AS (PARTITION BY cause ORDER BY label_rank(label), title, signature
                                         ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)) AS f) AS f

@@ -1,6 +1,6 @@
 //! Verdicts, then and now.
 
-use botwatch_domain::{BuildRef, Confidence, Label, MessageKey};
+use botwatch_domain::{BuildRef, Confidence, Label, MessageKey, Probability};
 use botwatch_verdict::{Reason, Source, Verdict, Verdicts};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -14,6 +14,12 @@ use crate::web::links::{self, Link, Links};
 pub struct VerdictView {
     pub label: Label,
     pub confidence: Confidence,
+    /// From 0 to 1: that this change caused the failure. A failure that is not judged yet has none.
+    #[schema(value_type = Option<f64>)]
+    pub probability: Option<Probability>,
+    /// From 0 to 1: that something is really broken, whoever or whatever broke it.
+    #[schema(value_type = Option<f64>)]
+    pub probability_broken: Option<Probability>,
     /// For `unknown`: the label that the evidence leans to, if it leans.
     pub leans: Option<Label>,
     /// Where a build had several suspects: 1 for the likeliest. A change that is cleared has none.
@@ -77,6 +83,7 @@ impl VerdictView {
                 Some(Link::new(format_args!("files of {text}"), url + "#files"))
             }
             Source::Report(key) => Some(Link::new("the report", links.message(MessageKey(*key)))),
+            Source::Accuracy => Some(Link::new("this lab’s record", links.to("/accuracy"))),
             Source::Url(url) => links::outside(url).map(|url| Link::new(url.clone(), url)),
         };
         let reason = |reason: &Reason| {
@@ -97,6 +104,8 @@ impl VerdictView {
         Self {
             label: verdict.label,
             confidence: verdict.confidence,
+            probability: verdict.probability,
+            probability_broken: verdict.broken,
             leans: verdict.leans,
             rank: None,
             ruling: verdict.is_ruling(),

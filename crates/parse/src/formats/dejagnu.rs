@@ -1,12 +1,15 @@
 //! DejaGnu, which runs the tests of GCC, GDB and binutils: its console output, `.sum` and `.log`.
 
+use std::borrow::Cow;
+use std::collections::HashMap;
+
 use botwatch_profile::Profile;
 
 use super::results::{self, Part, Results, Run};
 use crate::draft::Draft;
 use crate::format::{Format, Found};
 use crate::landmark::Landmark;
-use crate::pattern::{ends_with_any, starts_with_any};
+use crate::pattern::{ends_with_any, regex, starts_with_any};
 use crate::text::Row;
 use crate::{Status, Test};
 
@@ -86,6 +89,12 @@ fn file_of(name: &str) -> Option<&str> {
         .then_some(file)
 }
 
+/// An edit to the test or to the compiler moves these numbers, and the failure is still the same.
+fn without_line_numbers(name: &str) -> Cow<'_, str> {
+    // (test for warnings, line 16)   dg-regexp 28 not found   (internal compiler error: at cp/module.cc:18649)
+    regex!(r"(\bline |\bdg-regexp |\.(?:c|cc|h):)[0-9]+").replace_all(name, "$1")
+}
+
 fn landmark(text: &str) -> Option<Landmark> {
     Some(match line(text)? {
         Line::Result(name, Some(_)) if file_of(name).is_some() => Landmark::Failure,
@@ -114,6 +123,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     })?;
     let mut results = Results::default();
     let mut script = None;
+    let mut names_by_id = HashMap::<String, HashMap<&str, usize>>::new();
     for (head, below) in run.sections(rows) {
         match line(head.text) {
             Some(Line::Script(path)) => script = Some(path),
@@ -124,7 +134,13 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
                     profile,
                 );
                 // GDB's suite treats what follows in parentheses as no part of the name.
-                test.id = results::id(name.trim_end_matches(" (timeout)"));
+                test.id = results::id(&without_line_numbers(name.trim_end_matches(" (timeout)")));
+                // Checks that differ only in their lines are told apart by their order, so that one more is news.
+                let alike = names_by_id.entry(test.id.clone()).or_default();
+                let next = alike.len() + 1;
+                if let nth @ 2.. = *alike.entry(name).or_insert(next) {
+                    test.id += &format!(" #{nth}");
+                }
                 results.add(explain(test, head, below));
             }
             Some(Line::Broken(path)) => {

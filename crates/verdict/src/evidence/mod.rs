@@ -1,14 +1,9 @@
-//! The facts that bear on an episode. Nothing here says how much a fact counts.
+//! The first question: is something broken, or is this chance?
 //!
-//! `kinds` lists them. `own` finds those that an episode shows by itself, and `others` those that
-//! come from comparing it with the cause's other episodes. `reasons` words each as a sentence.
+//! `facts` finds what bears on an episode, and says what each fact is worth. `reasons` words each fact as a sentence.
 
-mod kinds;
-mod others;
-mod own;
+mod facts;
 mod reasons;
 
-pub use kinds::Evidence;
-pub use others::{Others, is_first_time};
-pub use own::{MANY_FAILURES, own_evidence, together};
-pub use reasons::describe_touch;
+pub use facts::{Fact, facts};
+pub use reasons::{CITED, describe_sign, describe_touch};

@@ -1,0 +1,233 @@
+//! The second question: if something is broken, which suspect did it, or did none?
+//!
+//! Every suspect is a candidate, and so is "something outside the code". How wide or long a failure is says
+//! nothing here: that shows that something is broken, and not what broke it.
+
+use crate::cause::Cause;
+use crate::episode::Episode;
+use crate::evidence::describe_touch;
+use crate::history::{ChangeIx, History};
+use crate::lesson::LabOdds;
+use crate::likeness::{failure_words, worth};
+use crate::model::{Factor, Score, shares, stated};
+use crate::paths::{is_document, is_setting};
+use crate::suspect::Suspect;
+use crate::time::Time;
+use crate::touch::Touch;
+
+/// An ordinary commit, whose score is 0, changes this many files.
+const ORDINARY_FILES: f64 = 2.0;
+/// A reason names this many of the words that a suspect shares with the failure.
+const TOLD_WORDS: usize = 4;
+
+/// The candidates for having made a break. Each share is the probability that the candidate did.
+#[derive(Default)]
+pub struct Lineup<'a> {
+    /// Likeliest first.
+    pub ranked: Vec<Ranked<'a>>,
+    pub outside_share: f64,
+    /// The share of a break that began on older code.
+    pub earlier_share: f64,
+    /// The share of the suspects that are not ranked, all together.
+    pub unranked_share: f64,
+}
+
+pub struct Ranked<'a> {
+    pub suspect: &'a Suspect<'a>,
+    pub score: Score,
+    pub share: f64,
+    /// The failure's words that the suspect has and some other suspect lacks, rarest first.
+    shared_words: Vec<String>,
+}
+
+impl<'a> Lineup<'a> {
+    pub fn new(
+        cause: &Cause,
+        episode: &'a Episode,
+        lab: LabOdds,
+        has_earlier_break: bool,
+        time: Time,
+    ) -> Self {
+        let words = telling_words(cause, episode);
+        let changes_file = |it: &&Suspect| matches!(it.touch, Touch::File(_)) && !it.is_an_attempt;
+        // Of several changes to the failing file, the last one left the file as it failed.
+        let mut touching = episode.suspects.iter().filter(changes_file);
+        let last_of_several = touching
+            .next()
+            .and(touching.next_back())
+            .map(|it| it.change);
+        let ranked = |suspect: &'a Suspect| {
+            let own_words = cause.history.words_of(suspect.change);
+            let shared = Vec::from_iter(
+                words
+                    .iter()
+                    .filter(|it| own_words.binary_search(&it.0).is_ok()),
+            );
+            let mut score = score(cause.history, episode, suspect, time);
+            score.amounts.extend([
+                (
+                    Factor::SuspectWords,
+                    shared.iter().map(|it| it.1).sum::<f64>().sqrt(),
+                ),
+                (
+                    Factor::SuspectChangesFileLast,
+                    (last_of_several == Some(suspect.change)).into(),
+                ),
+            ]);
+            Ranked {
+                suspect,
+                score,
+                share: 0.0,
+                shared_words: shared
+                    .iter()
+                    .take(TOLD_WORDS)
+                    .map(|it| it.0.clone())
+                    .collect(),
+            }
+        };
+        let mut ranked = Vec::from_iter(episode.suspects.iter().map(ranked));
+
+        // The suspects that a long range's shortlist left out count as ordinary commits. So does an unknown range.
+        let unranked = episode
+            .range
+            .as_ref()
+            .map_or(1, |range| range.len() - ranked.len());
+        let earlier = if has_earlier_break {
+            stated::FRESH_BREAK
+        } else {
+            f64::NEG_INFINITY
+        };
+        let mut scores = vec![outside_score(episode, lab), earlier, (unranked as f64).ln()];
+        scores.extend(ranked.iter().map(|it| it.score.total()));
+        let shares = shares(&scores);
+        for (ranked, share) in ranked.iter_mut().zip(&shares[3..]) {
+            ranked.share = *share;
+        }
+        ranked.sort_by(|a, b| b.share.total_cmp(&a.share));
+        Self {
+            ranked,
+            outside_share: shares[0],
+            earlier_share: shares[1],
+            unranked_share: shares[2],
+        }
+    }
+
+    /// The share of all the episode's suspects together.
+    pub fn suspects_share(&self) -> f64 {
+        (1.0 - self.outside_share - self.earlier_share).max(0.0)
+    }
+}
+
+/// The failure's words that some suspects have and others lack, each with its worth, rarest first.
+fn telling_words(cause: &Cause, episode: &Episode) -> Vec<(String, f64)> {
+    let suspects = &episode.suspects;
+    if suspects.len() < 2 {
+        return Vec::new();
+    }
+    let with_worth = |(word, weight): (String, f64)| {
+        let has_it = |it: &&Suspect| {
+            cause
+                .history
+                .words_of(it.change)
+                .binary_search(&word)
+                .is_ok()
+        };
+        let worth = worth(
+            weight,
+            suspects.iter().filter(has_it).count(),
+            suspects.len(),
+        );
+        (worth > 0.0).then_some((word, worth))
+    };
+    let words = failure_words(cause, &episode.streaks).into_iter();
+    let mut words = Vec::from_iter(words.filter_map(with_worth));
+    words.sort_by(|a, b| b.1.total_cmp(&a.1));
+    words
+}
+
+/// How much likelier than an ordinary commit a suspect is, by its files and by what was done about it.
+fn score(history: &History, episode: &Episode, suspect: &Suspect, time: Time) -> Score {
+    let change = &history.changes[suspect.change];
+    let files = change.files_at(time);
+    let all_are = |is_kind: fn(&str) -> bool| files.iter().all(|file| is_kind(file));
+    let is_about_code =
+        episode.symptom.has_paths() && !episode.symptom.paths().any(|it| is_document(it));
+    let mut score = match &suspect.touch {
+        _ if files.is_empty() => Score::default(),
+        Touch::File(_) if suspect.is_an_attempt => Score::default(),
+        Touch::File(file) => Score::fitted(Factor::SuspectChangesFile, change.rarity(file)),
+        _ if is_about_code && change.is_prose() => Score::stated(stated::SUSPECT_CHANGES_DOCUMENTS),
+        _ if change.is_prose() && episode.symptom.has_paths() => Score::default(),
+        _ if all_are(|file| is_document(file) || is_setting(file)) => {
+            Score::stated(stated::SUSPECT_CHANGES_NO_SOURCE)
+        }
+        Touch::OutOfReach | Touch::OtherProject => {
+            Score::fitted(Factor::SuspectInOtherProject, 1.0)
+        }
+        Touch::Component(_) => Score::fitted(Factor::SuspectChangesComponent, 1.0),
+        Touch::Apart => Score::default(),
+    };
+    if !files.is_empty() {
+        let size = (files.len() as f64).ln_1p() - ORDINARY_FILES.ln_1p();
+        score.amounts.push((Factor::SuspectSize, size));
+    }
+    let remedied = match episode.recoveries().next() {
+        Some(_) => stated::SUSPECT_STOPPED_AT_REMEDY,
+        None => stated::SUSPECT_REMEDIED,
+    };
+    let marks = [
+        (suspect.remedy.is_some(), remedied),
+        (
+            suspect.remedy_fits || suspect.follow_up.is_some(),
+            stated::SUSPECT_FOLLOWED_UP,
+        ),
+        (suspect.relands.is_some(), stated::RELAND),
+        (
+            suspect.vain_revert.is_some(),
+            stated::SUSPECT_REVERTED_IN_VAIN,
+        ),
+    ];
+    score.stated += marks.iter().filter(|it| it.0).map(|it| it.1).sum::<f64>();
+    score
+}
+
+fn outside_score(episode: &Episode, lab: LabOdds) -> f64 {
+    lab.of_outside().ln() + f64::from(episode.symptom.in_dependency) * stated::IN_DEPENDENCY
+}
+
+impl Ranked<'_> {
+    /// What is known of the suspect, as a sentence.
+    pub fn why(&self, history: &History) -> Option<String> {
+        let suspect = self.suspect;
+        let name = |change: ChangeIx| &history.changes[change].name;
+        let touch = || describe_touch(history, suspect.change, &suspect.touch).1;
+        Some(if let Some(vain) = suspect.vain_revert {
+            format!(
+                "{} reverts it, and the failure went on.",
+                vain.revert.change
+            )
+        } else if let Some(remedy) = &suspect.remedy {
+            let verb = if remedy.is_revert {
+                "reverts"
+            } else {
+                "says that it fixes"
+            };
+            format!("{} {verb} it.", remedy.change)
+        } else if let Some(original) = suspect.relands.map(name) {
+            format!("It relands {original}, which failed in the same way.")
+        } else if let Touch::File(_) = suspect.touch {
+            touch()
+        } else if let Some(cure) = suspect.follow_up.map(name) {
+            format!("The failure stopped with {cure}, which looks like a repair of it.")
+        } else if history.changes[suspect.change].is_prose() {
+            touch()
+        } else if !self.shared_words.is_empty() {
+            let words = self.shared_words.join("”, “");
+            format!("Its title or paths share “{words}” with the failure.")
+        } else if suspect.touch > Touch::Apart {
+            touch()
+        } else {
+            return None;
+        })
+    }
+}
