@@ -192,8 +192,8 @@ impl TreeAnswer {
     /// The tree is green only if that is known to be so now.
     pub fn mark(&self) -> Mark {
         match [Label::Real, Label::External, Label::Unknown].map(|label| self.open(label)) {
-            [1.., _, _] => Label::Real.into(),
-            [0, 1.., _] => Label::External.into(),
+            [(1..), _, _] => Label::Real.into(),
+            [0, (1..), _] => Label::External.into(),
             [0, 0, 0] if self.is_observed() && self.is_current() => Mark::Passed,
             _ => Label::Unknown.into(),
         }
