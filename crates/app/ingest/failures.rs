@@ -126,7 +126,7 @@ pub async fn replace(
 }
 
 /// Lets rulings and feed items follow their failures. A failure under new rules is the old one if it alone
-/// has that kind and test in its build.
+/// has that kind and that test's name in its build.
 async fn carry_over(
     db: &mut PgConnection,
     stored: &[StoredFailure],
@@ -138,7 +138,7 @@ async fn carry_over(
             .entry((
                 Owner::of(row.build_id, row.text_key),
                 row.kind,
-                row.test.as_deref(),
+                row.detail.test.as_ref().map(|test| test.name.as_str()),
             ))
             .or_default()
             .push(row);
@@ -147,7 +147,7 @@ async fn carry_over(
         match successors.get(&(
             Owner::of(old.build_id, old.text_key),
             &old.kind,
-            old.test.as_deref(),
+            old.test_name.as_deref(),
         ))?[..]
         {
             [new] => Some((old, new)),

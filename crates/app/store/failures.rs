@@ -38,7 +38,8 @@ pub struct StoredFailure {
     pub signature: SignatureId,
     pub cause: CauseId,
     pub kind: String,
-    pub test: Option<String>,
+    /// As its runner printed it. New rules may give the test another id.
+    pub test_name: Option<String>,
     pub at: Time,
 }
 
@@ -50,8 +51,8 @@ pub async fn of(
 ) -> sqlx::Result<Vec<StoredFailure>> {
     sqlx::query_as!(
         StoredFailure,
-        "SELECT id, build_id, text_key, signature, cause, kind, test, at FROM failures
-         WHERE build_id = ANY($1) OR build_id IS NULL AND text_key = ANY($2)",
+        "SELECT id, build_id, text_key, signature, cause, kind, detail #>> '{test,name}' AS test_name, at
+         FROM failures WHERE build_id = ANY($1) OR build_id IS NULL AND text_key = ANY($2)",
         builds as _,
         reports as _,
     )

@@ -73,7 +73,14 @@ impl LabelFilter {
 pub struct Test {
     /// The test's name, without the platform in its suite's name.
     #[param(example = "LLVM :: CodeGen/X86/cmov.ll")]
+    #[serde(deserialize_with = "test_id")]
     pub name: String,
+}
+
+/// A Python test may be asked for as unittest names it.
+fn test_id<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    let name = String::deserialize(input)?;
+    Ok(botwatch_parse::unittest_id(&name).unwrap_or(name))
 }
 
 /// A day, in UTC.

@@ -64,9 +64,9 @@ pub use notification::looks_like_notification;
 pub use scan::{LONGEST_TEXT, read_passages, scan_failed_passages, scan_passages, scan_text};
 pub use scanner::Scanner;
 pub use signature::Signature;
-pub use test_name::TestName;
+pub use test_name::{TestName, unittest_id};
 pub use test_result::{Status, Test};
 pub use trouble::Trouble;
 
 /// Changes whenever the same text could give other failures or signatures.
-pub const RULES_VERSION: u32 = 2;
+pub const RULES_VERSION: u32 = 3;

@@ -219,6 +219,7 @@ fn name_headless_output(drafts: &mut Vec<Draft>) {
             let listed = drafts.remove(owner);
             let output = &mut drafts[at];
             output.kind = Kind::Test;
+            formats::name_method(output);
             output.test = listed.test;
             if listed.strength == Strength::Strong {
                 (output.identity, output.summary) = (listed.identity, listed.summary);

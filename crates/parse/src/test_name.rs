@@ -166,6 +166,44 @@ pub(crate) fn shard_program(name: &str) -> Option<&str> {
         .filter(|_| is_number(count) && is_number(index))
 }
 
+/// The id of a test that Python's unittest names. Any other runner's name gives `None`.
+///
+/// The id is the name that pytest gives the same test, so that a test has one history whichever runner
+/// a builder uses. Python 3.11 and later repeat the method inside the brackets.
+///
+/// ```
+/// # use botwatch_parse::unittest_id;
+/// let id = Some("tests/test_cart.py::Cart::test_sum");
+/// assert_eq!(unittest_id("test_sum (tests.test_cart.Cart)").as_deref(), id);
+/// assert_eq!(unittest_id("test_sum (tests.test_cart.Cart.test_sum)").as_deref(), id);
+/// ```
+pub fn unittest_id(name: &str) -> Option<String> {
+    let (method, owner) = split_once(name.strip_suffix(')')?, " (")?;
+    let is_dotted = |text: &str| {
+        text.chars()
+            .all(|c| c.is_alphanumeric() || "._".contains(c))
+    };
+    let is_method = starts_with_any(method, &["test", "setUp", "tearDown"]);
+    (is_method && is_dotted(method) && is_dotted(owner)).then_some(())?;
+
+    let file = |module: &str| format!("{}.py", module.replace('.', "/"));
+    // A module that cannot be imported is reported as a method of a stand-in class.
+    if owner.starts_with("unittest.loader._FailedTest") {
+        return Some(file(method));
+    }
+    if matches!(method, "setUpModule" | "tearDownModule") {
+        return Some(format!("{}::{method}", file(owner)));
+    }
+    let without_method = owner
+        .strip_suffix(method)
+        .and_then(|it| it.strip_suffix('.'));
+    let class = without_method
+        .filter(|it| it.contains('.'))
+        .unwrap_or(owner);
+    let (module, class) = class.rsplit_once('.')?;
+    Some(format!("{}::{class}::{method}", file(module)))
+}
+
 /// The name without what differs between builders, such as a platform or a shard's number.
 pub(crate) fn id(name: &str, profile: &Profile) -> String {
     let name = replaced(name, " at ", "@").replace('\\', "/");

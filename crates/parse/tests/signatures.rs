@@ -172,3 +172,74 @@ fn a_signature_is_sixteen_hex_digits() {
     assert_eq!(Signature(255).to_string(), "00000000000000ff");
     assert_eq!("00000000000000ff".parse(), Ok(Signature(255)));
 }
+
+/// What unittest prints of a test that raised each of `exceptions` while handling the one before.
+fn unittest_report(name: &str, exceptions: &[&str]) -> String {
+    let traceback = |exception: &&str| {
+        format!(
+            "Traceback (most recent call last):\n  File \"/w/shop/tests/test_cart.py\", line 4, in test_sum\n    go()\n{exception}\n"
+        )
+    };
+    let link = "\nDuring handling of the above exception, another exception occurred:\n\n";
+    let tracebacks = Vec::from_iter(exceptions.iter().map(traceback)).join(link);
+    let (thick, thin) = ("=".repeat(70), "-".repeat(70));
+    format!("{thick}\nERROR: {name}\n{thin}\n{tracebacks}\n{thin}\nRan 1 test in 0.001s\n")
+}
+
+#[test]
+fn pytest_and_both_versions_of_unittest_give_a_test_one_identity() {
+    let identity = |text: &str| {
+        let failure = only(text);
+        (failure.test.unwrap().id, failure.signature, failure.cause)
+    };
+    for exceptions in [
+        &["AssertionError: 7 != 9"][..],
+        &["shop.errors.SoldOut: no tea"],
+        &["KeyError: 'tea'", "ValueError: no such item"],
+    ] {
+        let raised = exceptions[exceptions.len() - 1];
+        let pytest = identity(&format!(
+            "FAILED tests/test_cart.py::Cart::test_sum - {raised}\n=== 1 failed in 0.10s ===\n"
+        ));
+        for name in [
+            "test_sum (tests.test_cart.Cart)",
+            "test_sum (tests.test_cart.Cart.test_sum)",
+        ] {
+            assert_eq!(
+                identity(&unittest_report(name, exceptions)),
+                pytest,
+                "{name}"
+            );
+        }
+    }
+}
+
+#[test]
+fn unittest_names_fixtures_and_modules_by_their_files() {
+    for (name, id) in [
+        (
+            "setUpClass (a.test_b.Cart)",
+            "a/test_b.py::Cart::setUpClass",
+        ),
+        ("setUpModule (a.test_b)", "a/test_b.py::setUpModule"),
+        ("test_b (test_b.test_b)", "test_b.py::test_b::test_b"),
+        (
+            "tests.test_b (unittest.loader._FailedTest)",
+            "tests/test_b.py",
+        ),
+        ("test_b (unittest.loader._FailedTest.test_b)", "test_b.py"),
+    ] {
+        let failure = only(&unittest_report(name, &["OSError: no"]));
+        assert_eq!(failure.test.unwrap().id, id);
+    }
+}
+
+#[test]
+fn the_methods_of_one_lit_test_are_told_apart_but_not_their_kinds_of_debug_information() {
+    let in_lit = |method: &str| {
+        let report = unittest_report(&format!("{method} (TestStep.Case)"), &["OSError: no"]);
+        test_block("lldb-api :: TestStep.py", &report)
+    };
+    assert_distinct(&[in_lit("test_in"), in_lit("test_out")]);
+    assert_same(&[&in_lit("test_in_dwarf"), &in_lit("test_in_dwo")]);
+}

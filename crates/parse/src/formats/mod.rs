@@ -48,6 +48,7 @@ use crate::landmark::{Landmark, OUTPUT_ABOVE, is_step_boundary};
 use crate::text::{self, Boundary, Row};
 pub(crate) use infra::of_test as trouble_of_test;
 use reader::Reader;
+pub(crate) use unittest::name_method;
 
 /// Formats that can wrap any other, runners included. They are offered each row first.
 const SCOPES: &[Format] = &[lit::FORMAT, ninja::FORMAT, premerge::FORMAT];

@@ -113,7 +113,10 @@ fn explain_one(head: &Row, test: Option<Test>, output: &[Row], profile: &Profile
         .take(4)
         .filter(|row| row.text.contains("Reached timeout"));
     let draft = match test {
-        Some(test) => with_test(draft.showing(timeout), test),
+        Some(test) => {
+            super::name_method(&mut draft);
+            with_test(draft.showing(timeout), test)
+        }
         None => draft,
     };
     [draft].into_iter().chain(trouble).collect()
