@@ -67,6 +67,9 @@ pub struct Buildbot {
     pub repo: Option<Repo>,
     pub username: Option<String>,
     pub password: Option<Secret>,
+    /// The build properties that name the code under test, where `branch` and `revision` do not.
+    pub branch_property: Option<String>,
+    pub revision_property: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -1,7 +1,7 @@
 //! Feeds a made-up lab through the real ingest path.
 
 use anyhow::Result;
-use botwatch_domain::{Outcome, Purpose};
+use botwatch_domain::{NoResult, Outcome, Purpose};
 use botwatch_mail::{Commit, Message, Via};
 use botwatch_parse::Scanner;
 use botwatch_sim::{self as sim, Event, Lab};
@@ -105,6 +105,7 @@ fn change(landed: &sim::Commit) -> Change {
         position: landed.position.into(),
         commit: commit(landed, &change.message()),
         projects: change.projects().into_iter().map(String::from).collect(),
+        seen_at: Some(landed.landed_at),
     }
 }
 
@@ -149,6 +150,7 @@ fn build(build: sim::SimulatedBuild) -> FinishedBuild {
             sim::Outcome::Failed => Outcome::Failed,
             sim::Outcome::Retried => Outcome::Void,
         },
+        no_result: (build.outcome == sim::Outcome::Retried).then_some(NoResult::Lost),
         worker: Some(build.worker),
         started_at: build.started_at,
         finished_at: build.finished_at,
@@ -164,6 +166,7 @@ fn build(build: sim::SimulatedBuild) -> FinishedBuild {
         configure: (build.outcome == sim::Outcome::Failed)
             .then(|| "cmake -G Ninja ../llvm -DLLVM_ENABLE_ASSERTIONS=ON".into()),
         is_partial: false,
+        lacks_buildset: false,
         failed_steps: build.failed_steps.iter().map(step).collect(),
     }
 }

@@ -35,10 +35,12 @@ impl Batch {
                     self.master = Some(news);
                     return self;
                 }
-                _ => (
-                    format!("{}: {}", news.url, news.name_of_first()),
-                    format!("{news:?}"),
-                ),
+                _ => {
+                    let place = format!("{}: {}", news.url, news.name_of_first());
+                    let raw = format!("{news:?}");
+                    self.master = news.only_as_missed();
+                    (place, raw)
+                }
             },
             (None, None) => return self,
         };
@@ -76,7 +78,19 @@ impl MasterNews {
             changes: take(&mut self.changes, &mut count),
             proposals: take(&mut self.proposals, &mut count),
             builds: take(&mut self.builds, &mut count),
-            workers: None,
+            ..Self::default()
+        })
+    }
+
+    /// News that says no more than that its changes are missed. `None` if it has no change to miss.
+    fn only_as_missed(mut self) -> Option<Self> {
+        let positions = self.changes.iter().map(|change| change.position);
+        self.missed_changes.extend(positions);
+        (!self.missed_changes.is_empty()).then(|| Self {
+            url: self.url,
+            repo: self.repo,
+            missed_changes: self.missed_changes,
+            ..Self::default()
         })
     }
 

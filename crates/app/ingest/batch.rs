@@ -1,6 +1,6 @@
 //! What sources hand over.
 
-use botwatch_domain::{Outcome, PrNumber, Purpose};
+use botwatch_domain::{NoResult, Outcome, PrNumber, Purpose};
 use botwatch_mail::{Commit, Message};
 use botwatch_parse::Passage;
 use chrono::{DateTime, Datelike, Utc};
@@ -30,6 +30,8 @@ pub struct MasterNews {
     pub workers: Option<Vec<Worker>>,
     /// Commits that landed on a branch.
     pub changes: Vec<Change>,
+    /// The positions of changes that could not be read.
+    pub missed_changes: Vec<i64>,
     pub proposals: Vec<Proposal>,
     pub builds: Vec<FinishedBuild>,
 }
@@ -71,6 +73,8 @@ pub struct Change {
     /// Its `repo` is `owner/name` on GitHub, and else its repository's host and path.
     pub commit: Commit,
     pub projects: Vec<String>,
+    /// When the master heard of it. The commits of one push are heard of together.
+    pub seen_at: Option<DateTime<Utc>>,
 }
 
 /// With its builder and number, `started_at` identifies it.
@@ -79,6 +83,8 @@ pub struct FinishedBuild {
     pub builder: String,
     pub number: i64,
     pub outcome: Outcome,
+    /// For a void build: why, if that is known.
+    pub no_result: Option<NoResult>,
     pub worker: Option<String>,
     pub started_at: DateTime<Utc>,
     pub finished_at: DateTime<Utc>,
@@ -97,6 +103,8 @@ pub struct FinishedBuild {
     pub configure: Option<String>,
     /// Some of its logs could not be fetched whole. A later report of it replaces this one.
     pub is_partial: bool,
+    /// Its master did not show its buildset, so it may be a try build or a rebuild, whatever `purpose` says.
+    pub lacks_buildset: bool,
 }
 
 impl FinishedBuild {

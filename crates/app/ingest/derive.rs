@@ -1,6 +1,8 @@
 //! Works out a build's failures from what is stored of it, whatever order that came in.
 
-use botwatch_domain::{BuildId, CauseId, Outcome, Stage};
+use std::collections::HashSet;
+
+use botwatch_domain::{BuildId, CauseId, NoResult, Outcome, Stage};
 use botwatch_parse::{Failure, is_explained, likeliest, merge, read_passages};
 use sqlx::{Connection, PgConnection};
 
@@ -108,15 +110,18 @@ fn read(
             (said.worker.clone(), notice.sent_at, said.revision.clone());
         build.sort_at = notice.sent_at.unwrap_or(build.sort_at);
     }
+    let is_pruned = |log: &StoredLog| log.name.is_some() && log.passages.is_none();
+    let is_pruned = logs.iter().any(is_pruned);
+    // The master said that it failed, and its logs decide again whether that was the base's doing.
+    if build.no_result == Some(NoResult::Base) && !is_pruned {
+        (build.outcome, build.no_result) = (Outcome::Failed, None);
+    }
     let failed = build.outcome == Outcome::Failed && !build.refuted;
     if !build.purpose.is_proposal() {
         let blamed = notices.iter().find_map(|notice| notice.pr);
         build.pr = blamed.filter(|_| build.outcome == Outcome::Failed);
     }
-    if logs
-        .iter()
-        .any(|log| log.name.is_some() && log.passages.is_none())
-    {
+    if is_pruned {
         return None;
     }
 
@@ -125,7 +130,18 @@ fn read(
         at: Some(build.sort_at),
         ..Origin::default()
     };
-    let (in_logs, retries) = from_logs(build, origin, logs);
+    let (of_base, logs): (Vec<_>, Vec<_>) = logs.iter().partition(|log| runs_base(&log.step_name));
+    let (mut in_logs, retries) = from_logs(build, origin, &logs);
+    if failed && !of_base.is_empty() {
+        // A step whose log shows nothing may have failed of the change.
+        let is_shown = logs.is_empty() || !in_logs.is_empty();
+        drop_shared(&mut in_logs, from_logs(build, origin, &of_base).0);
+        if is_shown && in_logs.is_empty() && !build.is_partial {
+            (build.outcome, build.no_result) = (Outcome::Void, Some(NoResult::Base));
+            (build.stage, build.failures, build.last_step) = (None, 0, None);
+            return Some((Vec::new(), retries));
+        }
+    }
     let mut found = match excerpt {
         _ if !failed => Vec::new(),
         Some((notice, findings)) => {
@@ -142,7 +158,7 @@ fn read(
         None => in_logs,
     };
     // The failures of the steps that were read must not excuse one that was not.
-    let is_unread = |log: &&StoredLog| build.is_partial && has_log && log.name.is_none();
+    let is_unread = |log: &&&StoredLog| build.is_partial && has_log && log.name.is_none();
     let unread = logs.iter().find(is_unread);
     if failed && (found.is_empty() || unread.is_some()) {
         let first = unread.or(logs.first());
@@ -172,10 +188,27 @@ fn read(
     Some((rows, retries))
 }
 
+/// Whether a step repeats some work on the base alone, as `run-tests-without-change` does.
+fn runs_base(step_name: &str) -> bool {
+    let name = step_name.to_lowercase();
+    let words = name.split(|c: char| !c.is_alphanumeric());
+    let words = Vec::from_iter(words.filter(|word| !matches!(*word, "" | "the")));
+    let says_so = |pair: &[&str]| matches!(pair, ["without", "change" | "changes" | "patch"]);
+    words.windows(2).any(says_so)
+}
+
+/// Leaves out the failures that the base has too. Two logs that no format explains show no common cause.
+fn drop_shared(own: &mut Vec<(Origin, Failure)>, of_base: Vec<(Origin, Failure)>) {
+    let of_base = of_base.into_iter().map(|(_, failure)| failure);
+    let explained = of_base.filter(|failure| is_explained(std::slice::from_ref(failure)));
+    let shared: HashSet<_> = explained.map(|failure| failure.signature).collect();
+    own.retain(|(_, failure)| !shared.contains(&failure.signature));
+}
+
 fn from_logs(
     build: &Facts,
     origin: Origin,
-    logs: &[StoredLog],
+    logs: &[&StoredLog],
 ) -> (Vec<(Origin, Failure)>, Vec<NewRetry>) {
     let origin = |log: &StoredLog| Origin {
         log_ordinal: Some(log.ordinal),

@@ -10,7 +10,7 @@ use sqlx::types::Json;
 use super::batch::{Change, MasterNews, Proposal, Step, Worker, plausible};
 use super::builders::Roster;
 use super::touched::Touched;
-use super::{builds, commits};
+use super::{builds, commits, rewrites};
 use crate::store::builders::{Crew, NewWorker};
 use crate::store::builds::{NewBuild, StoredLog};
 use crate::store::{self, changes, stale};
@@ -57,6 +57,9 @@ pub async fn store(
             stale::matching(db, None, None).await?;
         }
     }
+    if let Some(span) = changes::save_missed(db, master, &news.missed_changes).await? {
+        touched.moved.extend(stale::builds_of_span(db, span).await?);
+    }
 
     let mut claims = Vec::new();
     for build in &news.builds {
@@ -68,6 +71,7 @@ pub async fn store(
             number: build.number,
             edition: 0,
             outcome: build.outcome,
+            no_result: build.no_result,
             confirmed: true,
             worker: build.worker.as_deref(),
             started_at: Some(build.started_at),
@@ -80,6 +84,7 @@ pub async fn store(
             projects: &build.projects,
             configure: build.configure.as_deref(),
             is_partial: build.is_partial,
+            lacks_buildset: build.lacks_buildset,
         });
     }
     let stored = builds::identify(db, claims).await?;
@@ -132,6 +137,7 @@ async fn store_changes(
             branch,
             branch_id,
             projects: change.projects,
+            seen_at: change.seen_at,
         });
         commits.push(commit);
     }
@@ -142,7 +148,10 @@ async fn store_changes(
         touched
             .reread
             .extend(store::builds::place(db, &shas).await?);
-        touched.moved.extend(stale::builds_of_span(db, span).await?);
+        let dropped = rewrites::drop_rewritten(db, span).await?;
+        for span in dropped.into_iter().chain([span]) {
+            touched.moved.extend(stale::builds_of_span(db, span).await?);
+        }
     }
     Ok(())
 }

@@ -14,6 +14,7 @@ mod failures;
 mod mail;
 mod master;
 mod reparse;
+mod rewrites;
 mod texts;
 mod touched;
 mod upkeep;

@@ -236,6 +236,8 @@ async fn identify_builds(
             number: notification.number.unwrap_or_default() as i64,
             edition: 0,
             outcome: outcome_of(notification),
+            no_result: None,
+            lacks_buildset: false,
             confirmed: false,
             worker: notification.worker.as_deref(),
             started_at: None,

@@ -118,6 +118,8 @@ fn master(url: Address, repo: Option<Repo>) -> config::Buildbot {
         repo,
         username: None,
         password: None,
+        branch_property: None,
+        revision_property: None,
     }
 }
 

@@ -1,6 +1,6 @@
 //! Builds and their logs.
 
-use botwatch_domain::{BuildId, BuilderId, Outcome, PrNumber, Purpose, Stage};
+use botwatch_domain::{BuildId, BuilderId, NoResult, Outcome, PrNumber, Purpose, Stage};
 use botwatch_parse::Passage;
 use serde::Serialize;
 use sqlx::types::Json;
@@ -55,6 +55,7 @@ pub struct NewBuild<'a> {
     pub number: i64,
     pub edition: i16,
     pub outcome: Outcome,
+    pub no_result: Option<NoResult>,
     pub confirmed: bool,
     pub worker: Option<&'a str>,
     pub started_at: Option<Time>,
@@ -68,23 +69,28 @@ pub struct NewBuild<'a> {
     pub projects: &'a [String],
     pub configure: Option<&'a str>,
     pub is_partial: bool,
+    pub lacks_buildset: bool,
 }
 
 /// Adds builds, or replaces what mail or a part of their logs said of them.
 pub async fn save(db: &mut PgConnection, builds: &[NewBuild<'_>]) -> sqlx::Result<()> {
     sqlx::query!(
-        "INSERT INTO builds (id, builder_id, number, edition, outcome, confirmed, worker, started_at, finished_at, sort_at,
-                             purpose, pr, revision, revisions, projects, configure, is_partial, position, codebases, branch) OVERRIDING SYSTEM VALUE
-         SELECT n.id, builder_id, number, edition, outcome, confirmed, worker, started_at, finished_at,
-                coalesce(started_at, finished_at, 'epoch'), purpose, pr, revision, revisions, projects, configure, is_partial, place.*
+        "INSERT INTO builds (
+             id, builder_id, number, edition, outcome, no_result, confirmed, worker, started_at, finished_at,
+             sort_at, purpose, pr, revision, revisions, projects, configure, is_partial, lacks_buildset,
+             position, codebases, branch) OVERRIDING SYSTEM VALUE
+         SELECT n.id, builder_id, number, edition, outcome, no_result, confirmed, worker, started_at, finished_at,
+                coalesce(started_at, finished_at, 'epoch'), purpose, pr, revision, revisions, projects, configure,
+                is_partial, lacks_buildset, place.*
          FROM jsonb_populate_recordset(NULL::builds, $1) AS n,
               place_of(builder_id, purpose, coalesce(revisions, ARRAY[revision]), n.branch) AS place
          ON CONFLICT (id) DO UPDATE SET
-             (outcome, confirmed, refuted, worker, started_at, finished_at, sort_at, purpose, pr,
-              revision, revisions, projects, configure, is_partial, position, codebases, branch)
-             = (excluded.outcome, excluded.confirmed, false, excluded.worker, excluded.started_at, excluded.finished_at,
-                excluded.sort_at, excluded.purpose, excluded.pr, excluded.revision, excluded.revisions, excluded.projects,
-                excluded.configure, excluded.is_partial, excluded.position, excluded.codebases, excluded.branch)",
+             (outcome, no_result, confirmed, refuted, worker, started_at, finished_at, sort_at, purpose, pr,
+              revision, revisions, projects, configure, is_partial, lacks_buildset, position, codebases, branch)
+             = (excluded.outcome, excluded.no_result, excluded.confirmed, false, excluded.worker,
+                excluded.started_at, excluded.finished_at, excluded.sort_at, excluded.purpose, excluded.pr,
+                excluded.revision, excluded.revisions, excluded.projects, excluded.configure, excluded.is_partial,
+                excluded.lacks_buildset, excluded.position, excluded.codebases, excluded.branch)",
         rows(builds) as _,
     )
     .execute(db)
@@ -117,6 +123,7 @@ pub struct Facts {
     pub refuted: bool,
     pub is_partial: bool,
     pub outcome: Outcome,
+    pub no_result: Option<NoResult>,
     pub worker: Option<String>,
     pub purpose: Purpose,
     pub sort_at: Time,
@@ -134,7 +141,8 @@ pub struct Facts {
 pub async fn facts(db: &mut PgConnection, ids: &[BuildId]) -> sqlx::Result<Vec<Facts>> {
     sqlx::query_as!(
         Facts,
-        r#"SELECT id, builder_id, confirmed, refuted, is_partial, outcome, worker, purpose, sort_at, finished_at, revision, pr, stage, last_step, failures,
+        r#"SELECT id, builder_id, confirmed, refuted, is_partial, outcome, no_result, worker, purpose,
+               sort_at, finished_at, revision, pr, stage, last_step, failures,
                position IS NOT NULL AS "is_placed!", (SELECT pr FROM commits WHERE sha = revision) AS "head_pr: _"
            FROM builds WHERE id = ANY($1) ORDER BY id"#,
         ids as _,
@@ -147,6 +155,7 @@ pub async fn save_facts(db: &mut PgConnection, facts: &[Facts]) -> sqlx::Result<
     sqlx::query!(
         "UPDATE builds AS b SET (outcome, worker, sort_at, finished_at, revision, pr, stage, last_step, failures)
                  = (n.outcome, n.worker, n.sort_at, n.finished_at, n.revision, n.pr, n.stage, n.last_step, n.failures),
+             no_result = n.no_result,
              (position, codebases, branch)
                  = (SELECT * FROM place_of(b.builder_id, b.purpose, coalesce(b.revisions, ARRAY[n.revision]), b.branch))
          FROM jsonb_populate_recordset(NULL::builds, $1) AS n WHERE b.id = n.id AND b.id = ANY($2)",

@@ -143,6 +143,7 @@ pub struct NewChange {
     pub branch: String,
     pub branch_id: BranchId,
     pub projects: Vec<String>,
+    pub seen_at: Option<Time>,
 }
 
 /// Stores a master's changes, and gives the span of those that were new.
@@ -165,6 +166,50 @@ pub async fn save_changes(
     .await?;
     let positions = added.min.zip(added.max);
     Ok(positions.map(|(first, last)| Span::new(changes[0].master_id, first, last)))
+}
+
+/// Notes the positions of changes that could not be read or stored, and gives the span of those that were new.
+pub async fn save_missed(
+    db: &mut PgConnection,
+    master: MasterId,
+    positions: &[i64],
+) -> sqlx::Result<Option<Span<MasterId, i64>>> {
+    if positions.is_empty() {
+        return Ok(None);
+    }
+    let added = sqlx::query!(
+        "WITH added AS (
+             INSERT INTO missed_changes SELECT $1, unnest($2::bigint[]) ON CONFLICT DO NOTHING RETURNING position)
+         SELECT min(position), max(position) FROM added",
+        master as _,
+        positions,
+    )
+    .fetch_one(db)
+    .await?;
+    let positions = added.min.zip(added.max);
+    Ok(positions.map(|(first, last)| Span::new(master, first, last)))
+}
+
+/// The places within some spans where a master has a change that is not known. Each may be a commit on any
+/// branch, so a build whose range holds one has a suspect that cannot be named.
+pub async fn missed(
+    db: &mut PgConnection,
+    spans: &[Span<MasterId, i64>],
+) -> sqlx::Result<Vec<(MasterId, i64)>> {
+    let (masters, first, last) = Span::columns(spans);
+    let query = sqlx::query!(
+        "SELECT m.master_id, m.position
+         FROM unnest($1::integer[], $2::bigint[], $3::bigint[]) AS s (master_id, first, last)
+         JOIN missed_changes AS m ON m.master_id = s.master_id AND m.position BETWEEN first AND last
+         ORDER BY m.master_id, m.position",
+        masters as _,
+        &first,
+        &last,
+    );
+    query
+        .map(|row| (row.master_id, row.position))
+        .fetch_all(db)
+        .await
 }
 
 /// The id of a branch of a repository, as a master sees it.

@@ -20,6 +20,7 @@ pub mod outbox;
 pub mod planner;
 pub mod queue;
 pub mod read;
+pub mod rewrites;
 pub mod rulings;
 pub mod settings;
 pub mod sources;

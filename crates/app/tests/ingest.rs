@@ -54,7 +54,9 @@ fn polled(master: &str, builds: &[(i64, i64, Outcome)]) -> Batch {
         revisions: Vec::new(),
         branch: None,
         projects: Vec::new(),
+        no_result: None,
         is_partial: false,
+        lacks_buildset: false,
         configure: None,
         failed_steps: vec![Step {
             number: 5,

@@ -16,6 +16,45 @@ words! {
 }
 
 words! {
+    /// Why a build's outcome is [`Outcome::Void`].
+    pub enum NoResult {
+        /// Its worker went away, or never came up.
+        Lost = "lost",
+        /// Its master broke it off to run it again, as at a restart.
+        Retried = "retried",
+        Cancelled = "cancelled",
+        Skipped = "skipped",
+        /// Buildbot itself failed in a step.
+        Exception = "exception",
+        /// It gave up with a warning before it had tested anything.
+        Untested = "untested",
+        /// It warned, and its logs could not be read to see whether it tested anything.
+        Unread = "unread",
+        /// It failed only in waiting for the builds that it triggered.
+        Triggered = "triggered",
+        /// It failed only in ways in which its steps "without change" failed too.
+        Base = "base",
+    }
+}
+
+impl NoResult {
+    /// What became of the build, in words that can follow "the build".
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Lost => "lost its worker",
+            Self::Retried => "was broken off by its master, to be run again",
+            Self::Cancelled => "was cancelled",
+            Self::Skipped => "was skipped",
+            Self::Exception => "ended in an exception of Buildbot's",
+            Self::Untested => "gave up before it tested anything",
+            Self::Unread => "warned, and its logs could not be read",
+            Self::Triggered => "only waited for other builds, which failed",
+            Self::Base => "failed only as it does without the change",
+        }
+    }
+}
+
+words! {
     /// Why a build was started.
     pub enum Purpose {
         /// A commit landed on its branch.

@@ -43,7 +43,8 @@ pub enum Ref {
 /// be given these fields, and should not look for words such as "Reland" in a title.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Notes {
-    /// The first line, without the commit's own `(#N)`.
+    /// The first line, without the commit's own `(#N)`. For "Merge pull request #N" it is the line
+    /// below, which is the pull request's title.
     pub title: String,
     pub pr: Option<u32>,
     /// Empty for a reland, even one made by reverting a revert.
@@ -89,7 +90,11 @@ impl Notes {
     pub fn of(message: &str) -> Self {
         let (line, body) = text::first_line(message.trim_start());
         let line = text::one_line(line);
-        let (title, pr) = split_off_pr(&line);
+        let merged = merged_pull(&line, body);
+        let (title, pr) = match &merged {
+            Some((title, number)) => (title.as_str(), Some(*number)),
+            None => split_off_pr(&line),
+        };
         let mut notes = Self {
             title: title.to_owned(),
             pr,
@@ -161,6 +166,15 @@ impl Notes {
             self.relands = if named.is_empty() { reverted } else { named };
         }
     }
+}
+
+/// The title and number of the pull request that a merge commit of GitHub's names.
+fn merged_pull(line: &str, body: &str) -> Option<(String, u32)> {
+    // Merge pull request #7 from dev1/flag
+    let merge = regex!(r"(?-u)^Merge pull request #(\d+)\b").captures(line)?;
+    let title = body.lines().map(text::one_line).find(|it| !it.is_empty());
+    let title = title.unwrap_or_else(|| line.to_owned());
+    Some((title, pr_number(&merge[1])?))
 }
 
 /// The last `(#N)` of a title is the commit's own pull request.

@@ -165,3 +165,20 @@ fn repairs_are_read_as_people_write_them() {
         );
     }
 }
+
+#[test]
+fn a_merge_commit_names_its_pull_request() {
+    let notes = Notes::of("Merge pull request #7 from dev1/flag\n\nAdd a flag");
+    assert_eq!((notes.pr, &*notes.title), (Some(7), "Add a flag"));
+    assert_eq!(shown(&notes.cites), "");
+
+    let bare = Notes::of("Merge pull request #7 from dev1/flag");
+    assert_eq!(bare.title, "Merge pull request #7 from dev1/flag");
+
+    let revert = Notes::of("Merge pull request #9 from acme/undo\n\nRevert \"Add a flag\"");
+    assert_eq!((revert.pr, revert.is_revert), (Some(9), true));
+    assert_eq!(revert.quoted_title.as_deref(), Some("Add a flag"));
+
+    let quoted = Notes::of("Revert \"Merge pull request #7 from dev1/flag\"");
+    assert_eq!((quoted.pr, quoted.is_revert), (None, true));
+}

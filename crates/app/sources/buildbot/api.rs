@@ -7,8 +7,9 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::histories::Skipped;
+use super::origin::CodeProperties;
 use super::rows::{
-    Build, BuildRequest, Builder, Buildset, Change, Log, LogChunk, Row, Step, Worker,
+    Build, BuildRequest, Builder, Buildset, Change, Log, LogChunk, Row, Step, WARNINGS, Worker,
 };
 use super::session::Session;
 use crate::config::Address;
@@ -18,11 +19,14 @@ use crate::sources::http::{Host, Refused, Reply};
 const WHOLE_LIST: usize = 10_000;
 /// Each id lengthens the URL, of which proxies allow 8 KiB.
 const IDS_A_REQUEST: usize = 200;
+/// A builder's last pass is looked for among this many builds. A master counts every row that matches.
+const PASS_WITHIN: u32 = 200;
 
 pub struct Api {
     pub session: Session,
     pub base: Address,
     pub skipped: Skipped,
+    pub code: CodeProperties,
 }
 
 /// Every reply is `{"PLURAL": [...], "meta": {...}}`.
@@ -51,9 +55,29 @@ pub fn pair(key: impl ToString, value: impl ToString) -> (String, String) {
 impl Api {
     pub async fn builds(&self, ids: &[i64]) -> Result<Vec<Build>> {
         let rows: Vec<Box<RawValue>> = self
-            .by_id(Build::PATH, Build::ID, ids, Build::PROPERTIES)
+            .by_id(Build::PATH, Build::ID, ids, &self.properties::<Build>())
             .await?;
         Ok(rows.iter().filter_map(|row| self.read(row.get())).collect())
+    }
+
+    /// The properties to ask for with a row.
+    pub fn properties<R: Row>(&self) -> Vec<&str> {
+        let named = self.code.names().filter(|_| R::PATH == Build::PATH);
+        R::PROPERTIES.iter().copied().chain(named).collect()
+    }
+
+    /// The id of the last build of the same builder that passed before `build`.
+    pub async fn pass_before(&self, build: &Build) -> Result<Option<i64>> {
+        let number = build.number.unwrap_or_default();
+        let query = vec![
+            pair("number__ge", number.saturating_sub(PASS_WITHIN)),
+            pair("number__lt", number),
+            pair("results__le", WARNINGS),
+            pair("order", "-number"),
+        ];
+        let path = format!("builders/{}/builds", build.builderid);
+        let passes: Vec<Build> = self.list(&path, query, 1).await?;
+        Ok(passes.first().map(Row::id))
     }
 
     /// The ids of the unfinished builds from `id` on: one request, however many builders are busy.

@@ -1,5 +1,7 @@
 //! Reads a master's builds: the new, the old, and those that have had to wait.
 
+use std::iter::once;
+
 use anyhow::{Result, bail};
 use chrono::Utc;
 use futures::StreamExt;
@@ -50,7 +52,8 @@ impl Buildbot {
                 .last()
                 .map(|row| (row.id(), row.time()))
                 .or(history.newest);
-            self.store(journal, history, &rows, gaps(last, &rows), |history| {
+            let absent = gaps(once(last).chain(rows.iter().map(Row::id)));
+            self.store(journal, history, &rows, absent, |history| {
                 history.newest = newest
             })
             .await?;

@@ -37,6 +37,7 @@ pub fn build(row: &rows::Build, builder: String, details: Details) -> Option<Fin
         builder,
         number: row.number?.into(),
         outcome: details.outcome,
+        no_result: details.no_result,
         worker: row.properties.text("workername"),
         started_at: time(started_at.into()),
         finished_at: time(row.complete_at.unwrap_or(started_at).into()),
@@ -48,6 +49,7 @@ pub fn build(row: &rows::Build, builder: String, details: Details) -> Option<Fin
         failed_steps: details.steps,
         configure: details.configure,
         is_partial: details.is_partial,
+        lacks_buildset: origin.lacks_buildset,
     })
 }
 
@@ -55,14 +57,17 @@ pub fn build(row: &rows::Build, builder: String, details: Details) -> Option<Fin
 pub fn changes(rows: &[rows::Change], history: History) -> MasterNews {
     let mut news = MasterNews::default();
     for row in rows {
+        let position = history.position(row.id());
         let Some(sha) = filled(row.revision.as_deref()) else {
+            news.missed_changes.push(position);
             continue;
         };
-        let position = history.era << 32 | row.id();
+        let date = |when: Option<i64>| when.filter(|&when| u32::try_from(when).is_ok()).map(time);
+        let seen_at = row.sourcestamp.as_ref().and_then(|stamp| stamp.created_at);
         let commit = |branch: Option<String>, message, when: Option<i64>| Commit {
             repo: repository::name(&row.repository),
             branch: branch.as_deref().map(branch_name),
-            landed_at: when.filter(|&when| u32::try_from(when).is_ok()).map(time),
+            landed_at: date(when),
             ..Commit::new(
                 &sha,
                 &row.author,
@@ -72,13 +77,12 @@ pub fn changes(rows: &[rows::Change], history: History) -> MasterNews {
         };
         if let Some(number) = pulls::number_of(row) {
             let message = pulls::message(&row.comments);
-            // Its own date is that of the pull request's opening, in every version.
-            let pushed_at = row.sourcestamp.as_ref().and_then(|stamp| stamp.created_at);
             news.proposals.push(Proposal {
                 position,
                 number,
                 title: one_line(message.lines().next().unwrap_or_default()),
-                commit: commit(pulls::base(&row.properties), message, pushed_at),
+                // Its own date is that of the pull request's opening, in every version.
+                commit: commit(pulls::base(&row.properties), message, seen_at),
             });
         } else if !pulls::is_merge_request(&row.properties) {
             news.changes.push(Change {
@@ -89,6 +93,7 @@ pub fn changes(rows: &[rows::Change], history: History) -> MasterNews {
                     row.when_timestamp,
                 ),
                 projects: comma_list(&row.project),
+                seen_at: date(seen_at),
             });
         }
     }

@@ -5,15 +5,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
-use botwatch_domain::{Outcome, Purpose};
+use botwatch_domain::{NoResult, Outcome, Purpose};
 use futures::{FutureExt, Stream, StreamExt, stream};
 
 use super::api::Api;
 use super::configure::Commands;
 use super::logs::Logs;
 use super::origin::Origin;
-use super::rows::{Build, Buildset, EXCEPTION, FAILURE, Row, SUCCESS, WARNINGS};
-use super::{pulls, untested};
+use super::rows::{
+    Build, Buildset, CANCELLED, EXCEPTION, FAILURE, RETRY, Row, SKIPPED, SUCCESS, WARNINGS,
+};
+use super::{pulls, steps, untested};
 use crate::ingest::Step;
 use crate::sources::http::Refused;
 
@@ -25,11 +27,18 @@ const MAX_ANCESTORS: usize = 5;
 pub struct Details {
     pub origin: Origin,
     pub outcome: Outcome,
+    pub no_result: Option<NoResult>,
     /// Those that failed, or in a passing build those that warned.
     pub steps: Vec<Step>,
     pub configure: Option<String>,
     /// Not all of their logs were read whole.
     pub is_partial: bool,
+}
+
+impl Details {
+    fn void(&mut self, why: NoResult) {
+        (self.outcome, self.no_result, self.steps) = (Outcome::Void, Some(why), Vec::new());
+    }
 }
 
 /// A part of a build's details that could not be fetched.
@@ -90,12 +99,13 @@ async fn details(
     origin: Option<Origin>,
 ) -> (Details, Option<Gap>) {
     let mut details = Details {
-        origin: Origin::of(row, None),
+        origin: Origin::of(row, None, &api.code),
         outcome: match row.results {
             Some(SUCCESS | WARNINGS) => Outcome::Passed,
             Some(FAILURE) => Outcome::Failed,
             _ => Outcome::Void,
         },
+        no_result: no_result(row),
         steps: Vec::new(),
         configure: None,
         is_partial: false,
@@ -113,11 +123,27 @@ async fn details(
         details.is_partial = true;
         // Only its logs tell whether a build that warned has tested anything.
         if details.outcome == Outcome::Passed {
-            (details.outcome, details.steps) = (Outcome::Void, Vec::new());
+            details.void(NoResult::Unread);
         }
     }
     let gap = no_origin.or(no_steps.map(|error| (Missing::Logs, error)));
     (details, gap.map(|(missing, error)| Gap { missing, error }))
+}
+
+/// Why the master gives a build no result, if it gives none.
+fn no_result(row: &Build) -> Option<NoResult> {
+    // retry lost connection 'make' (retry)        worker not available
+    let is_lost = ["lost connection", "worker not "]
+        .iter()
+        .any(|words| row.state_string.contains(words));
+    match row.results? {
+        SKIPPED => Some(NoResult::Skipped),
+        EXCEPTION => Some(NoResult::Exception),
+        RETRY if is_lost => Some(NoResult::Lost),
+        RETRY => Some(NoResult::Retried),
+        CANCELLED => Some(NoResult::Cancelled),
+        _ => None,
+    }
 }
 
 async fn add_steps(
@@ -126,25 +152,49 @@ async fn add_steps(
     row: &Build,
     details: &mut Details,
 ) -> Result<()> {
-    let results: &[i64] = match row.results {
-        Some(FAILURE) => &[FAILURE, EXCEPTION],
-        // A step may be set to fail with no worse effect on its build than a warning.
-        Some(WARNINGS) => &[WARNINGS, FAILURE, EXCEPTION],
-        _ => return Ok(()),
-    };
+    match row.results {
+        Some(FAILURE) => add_failed_steps(api, commands, row, details).await,
+        Some(WARNINGS) => add_warning_steps(api, row, details).await,
+        _ => Ok(()),
+    }
+}
+
+async fn add_failed_steps(
+    api: &Api,
+    commands: &Commands,
+    row: &Build,
+    details: &mut Details,
+) -> Result<()> {
     let all = api.steps(row.id()).await?;
-    let logs = Logs::read(api, &all, results).await;
+    let failed = steps::at_fault(api, row, &all).await?;
+    let logs = Logs::read(api, &failed).await;
+    let is_whole = logs.error.is_none() && !logs.is_cut;
+    let read = failed.iter().zip(logs.steps);
+    let own = read.filter(|(row, (step, _))| !(is_whole && steps::only_waited(row, step)));
+    details.steps = own.map(|(_, (step, _))| step).collect();
+    details.is_partial = logs.is_cut;
+    if details.steps.is_empty() && !failed.is_empty() {
+        details.void(NoResult::Triggered);
+    } else {
+        details.configure = commands.of(api, row, &all).await;
+    }
+    logs.error.map_or(Ok(()), Err)
+}
+
+async fn add_warning_steps(api: &Api, row: &Build, details: &mut Details) -> Result<()> {
+    let all = api.steps(row.id()).await?;
+    // A step may be set to fail with no worse effect on its build than a warning.
+    let warned = all
+        .iter()
+        .filter(|step| matches!(step.results, Some(WARNINGS | FAILURE | EXCEPTION)));
+    let logs = Logs::read(api, &Vec::from_iter(warned)).await;
     details.is_partial = logs.is_cut;
     let (signs, steps): (Vec<_>, _) = (logs.steps.into_iter())
         .map(|(step, signs)| ((step.number, signs), step))
         .unzip();
-    if row.results == Some(WARNINGS) && untested::tested_nothing(&all, &signs) {
-        details.outcome = Outcome::Void;
-    } else {
-        details.steps = steps;
-    }
-    if details.outcome == Outcome::Failed {
-        details.configure = commands.of(api, row, &all).await;
+    details.steps = steps;
+    if untested::tested_nothing(&all, &signs) {
+        details.void(NoResult::Untested);
     }
     logs.error.map_or(Ok(()), Err)
 }
@@ -188,7 +238,7 @@ async fn own_origins(api: &Api, rows: &[&Build]) -> Result<HashMap<i64, (Origin,
         let buildset = row
             .buildrequestid
             .and_then(|request| buildsets.get(&request));
-        let mut origin = Origin::of(row, buildset);
+        let mut origin = Origin::of(row, buildset, &api.code);
         // Only its change has the number of a merge request on GitLab.
         if origin.purpose == Purpose::Pull {
             for revision in &origin.revisions {

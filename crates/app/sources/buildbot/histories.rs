@@ -24,12 +24,19 @@ pub struct Skipped(Mutex<Notes>);
 struct Notes {
     /// The paths and ids of those that the master itself fails on.
     broken: BTreeSet<(&'static str, i64)>,
+    /// The paths under which any row has been passed over.
+    holed: BTreeSet<&'static str>,
     unrecorded: Vec<Unreadable>,
 }
 
 impl Skipped {
     fn notes(&self) -> MutexGuard<'_, Notes> {
         self.0.lock().expect("no holder panics")
+    }
+
+    /// Whether an id that a page lacks may be a row that was passed over, and not merely unused.
+    pub fn has_any<R: Row>(&self) -> bool {
+        self.notes().holed.contains(R::PATH)
     }
 
     /// Those that were found since the last call.
@@ -133,7 +140,11 @@ impl Api {
 
     /// In the order of their ids. A master picks its changes in the order asked for, but sends them reversed.
     pub async fn rows<R: Row>(&self, mut query: Query, limit: usize) -> Result<Vec<R>> {
-        query.extend(R::PROPERTIES.iter().map(|name| pair("property", name)));
+        query.extend(
+            self.properties::<R>()
+                .iter()
+                .map(|name| pair("property", name)),
+        );
         let broken = self.skipped.notes().broken.clone();
         let broken = broken.iter().filter(|(path, _)| *path == R::PATH);
         query.extend(broken.map(|(_, id)| pair(format!("{}__ne", R::ID), id)));
@@ -162,7 +173,9 @@ impl Api {
         tracing::warn!("{place} is passed over, as {reason}");
         let raw = format!("{place}\n{json}");
         let unreadable = Unreadable::new(place, reason.into(), raw.as_bytes());
-        self.skipped.notes().unrecorded.push(unreadable);
+        let mut notes = self.skipped.notes();
+        notes.holed.insert(R::PATH);
+        notes.unrecorded.push(unreadable);
     }
 }
 

@@ -32,11 +32,10 @@ pub struct Logs {
 }
 
 impl Logs {
-    /// Reads those of a build's steps that have one of these results, until a log gives nothing.
-    pub async fn read(api: &Api, all: &[rows::Step], results: &[i64]) -> Self {
+    /// Reads some of a build's steps in their order, until a log gives nothing.
+    pub async fn read(api: &Api, steps: &[&rows::Step]) -> Self {
         let mut logs = Self::default();
-        let is_wanted = |step: &&rows::Step| step.results.is_some_and(|its| results.contains(&its));
-        for row in all.iter().filter(is_wanted).take(MAX_STEPS) {
+        for row in steps.iter().take(MAX_STEPS) {
             let mut step = Step {
                 number: row.number,
                 name: one_line(&row.name),

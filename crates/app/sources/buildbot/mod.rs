@@ -14,6 +14,7 @@ mod pulls;
 mod repository;
 mod rows;
 mod session;
+mod steps;
 mod untested;
 mod workers;
 
@@ -27,7 +28,8 @@ use tokio::sync::Mutex;
 
 use self::api::Api;
 use self::horizon::Horizon;
-use self::position::{History, Position};
+use self::origin::CodeProperties;
+use self::position::{History, Position, gaps};
 use self::rows::Row;
 use self::session::{Login, Session};
 use super::http::{Hosts, Refused};
@@ -142,6 +144,10 @@ impl Buildbot {
                 session: Session::new(host, login),
                 base,
                 skipped: Default::default(),
+                code: CodeProperties {
+                    branch: master.branch_property,
+                    revision: master.revision_property,
+                },
             },
             repo: master.repo.map(|repo| repo.0),
             since: since.timestamp(),
@@ -199,7 +205,9 @@ impl Buildbot {
                 .last()
                 .map(|row| (row.id(), row.time()))
                 .or(history.newest);
-            let batch = self.batch(convert::changes(&rows, history));
+            let last = history.newest.map(|(id, _)| id);
+            let ids = last.into_iter().chain(rows.iter().map(Row::id));
+            let batch = self.batch_of_changes(&rows, ids, history);
             journal
                 .commit(batch, |position| position.changes.newest = newest)
                 .await?;
@@ -221,9 +229,24 @@ impl Buildbot {
                 (position.changes.oldest, position.changes.back_to) = (oldest, back_to);
             }
         };
-        journal
-            .commit(self.batch(convert::changes(&rows, history)), advance)
-            .await
+        let ids = rows.iter().rev().map(Row::id).chain([history.oldest]);
+        let batch = self.batch_of_changes(&rows, ids, history);
+        journal.commit(batch, advance).await
+    }
+
+    /// `ids` are those of `rows` and of the row next to them that was read before, in rising order.
+    fn batch_of_changes(
+        &self,
+        rows: &[rows::Change],
+        ids: impl Iterator<Item = i64> + Clone,
+        history: History,
+    ) -> Batch {
+        let mut news = convert::changes(rows, history);
+        if self.api.skipped.has_any::<rows::Change>() {
+            let missed = gaps(ids).into_iter().map(|id| history.position(id));
+            news.missed_changes.extend(missed);
+        }
+        self.batch(news)
     }
 
     async fn read_workers_if_due(&self, journal: &Journal) -> Result<()> {
@@ -258,10 +281,12 @@ impl Buildbot {
     async fn name_builders(&self, journal: &Journal, rows: &[rows::Build]) -> Result<Vec<String>> {
         let ids: Vec<_> = rows.iter().map(|row| row.builderid).collect();
         let names = self.builder_names(journal, &ids).await?;
-        // A build's own word holds even at the moment when ids start again.
+        // A build's own word holds even at the moment when ids start again. The number of a virtual
+        // builder's build is the virtual builder's, while `buildername` is the builder that ran it.
         let name = |row: &rows::Build| {
             row.properties
-                .text("buildername")
+                .text("virtual_builder_name")
+                .or_else(|| row.properties.text("buildername"))
                 .or_else(|| names.get(&row.builderid).cloned())
                 .unwrap_or_else(|| format!("builder-{}", row.builderid))
         };
@@ -297,6 +322,7 @@ impl Buildbot {
         let is_empty = news.builders.is_empty()
             && news.workers.is_none()
             && news.changes.is_empty()
+            && news.missed_changes.is_empty()
             && news.proposals.is_empty()
             && news.builds.is_empty();
         let news = MasterNews {

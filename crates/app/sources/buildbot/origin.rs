@@ -11,6 +11,20 @@ use serde_json::Value;
 use super::pulls;
 use super::rows::{Build, Buildset, SourceStamp, filled};
 
+/// The properties in which the operator says that builds name the code under test. In some labs `branch`
+/// and `revision` are of a repository of scripts.
+#[derive(Default)]
+pub struct CodeProperties {
+    pub branch: Option<String>,
+    pub revision: Option<String>,
+}
+
+impl CodeProperties {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.branch.iter().chain(&self.revision).map(String::as_str)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Origin {
     pub purpose: Purpose,
@@ -20,17 +34,20 @@ pub struct Origin {
     pub revisions: Vec<String>,
     /// What was checked out, which for a pull request is a merge that no change names.
     checked_out: Vec<String>,
+    /// Its buildset was not seen, so it may be a try build or a rebuild, whatever `purpose` says.
+    pub lacks_buildset: bool,
 }
 
 impl Origin {
     /// Without its buildset, a build is taken for what its properties suggest.
-    pub fn of(build: &Build, buildset: Option<&Buildset>) -> Self {
+    pub fn of(build: &Build, buildset: Option<&Buildset>, code: &CodeProperties) -> Self {
         let properties = &build.properties;
+        let named = |property: &Option<String>| properties.text(property.as_deref()?);
         let mut stamps = Vec::from_iter(buildset.iter().flat_map(|set| &set.sourcestamps));
         stamps.sort_by_key(|stamp| &stamp.codebase);
 
         // With several codebases, a build has no `branch` or `revision` of its own.
-        let mut branches = vec![properties.text("branch")];
+        let mut branches = vec![named(&code.branch).or_else(|| properties.text("branch"))];
         branches.extend(stamps.iter().map(|stamp| filled(stamp.branch.as_deref())));
         let pull = branches
             .iter()
@@ -56,7 +73,9 @@ impl Origin {
             purpose,
             pull: pull.filter(|_| purpose == Purpose::Pull),
             branch: branch.as_deref().map(branch_name),
-            revisions: revisions(build, &stamps, &got),
+            revisions: revision(named(&code.revision).as_deref())
+                .map_or_else(|| revisions(build, &stamps, &got), |named| vec![named]),
+            lacks_buildset: buildset.is_none(),
             checked_out: got.into_values().collect(),
         }
     }
@@ -188,7 +207,11 @@ mod tests {
             buildset["bsid"] = 1.into();
             serde_json::from_value(buildset).unwrap()
         });
-        Origin::of(&build, buildset.as_ref())
+        let code = CodeProperties {
+            branch: Some("own_branch".into()),
+            revision: Some("own_revision".into()),
+        };
+        Origin::of(&build, buildset.as_ref(), &code)
     }
 
     fn told(origin: Origin) -> String {
@@ -254,6 +277,11 @@ mod tests {
                 "pull #8 main a1+b2",
             ),
             (both, Value::Null, "landed ? ee+b2"),
+            (
+                json!({"branch": "tools", "revision": "a1", "own_branch": "next", "own_revision": "C3"}),
+                Value::Null,
+                "landed next c3",
+            ),
         ];
         for (properties, buildset, expected) in cases {
             let case = format!("{properties} {buildset}");

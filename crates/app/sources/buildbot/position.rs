@@ -47,6 +47,11 @@ impl History {
         };
     }
 
+    /// A row's place among all that its master has had, even if ids have started again.
+    pub fn position(&self, id: i64) -> i64 {
+        self.era << 32 | id
+    }
+
     pub fn reaches(&self, since: i64) -> bool {
         self.newest.is_none() || self.back_to < since
     }
@@ -120,13 +125,10 @@ impl Position {
     }
 }
 
-/// The ids that `rows` skip after `last`.
-pub fn gaps(last: i64, rows: &[impl Row]) -> Vec<i64> {
-    let ids = || rows.iter().map(Row::id);
-    let skipped = std::iter::once(last)
-        .chain(ids())
-        .zip(ids())
-        .map(|(before, after)| before + 1..after);
+/// The ids that are left out of some rising ids.
+pub fn gaps(ids: impl Iterator<Item = i64> + Clone) -> Vec<i64> {
+    let pairs = ids.clone().zip(ids.skip(1));
+    let skipped = pairs.map(|(before, after)| before + 1..after);
     skipped
         .filter(|gap| gap.end - gap.start <= WIDEST_GAP)
         .flatten()

@@ -10,11 +10,14 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-// The results of builds and steps. The others are skipped, retry and cancelled.
+// The results of builds and steps.
 pub const SUCCESS: i64 = 0;
 pub const WARNINGS: i64 = 1;
 pub const FAILURE: i64 = 2;
+pub const SKIPPED: i64 = 3;
 pub const EXCEPTION: i64 = 4;
+pub const RETRY: i64 = 5;
+pub const CANCELLED: i64 = 6;
 
 /// A row of one of the master's two histories, builds and changes.
 pub trait Row: DeserializeOwned {
@@ -71,6 +74,8 @@ pub struct Build {
     #[serde(default, deserialize_with = "or_missing")]
     pub results: Option<i64>,
     #[serde(default, deserialize_with = "or_missing")]
+    pub state_string: String,
+    #[serde(default, deserialize_with = "or_missing")]
     pub properties: Properties,
 }
 
@@ -91,6 +96,7 @@ impl Row for Build {
         "reason",
         "workername",
         "buildername",
+        "virtual_builder_name",
         "pullrequesturl",
         "basename",
         "github.base.ref",
@@ -208,7 +214,7 @@ pub struct Post {
     pub builderid: i64,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct Step {
     pub stepid: i64,
     #[serde(default, deserialize_with = "or_missing")]
@@ -217,6 +223,15 @@ pub struct Step {
     pub name: String,
     #[serde(default, deserialize_with = "or_missing")]
     pub results: Option<i64>,
+    #[serde(default, deserialize_with = "or_missing")]
+    pub state_string: String,
+    #[serde(default, deserialize_with = "or_missing")]
+    pub urls: Vec<StepLink>,
+}
+
+#[derive(Deserialize)]
+pub struct StepLink {
+    pub url: String,
 }
 
 #[derive(Deserialize)]

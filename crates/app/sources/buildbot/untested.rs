@@ -119,10 +119,10 @@ fn has_word(step: &rows::Step, words: &[&str]) -> bool {
 mod tests {
     use botwatch_parse::Scanner;
 
+    use super::rows::SKIPPED;
     use super::*;
     use crate::config::PROFILE;
 
-    const SKIPPED: i64 = 3;
     const NO_NETWORK: &str =
         "fatal: unable to access 'https://git.example/': Could not resolve host: git.example\n";
 
@@ -131,10 +131,10 @@ mod tests {
         let (mut rows, mut all_signs) = (Vec::new(), Vec::new());
         for (number, &(name, result, log)) in (0..).zip(steps) {
             rows.push(rows::Step {
-                stepid: 0,
                 number,
                 name: name.into(),
                 results: Some(result),
+                ..rows::Step::default()
             });
             let (mut signs, mut scanner) = (Signs::default(), Scanner::new(PROFILE));
             log.bytes().for_each(|byte| signs.feed(&[byte]));

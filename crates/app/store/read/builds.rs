@@ -1,7 +1,7 @@
 //! Builds and their logs.
 
 use botwatch_domain::{
-    BuildId, BuildNumber, BuildRef, BuilderId, Label, Outcome, PrNumber, Purpose,
+    BuildId, BuildNumber, BuildRef, BuilderId, Label, NoResult, Outcome, PrNumber, Purpose,
 };
 use botwatch_parse::Passage;
 use botwatch_verdict::Place;
@@ -17,6 +17,7 @@ pub struct StoredBuild {
     pub builder_id: BuilderId,
     pub name: BuildRef,
     pub outcome: Outcome,
+    pub no_result: Option<NoResult>,
     pub confirmed: bool,
     pub refuted: bool,
     /// Some of its logs could not be fetched whole.
@@ -42,7 +43,8 @@ pub async fn by_ids(db: &mut PgConnection, ids: &[BuildId]) -> sqlx::Result<Vec<
     sqlx::query_as!(
         StoredBuild,
         r#"SELECT b.id, b.builder_id, build_ref(r.slug, b.number, b.edition) AS "name!: _",
-                  b.outcome, b.confirmed, b.refuted, b.is_partial, b.worker, b.started_at, b.finished_at, b.revision, b.pr,
+                  b.outcome, b.no_result, b.confirmed, b.refuted, b.is_partial,
+                  b.worker, b.started_at, b.finished_at, b.revision, b.pr,
                   b.configure, b.purpose, nullif(side_branch(b.branch), '') AS branch, m.repo, m.url AS master, r.upstream_id
            FROM builds b JOIN builders r ON r.id = b.builder_id JOIN masters m ON m.id = r.master_id
            WHERE b.id = ANY($1) ORDER BY b.finished_at, r.slug, b.number, b.edition"#,
@@ -134,6 +136,7 @@ impl Filter<'_> {
 pub struct ListedBuild {
     pub number: BuildNumber,
     pub outcome: Outcome,
+    pub no_result: Option<NoResult>,
     pub confirmed: bool,
     pub worker: Option<String>,
     pub sort_at: Time,
@@ -165,6 +168,7 @@ pub async fn list(
     sqlx::query_as!(
         ListedBuild,
         r#"SELECT build_label(b.number, b.edition) AS "number!: _", b.outcome AS "outcome!: _",
+                  b.no_result AS "no_result: _",
                   b.confirmed AS "confirmed!", b.worker, b.sort_at AS "sort_at!", b.finished_at, b.revision,
                   b.purpose AS "purpose!: _", nullif(side_branch(b.branch), '') AS branch,
                   coalesce(b.pr, (SELECT pr FROM commits WHERE sha = b.revision)) AS "pr: _",

@@ -121,6 +121,8 @@ async fn retries_and_cancellations_are_not_failures() {
     sandbox.run(POLL).await;
     let outcomes = sandbox.sql("SELECT string_agg(outcome, ' ' ORDER BY number) FROM builds");
     assert_eq!(outcomes, "passed passed failed void void void void");
+    let reasons = sandbox.sql("SELECT string_agg(no_result, ' ' ORDER BY number) FROM builds");
+    assert_eq!(reasons, "skipped exception retried cancelled");
 }
 
 #[tokio::test]

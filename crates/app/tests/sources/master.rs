@@ -13,6 +13,9 @@ pub const WARNED: Option<u8> = Some(1);
 pub const FAILED: Option<u8> = Some(2);
 pub const RUNNING: Option<u8> = None;
 
+/// The ids of a build's `failed_steps`, and of their logs, start at this multiple of its own id.
+const STEP_IDS: usize = 1_000_000;
+
 /// 2026-06-01, from which builds start an hour apart.
 const EPOCH: i64 = 1_780_272_000;
 
@@ -33,6 +36,8 @@ pub struct MockBuild {
     pub log_expired: bool,
     /// Replaces the usual log, and makes its step the only one.
     pub log: Option<&'static str>,
+    /// Failed steps that replace the usual steps, each as its name and its log.
+    pub failed_steps: Vec<(&'static str, String)>,
     /// Fields that are laid over those of its row, its buildset and its change.
     /// The master fails on a buildset or change that is null.
     pub row: Value,
@@ -77,6 +82,7 @@ impl Master {
             hidden: false,
             log_expired: false,
             log: None,
+            failed_steps: Vec::new(),
             row: json!({}),
             buildset: json!({}),
             change: json!({}),
@@ -113,7 +119,42 @@ impl Master {
             .split('/')
             .collect();
         let build = |id: &str| &self.builds[id.parse::<usize>().unwrap() - 1];
+        let given_log = |id: &str| {
+            let id = id.parse::<usize>().unwrap();
+            let build = self.builds.get((id / STEP_IDS).checked_sub(1)?)?;
+            Some(&build.failed_steps[id % STEP_IDS].1)
+        };
         let (plural, rows) = match path[..] {
+            ["builders", builder, "builds"] => {
+                let is_earlier_pass = |build: &&MockBuild| {
+                    build.builder.to_string() == builder
+                        && Some(build.number) < request.value("number__lt")
+                        && matches!(build.result, PASSED | WARNED)
+                };
+                let last = self.builds.iter().rfind(is_earlier_pass);
+                ("builds", Vec::from_iter(last.map(build_row)))
+            }
+            ["builds", id, "steps"] if !build(id).failed_steps.is_empty() => {
+                let first = build(id).id as usize * STEP_IDS;
+                let step = |(nth, (name, _)): (usize, &(&str, String))| json!({"stepid": first + nth, "number": nth, "name": name, "results": FAILED});
+                (
+                    "steps",
+                    build(id)
+                        .failed_steps
+                        .iter()
+                        .enumerate()
+                        .map(step)
+                        .collect(),
+                )
+            }
+            ["steps", id, "logs"] if given_log(id).is_some() => {
+                let log =
+                    json!({"logid": id.parse::<usize>().unwrap(), "name": "stdio", "type": "s"});
+                ("logs", vec![log])
+            }
+            ["logs", id, "raw"] if given_log(id).is_some() => {
+                return given_log(id).unwrap().clone().into_response();
+            }
             ["builders"] => {
                 let ids = 1..=self
                     .builds

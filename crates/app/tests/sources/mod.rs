@@ -10,6 +10,7 @@ mod master;
 pub mod mock;
 mod polling;
 mod purposes;
+mod setups;
 mod trouble;
 
 use crate::support::Sandbox;

@@ -7,7 +7,7 @@ use super::buildbot::following;
 use super::master::{Master, PASSED, sha};
 
 /// Properties as the API has them, each with its origin.
-fn properties(values: Value) -> Value {
+pub fn properties(values: Value) -> Value {
     let values = values.as_object().unwrap().iter();
     values
         .map(|(name, value)| (name, json!([value, "Change"])))

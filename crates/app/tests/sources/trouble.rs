@@ -1,5 +1,7 @@
 //! A master, or something in front of it, that misbehaves.
 
+use botwatch::store::changes;
+use botwatch_domain::{MasterId, Span};
 use serde_json::{Value, json};
 
 use super::buildbot::{following, history};
@@ -11,6 +13,32 @@ use crate::support::{Sandbox, eventually};
 /// Brings every waiting build's next try forward.
 fn let_a_day_pass(sandbox: &Sandbox) {
     sandbox.sql(r#"UPDATE sources SET cursor = regexp_replace(cursor::text, '"since": [0-9]+', '"since": 0', 'g')::jsonb"#);
+}
+
+/// The positions at which the only master is known to have a change that is missing.
+async fn missed(sandbox: &Sandbox) -> Vec<i64> {
+    let ingest = sandbox.ingest().await;
+    let db = &mut *ingest.pool().acquire().await.unwrap();
+    let everything = [Span::new(MasterId(1), 0, i64::MAX)];
+    let places = changes::missed(db, &everything).await.unwrap();
+    places.into_iter().map(|(_, position)| position).collect()
+}
+
+#[tokio::test]
+async fn a_change_that_the_database_refuses_or_that_names_no_commit_is_missed() {
+    let master = Master::start([]).await;
+    let sandbox = following(&master);
+    sandbox.run(POLL).await;
+    sandbox.sql("ALTER TABLE commits ADD CHECK (title <> 'Refused')");
+    master.edit(|master| {
+        master.push(1, PASSED);
+        master.push(1, PASSED).change = json!({"comments": "Refused"});
+        master.push(1, PASSED).change = json!({"revision": null});
+        master.push(1, PASSED);
+    });
+    sandbox.run(POLL).await;
+    assert_eq!(missed(&sandbox).await, [2, 3]);
+    assert_eq!(sandbox.sql("SELECT count(*) FROM changes"), "2");
 }
 
 #[tokio::test]
@@ -78,6 +106,7 @@ async fn a_change_that_the_master_fails_on_is_passed_over() {
     sandbox.run(POLL).await;
     let stored = "SELECT builds, (SELECT count(*) FROM changes), (SELECT count(*) FROM unreadable) FROM totals";
     assert_eq!(sandbox.sql(stored), "453|450|3");
+    assert_eq!(missed(&sandbox).await, [301, 451, 452]);
     let status = sandbox.serve(&[]).await.text("/status").await;
     assert!(status.contains("changes/301") && status.contains("changes/451"));
 }
@@ -190,5 +219,7 @@ async fn a_master_that_hides_its_workers_or_buildsets_is_still_followed() {
         let sandbox = following(&master);
         sandbox.run(POLL).await;
         assert_eq!(counts(&sandbox).await[1..3], [10, 1]);
+        let in_doubt = sandbox.sql("SELECT DISTINCT lacks_buildset FROM builds");
+        assert_eq!(in_doubt == "t", part == "/buildsets");
     }
 }

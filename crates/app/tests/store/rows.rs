@@ -116,6 +116,7 @@ async fn each_row_that_ingest_stores_reads_back_whole() {
         branch: "main".into(),
         branch_id: changes::branch(db, master_id, "a/b", "main").await.unwrap(),
         projects: words.clone(),
+        seen_at: at,
     }];
     changes::save_changes(db, &change).await.unwrap();
     assert_stored(db, "changes", &change[0], &[]).await;
@@ -180,13 +181,16 @@ async fn each_row_that_ingest_stores_reads_back_whole() {
         branch: Some("main"),
         projects: &words,
         configure: Some("cmake"),
+        no_result: Some(NoResult::Lost),
         is_partial: true,
+        lacks_buildset: true,
     }];
     builds::save(db, &build).await.unwrap();
     assert_stored(db, "builds", &build[0], &[]).await;
 
     let facts = [Facts {
         outcome: Outcome::Failed,
+        no_result: Some(NoResult::Base),
         worker: text("x"),
         finished_at: later,
         revision: text("abc"),

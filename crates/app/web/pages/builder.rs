@@ -2,7 +2,7 @@
 
 use askama::Template;
 use axum::extract::{Path, Query};
-use botwatch_domain::{BuildRef, BuilderState, ChangeRef, Label, Mark, Purpose};
+use botwatch_domain::{BuildRef, BuilderState, ChangeRef, Label, Mark, NoResult, Purpose};
 use botwatch_parse::Kind;
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
@@ -88,6 +88,8 @@ pub struct BuildLine {
     number: i64,
     link: Link,
     result: Mark,
+    /// Where the result is `void`: why, if that is known.
+    no_result: Option<NoResult>,
     /// Buildbot confirmed it. Otherwise it is known from mail.
     confirmed: bool,
     purpose: Purpose,
@@ -183,6 +185,7 @@ impl BuildLine {
             number: build.number.number,
             link: links.build(&BuildRef::new(slug, build.number)),
             result: Mark::of(build.outcome, build.label),
+            no_result: build.no_result,
             confirmed: build.confirmed,
             purpose: build.purpose,
             branch: build.branch,
