@@ -84,9 +84,9 @@ class Lab:
 
         self.run("buildbot", "create-master", "master")
         shutil.copy(HERE / config, home / "master/master.cfg")
-        master = self.start("buildbot", "master")
-        master.wait_for_port(web_port)
-        master.wait_for_port(self.worker_port)
+        self.master = self.start("buildbot", "master")
+        self.master.wait_for_port(web_port)
+        self.master.wait_for_port(self.worker_port)
         self.workers = {name: self.start_worker(name) for name in workers}
 
     def run(self, *command: str) -> None:
@@ -107,10 +107,13 @@ class Lab:
         self.cleanup.callback(process.stop, signal.SIGKILL)
         return process
 
-    def start_worker(self, name: str) -> Process:
+    def create_worker(self, name: str) -> None:
         master = f"127.0.0.1:{self.worker_port}"
         self.run("buildbot-worker", "create-worker", name, master, name, "unused")
         (self.home / name / "info/admin").write_text("Lab Admins <admins@example.org>")
+
+    def start_worker(self, name: str) -> Process:
+        self.create_worker(name)
         return self.start("buildbot-worker", name)
 
     def log_in(self) -> None:

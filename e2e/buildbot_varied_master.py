@@ -1,8 +1,11 @@
 """The master.cfg of test_varied_lab.py: builders that are set up in unusual ways."""
 
 import os
+import subprocess
 
 from buildbot.plugins import schedulers, steps, util, worker
+from buildbot.worker.latent import AbstractLatentWorker
+from twisted.internet import defer
 
 HOME = os.environ["LAB_HOME"]
 WEB_PORT = os.environ["LAB_WEB_PORT"]
@@ -10,6 +13,23 @@ WORKER_PORT = os.environ["LAB_WORKER_PORT"]
 
 checkout = steps.Git(name="checkout", repourl=f"{HOME}/project")
 test = steps.ShellCommand(name="test", command="cc -o halve halve.c && lit -v .")
+
+
+class OnDemand(AbstractLatentWorker):
+    """A latent worker that is a process on this machine."""
+
+    process = None
+
+    def start_instance(self, build):
+        command = ["buildbot-worker", "start", "--nodaemon", f"{HOME}/{self.name}"]
+        self.process = subprocess.Popen(command)
+        return defer.succeed(True)
+
+    def stop_instance(self, fast=False):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+        return defer.succeed(None)
 
 
 def failing(name, case, **more):
@@ -34,6 +54,9 @@ def trigger(virtual_name):
 only_if_strict = util.Interpolate(
     "test %(prop:virtual_builder_name)s = lax || (cc -o halve halve.c && lit -v .)"
 )
+hold = steps.ShellCommand(
+    name="hold", command=f"while [ -e {HOME}/hold ]; do sleep 0.2; done"
+)
 product = {"product_branch": "next", "product_revision": "c0ffee1"}
 
 builders = [
@@ -48,8 +71,11 @@ builders = [
         [failing("tests", "test_old"), failing("tests-without-change", "test_old")],
     ),
     builder("scripted", [checkout, steps.SetProperties(properties=product)]),
-    builder("plain", [checkout, test]),
+    builder("held", [hold]),
+    builder("elastic", [steps.ShellCommand(command="true")], ["cloud"]),
 ]
+if not os.path.exists(f"{HOME}/drop-plain"):
+    builders.append(builder("plain", [checkout, test]))
 
 BuildmasterConfig = {
     "buildbotNetUsageData": None,
@@ -60,7 +86,10 @@ BuildmasterConfig = {
         "avatar_methods": [],
         "change_hook_dialects": {"base": True},
     },
-    "workers": [worker.Worker("box", "unused")],
+    "workers": [
+        worker.Worker("box", "unused"),
+        OnDemand("cloud", "unused", build_wait_timeout=0),
+    ],
     "builders": builders,
     "schedulers": [
         schedulers.ForceScheduler(name="blue", builderNames=[b.name for b in builders]),

@@ -204,6 +204,8 @@ def every_kind(demo, innocent, reverted):
     return [
         "/",
         "/builders",
+        "/workers",
+        demo.json("/api/v1/workers")["workers"][0]["url"],
         build["builder"]["url"],
         build["builder"]["url"] + "?show=all",
         build["link"]["url"],

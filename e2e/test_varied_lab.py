@@ -1,5 +1,6 @@
 """A real master whose steps, builders and workers are set up in unusual ways."""
 
+import signal
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 import pytest
 from buildbot_lab import VERSIONS, Lab
-from harness import Botwatch
+from harness import Botwatch, eventually
 from watcher import Watcher
 
 BROKEN, FINE = 10, 100
@@ -77,3 +78,48 @@ def test_a_force_push_drops_commits(lab: Lab, watcher: Watcher) -> None:
     assert [each["change"]["text"] for each in changes] == ["#2"]
     watcher.expect_label(2, "real")
     assert watcher.label(3) is None
+
+
+def test_a_dropped_builder_is_retired(lab: Lab, watcher: Watcher) -> None:
+    good = lab.land("Add a program (#1)", FINE)
+    build(lab, watcher, "parent", good)
+    build(lab, watcher, "plain", good)
+    build(lab, watcher, "plain", lab.land("Lower the limit (#2)", BROKEN))
+    eventually("the break is open", lambda: watcher.answer("tree")["broken"])
+
+    (lab.home / "drop-plain").touch()
+    lab.master.child.send_signal(signal.SIGHUP)
+    watcher.expect_state("plain", "retired")
+    assert watcher.answer("tree")["broken"] == []
+    # No configuration has a virtual builder either.
+    assert watcher.state("lax") == "passing"
+
+
+def test_workers_are_paused_lost_or_idle(lab: Lab, watcher: Watcher) -> None:
+    def expect_worker(name: str, **fields: object) -> None:
+        eventually(
+            f"{name} has {fields}",
+            lambda: fields.items() <= watcher.answer(f"workers/{name}").items(),
+        )
+
+    expect_worker("cloud", state="disconnected")
+    lab.create_worker("cloud")
+    assert build(lab, watcher, "elastic")["result"] == "passed"
+
+    lab.control("workers/box", "pause", reason="a new disk")
+    expect_worker("box", state="paused", pause_reason="a new disk")
+    lab.control("workers/box", "unpause")
+    expect_worker("box", state="connected")
+
+    (lab.home / "hold").touch()
+    lab.force("held")
+    eventually("its step runs", lambda: b'"hold"' in lab.send("api/v2/builds/2/steps"))
+    lab.workers["box"].stop(signal.SIGKILL)
+    # The master asks for the build again, and that request waits.
+    expect_worker("box", state="gone", awaited=True)
+    assert "It was lost in 1 of 1 build." in watcher.answer("workers/box")["summary"]
+    assert "Worker box is offline" in watcher.dashboard.text("/workers/box/feed.xml")
+    assert watcher.state("held") == "offline"
+
+    expect_worker("cloud", state="disconnected")
+    assert watcher.state("elastic") == "passing"

@@ -112,6 +112,7 @@ pub struct Webhook {
     verdict: Option<OneOrMany<Label>>,
     tag: Option<OneOrMany<String>>,
     branch: Option<OneOrMany<String>>,
+    worker: Option<OneOrMany<String>>,
 }
 
 /// What a webhook is told of. An empty list of tags or branches leaves nothing out.
@@ -120,6 +121,10 @@ pub struct Filter {
     pub verdict: Vec<Label>,
     pub tag: Vec<String>,
     pub branch: Vec<String>,
+    /// With any, it is told of these workers and of no incident. A webhook is known by its filter, so
+    /// leaving an empty list out keeps the places of those that earlier releases started.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub worker: Vec<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -142,6 +147,7 @@ impl Webhook {
             verdict: list(&self.verdict),
             tag: list(&self.tag),
             branch: list(&self.branch),
+            worker: list(&self.worker),
         }
     }
 }

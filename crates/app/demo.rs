@@ -86,6 +86,7 @@ fn builder(builder: &sim::Builder) -> Builder {
         name: builder.name.clone(),
         upstream_id: builder.id.into(),
         tags: builder.tags.clone(),
+        is_dropped: false,
     }
 }
 
@@ -94,7 +95,9 @@ fn workers(builder: &sim::Builder) -> impl Iterator<Item = Worker> {
         name: name.clone(),
         owner: builder.owner.clone(),
         is_connected: !builder.gone_workers.contains(name),
-        is_gone: builder.gone_workers.contains(name),
+        is_awaited: builder.gone_workers.contains(name),
+        is_paused: false,
+        pause_reason: None,
         builders: vec![builder.name.clone()],
     })
 }

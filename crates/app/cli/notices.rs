@@ -13,7 +13,8 @@ use crate::config::{Day, Filter};
 use crate::report::change::{self, Subject};
 use crate::report::events::Fact;
 use crate::report::list::{Scope, Wanted};
-use crate::report::notice;
+use crate::report::notice::{self, WorkerTold};
+use crate::report::worker;
 use crate::web::{Site, Wording, words};
 
 /// No more of the latest incidents than this are looked through.
@@ -60,18 +61,29 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
             Scope::new(db, &filter.tag, &filter.branch).await?,
             Wanted::new(filter.verdict),
         );
-        let (subjects, mut count) = (notice::latest(db, &scope, INCIDENTS).await?, 0usize);
-        for subject in subjects.iter().filter(|it| it.failure.at >= Some(since)) {
-            for (label, news) in subject.replay(&wanted) {
-                let text = Vec::from_iter(wording.notice(subject, label, news).lines().map(safe))
-                    .join("\n  ");
-                writeln!(out, "Webhook {nth}: {text}\n")?;
-                count += 1;
+        let mut notices = Vec::new();
+        if filter.worker.is_empty() {
+            let subjects = notice::latest(db, &scope, INCIDENTS).await?;
+            for subject in subjects.iter().filter(|it| it.failure.at >= Some(since)) {
+                let told = subject.replay(&wanted).into_iter();
+                notices.extend(told.map(|(label, news)| wording.notice(subject, label, news)));
             }
+        }
+        for name in &filter.worker {
+            let Some(answer) = worker::answer(db, name).await? else {
+                writeln!(out, "Webhook {nth}: no worker is called {}\n", safe(name))?;
+                continue;
+            };
+            let (news, _) = answer.news(&WorkerTold::default(), since);
+            notices.extend(news.iter().map(|news| wording.worker_notice(name, news)));
+        }
+        for notice in &notices {
+            let text = Vec::from_iter(notice.lines().map(safe)).join("\n  ");
+            writeln!(out, "Webhook {nth}: {text}\n")?;
         }
         totals.push(format!(
             "{} to webhook {nth}",
-            words::count(count, "notice")
+            words::count(notices.len(), "notice")
         ));
     }
 

@@ -41,6 +41,8 @@ pub struct Builder {
     pub name: String,
     pub upstream_id: i64,
     pub tags: Vec<String>,
+    /// Its master no longer has it in its configuration.
+    pub is_dropped: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,8 +51,10 @@ pub struct Worker {
     /// A name, with no address.
     pub owner: Option<String>,
     pub is_connected: bool,
-    /// It should be connected, and is not.
-    pub is_gone: bool,
+    /// A build that it could take is waiting for a worker.
+    pub is_awaited: bool,
+    pub is_paused: bool,
+    pub pause_reason: Option<String>,
     /// The names of the builders that it works for.
     pub builders: Vec<String>,
 }

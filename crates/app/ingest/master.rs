@@ -1,17 +1,16 @@
 //! Stores what a Buildbot master reported.
 
+use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap};
 
 use botwatch_domain::{BuildId, MasterId, Outcome};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-use super::batch::{Change, MasterNews, Proposal, Step, Worker, plausible};
+use super::batch::{Change, MasterNews, Proposal, Step, plausible};
 use super::builders::Roster;
 use super::touched::Touched;
-use super::{builds, commits, rewrites};
-use crate::store::builders::{Crew, NewWorker};
+use super::{builds, commits, rewrites, workers};
 use crate::store::builds::{NewBuild, StoredLog};
 use crate::store::{self, changes, stale};
 
@@ -32,22 +31,15 @@ pub async fn store(
     let repo = news.repo.as_deref().or(default_repo).unwrap_or(own_name);
     let master = store::builders::master(db, &news.url, repo, news.repo.is_some()).await?;
     let mut roster = Roster::load(db).await?;
+    let mut listed = Vec::new();
     for builder in &news.builders {
-        roster
-            .followed(
-                db,
-                &news.url,
-                master,
-                &builder.name,
-                Some((builder.upstream_id, &builder.tags)),
-            )
-            .await?;
+        let details = Some((builder.upstream_id, &*builder.tags));
+        let id = roster.followed(db, &news.url, master, &builder.name, details);
+        listed.push((id.await?, builder.is_dropped));
     }
-    if let Some(workers) = &news.workers {
-        let rows = Vec::from_iter(workers.iter().map(worker_row));
-        let gone = store::builders::save_workers(db, master, &rows).await?;
-        let changed = store::builders::save_crews(db, master, &crews(workers, &gone)).await?;
-        stale::builders(db, &changed).await?;
+    store::builders::save_dropped(db, &listed).await?;
+    if let Some(listed) = &news.workers {
+        workers::store(db, master, listed).await?;
     }
     if !(news.changes.is_empty() && news.proposals.is_empty()) {
         let repo = store::builders::repo(db, master).await?;
@@ -181,32 +173,6 @@ async fn store_proposals(
     let pulls =
         changes::save_proposals(db, &Vec::from_iter(proposals.into_iter().map(row))).await?;
     stale::blamed_on(db, &pulls, &[]).await
-}
-
-fn worker_row(worker: &Worker) -> NewWorker<'_> {
-    NewWorker {
-        name: &worker.name,
-        owner: worker.owner.as_deref(),
-        is_connected: worker.is_connected,
-        is_gone: worker.is_gone,
-        builders: &worker.builders,
-    }
-}
-
-fn crews<'a>(workers: &'a [Worker], gone: &[String]) -> Vec<Crew<'a>> {
-    let mut crews = BTreeMap::new();
-    for worker in workers {
-        for name in &worker.builders {
-            let crew = crews.entry(name).or_insert(Crew {
-                name,
-                is_offline: true,
-                owners: Default::default(),
-            });
-            crew.is_offline &= gone.contains(&worker.name);
-            crew.owners.extend(worker.owner.as_deref());
-        }
-    }
-    crews.into_values().collect()
 }
 
 fn log_rows(build_id: BuildId, steps: Vec<Step>) -> Vec<StoredLog> {

@@ -14,10 +14,12 @@ mod failures;
 mod mail;
 mod master;
 mod reparse;
+mod retirement;
 mod rewrites;
 mod texts;
 mod touched;
 mod upkeep;
+mod workers;
 
 use std::panic::resume_unwind;
 use std::sync::Arc;
@@ -94,10 +96,14 @@ impl Ingest {
             store::messages::note_unreadable(&mut db, unreadable).await?;
             tally.unreadable += 1;
         }
+        let has_master_news = batch.master.is_some();
         if let Some(news) = batch.master {
             tally.builds = master::store(&mut db, news, self.repo.as_deref(), &mut touched).await?;
         }
         touched.follow_up(&mut db).await?;
+        if has_master_news {
+            retirement::review(&mut db).await?;
+        }
         if let Some(cursor) = &batch.cursor {
             store::sources::save_cursor(&mut db, cursor).await?;
         }

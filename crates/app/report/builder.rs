@@ -6,6 +6,7 @@ use sqlx::PgConnection;
 use super::history::Recurring;
 use super::incident::IncidentSummary;
 use super::list::{Cursor, Paged, ROWS_READ, Scope};
+use super::worker::{self, WorkerSummary};
 pub use crate::store::read::builders::{
     BEHIND_LIMIT, BuilderSummary, details, list, unknown_among,
 };
@@ -31,21 +32,31 @@ pub struct BuilderAnswer {
     pub causes: Vec<Recurring>,
     /// Its flakes, by the builds that they failed.
     pub flakes: Vec<Recurring>,
+    pub workers: Vec<WorkerSummary>,
     /// Those that the filter admits. The list may go on after a short page.
     pub builds: Paged<ListedBuild>,
 }
 
+/// Where the filter names branches, `summary` is what [`on_branches`] made of the builder.
 pub async fn answer(
     db: &mut PgConnection,
-    summary: BuilderSummary,
+    mut summary: BuilderSummary,
     filter: &Filter<'_>,
     start: Cursor,
 ) -> sqlx::Result<BuilderAnswer> {
-    let details = details(db, summary.id).await?;
-    let mut streaks = match details.incident {
-        Some(_) => open_streaks(db, summary.id, summary.branch.as_deref(), OPEN as i64 + 1).await?,
-        None => Vec::new(),
+    let mut details = details(db, summary.id).await?;
+    if filter.branches.is_some() {
+        narrow_to_branch(&mut summary, &mut details);
+    }
+    let on_branch = summary
+        .states
+        .get(summary.branch.as_deref().unwrap_or_default());
+    let is_red = on_branch == Some(&BuilderState::Failing) && summary.retired_at.is_none();
+    let mut streaks = match is_red {
+        true => open_streaks(db, summary.id, summary.branch.as_deref(), OPEN as i64 + 1).await?,
+        false => Vec::new(),
     };
+    details.incident = details.incident.filter(|_| is_red);
     let more_open = streaks.len() > OPEN;
     streaks.truncate(OPEN);
     let ids = Vec::from_iter(
@@ -75,7 +86,9 @@ pub async fn answer(
     if builds.older.is_none() {
         builds.older = builds::end_of_scan(db, summary.id, filter, start).await?;
     }
+    let records = details.overview.as_ref().map_or(&[][..], |it| &it.workers);
     Ok(BuilderAnswer {
+        workers: worker::of_builder(db, summary.id, records, summary.followed).await?,
         summary,
         details,
         incident,
@@ -85,6 +98,34 @@ pub async fn answer(
         flakes,
         builds,
     })
+}
+
+/// Replaces the figures of a builder's usual branch with those of the branch that `summary` has the state of.
+fn narrow_to_branch(summary: &mut BuilderSummary, details: &mut Details) {
+    let name = summary.branch.as_deref().unwrap_or_default();
+    let branch = details.branches.as_mut().and_then(|all| all.remove(name));
+    let (Some(branch), Some(overview)) = (branch, &mut details.overview) else {
+        return;
+    };
+    (overview.recent, summary.last_at) = (branch.recent, branch.last_at);
+    // The usual branch's figures are there already, and reach further back than the window.
+    if overview
+        .other_branches
+        .iter()
+        .all(|(other, _)| other != name)
+    {
+        return;
+    }
+    (summary.red_build, summary.red_since) = (branch.red_build, branch.red_since);
+    summary.ever_passed = branch.ever_passed;
+    (overview.time_red, overview.no_result) = (branch.time_red, branch.no_result);
+    (details.behind, details.incident) = (None, None);
+    let others = summary.states.iter().filter(|(other, _)| *other != name);
+    let named = |(other, &state): (&String, _)| match other.as_str() {
+        "" => ("main".to_owned(), state),
+        other => (other.to_owned(), state),
+    };
+    overview.other_branches = others.map(named).collect();
 }
 
 impl BuilderAnswer {
@@ -100,35 +141,38 @@ impl BuilderAnswer {
         ) {
             (BuilderState::Passing, _) => Mark::Passed,
             (BuilderState::Failing, Some(gravest)) => gravest.into(),
+            (BuilderState::Retired, _) => Mark::Void,
             _ => Label::Unknown.into(),
         }
     }
 }
 
-/// The builders of a scope. Where that names branches, each has the gravest of its states on those.
-pub fn within(mut builders: Vec<BuilderSummary>, scope: &Scope) -> Vec<BuilderSummary> {
-    builders.retain_mut(|builder| {
-        let is_watched = scope
-            .builders
-            .as_ref()
-            .is_none_or(|ids| ids.contains(&builder.id));
-        let Some(branches) = &scope.branches else {
-            return is_watched;
-        };
-        let states = builder
-            .states
-            .iter()
-            .filter(|(branch, _)| branches.contains(branch));
-        let Some((branch, &state)) = states.min_by_key(|&(_, state)| state) else {
-            return false;
-        };
-        if builder.state != BuilderState::Offline
-            && builder.branch.as_deref().unwrap_or_default() != branch
-        {
-            builder.branch = Some(branch.clone()).filter(|name| !name.is_empty());
-            (builder.state, builder.red_build, builder.red_since) = (state, None, None);
+/// The builders of a scope, each as it stands on the scope's branches.
+pub fn within(builders: Vec<BuilderSummary>, scope: &Scope) -> Vec<BuilderSummary> {
+    let is_watched = |builder: &BuilderSummary| {
+        let ids = scope.builders.as_ref();
+        ids.is_none_or(|ids| ids.contains(&builder.id))
+    };
+    let watched = builders.into_iter().filter(is_watched);
+    watched
+        .filter_map(|builder| on_branches(builder, scope))
+        .collect()
+}
+
+/// A builder with the gravest of its states on a scope's branches. `None` if it has lately built none of them.
+pub fn on_branches(mut builder: BuilderSummary, scope: &Scope) -> Option<BuilderSummary> {
+    let Some(branches) = &scope.branches else {
+        return Some(builder);
+    };
+    let states = builder.states.iter();
+    let states = states.filter(|(branch, _)| branches.contains(branch));
+    let (branch, &state) = states.min_by_key(|&(_, state)| state)?;
+    if builder.branch.as_deref().unwrap_or_default() != branch {
+        builder.branch = Some(branch.clone()).filter(|name| !name.is_empty());
+        (builder.red_build, builder.red_since) = (None, None);
+        if !matches!(builder.state, BuilderState::Offline | BuilderState::Retired) {
+            builder.state = state;
         }
-        is_watched
-    });
-    builders
+    }
+    Some(builder)
 }

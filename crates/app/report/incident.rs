@@ -91,7 +91,10 @@ impl IncidentSummary {
     }
 
     pub fn state(&self) -> IncidentState {
-        self.stored.detail.state
+        match self.stored.is_retired {
+            true => IncidentState::Over,
+            false => self.stored.detail.state,
+        }
     }
 }
 

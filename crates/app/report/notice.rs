@@ -1,13 +1,17 @@
 //! What is worth a notice. It rests on the stories that feeds tell, and never on mail alone.
 
-use botwatch_domain::{ChangeRef, IncidentId, IncidentState, Label};
+use std::collections::BTreeSet;
+
+use botwatch_domain::{CauseId, ChangeRef, IncidentId, IncidentState, Label};
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 
 use super::change::{ChangeAnswer, Finding};
 use super::events::{Event, failure_in};
+use super::failure::ListedFailure;
 use super::list::{Cursor, Scope, Wanted};
 use super::names::{ChangeNames, NamedChange};
+use super::worker::{LoneCause, WorkerAnswer, WorkerState};
 use crate::store::Time;
 use crate::store::read::{incidents, news};
 
@@ -162,5 +166,44 @@ impl ChangeAnswer {
             _ if self.mark().is_false_alarm() => builds.rfind(is_blamed)?.finished_at,
             _ => None,
         }
+    }
+}
+
+/// What a worker's owner has been told of it.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct WorkerTold {
+    is_gone: bool,
+    /// The causes that it alone shows.
+    alone: BTreeSet<CauseId>,
+}
+
+pub enum WorkerNews<'a> {
+    Gone,
+    Back,
+    Alone(&'a LoneCause, &'a ListedFailure),
+}
+
+impl WorkerAnswer {
+    /// What is new to someone who was told `said`, and what they will then have been told.
+    /// A cause that has not shown since `fresh_since` is no news.
+    pub fn news(&self, said: &WorkerTold, fresh_since: Time) -> (Vec<WorkerNews<'_>>, WorkerTold) {
+        let state = self.presence.state;
+        let mut told = WorkerTold {
+            is_gone: state == WorkerState::Gone,
+            alone: BTreeSet::new(),
+        };
+        let mut news = Vec::from_iter(match (said.is_gone, told.is_gone) {
+            (false, true) => Some(WorkerNews::Gone),
+            (true, false) if state < WorkerState::Retired => Some(WorkerNews::Back),
+            _ => None,
+        });
+        for (lone, failure) in &self.alone.rows {
+            if said.alone.contains(&lone.cause) {
+                told.alone.insert(lone.cause);
+            } else if lone.last_at > fresh_since && told.alone.insert(lone.cause) {
+                news.push(WorkerNews::Alone(lone, failure));
+            }
+        }
+        (news, told)
     }
 }

@@ -11,10 +11,11 @@ use super::list::ROWS;
 use super::message::{self, Message};
 use super::names::NamedChange;
 pub use crate::store::read::search::builder_at;
-use crate::store::read::{failures, search};
+use crate::store::read::{failures, search, workers};
 
 /// How many changes and reports are given.
 const LATEST: usize = 10;
+/// How many builders and workers are given.
 const BUILDERS: usize = 50;
 /// How many parts of a path are tried, counted from its end.
 const PATH_PARTS: usize = 6;
@@ -22,6 +23,7 @@ const PATH_PARTS: usize = 6;
 #[derive(Default)]
 pub struct Matches {
     pub builders: Cut<String>,
+    pub workers: Cut<String>,
     /// The latest failure of each cause with the words, newest first.
     pub failures: Cut<ListedFailure>,
     /// The end of the query that the failures have, if none has all of it.
@@ -43,6 +45,7 @@ pub async fn matches(db: &mut PgConnection, query: &str) -> sqlx::Result<Matches
     let reports = search::reports_by(db, query, LATEST as i64 + 1).await?;
     Ok(Matches {
         builders: builders(db, query).await?,
+        workers: workers(db, query).await?,
         failures,
         shortened,
         changes: changes(db, query).await?,
@@ -103,6 +106,13 @@ async fn builders(db: &mut PgConnection, query: &str) -> sqlx::Result<Cut<String
     });
     let slugs = all.into_iter().map(|(slug, _)| slug);
     Ok(Cut::new(slugs.collect(), BUILDERS))
+}
+
+async fn workers(db: &mut PgConnection, query: &str) -> sqlx::Result<Cut<String>> {
+    let wanted = query.to_lowercase();
+    let mut names = workers::names(db).await?;
+    names.retain(|name| name.to_lowercase().contains(&wanted));
+    Ok(Cut::new(names, BUILDERS))
 }
 
 async fn changes(db: &mut PgConnection, query: &str) -> sqlx::Result<Cut<NamedChange>> {

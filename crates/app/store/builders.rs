@@ -6,7 +6,7 @@ use botwatch_domain::{BuilderId, MasterId};
 use serde::Serialize;
 use sqlx::PgConnection;
 
-use super::rows;
+use super::{Time, rows};
 
 pub struct StoredBuilder {
     pub id: BuilderId,
@@ -111,49 +111,62 @@ pub async fn save_crews(
     .await
 }
 
-/// A worker as its master lists it.
-#[derive(Serialize)]
-pub struct NewWorker<'a> {
-    pub name: &'a str,
-    pub owner: Option<&'a str>,
-    pub is_connected: bool,
-    pub is_gone: bool,
-    pub builders: &'a [String],
+/// Notes which of some builders their master has dropped from its configuration, and which it has.
+pub async fn save_dropped(db: &mut PgConnection, listed: &[(BuilderId, bool)]) -> sqlx::Result<()> {
+    if listed.is_empty() {
+        return Ok(());
+    }
+    let (ids, dropped): (Vec<_>, Vec<_>) = listed.iter().copied().unzip();
+    sqlx::query!(
+        "UPDATE builders AS b SET dropped_at = CASE WHEN is_dropped THEN now() END
+         FROM unnest($1::integer[], $2::boolean[]) AS n (id, is_dropped)
+         WHERE b.id = n.id AND is_dropped = (dropped_at IS NULL)",
+        ids as _,
+        &dropped,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
 }
 
-/// Makes `workers` all of a master's workers, and gives the names of those that are gone.
-///
-/// A latent worker connects only to build, and the API does not say which are latent. So one that has come
-/// back before is not gone until it has been away twice as long as it ever was, or for four days.
-pub async fn save_workers(
-    db: &mut PgConnection,
-    master: MasterId,
-    workers: &[NewWorker<'_>],
-) -> sqlx::Result<Vec<String>> {
-    sqlx::query_scalar!(
-        r#"WITH old AS (DELETE FROM workers WHERE master_id = $1 RETURNING *),
-           listed AS (
-               SELECT n.name, n.owner, n.is_connected, n.is_gone, n.builders,
-                      CASE WHEN n.is_gone THEN CASE WHEN back.at IS NULL THEN coalesce(old.away_since, now()) ELSE now() END END AS away_since,
-                      greatest(old.longest_away, back.at - old.away_since, '0') AS longest_away
-               FROM jsonb_populate_recordset(NULL::workers, $2) AS n LEFT JOIN old USING (name),
-               -- It may have come and gone between two listings.
-               LATERAL (SELECT CASE WHEN old.away_since IS NULL THEN NULL WHEN n.is_connected THEN now() ELSE (
-                   SELECT min(started_at) FROM builders AS r, LATERAL (
-                       SELECT started_at FROM builds WHERE builder_id = r.id AND sort_at > old.away_since
-                         AND worker = n.name AND confirmed AND outcome <> 'void' ORDER BY sort_at LIMIT 1) AS b
-                   WHERE r.master_id = $1 AND r.name = ANY(n.builders)) END AS at OFFSET 0) AS back),
-           added AS (
-               INSERT INTO workers (master_id, name, owner, is_connected, builders, away_since, longest_away, is_gone)
-               SELECT $1, name, owner, is_connected, builders, away_since, longest_away,
-                      is_gone AND now() - away_since >= least(2 * longest_away, '4 days') FROM listed
-               RETURNING name, is_gone)
-           SELECT name FROM added WHERE is_gone"#,
-        master as _,
-        rows(workers) as _,
+/// What tells whether a builder is still in service.
+pub struct Service {
+    pub id: BuilderId,
+    pub master_id: MasterId,
+    pub dropped_at: Option<Time>,
+    pub retired_at: Option<Time>,
+    /// When its newest build started. Mail's builds, and those that are dated ahead or not at all, do not count.
+    pub last_build_at: Option<Time>,
+}
+
+/// Of every builder whose master is followed.
+pub async fn services(db: &mut PgConnection) -> sqlx::Result<Vec<Service>> {
+    sqlx::query_as!(
+        Service,
+        "SELECT id, master_id, dropped_at, retired_at,
+                (SELECT sort_at FROM builds
+                 WHERE builder_id = b.id AND confirmed AND sort_at > 'epoch' AND sort_at <= now()
+                 ORDER BY sort_at DESC LIMIT 1) AS last_build_at
+         FROM builders AS b WHERE followed"
     )
     .fetch_all(db)
     .await
+}
+
+pub async fn save_retirements(
+    db: &mut PgConnection,
+    ids: &[BuilderId],
+    since: &[Option<Time>],
+) -> sqlx::Result<()> {
+    sqlx::query!(
+        "UPDATE builders AS b SET retired_at = n.since
+         FROM unnest($1::integer[], $2::timestamptz[]) AS n (id, since) WHERE b.id = n.id",
+        ids as _,
+        since as _,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
 }
 
 /// Files a master under the repository that most of its latest changes are of, if it has any.

@@ -27,6 +27,7 @@ pub mod sources;
 pub mod stale;
 pub mod summaries;
 pub mod verdicts;
+pub mod workers;
 
 use botwatch_domain::{CauseId, Span};
 use chrono::{DateTime, Utc};

@@ -6,8 +6,10 @@ use botwatch_domain::{BuilderState, Label, Mark};
 
 use super::find::{self, PullPath};
 use super::problem::Reply;
+use super::scope::Watched;
 use super::visit::{Visit, xml};
 use super::words;
+use crate::report::builder;
 
 #[derive(Template)]
 #[template(path = "badge.svg")]
@@ -17,14 +19,21 @@ struct Badge<'a> {
     colour: &'a str,
 }
 
-pub async fn builder(visit: Visit, Path(slug): Path<String>) -> Reply {
-    let builder = find::builder(&mut *visit.db().await?, &slug, &visit.links).await?;
-    match builder.state {
-        BuilderState::Passing => badge(&slug, "passing", Mark::Passed),
-        BuilderState::Failing => badge(&slug, "failing", Label::Real.into()),
-        BuilderState::Offline => badge(&slug, "offline", Mark::Void),
-        BuilderState::Unobserved => badge(&slug, "not observed", Mark::Void),
-    }
+pub async fn builder(visit: Visit, Path(slug): Path<String>, watched: Watched) -> Reply {
+    let (db, links) = (&mut *visit.db().await?, &visit.links);
+    let builder = find::builder(db, &slug, links).await?;
+    let watched = watched.branches_only();
+    let scope = watched.scope(db, links).await?;
+    let state = builder::on_branches(builder, &scope).map(|builder| builder.state);
+    let name = format!("{slug} {}", watched.in_words());
+    let (status, mark) = match state.unwrap_or(BuilderState::Unobserved) {
+        BuilderState::Passing => ("passing", Mark::Passed),
+        BuilderState::Failing => ("failing", Label::Real.into()),
+        BuilderState::Offline => ("offline", Mark::Void),
+        BuilderState::Unobserved => ("not observed", Mark::Void),
+        BuilderState::Retired => ("retired", Mark::Void),
+    };
+    badge(name.trim_end(), status, mark)
 }
 
 pub async fn pull(visit: Visit, Path(path): Path<PullPath>) -> Reply {

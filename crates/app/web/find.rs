@@ -10,6 +10,7 @@ use crate::report::build::{self, StoredBuild};
 use crate::report::builder::{self, BuilderSummary};
 use crate::report::change::{self, ChangeAnswer, Subject};
 use crate::report::message::{self, Message};
+use crate::report::worker::{self, WorkerAnswer};
 use crate::report::{Time, author};
 
 pub async fn builder(db: &mut PgConnection, slug: &str, links: &Links) -> Reply<BuilderSummary> {
@@ -18,6 +19,14 @@ pub async fn builder(db: &mut PgConnection, slug: &str, links: &Links) -> Reply<
         Problem::not_found(format!("No builder is called {slug}"), advice)
             .or_see("Search for it", links.search(slug))
             .or_see("All builders", links.to("/builders"))
+    })
+}
+
+pub async fn worker(db: &mut PgConnection, name: &str, links: &Links) -> Reply<WorkerAnswer> {
+    worker::answer(db, name).await?.ok_or_else(|| {
+        let advice = "A worker appears once its master lists it, or a build on it is known.";
+        Problem::not_found(format!("No worker is called {name}"), advice)
+            .or_see("All workers", links.to("/workers"))
     })
 }
 

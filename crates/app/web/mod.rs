@@ -60,6 +60,7 @@ fn routes() -> Router<Arc<App>> {
             "/builders/{builder}/builds/{build}/logs/{log}",
             get(log::show),
         )
+        .route("/workers", get(workers::show))
         .route("/workers/{worker}", get(worker::show))
         .route("/pr/{number}", get(change::pull))
         .route("/{owner}/{name}/pull/{number}", get(change::pull))
@@ -99,6 +100,7 @@ fn routes() -> Router<Arc<App>> {
         .route("/authors/{name}/feed.xml", get(feeds::author))
         .route("/test/feed.xml", get(feeds::test))
         .route("/builders/{builder}/feed.xml", get(feeds::builder))
+        .route("/workers/{worker}/feed.xml", get(feeds::worker::show))
         .route("/pr/{number}/feed.xml", get(feeds::pull))
         .route("/{owner}/{name}/pull/{number}/feed.xml", get(feeds::pull))
         .route("/builders/{builder}/badge.svg", get(badges::builder))

@@ -6,11 +6,12 @@ use sqlx::PgPool;
 use super::home_repo::HomeRepo;
 use super::links::{Links, Site};
 use super::pages::change::wording;
+use super::views::LoneCauseView;
 use super::words;
 use crate::report::change::ChangeAnswer;
 use crate::report::events::Topic;
 use crate::report::names::NamedChange;
-use crate::report::notice::{News, Subject};
+use crate::report::notice::{News, Subject, WorkerNews};
 
 /// Discord takes no more than 2,000 characters. The rest is room for saying that more happened.
 const CHAT_CHARS: usize = 1700;
@@ -28,8 +29,8 @@ impl Wording {
         Self(links)
     }
 
-    /// One message for some notices, however many they are.
-    pub fn chat(&self, notices: &[String]) -> String {
+    /// One message for some notices, however many they are. Those that do not fit are on the page at `path`.
+    pub fn chat(&self, notices: &[String], path: &str) -> String {
         let mut chars = 0;
         let fits = |notice: &&String| {
             chars += notice.encode_utf16().count() + 2;
@@ -40,7 +41,7 @@ impl Wording {
             shown.push(format!(
                 "And {} more: {}",
                 notices.len() - shown.len(),
-                self.0.to("/incidents")
+                self.0.to(path)
             ));
         }
         shown.join("\n\n")
@@ -94,6 +95,21 @@ impl Wording {
             code(&words::title(&subject.failure.title), 160),
             self.0.incident(first)
         )
+    }
+
+    /// One piece of news about a worker, and the address of its page.
+    pub fn worker_notice(&self, name: &str, news: &WorkerNews) -> String {
+        let (worker, page) = (code(name, 80), self.0.worker(name).url);
+        match news {
+            WorkerNews::Gone => format!("Worker {worker} is offline\n{page}"),
+            WorkerNews::Back => format!("Worker {worker} is back\n{page}"),
+            WorkerNews::Alone(cause, latest) => format!(
+                "Only worker {worker} fails on {}: {}\nIt failed {}.\n{page}",
+                code(&cause.builder, 80),
+                code(&latest.title, 160),
+                LoneCauseView::new(cause, latest, &self.0).counts(),
+            ),
+        }
     }
 
     fn change(&self, role: &str, change: Option<&NamedChange>) -> String {

@@ -20,6 +20,7 @@ use super::visit::Visit;
         builder::show,
         build::show,
         log::show,
+        workers::show,
         worker::show,
         change::pull,
         change::commit,

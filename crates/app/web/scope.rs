@@ -59,6 +59,14 @@ impl Watched {
         Err(problem.or_see("All builders", links.whole(&links.to("/builders"))))
     }
 
+    /// The same branches, whatever the tags, for an address that names its builder.
+    pub fn branches_only(self) -> Self {
+        Self {
+            tag: Vec::new(),
+            ..self
+        }
+    }
+
     /// "tagged arm or x86, on main", or nothing.
     pub fn in_words(&self) -> String {
         let part = |word, values: &[String]| {

@@ -99,6 +99,8 @@ words! {
         Passing = "passing",
         /// Its passes are not known, as when only mail tells of it, or its newest builds gave no result.
         Unobserved = "unobserved",
+        /// Its master has dropped it, or it has long stopped building while other builders build.
+        Retired = "retired",
     }
 }
 

@@ -177,7 +177,7 @@ fn a_signature_is_sixteen_hex_digits() {
 fn unittest_report(name: &str, exceptions: &[&str]) -> String {
     let traceback = |exception: &&str| {
         format!(
-            "Traceback (most recent call last):\n  File \"/w/shop/tests/test_cart.py\", line 4, in test_sum\n    go()\n{exception}\n"
+            "Traceback (most recent call last):\n  File \"/w/tests/test_cart.py\", line 4, in f\n    go()\n{exception}\n"
         )
     };
     let link = "\nDuring handling of the above exception, another exception occurred:\n\n";

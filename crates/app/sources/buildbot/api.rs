@@ -110,6 +110,16 @@ impl Api {
             .await
     }
 
+    /// The build requests that no worker has taken.
+    pub async fn unclaimed_requests(&self) -> Result<Vec<BuildRequest>> {
+        let query = vec![
+            pair("complete", false),
+            pair("claimed", false),
+            pair("order", "buildrequestid"),
+        ];
+        self.list("buildrequests", query, WHOLE_LIST).await
+    }
+
     pub async fn buildsets(&self, ids: &[i64]) -> Result<Vec<Buildset>> {
         self.by_id("buildsets", "bsid", ids, &[]).await
     }

@@ -12,13 +12,25 @@ use crate::store::time;
 
 const MAX_TAGS: usize = 100;
 
-pub fn builder(row: rows::Builder) -> Builder {
-    let tags = row.tags.iter().take(MAX_TAGS).map(|tag| one_line(tag));
-    Builder {
-        name: one_line(&row.name),
-        upstream_id: row.builderid,
-        tags: tags.collect(),
-    }
+pub fn builders(rows: &[rows::Builder]) -> Vec<Builder> {
+    // While a master starts, it has no builder at all.
+    let is_configured = rows.iter().any(|row| !row.masterids.is_empty());
+    let builder = |row: &rows::Builder| {
+        // No configuration has a virtual builder, which exists only through its builds.
+        let is_virtual = row.tags.iter().any(|tag| tag == "_virtual_");
+        Builder {
+            name: one_line(&row.name),
+            upstream_id: row.builderid,
+            tags: row
+                .tags
+                .iter()
+                .take(MAX_TAGS)
+                .map(|tag| one_line(tag))
+                .collect(),
+            is_dropped: is_configured && row.masterids.is_empty() && !is_virtual,
+        }
+    };
+    rows.iter().map(builder).collect()
 }
 
 /// `None` if it has no number, and so no place in its builder's history.

@@ -20,7 +20,7 @@ mod workers;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use chrono::{DateTime, Utc};
@@ -42,9 +42,8 @@ use crate::store::time;
 type Journal = super::journal::Journal<Position>;
 
 const CHANGES_A_PAGE: usize = 200;
-/// The workers are listed in a process's first poll, and then once in this many.
+/// The workers and builders are listed in a process's first poll, and then once in this many.
 const POLLS_A_WORKER_LIST: u32 = 10;
-const BUILDERS_FRESH_FOR: Duration = Duration::from_secs(3600);
 
 pub struct Buildbot {
     api: Api,
@@ -54,8 +53,8 @@ pub struct Buildbot {
     /// Requests a second.
     rate: f64,
     since: i64,
-    /// Builders' names by id, and when they were listed.
-    builders: Mutex<Option<(HashMap<i64, String>, Instant)>>,
+    /// Builders' names by id. `None` once they are due to be listed again.
+    builders: Mutex<Option<HashMap<i64, String>>>,
     polls_until_workers: AtomicU32,
 }
 
@@ -262,7 +261,9 @@ impl Buildbot {
             }
             left.store(POLLS_A_WORKER_LIST, Ordering::Relaxed);
         }
-        left.fetch_sub(1, Ordering::Relaxed);
+        if left.fetch_sub(1, Ordering::Relaxed) == 1 {
+            *self.builders.lock().await = None;
+        }
         Ok(())
     }
 
@@ -270,8 +271,9 @@ impl Buildbot {
         let posts = rows.iter().flat_map(|row| &row.configured_on);
         let ids: Vec<_> = posts.map(|post| post.builderid).collect();
         let names = self.builder_names(journal, &ids).await?;
+        let waiting = workers::waiting_builders(&self.api, rows).await?;
         let news = MasterNews {
-            workers: Some(workers::convert(rows, &names)),
+            workers: Some(workers::convert(rows, &names, &waiting)),
             ..MasterNews::default()
         };
         journal.commit(self.batch(news), |_| {}).await
@@ -293,17 +295,15 @@ impl Buildbot {
         Ok(rows.iter().map(name).collect())
     }
 
-    /// Builders' names by id. Lists and stores the builders if one of `ids` is unknown, and hourly for their tags.
+    /// Builders' names by id. Lists and stores the builders if one of `ids` is unknown, or if that is due.
     async fn builder_names(&self, journal: &Journal, ids: &[i64]) -> Result<HashMap<i64, String>> {
         let mut known = self.builders.lock().await;
-        if let Some((names, listed_at)) = &*known
-            && listed_at.elapsed() < BUILDERS_FRESH_FOR
+        if let Some(names) = &*known
             && ids.iter().all(|id| names.contains_key(id))
         {
             return Ok(names.clone());
         }
-        let rows = self.api.builders().await?;
-        let builders: Vec<_> = rows.into_iter().map(convert::builder).collect();
+        let builders = convert::builders(&self.api.builders().await?);
         let names: HashMap<_, _> = builders
             .iter()
             .map(|builder| (builder.upstream_id, builder.name.clone()))
@@ -313,7 +313,7 @@ impl Buildbot {
             ..MasterNews::default()
         };
         journal.commit(self.batch(news), |_| {}).await?;
-        *known = Some((names.clone(), Instant::now()));
+        *known = Some(names.clone());
         Ok(names)
     }
 

@@ -158,6 +158,10 @@ impl Row for Change {
 pub struct BuildRequest {
     pub buildrequestid: i64,
     pub buildsetid: i64,
+    #[serde(default, deserialize_with = "or_missing")]
+    pub builderid: i64,
+    #[serde(default, deserialize_with = "or_missing")]
+    pub submitted_at: Option<i64>,
 }
 
 /// What a scheduler asked of one or more builders.
@@ -194,6 +198,9 @@ pub struct Builder {
     pub name: String,
     #[serde(default, deserialize_with = "or_missing")]
     pub tags: Vec<String>,
+    /// The running masters that have it in their configuration.
+    #[serde(default, deserialize_with = "or_missing")]
+    pub masterids: Vec<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -203,6 +210,10 @@ pub struct Worker {
     pub connected_to: Vec<IgnoredAny>,
     #[serde(default, deserialize_with = "or_missing")]
     pub configured_on: Vec<Post>,
+    #[serde(default, deserialize_with = "or_missing")]
+    pub paused: bool,
+    #[serde(default, deserialize_with = "or_missing")]
+    pub pause_reason: Option<String>,
     /// What it said of itself when it last connected. Empty if it never has.
     #[serde(default, deserialize_with = "or_missing")]
     pub workerinfo: HashMap<String, Value>,

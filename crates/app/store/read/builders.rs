@@ -10,7 +10,7 @@ use sqlx::types::Json;
 
 use super::Scope;
 use crate::store::Time;
-use crate::store::summaries::Overview;
+use crate::store::summaries::{BranchOverview, Overview};
 
 pub struct BuilderSummary {
     pub id: BuilderId,
@@ -19,6 +19,7 @@ pub struct BuilderSummary {
     pub followed: bool,
     pub owners: Vec<String>,
     pub state: BuilderState,
+    pub retired_at: Option<Time>,
     /// The branch that the state is of, unless that is the main one.
     pub branch: Option<String>,
     /// Its state on each branch. The main one is empty.
@@ -38,7 +39,9 @@ pub async fn list(db: &mut PgConnection, slug: Option<&str>) -> sqlx::Result<Vec
     sqlx::query_as!(
         BuilderSummary,
         r#"SELECT b.id AS "id!", b.slug AS "slug!", b.tags AS "tags!", b.followed AS "followed!", b.owners AS "owners!", s.branch, coalesce(s.states, '{}') AS "states!: _",
-                  coalesce(s.state, CASE WHEN b.is_offline THEN 'offline' ELSE 'unobserved' END) AS "state!: _",
+                  coalesce(s.state, CASE WHEN b.retired_at IS NOT NULL THEN 'retired'
+                                         WHEN b.is_offline THEN 'offline' ELSE 'unobserved' END) AS "state!: _",
+                  b.retired_at,
                   coalesce(s.strip, '') AS "strip!: _", s.last_at, s.red_build, s.red_since,
                   coalesce(s.ever_passed, false) AS "ever_passed!", coalesce(s.alarms, 0) AS "alarms!",
                   coalesce(s.false_alarms, 0) AS "false_alarms!", s.lag_seconds
@@ -55,7 +58,11 @@ pub struct Details {
     pub master: String,
     pub repo: String,
     pub upstream_id: Option<i64>,
+    /// Its master no longer has it in its configuration.
+    pub is_dropped: bool,
     pub overview: Option<Json<Overview>>,
+    /// By branch, if it builds several. The main one is empty.
+    pub branches: Option<Json<BTreeMap<String, BranchOverview>>>,
     /// Commits for it that it has yet to build, counted up to [`BEHIND_LIMIT`].
     pub behind: Option<i64>,
     /// While it is failing: the incident of its latest build's gravest failure.
@@ -67,7 +74,8 @@ pub const BEHIND_LIMIT: i64 = 500;
 pub async fn details(db: &mut PgConnection, id: BuilderId) -> sqlx::Result<Details> {
     sqlx::query_as!(
         Details,
-        r#"SELECT m.url AS master, m.repo, b.upstream_id,
+        r#"SELECT m.url AS master, m.repo, b.upstream_id, b.dropped_at IS NOT NULL AS "is_dropped!",
+                  (SELECT branches FROM builder_overviews WHERE builder_id = $1) AS "branches: _",
                   (SELECT overview FROM builder_overviews WHERE builder_id = $1) AS "overview: _",
                   CASE WHEN s.last_position IS NOT NULL THEN (
                       SELECT count(*) FROM (
@@ -142,7 +150,8 @@ pub async fn open_streaks(
         OpenStreak,
         r#"SELECT incident_id, began_at, (SELECT build_label(number, edition) FROM builds WHERE id = first_build) AS "first_build!: _",
                   (SELECT count(DISTINCT builder_id) FILTER (WHERE good_after IS NULL AND builder_id <> $1
-                              AND (SELECT last_build FROM builder_summaries WHERE builder_id = other.builder_id) IS NOT NULL)
+                              AND (SELECT states ->> side_branch($2) = 'failing' AND state <> 'retired'
+                                   FROM builder_summaries WHERE builder_id = other.builder_id))
                    FROM streaks other WHERE incident_id = s.incident_id) AS "elsewhere!"
            FROM (SELECT * FROM streaks WHERE builder_id = $1 AND good_after IS NULL OFFSET 0) s,
            LATERAL (SELECT * FROM incidents WHERE id = incident_id OFFSET 0) i

@@ -119,6 +119,8 @@ pub struct Filter<'a> {
     pub labels: &'a [Label],
     pub kind: Option<&'a str>,
     pub worker: Option<&'a str>,
+    /// The main one is empty.
+    pub branches: Option<&'a [String]>,
     /// It finished between these two.
     pub since: Option<Time>,
     pub until: Option<Time>,
@@ -191,6 +193,7 @@ pub async fn list(
                ORDER BY label_rank(label), signature LIMIT 1) f ON true
            WHERE NOT b.refuted AND ($7::text IS NULL OR b.worker = $7)
              AND ($11::timestamptz IS NULL OR b.finished_at >= $11) AND ($12::timestamptz IS NULL OR b.finished_at <= $12)
+             AND ($13::text[] IS NULL OR side_branch(b.branch) = ANY($13))
              AND (f.title IS NOT NULL OR ($5 = '{}' AND $6 IS NULL))
            ORDER BY b.sort_at DESC, b.number DESC OFFSET $8 LIMIT $9"#,
         builder as _,
@@ -205,6 +208,7 @@ pub async fn list(
         SCAN + from.skip(),
         filter.since,
         filter.until,
+        filter.branches,
     )
     .fetch_all(db)
     .await

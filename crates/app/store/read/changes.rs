@@ -152,7 +152,7 @@ pub struct FirstBuild {
 
 /// The first build to hold each commit, on every builder that builds it.
 ///
-/// A builder that had been silent for a week when the commit landed, and still is, has been retired.
+/// No build is expected of a retired builder, or of one that has been silent since a week before the commit.
 pub async fn first_builds(
     db: &mut PgConnection,
     shas: &[&str],
@@ -176,7 +176,8 @@ pub async fn first_builds(
                  AND outcome <> 'void' AND NOT refuted AND (finished_at > $3) IS NOT TRUE
                ORDER BY position, number LIMIT 1) b ON true
            WHERE c.sha = ANY($1) AND (b.id IS NOT NULL
-               OR s.last_at > (SELECT landed_at - interval '7 days' FROM commits WHERE sha = c.sha))"#,
+               OR s.state <> 'retired'
+               AND s.last_at > (SELECT landed_at - interval '7 days' FROM commits WHERE sha = c.sha))"#,
         shas as _,
         separate_projects as _,
         at,

@@ -33,6 +33,8 @@ pub struct StoredIncident {
     pub builds: i32,
     pub build_id: BuildId,
     pub detail: Json<Incident>,
+    /// Only retired builders have not recovered from it, so it will never be seen to end.
+    pub is_retired: bool,
 }
 
 /// In the order of `ids`.
@@ -48,6 +50,7 @@ pub async fn by_ids(
         r#"SELECT i.id, f.title, f.test, build_ref(r.slug, b.number, b.edition) AS "build!: _", i.cause, i.followers,
                   m.repo, b.confirmed, b.finished_at AS began_at, i.last_at, i.ended_at, i.builders, i.builds,
                   i.builder_ids AS "builder_ids: _", b.id AS build_id, i.detail AS "detail: _",
+                  i.state IN ('open', 'catching_up') AND is_left_on_retired(i.id) AS "is_retired!",
                   CASE WHEN f.crash_variant IS NULL THEN 1 ELSE (
                       SELECT count(*) FROM failures WHERE cause = f.cause AND at = f.at AND coalesce(build_id, text_key) = b.id)
                   END AS "alike!"
@@ -76,7 +79,8 @@ pub struct Recent {
 }
 
 /// The latest incidents of each label that are not over, with a lower limit for those known from
-/// mail alone, and those of the last hundred real ones that are over.
+/// mail alone, and those of the last hundred real ones that are over. Leaves out an incident that only
+/// retired builders have not recovered from.
 pub async fn recent(
     db: &mut PgConnection,
     scope: &Scope,
@@ -97,7 +101,10 @@ pub async fn recent(
                    SELECT * FROM incidents WHERE label = l.label AND lead_id IS NULL
                      AND (builder_ids && $4 AND branch = ANY($5)) IS NOT FALSE
                    ORDER BY last_at DESC, cause DESC LIMIT 100) i
-               WHERE state = 'over') recent"#,
+               WHERE state = 'over') recent
+           WHERE state NOT IN ('open', 'catching_up')
+              OR NOT (builder_ids && ARRAY(SELECT id FROM builders WHERE retired_at IS NOT NULL)
+                      AND is_left_on_retired(id))"#,
         IncidentState::ALL as _,
         Label::ALL as _,
         from_mail,

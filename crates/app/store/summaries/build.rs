@@ -1,7 +1,8 @@
 //! A build, as summaries see it.
 
 use botwatch_domain::{
-    BranchId, BuildId, BuildNumber, CauseId, FailureId, Label, Mark, PrNumber, Purpose, Stage,
+    BranchId, BuildId, BuildNumber, CauseId, FailureId, Label, Mark, NoResult, PrNumber, Purpose,
+    Stage,
 };
 
 use crate::store::Time;
@@ -10,6 +11,7 @@ pub struct WindowBuild {
     pub id: BuildId,
     pub number: BuildNumber,
     pub mark: Mark,
+    pub no_result: Option<NoResult>,
     pub confirmed: bool,
     pub worker: Option<String>,
     pub sort_at: Time,
@@ -23,6 +25,13 @@ pub struct WindowBuild {
     pub stage: Option<Stage>,
     /// One for each cause.
     pub failures: Vec<WindowFailure>,
+}
+
+impl WindowBuild {
+    /// Whether it got as far as a stage. A build that failed to compile says nothing about a test.
+    pub fn reached(&self, stage: Option<Stage>) -> bool {
+        self.mark == Mark::Passed || self.stage >= stage
+    }
 }
 
 pub struct WindowFailure {

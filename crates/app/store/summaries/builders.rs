@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 
 use botwatch_domain::{
-    BranchId, BuildId, BuildNumber, BuilderId, CauseId, FailureId, Label, Mark, Outcome, PrNumber,
-    Purpose, Stage, side_branch,
+    BranchId, BuildId, BuildNumber, BuilderId, CauseId, FailureId, Label, Mark, NoResult, Outcome,
+    PrNumber, Purpose, Stage, side_branch,
 };
 use sqlx::PgConnection;
 
 use super::build::{WindowBuild, WindowFailure};
 use super::foremost::SUMMED_CAUSES;
+use super::lone::lone_causes;
 use super::window::{WINDOW_BUILDS, WINDOW_DAYS, Window};
 use crate::store::rows;
 
@@ -40,7 +41,7 @@ async fn windows(db: &mut PgConnection, ids: &[BuilderId]) -> sqlx::Result<Vec<W
     let rows = sqlx::query!(
         r#"SELECT b.id AS "id!: BuildId", b.builder_id AS "builder_id!: BuilderId",
                   build_label(b.number, b.edition) AS "number!: BuildNumber", b.outcome AS "outcome!: Outcome",
-                  b.confirmed AS "confirmed!", b.worker, b.sort_at AS "sort_at!",
+                  b.confirmed AS "confirmed!", b.worker, b.sort_at AS "sort_at!", b.no_result AS "no_result: NoResult",
                   known_at(b.sort_at, b.finished_at - b.started_at), b.purpose AS "purpose!: Purpose", b.branch, b.position,
                   b.codebases AS "codebases!: Vec<BranchId>", b.pr AS "pr: PrNumber", b.stage AS "stage: Stage", b.earlier AS "earlier!"
            FROM unnest($1::int[]) AS wanted (id),
@@ -53,7 +54,7 @@ async fn windows(db: &mut PgConnection, ids: &[BuilderId]) -> sqlx::Result<Vec<W
            LATERAL (
                WITH own AS NOT MATERIALIZED (
                    SELECT id, builder_id, number, edition, outcome, confirmed, worker, sort_at, started_at, finished_at,
-                          purpose, branch, position, codebases, pr, stage
+                          purpose, branch, position, codebases, pr, stage, no_result
                    FROM builds WHERE builder_id = wanted.id AND NOT refuted AND sort_at >= span.since),
                latest AS (
                    SELECT * FROM own WHERE NOT is_proposal(purpose) ORDER BY sort_at DESC, number DESC LIMIT $2)
@@ -81,6 +82,7 @@ async fn windows(db: &mut PgConnection, ids: &[BuilderId]) -> sqlx::Result<Vec<W
         let build = WindowBuild {
             number: row.number,
             mark: Mark::of(row.outcome, gravest),
+            no_result: row.no_result,
             confirmed: row.confirmed,
             worker: row.worker,
             sort_at: row.sort_at,
@@ -145,7 +147,8 @@ async fn forget(db: &mut PgConnection, ids: &[BuilderId]) -> sqlx::Result<Vec<Ca
     sqlx::query_scalar!(
         "WITH summaries AS (DELETE FROM builder_summaries WHERE builder_id = ANY($1)),
               overviews AS (DELETE FROM builder_overviews WHERE builder_id = ANY($1)),
-              flakes AS (DELETE FROM builder_flakes WHERE builder_id = ANY($1))
+              flakes AS (DELETE FROM builder_flakes WHERE builder_id = ANY($1)),
+              lone AS (DELETE FROM lone_causes WHERE builder_id = ANY($1))
          DELETE FROM builder_causes WHERE builder_id = ANY($1) RETURNING cause",
         ids as _,
     )
@@ -161,7 +164,9 @@ async fn save_summaries(db: &mut PgConnection, windows: &[Window]) -> sqlx::Resu
          INSERT INTO builder_summaries (
              builder_id, state, strip, last_at, red_build, red_since, ever_passed, alarms, false_alarms, lag_seconds,
              projects, codebases, branch, states, last_build, first_position, last_position, slug, master_id)
-         SELECT s.builder_id, CASE WHEN r.is_offline THEN 'offline' ELSE s.state END, s.strip, s.last_at,
+         SELECT s.builder_id,
+                CASE WHEN r.retired_at IS NOT NULL THEN 'retired' WHEN r.is_offline THEN 'offline' ELSE s.state END,
+                s.strip, s.last_at,
                 red.label, red.known_at, green.sort_at IS NOT NULL, s.alarms, s.false_alarms, habits.lag,
                 coalesce(habits.projects, '{}'), s.codebases, s.branch, s.states, CASE WHEN s.state = 'failing' THEN s.last_build END,
                 (SELECT min(position) FROM builds WHERE builder_id = s.builder_id AND outcome <> 'void'),
@@ -203,11 +208,14 @@ async fn save_summaries(db: &mut PgConnection, windows: &[Window]) -> sqlx::Resu
 async fn save_causes(db: &mut PgConnection, windows: &[Window]) -> sqlx::Result<Vec<CauseId>> {
     let causes: Vec<_> = windows.iter().flat_map(Window::causes).collect();
     let flakes: Vec<_> = windows.iter().flat_map(Window::flakes).collect();
+    let lone: Vec<_> = windows.iter().flat_map(lone_causes).collect();
     sqlx::query!(
-        "WITH flakes AS (INSERT INTO builder_flakes SELECT * FROM jsonb_populate_recordset(NULL::builder_flakes, $2))
+        "WITH flakes AS (INSERT INTO builder_flakes SELECT * FROM jsonb_populate_recordset(NULL::builder_flakes, $2)),
+              lone AS (INSERT INTO lone_causes SELECT * FROM jsonb_populate_recordset(NULL::lone_causes, $3))
          INSERT INTO builder_causes SELECT * FROM jsonb_populate_recordset(NULL::builder_causes, $1)",
         rows(&causes) as _,
         rows(&flakes) as _,
+        rows(&lone) as _,
     )
     .execute(db)
     .await?;

@@ -7,10 +7,14 @@ mod build;
 mod builders;
 mod catalogue;
 mod foremost;
+mod lone;
 mod standing;
 mod window;
 
 pub use builders::refresh as of_builders;
 pub use catalogue::{refresh as of_causes, search_words};
 pub use foremost::{MANY_FAILURES, SHOWN_FAILURES, refresh as of_builds};
-pub use window::{CHARTED, Chart, Overview, STRIP_BUILDS, WINDOW_BUILDS, WINDOW_DAYS};
+pub use standing::BranchOverview;
+pub use window::{
+    CHARTED, Chart, Overview, STRIP_BUILDS, WINDOW_BUILDS, WINDOW_DAYS, WorkerRecord,
+};

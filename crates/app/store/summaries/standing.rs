@@ -3,9 +3,25 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use botwatch_domain::{BuilderState, Label, Mark, Purpose};
+use botwatch_domain::{BuildNumber, BuilderState, Label, Mark, NoResult, Purpose};
+use serde::{Deserialize, Serialize};
 
 use super::build::WindowBuild;
+use super::window::RECENT_BUILDS;
+use crate::store::Time;
+
+/// What a builder's page shows in place of the whole window's figures when one branch is asked for.
+#[derive(Serialize, Deserialize)]
+pub struct BranchOverview {
+    pub recent: Vec<(BuildNumber, Mark)>,
+    pub last_at: Option<Time>,
+    /// The first failed build since the last that passed, and whether any in the window passed.
+    pub red_build: Option<BuildNumber>,
+    pub red_since: Option<Time>,
+    pub ever_passed: bool,
+    pub time_red: Option<f64>,
+    pub no_result: Option<NoResult>,
+}
 
 /// The builds on a branch that each were of its newest code when they started, oldest first.
 pub struct Standing<'a> {
@@ -62,6 +78,26 @@ impl<'a> Standing<'a> {
             // An old pass says nothing of newer code that has given no result.
             Some(_) if !is_void => BuilderState::Passing,
             _ => BuilderState::Unobserved,
+        }
+    }
+
+    /// Why its newest build has no result, if it has none.
+    pub fn no_result(&self) -> Option<NoResult> {
+        self.builds.iter().rfind(|build| build.confirmed)?.no_result
+    }
+
+    pub fn overview(&self) -> BranchOverview {
+        let observed = self.telling().filter(|build| build.confirmed);
+        let red = observed.rev().take_while(|it| it.mark.is_failure()).last();
+        let recent = &self.builds[self.builds.len().saturating_sub(RECENT_BUILDS)..];
+        BranchOverview {
+            recent: recent.iter().map(|it| (it.number, it.mark)).collect(),
+            last_at: self.builds.iter().filter_map(|build| build.known_at).max(),
+            red_build: red.map(|build| build.number),
+            red_since: red.and_then(|build| build.known_at),
+            ever_passed: self.telling().any(|build| build.mark == Mark::Passed),
+            time_red: self.time_red(),
+            no_result: self.no_result(),
         }
     }
 

@@ -4,21 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use botwatch_domain::{
     BranchId, BuildId, BuildNumber, BuilderId, BuilderState, CauseId, FailureId, Label, Mark,
-    PrNumber, Stage, Strip,
+    NoResult, PrNumber, Stage, Strip,
 };
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::build::WindowBuild;
-use super::standing::{Standing, standings};
+use super::standing::{BranchOverview, Standing, standings};
 
 /// A window holds at most this many builds, from at most this many days before the last pass.
 pub const WINDOW_BUILDS: i64 = 300;
 pub const WINDOW_DAYS: i32 = 30;
 
 pub const STRIP_BUILDS: usize = 30;
-const RECENT_BUILDS: usize = 48;
+pub const RECENT_BUILDS: usize = 48;
 const MAX_PERIODS: i64 = 36;
 
 /// What the counts of each period of a [`Chart`] are of. The stored chart and the API rest on this order.
@@ -54,6 +54,8 @@ pub struct Summary {
     alarms: usize,
     false_alarms: usize,
     overview: Overview,
+    /// Empty where it builds one branch.
+    branches: BTreeMap<String, BranchOverview>,
 }
 
 /// What only the builder's own page shows of its latest builds.
@@ -67,7 +69,10 @@ pub struct Overview {
     /// The share of the time for which the builder was red, where passes are known.
     pub time_red: Option<f64>,
     pub chart: Option<Chart>,
-    pub workers: Vec<Worker>,
+    pub workers: Vec<WorkerRecord>,
+    /// Why its newest build has no result, if it has none.
+    #[serde(default)]
+    pub no_result: Option<NoResult>,
     /// How it stands on the other branches that it builds.
     #[serde(default)]
     pub other_branches: Vec<(String, BuilderState)>,
@@ -83,10 +88,14 @@ pub struct Chart {
 }
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
-pub struct Worker {
+#[schema(as = Worker)]
+pub struct WorkerRecord {
     pub name: String,
     pub passed: u16,
     pub failed: u16,
+    /// The builds that have no result because the worker went away.
+    #[serde(default)]
+    pub lost: u16,
     /// The failed builds that were put down to the worker.
     pub infra: u16,
 }
@@ -174,8 +183,12 @@ impl Window {
                 time_red: home.and_then(Standing::time_red),
                 chart: self.chart(),
                 workers: self.workers(),
+                no_result: home.and_then(Standing::no_result),
                 other_branches: others.iter().filter_map(other).collect(),
             },
+            branches: (standings.iter().filter(|_| !others.is_empty()))
+                .map(|it| (it.branch.unwrap_or_default().to_owned(), it.overview()))
+                .collect(),
         }
     }
 
@@ -209,10 +222,7 @@ impl Window {
             }
         }
         causes.into_values().map(|mut cause| {
-            // A build that failed to compile says nothing about a test.
-            let could_show = |build: &&WindowBuild| {
-                build.mark == Mark::Passed || build.stage >= cause.least_stage
-            };
+            let could_show = |build: &&WindowBuild| build.reached(cause.least_stage);
             if cause.flakes > 0 {
                 cause.runs = self.observed().filter(could_show).count();
             }
@@ -229,7 +239,7 @@ impl Window {
     }
 
     /// Mail shows failures alone, so only what Buildbot gave may count towards a rate.
-    fn observed(&self) -> impl Iterator<Item = &WindowBuild> {
+    pub(super) fn observed(&self) -> impl Iterator<Item = &WindowBuild> {
         self.telling().filter(|build| build.confirmed)
     }
 
@@ -257,33 +267,34 @@ impl Window {
         })
     }
 
-    fn workers(&self) -> Vec<Worker> {
-        let mut workers = BTreeMap::<&str, Worker>::new();
-        for build in self.telling() {
+    fn workers(&self) -> Vec<WorkerRecord> {
+        let mut workers = BTreeMap::<&str, WorkerRecord>::new();
+        for build in &self.builds {
             let Some(name) = &build.worker else { continue };
-            let worker = workers.entry(name).or_insert_with(|| Worker {
+            let worker = workers.entry(name).or_insert_with(|| WorkerRecord {
                 name: name.clone(),
-                ..Worker::default()
+                ..WorkerRecord::default()
             });
             worker.passed += u16::from(build.mark == Mark::Passed);
             worker.failed += u16::from(build.mark.is_failure());
+            worker.lost += u16::from(build.no_result == Some(NoResult::Lost));
             worker.infra += u16::from(build.mark == Label::Infra.into());
         }
         let mut workers: Vec<_> = workers.into_values().collect();
-        workers.sort_by_key(|worker| std::cmp::Reverse(worker.failed));
+        workers.sort_by_key(|worker| std::cmp::Reverse(worker.failed + worker.lost));
         workers
     }
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use botwatch_domain::Purpose;
 
     use super::super::build::WindowFailure;
     use super::*;
 
     /// One build an hour. `c` fails to compile, `f` flakes in a test, `r` really fails it.
-    fn window(story: &str, confirmed: bool) -> Window {
+    pub fn window(story: &str, confirmed: bool) -> Window {
         let build = |(hour, letter): (usize, char)| {
             let (mark, stage) = match letter {
                 '.' => (Mark::Passed, None),
@@ -302,6 +313,7 @@ mod tests {
             WindowBuild {
                 number: BuildNumber::new(hour as i64),
                 mark,
+                no_result: None,
                 confirmed,
                 worker: None,
                 sort_at: at,

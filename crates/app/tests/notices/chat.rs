@@ -8,6 +8,8 @@ use botwatch_sim::Event;
 use serde_json::Value;
 
 use super::*;
+use crate::sources::fleet::{build_on, worker};
+use crate::sources::master::{FAILED, Master, PASSED};
 use crate::sources::mock::{Fault, Mock, Request};
 
 #[derive(Default)]
@@ -293,4 +295,65 @@ async fn a_dry_run_shows_the_history_and_sends_nothing() {
         assert!(shown.contains(words), "{shown}");
     }
     assert!(!shown.contains("s3cret") && chat.take_requests().is_empty());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_workers_owner_hears_once_that_it_is_offline_is_back_or_alone_fails() {
+    let (chat, master) = (chat().await, Master::start([]).await);
+    master.edit(|master| master.workers = vec![worker("odd", true), worker("even", true)]);
+    let sandbox = Sandbox::new();
+    // Each `poll` lists the workers at once, where `serve` would wait ten cycles.
+    let poll = [
+        "poll",
+        "--buildbot",
+        &master.url,
+        "--requests-per-second",
+        "2000",
+    ];
+    sandbox.run(&poll).await;
+    let lab = Lab::new_with(sandbox, &chat.webhook("owner", "worker = 'odd'")).await;
+    let hears = async |start: &str| {
+        lab.sandbox.run(&poll).await;
+        let mut told = Vec::new();
+        eventually(start, async || {
+            told.extend(chat.take("owner"));
+            !told.is_empty()
+        })
+        .await;
+        assert!(told.len() == 1 && told[0].starts_with(start), "{told:?}");
+        assert!(told[0].ends_with("/workers/odd"));
+    };
+
+    master.edit(|master| master.workers = vec![worker("odd", false), worker("even", false)]);
+    hears("Worker `odd` is offline").await;
+    master.edit(|master| master.workers[0] = worker("odd", true));
+    hears("Worker `odd` is back").await;
+    master.edit(|master| {
+        for (minute, name) in (0..).zip(["odd", "even"].repeat(3)) {
+            let at = Utc::now().timestamp() - 60 * (9 - minute);
+            let row = &mut build_on(master, name, if name == "odd" { FAILED } else { PASSED }).row;
+            (row["started_at"], row["complete_at"]) = (at.into(), at.into());
+        }
+    });
+    hears("Only worker `odd` fails on `linux`: `t.py::test_a").await;
+    let dry_run = lab.sandbox.run(&[&["notices"], CONFIG].concat()).await;
+    assert!(dry_run.contains("1 notice to webhook 1"), "{dry_run}");
+    master.edit(|master| master.workers[0] = worker("odd", false));
+    hears("Worker `odd` is offline").await;
+}
+
+#[tokio::test]
+async fn a_webhook_for_workers_takes_no_filter_of_incidents() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "botwatch.toml",
+        chat().await.webhook("owner", "worker = 'a'\ntag = 'arm'"),
+    );
+    let serve = [&["serve", "--listen", "127.0.0.1:0"], CONFIG].concat();
+    assert!(
+        sandbox
+            .fail(&serve)
+            .await
+            .contains("webhook 1 has `worker`")
+    );
 }

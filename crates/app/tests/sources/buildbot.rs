@@ -310,24 +310,3 @@ async fn backfill_crosses_a_wide_gap_in_the_ids() {
     assert_eq!(sandbox.sql("SELECT count(*) FROM changes"), "700");
     assert!(master.take_requests().len() < 50);
 }
-
-#[tokio::test]
-async fn a_worker_that_has_come_back_before_is_gone_only_once_it_is_overdue() {
-    let master = Master::start([PASSED]).await;
-    let sandbox = following(&master);
-    let state_when = async |is_connected: bool, hours_later: u32| {
-        let connections = Vec::from_iter(is_connected.then_some(1));
-        let worker = json!({"name": "box", "connected_to": connections, "configured_on": [{"builderid": 1}], "workerinfo": {"host": "a"}});
-        master.edit(|master| master.workers = vec![worker]);
-        sandbox.run(POLL).await;
-        sandbox.sql(&format!(
-            "UPDATE workers SET away_since = away_since - interval '{hours_later} hours'"
-        ));
-        sandbox.sql("SELECT state FROM builder_summaries")
-    };
-    assert_eq!(state_when(false, 5).await, "offline");
-    assert_eq!(state_when(true, 0).await, "passing");
-    assert_eq!(state_when(false, 9).await, "passing");
-    assert_eq!(state_when(false, 2).await, "passing");
-    assert_eq!(state_when(false, 0).await, "offline");
-}

@@ -1,5 +1,7 @@
 //! A mock of Buildbot's REST API, with the quirks of the real one.
 
+use std::collections::HashMap;
+
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use chrono::{DateTime, Utc};
@@ -49,6 +51,10 @@ pub struct MockBuild {
 pub struct Master {
     pub builds: Vec<MockBuild>,
     pub workers: Vec<Value>,
+    /// Fields that are laid over those of builders, by their ids.
+    pub builders: HashMap<u32, Value>,
+    /// The builders for which a build request has long been waiting.
+    pub waiting: Vec<u32>,
     /// If there is one, the API needs it as its cookie, and `me` gets it with the password `hunter2`.
     pub session: Option<&'static str>,
     hour: u32,
@@ -136,7 +142,10 @@ impl Master {
             }
             ["builds", id, "steps"] if !build(id).failed_steps.is_empty() => {
                 let first = build(id).id as usize * STEP_IDS;
-                let step = |(nth, (name, _)): (usize, &(&str, String))| json!({"stepid": first + nth, "number": nth, "name": name, "results": FAILED});
+                let step = |(nth, (name, _)): (usize, &(&str, String))| {
+                    let id = first + nth;
+                    json!({"stepid": id, "number": nth, "name": name, "results": FAILED})
+                };
                 (
                     "steps",
                     build(id)
@@ -162,11 +171,11 @@ impl Master {
                     .map(|build| build.builder)
                     .max()
                     .unwrap_or(1);
-                (
-                    "builders",
-                    ids.map(|id| json!({"builderid": id, "name": name(id), "tags": ["arm"]}))
-                        .collect(),
-                )
+                let row = |id| {
+                    let row = json!({"builderid": id, "name": name(id), "tags": ["arm"], "masterids": [1]});
+                    overlaid(row, self.builders.get(&id).unwrap_or(&json!({})))
+                };
+                ("builders", ids.map(row).collect())
             }
             ["builds"] => (
                 "builds",
@@ -188,6 +197,14 @@ impl Master {
                     .into_response();
             }
             ["workers"] => ("workers", self.workers.clone()),
+            ["buildrequests"] if request.value("claimed") == Some(false) => {
+                let row = |builder| {
+                    json!({
+                        "buildrequestid": 0, "buildsetid": 0, "builderid": builder, "submitted_at": EPOCH,
+                    })
+                };
+                ("buildrequests", self.waiting.iter().map(row).collect())
+            }
             ["buildrequests"] => {
                 let builds = self.select("buildrequestid", request).into_iter();
                 (

@@ -3,10 +3,11 @@
 pub mod archives;
 mod buildbot;
 mod config;
+pub mod fleet;
 mod github;
 mod login;
 mod maildir;
-mod master;
+pub mod master;
 pub mod mock;
 mod polling;
 mod purposes;

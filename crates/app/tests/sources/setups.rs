@@ -155,3 +155,41 @@ async fn a_force_push_leaves_only_the_new_commits_as_suspects_in_either_order() 
         assert!(server.json("/api/v1/pr/3").await["verdict"].is_null());
     }
 }
+
+#[tokio::test]
+async fn a_tests_history_is_found_by_the_name_that_unittest_gives_it() {
+    let master = Master::start([]).await;
+    master.edit(|master| {
+        master.push(1, FAILED).log = Some("FAILED a/test_b.py::Cart::test_c - KeyError\n");
+    });
+    let sandbox = following(&master);
+    sandbox.run(POLL).await;
+    let server = sandbox.serve(&["--web-only"]).await;
+    let history = server
+        .json("/api/v1/test?name=test_c+(a.test_b.Cart)")
+        .await;
+    assert_eq!(history["title"], "a/test_b.py::Cart::test_c");
+}
+
+#[tokio::test]
+async fn a_ruling_follows_a_test_to_which_new_rules_give_another_id() {
+    let master = Master::start([PASSED]).await;
+    master
+        .edit(|master| master.push(1, FAILED).failed_steps = vec![("check", failing(&["test_a"]))]);
+    let sandbox = following(&master);
+    sandbox.run(POLL).await;
+    sandbox.sql("UPDATE failures SET (test, signature, cause) = ('an older id', 1, 1)");
+    sandbox
+        .run(&[
+            "mark",
+            "infra",
+            "--signature",
+            "0000000000000001",
+            "--note",
+            "A slow disk",
+        ])
+        .await;
+    sandbox.run(&["reparse"]).await;
+    let judged = sandbox.sql("SELECT test, label FROM failures JOIN verdicts ON failure_id = id");
+    assert_eq!(judged, "t.py::test_a|infra");
+}

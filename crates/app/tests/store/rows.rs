@@ -3,11 +3,12 @@
 
 use std::collections::BTreeSet;
 
-use botwatch::store::builders::{Crew, NewWorker};
+use botwatch::store::builders::Crew;
 use botwatch::store::builds::{self, Facts, NewBuild, StoredLog};
 use botwatch::store::changes::{self, NewChange, NewMention, NewProposal, NewPull, StoredCommit};
 use botwatch::store::failures::{self, Kept, NewCrash, NewFailure, NewRetry};
 use botwatch::store::messages::{self, Filed, Text};
+use botwatch::store::workers::{self, StoredWorker};
 use botwatch::store::{builders, time};
 use botwatch_domain::*;
 use botwatch_sim::{Builder, Change, Story, Symptom};
@@ -143,16 +144,22 @@ async fn each_row_that_ingest_stores_reads_back_whole() {
     builders::save_crews(db, master_id, &crew).await.unwrap();
     assert_stored(db, "builders", &crew[0], &[]).await;
 
-    let worker = [NewWorker {
-        name: "w",
-        owner: Some("o"),
+    let worker = [StoredWorker {
+        name: "w".into(),
+        owner: text("o"),
+        builders: words.clone(),
         is_connected: true,
+        is_paused: true,
+        pause_reason: text("p"),
+        listed_at: later,
+        connected_since: at,
+        away_since: later,
+        last_away_at: at,
+        is_awaited: true,
+        is_latent: true,
         is_gone: true,
-        builders: &["arm".into()],
     }];
-    builders::save_workers(db, master_id, &worker)
-        .await
-        .unwrap();
+    workers::replace(db, master_id, &worker).await.unwrap();
     assert_stored(db, "workers", &worker[0], &[]).await;
 
     let retry = [NewRetry {

@@ -1,5 +1,7 @@
 //! Headers, limits, errors and probes.
 
+use std::collections::BTreeSet;
+
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 
@@ -222,20 +224,25 @@ async fn the_description_of_the_api_matches_its_replies() {
                 ("post", request.send().await.unwrap().json().await.unwrap())
             }
         };
-        let reference = operations[method]
-            .pointer("/responses/200/content/application~1json/schema/$ref")
+        let schema = operations[method]
+            .pointer("/responses/200/content/application~1json/schema")
             .unwrap();
-        let schema = description
-            .pointer(&reference.as_str().unwrap()[1..])
-            .unwrap();
-        let fields = |object: &Value| {
-            object
-                .as_object()
-                .unwrap()
-                .keys()
-                .cloned()
-                .collect::<std::collections::BTreeSet<_>>()
-        };
-        assert_eq!(fields(&reply), fields(&schema["properties"]), "{path}");
+        assert_eq!(keys(&reply), fields(schema, &description), "{path}");
+    }
+}
+
+fn keys(object: &Value) -> BTreeSet<String> {
+    object.as_object().unwrap().keys().cloned().collect()
+}
+
+/// The fields of the object that a schema describes, itself or through other schemas.
+fn fields(schema: &Value, description: &Value) -> BTreeSet<String> {
+    match (schema["$ref"].as_str(), schema["allOf"].as_array()) {
+        (Some(reference), _) => fields(description.pointer(&reference[1..]).unwrap(), description),
+        (_, Some(parts)) => parts
+            .iter()
+            .flat_map(|it| fields(it, description))
+            .collect(),
+        _ => keys(&schema["properties"]),
     }
 }

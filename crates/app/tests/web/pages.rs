@@ -361,6 +361,10 @@ async fn a_pinned_link_shows_what_was_known_then() {
 async fn no_link_is_dead_and_neither_arrival_order_nor_reparse_changes_a_page() {
     let args = ["--public-url", "https://ci.example"];
     let (server, sandbox) = serve(&whole_story(), &args).await;
+    // A worker's page says when its master was asked, which is by the clock.
+    let ask_at_once =
+        "UPDATE workers SET (listed_at, connected_since) = ('2026-01-02', '2026-01-01')";
+    sandbox.sql(ask_at_once);
     let pages = crawl(&server, "https://ci.example", &["/"]).await;
     assert!(pages.len() > 150, "only {} pages were reached", pages.len());
 
@@ -371,6 +375,7 @@ async fn no_link_is_dead_and_neither_arrival_order_nor_reparse_changes_a_page() 
         let last = events.split_off(events.len().saturating_sub(12));
         reversed.store(last.into_iter()).await;
     }
+    reversed.sql(ask_at_once);
     let other = reversed.serve(&args).await;
     for (path, page) in pages
         .iter()

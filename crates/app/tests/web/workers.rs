@@ -21,7 +21,8 @@ async fn a_worker_has_a_state_an_owner_and_a_record_beside_its_siblings() {
     assert_eq!(each(&work["siblings"], "/worker/text"), ["linux-1"]);
     let page = server.text("/workers/linux-2").await;
     assert!(
-        page.contains("Not connected. It failed 2 of") && page.contains("its siblings failed 0 of")
+        page.contains("builds have waited for it. It failed 2 of")
+            && page.contains("its siblings failed 0 of")
     );
     server.text(&path_of(&work["own"]["builds_url"])).await;
 

@@ -52,11 +52,7 @@ pub async fn opml(visit: Visit, watched: Watched, Query(only): Query<LabelFilter
     let links = visit.links.absolute();
     let opml = Opml {
         builders: rows.iter().map(|row| links.builder(&row.slug)).collect(),
-        query: Watched {
-            tag: Vec::new(),
-            ..watched
-        }
-        .keep(match only.joined(",") {
+        query: watched.branches_only().keep(match only.joined(",") {
             labels if labels.is_empty() => labels,
             labels => format!("?verdict={labels}"),
         }),

@@ -158,6 +158,11 @@ struct Description<'a> {
     others: usize,
 }
 
+/// Some readers take a title for HTML and some for text. Without angle brackets it is text to both.
+pub fn plain(title: &str) -> String {
+    words::brief(title, 240).replace('<', "‹").replace('>', "›")
+}
+
 /// The item for some events that share an id.
 pub fn item(events: &[EventView]) -> askama::Result<Item> {
     let first = &events[0];
@@ -165,9 +170,7 @@ pub fn item(events: &[EventView]) -> askama::Result<Item> {
         events: &events[..events.len().min(IN_ITEM)],
         others: events.len().saturating_sub(IN_ITEM),
     };
-    // Some readers take a title for HTML and some for text. Without angle brackets it is text to both.
-    let title = words::brief(&format!("{}: {}", first.headline, first.title), 240);
-    let mut title = title.replace('<', "‹").replace('>', "›");
+    let mut title = plain(&format!("{}: {}", first.headline, first.title));
     if events.len() > 1 {
         title += &format!(" (and {} more)", events.len() - 1);
     }

@@ -2,12 +2,13 @@
 
 pub mod directory;
 mod item;
+pub mod worker;
 
 use std::cmp::Reverse;
 
 use axum::extract::{Path, Query};
-use rss::Channel;
 use rss::extension::atom::{self, AtomExtension};
+use rss::{Channel, Item};
 use sqlx::PgConnection;
 
 use self::item::{EventView, item};
@@ -125,6 +126,21 @@ async fn show(
         labels if labels.is_empty() => labels,
         labels => format!(" ({labels})"),
     };
+    let items = groups.into_iter().map(item).collect::<Result<_, _>>()?;
+    let title = format!("{}{only}", title.trim_end());
+    let about = "New failures, recoveries and changed verdicts.";
+    channel(db, visit, &title, about, page, items).await
+}
+
+/// `items` come newest first.
+async fn channel(
+    db: &mut PgConnection,
+    visit: &Visit,
+    title: &str,
+    about: &str,
+    page: &str,
+    items: Vec<Item>,
+) -> Reply {
     let is_demo = site::provenance(db).await?.demo;
     let made_up = if is_demo {
         " All of this data is made up."
@@ -137,16 +153,15 @@ async fn show(
         mime_type: Some("application/rss+xml".to_owned()),
         ..atom::Link::default()
     };
-    let newest = groups.first().and_then(|group| group[0].at);
     let channel = Channel {
-        title: words::brief(&format!("botwatch: {}{only}", title.trim_end()), 200),
-        link: links.whole(page),
-        description: format!("New failures, recoveries and changed verdicts.{made_up}"),
+        title: words::brief(&format!("botwatch: {title}"), 200),
+        link: visit.links.whole(page),
+        description: format!("{about}{made_up}"),
         language: Some("en".to_owned()),
-        last_build_date: newest.map(|time| time.to_rfc2822()),
+        last_build_date: items.first().and_then(|item| item.pub_date.clone()),
         ttl: Some("10".to_owned()),
         atom_ext: Some(AtomExtension { links: vec![own] }),
-        items: groups.into_iter().map(item).collect::<Result<_, _>>()?,
+        items,
         ..Channel::default()
     };
     Ok(xml("application/rss+xml", channel.to_string()))

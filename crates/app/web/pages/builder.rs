@@ -10,10 +10,12 @@ use utoipa::{IntoParams, ToSchema};
 
 use crate::report::builder::{self, BEHIND_LIMIT, CHARTED, ListedBuild, Overview};
 use crate::report::list::Cursor;
+use crate::report::worker::WorkerState;
 use crate::web::links::{self, Link, Links};
 use crate::web::params::{Day, LabelFilter, Paging, optional};
 use crate::web::problem::{Problem, ProblemBody, Reply};
-use crate::web::views::{BuilderView, CauseView, IncidentView};
+use crate::web::scope::Watched;
+use crate::web::views::{BuilderView, CauseView, IncidentView, WorkerView};
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::{find, words};
 
@@ -48,7 +50,12 @@ pub struct BuilderPage {
     #[serde(skip)]
     filter: Filter,
     #[serde(skip)]
+    watched: Watched,
+    #[serde(skip)]
     verdict: String,
+    /// Its master no longer has it in its configuration.
+    #[serde(skip)]
+    is_dropped: bool,
     /// The list is filtered or paged, so it is what the reader came for.
     #[serde(skip)]
     browsing: bool,
@@ -67,6 +74,8 @@ pub struct BuilderPage {
     causes: Vec<CauseView>,
     /// Its flakes, by the builds that they failed.
     flakes: Vec<CauseView>,
+    /// Those that are configured for it, and any others that ran its latest builds.
+    workers: Vec<WorkerView>,
     /// Those that the filter admits, newest first.
     builds: Vec<BuildLine>,
     /// The list goes on here, even if this page is short: one request looks at 1,000 builds.
@@ -108,11 +117,13 @@ pub struct BuildLine {
 
 /// A builder: its state, its causes of failure and its builds
 #[utoipa::path(get, path = "/builders/{builder}", operation_id = "builder",
-    params(("builder" = String, Path), LabelFilter, Filter, Paging),
+    params(("builder" = String, Path), LabelFilter, Filter, Paging,
+        ("branch" = Option<String>, Query, description = "Its state and its builds on this branch")),
     responses((status = OK, body = BuilderPage), (status = NOT_FOUND, body = ProblemBody)))]
 pub async fn show(
     visit: Visit,
     Path(slug): Path<String>,
+    watched: Watched,
     Query(only): Query<LabelFilter>,
     Query(filter): Query<Filter>,
     Query(Paging { before }): Query<Paging>,
@@ -122,11 +133,21 @@ pub async fn show(
         let advice = format!("`kind` is one of {}.", kinds.join(", "));
         return Err(Problem::bad_request(advice));
     }
+    let (db, links) = (&mut *visit.db().await?, &visit.links);
+    let summary = find::builder(db, &slug, links).await?;
+    let watched = watched.branches_only();
+    let scope = watched.scope(db, links).await?;
+    let summary = builder::on_branches(summary, &scope).ok_or_else(|| {
+        let title = format!("{slug} has no recent build {}", watched.in_words());
+        Problem::not_found(title, "Its page names the branches that it builds.")
+            .or_see("The builder", links.builder(&slug).url)
+    })?;
     let wanted = builder::Filter {
         failed_only: filter.show.is_none() || kind.is_some() || !only.verdict.is_any(),
         labels: only.verdict.chosen(),
         kind,
         worker: filter.worker.as_deref(),
+        branches: scope.branches.as_deref(),
         since: filter.from.map(Day::start),
         until: filter.to.map(Day::end),
     };
@@ -135,8 +156,6 @@ pub async fn show(
         .filter(|until| until.bound() < before.bound())
         .unwrap_or(before);
 
-    let (db, links) = (&mut *visit.db().await?, &visit.links);
-    let summary = find::builder(db, &slug, links).await?;
     let answer = builder::answer(db, summary, &wanted, start).await?;
     let (tone, details) = (answer.mark(), answer.details);
     let line = |build, links: &Links| BuildLine::new(&slug, build, &details.repo, links);
@@ -146,6 +165,8 @@ pub async fn show(
         browsing: before != Cursor::default() || !only.verdict.is_any() || filter.is_set(),
         verdict: only.joined(","),
         filter,
+        watched,
+        is_dropped: details.is_dropped,
         summary: String::new(),
         builder: BuilderView::new(answer.summary, links),
         buildbot_url: links::buildbot(&details.master, details.upstream_id, None),
@@ -160,11 +181,15 @@ pub async fn show(
         more_open: answer.more_open,
         causes: links.each(&answer.causes, CauseView::new),
         flakes: links.each(&answer.flakes, CauseView::new),
+        workers: links.each(answer.workers, WorkerView::new),
         builds: links.each(answer.builds.rows, line),
         older_url: visit.older(answer.builds.older),
         overview: details.overview.unwrap_or_default().0,
     };
     page.summary = page.sum_up();
+    if page.tone == Mark::Passed && !page.red_elsewhere().is_empty() {
+        page.tone = Label::Unknown.into();
+    }
     visit.show(db, &page).await
 }
 
@@ -210,7 +235,14 @@ struct Column {
 impl BuilderPage {
     fn sum_up(&self) -> String {
         let sentence = match (self.builder.state, &self.open[..]) {
+            (BuilderState::Passing, _) if !self.red_elsewhere().is_empty() => {
+                let own = self.builder.branch.as_deref().unwrap_or("main");
+                let red = words::few(&self.red_elsewhere());
+                return format!("Passing on {own}, but failing on {red}.");
+            }
             (BuilderState::Passing, _) => "Passing.",
+            (BuilderState::Retired, _) if self.is_dropped => "Retired: its master has dropped it.",
+            (BuilderState::Retired, _) => "Retired: it has stopped building, while others build.",
             (BuilderState::Failing, []) => "Failing.",
             (BuilderState::Failing, [only]) => match only.incident.label {
                 _ if only.elsewhere > 0 => {
@@ -249,9 +281,23 @@ impl BuilderPage {
             _ if self.builder.only_proposals => {
                 "It builds only changes that have not landed, so it has no state."
             }
-            _ => "Not known to pass: its newest code gave no result.",
+            _ => {
+                let why = self
+                    .overview
+                    .no_result
+                    .map_or("gave no result", NoResult::in_words);
+                return format!("Not known to pass: its newest build {why}.");
+            }
         };
         sentence.to_owned()
+    }
+
+    /// The other branches on which it is failing, unless the reader has asked for a branch.
+    fn red_elsewhere(&self) -> Vec<String> {
+        let others = self.overview.other_branches.iter();
+        let others = others.filter(|_| self.watched.branch.is_empty());
+        let red = others.filter(|(_, state)| *state == BuilderState::Failing);
+        red.map(|(name, _)| words::brief(name, 60)).collect()
     }
 
     fn behind_in_words(&self) -> Option<String> {
@@ -307,13 +353,22 @@ impl BuilderPage {
     }
 
     fn worker_url(&self, worker: &str) -> String {
-        format!("{}?worker={}", self.builder.url, links::value(worker))
+        self.own_url(&format!("?worker={}", links::value(worker)))
+    }
+
+    fn branch_url(&self, branch: &str) -> String {
+        format!("{}?branch={}", self.builder.url, links::value(branch))
+    }
+
+    /// An address below the builder's, for the same branches.
+    fn own_url(&self, rest: &str) -> String {
+        self.watched.keep(format!("{}{rest}", self.builder.url))
     }
 }
 
 impl Page for BuilderPage {
     fn head(&self) -> Head {
-        let feed = Some(format!("{}/feed.xml", self.builder.url));
+        let feed = Some(self.own_url("/feed.xml"));
         Head::new(&self.builder.name, &self.summary)
             .section("/builders")
             .feed(feed)

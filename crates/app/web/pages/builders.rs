@@ -61,6 +61,7 @@ pub struct Builders {
     failing: usize,
     passing: usize,
     offline: usize,
+    retired: usize,
     tags: BTreeSet<String>,
     /// Those other than the main one that any builder has built lately.
     branches: BTreeSet<String>,
@@ -75,7 +76,7 @@ pub async fn show(visit: Visit, watched: Watched, Query(filter): Query<Filter>) 
     let rows = builder::list(db, None).await?;
     let count = |state| rows.iter().filter(|row| row.state == state).count();
     let (failing, passing) = (count(BuilderState::Failing), count(BuilderState::Passing));
-    let offline = count(BuilderState::Offline);
+    let (offline, retired) = (count(BuilderState::Offline), count(BuilderState::Retired));
     let (total, tags) = (
         rows.len(),
         BTreeSet::from_iter(rows.iter().flat_map(|row| &row.tags)),
@@ -105,6 +106,7 @@ pub async fn show(visit: Visit, watched: Watched, Query(filter): Query<Filter>) 
         failing,
         passing,
         offline,
+        retired,
         tags,
         builders: builders.take(PER_PAGE).collect(),
         next_url,
@@ -154,15 +156,24 @@ impl Builders {
         is_filtered.then(|| self.watched.keep(self.links.to("/feed.xml")))
     }
 
+    /// A builder's page, on the branches that this list is of.
+    fn url_of(&self, builder: &BuilderView) -> String {
+        self.watched
+            .clone()
+            .branches_only()
+            .keep(builder.url.clone())
+    }
+
     fn summary(&self) -> String {
         let counts = [
             (self.failing, "failing"),
             (self.offline, "offline"),
             (self.passing, "passing"),
             (
-                self.total - self.failing - self.offline - self.passing,
+                self.total - self.failing - self.offline - self.passing - self.retired,
                 "not observed",
             ),
+            (self.retired, "retired"),
         ];
         let counts = counts
             .iter()

@@ -17,3 +17,4 @@ pub mod reports;
 pub mod search;
 pub mod status;
 pub mod worker;
+pub mod workers;

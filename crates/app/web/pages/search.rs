@@ -26,7 +26,8 @@ const MAX_QUERY_CHARS: usize = 1000;
 #[into_params(parameter_in = Query)]
 #[serde(default)]
 pub struct Words {
-    /// Words of a test, an assertion, a frame, a builder or an author; or a pull request's number, a SHA or a link.
+    /// Words of a test, an assertion, a frame, a builder, a worker or an author;
+    /// or a pull request's number, a SHA or a link.
     q: String,
 }
 
@@ -59,6 +60,8 @@ pub struct Results {
     not_looked_up: usize,
     builders: Vec<Link>,
     more_builders: bool,
+    workers: Vec<Link>,
+    more_workers: bool,
     /// The latest failure of each cause with the words, newest first.
     failures: Vec<ListedFailureView>,
     more_failures: bool,
@@ -170,6 +173,8 @@ impl Results {
             not_looked_up: recognised.left_out,
             builders: links.each(&matches.builders.rows, |slug, links| links.builder(slug)),
             more_builders: matches.builders.more,
+            workers: links.each(&matches.workers.rows, |name, links| links.worker(name)),
+            more_workers: matches.workers.more,
             failures: links.each(&matches.failures.rows, ListedFailureView::new),
             more_failures: matches.failures.more,
             shortened: matches.shortened,
@@ -192,6 +197,7 @@ impl Results {
     fn is_empty(&self) -> bool {
         self.recognised.is_empty()
             && self.builders.is_empty()
+            && self.workers.is_empty()
             && self.failures.is_empty()
             && self.changes.is_empty()
             && self.reports.is_empty()
@@ -207,7 +213,8 @@ impl Results {
 
 impl Page for Results {
     fn head(&self) -> Head {
-        let description = "Find a test, an assertion, a frame, a builder or an author, or paste a log to learn whether it was seen before.";
+        let description = "Find a test, an assertion, a frame, a builder, a worker or an author, \
+            or paste a log to learn whether it was seen before.";
         let title = if self.query.is_empty() {
             "Search".to_owned()
         } else {

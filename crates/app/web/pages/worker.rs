@@ -6,20 +6,25 @@ use botwatch_domain::{Label, Mark};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::report::worker::{self, Record, Work, WorkerAnswer, WorkerState};
+use crate::report::worker::{Presence, Record, Work, WorkerAnswer, WorkerState};
 use crate::web::links::{self, Link, Links};
-use crate::web::problem::{Problem, ProblemBody, Reply};
+use crate::web::problem::{ProblemBody, Reply};
+use crate::web::views::LoneCauseView;
 use crate::web::visit::{Head, Page, Visit};
-use crate::web::words;
+use crate::web::{find, words};
 
 #[derive(Serialize, ToSchema, Template)]
 #[template(path = "worker.html")]
 pub struct WorkerPage {
+    #[serde(skip)]
+    links: Links,
     name: String,
     summary: String,
-    /// As its master last listed it.
-    state: WorkerState,
-    owners: Vec<String>,
+    #[serde(flatten)]
+    presence: Presence,
+    /// The causes that it shows and its siblings do not, newest first.
+    alone: Vec<LoneCauseView>,
+    more_alone: bool,
     builders: Vec<WorkView>,
 }
 
@@ -42,6 +47,8 @@ pub struct ShareView {
     record: Record,
     /// The worker's failed builds on this builder.
     builds_url: String,
+    /// All of its builds there, with those that were lost.
+    all_builds_url: String,
 }
 
 /// A worker
@@ -49,40 +56,58 @@ pub struct ShareView {
     responses((status = OK, body = WorkerPage), (status = NOT_FOUND, body = ProblemBody)))]
 pub async fn show(visit: Visit, Path(name): Path<String>) -> Reply {
     let (db, links) = (&mut *visit.db().await?, &visit.links);
-    let answer = worker::answer(db, &name).await?.ok_or_else(|| {
-        let advice = "A worker appears once its master lists it, or a build on it is known.";
-        Problem::not_found(format!("No worker is called {name}"), advice)
-            .or_see("All builders", links.to("/builders"))
-    })?;
+    let answer = find::worker(db, &name, links).await?;
     let page = WorkerPage {
+        links: links.clone(),
         summary: sum_up(&answer),
-        state: answer.state,
+        alone: links.each(&answer.alone.rows, |(cause, latest), links| {
+            LoneCauseView::new(cause, latest, links)
+        }),
+        more_alone: answer.alone.more,
         builders: links.each(&answer.work, |work, links| {
             WorkView::new(work, &name, links)
         }),
-        owners: answer.owners.into_iter().collect(),
+        presence: answer.presence,
         name,
     };
     visit.show(db, &page).await
 }
 
 fn sum_up(answer: &WorkerAnswer) -> String {
-    let state = match answer.state {
-        WorkerState::Connected => "Connected.",
+    let presence = &answer.presence;
+    let state = match presence.state {
+        WorkerState::Gone if presence.awaited => "Not connected, and builds have waited for it.",
+        WorkerState::Gone | WorkerState::Paused if presence.paused && !presence.connected => {
+            "Paused, and not connected."
+        }
         WorkerState::Gone => "Not connected.",
+        WorkerState::Paused => "Paused, so it takes no builds.",
+        WorkerState::Connected => "Connected.",
+        WorkerState::Disconnected => "Not connected, but no build is known to wait for it.",
         WorkerState::Retired => "Its master gives it no builder.",
         WorkerState::Unobserved => "No master has said whether it is connected.",
     };
-    match answer.comparison() {
-        Some((own, siblings)) => format!(
-            "{state} It failed {} of {} where its siblings failed {} of {}.",
+    let mut sentences = vec![state.to_owned()];
+    let record = answer.record();
+    if record.lost > 0 {
+        let (lost, all) = (
+            words::grouped(record.lost),
+            words::count(record.builds(), "build"),
+        );
+        sentences.push(format!("It was lost in {lost} of {all}."));
+    }
+    // A worker that is lost before it can fail must not read as the healthiest.
+    let is_telling = |(own, _): &(Record, Record)| own.failed > 0 || own.lost == 0;
+    if let Some((own, siblings)) = answer.comparison().filter(is_telling) {
+        sentences.push(format!(
+            "It failed {} of {} where its siblings failed {} of {}.",
             words::grouped(own.failed),
             words::count(own.builds(), "build"),
             words::grouped(siblings.failed),
             words::grouped(siblings.builds()),
-        ),
-        None => state.to_owned(),
+        ));
     }
+    sentences.join(" ")
 }
 
 impl WorkView {
@@ -92,6 +117,7 @@ impl WorkView {
             worker: links.worker(name),
             record,
             builds_url: format!("{}?worker={}", builder.url, links::value(name)),
+            all_builds_url: format!("{}?worker={}&show=all", builder.url, links::value(name)),
         };
         let siblings = work.siblings.iter();
         Self {
@@ -104,17 +130,24 @@ impl WorkView {
 }
 
 impl WorkerPage {
+    /// A connected worker with trouble of its own is not shown as green.
     fn tone(&self) -> Mark {
-        match self.state {
-            WorkerState::Connected => Mark::Passed,
-            WorkerState::Gone => Label::Infra.into(),
-            WorkerState::Retired | WorkerState::Unobserved => Label::Unknown.into(),
+        let is_lost = self.builders.iter().any(|work| work.own.record.lost > 0);
+        match self.presence.state {
+            WorkerState::Connected if is_lost || !self.alone.is_empty() => Label::Infra.into(),
+            state => state.mark(),
         }
+    }
+
+    fn feed(&self) -> String {
+        format!("{}/feed.xml", self.links.worker(&self.name).url)
     }
 }
 
 impl Page for WorkerPage {
     fn head(&self) -> Head {
-        Head::new(format!("Worker {}", self.name), &self.summary).section("/builders")
+        Head::new(format!("Worker {}", self.name), &self.summary)
+            .section("/builders")
+            .feed(Some(self.feed()))
     }
 }

@@ -22,6 +22,8 @@ pub struct BuilderView {
     pub tags: Vec<String>,
     /// That of the newest code that it built. `unobserved` where only mail tells of it, or that gave no result.
     pub state: BuilderState,
+    /// Since when it is retired, if it is.
+    pub retired_at: Option<DateTime<Utc>>,
     /// The branch that the state is of, unless that is the main one.
     pub branch: Option<String>,
     /// Only mail tells of it.
@@ -58,6 +60,7 @@ impl BuilderView {
             url: link.url,
             tags: row.tags,
             state: row.state,
+            retired_at: row.retired_at,
             branch: row.branch,
             from_mail: !row.followed,
             only_proposals: row.states.is_empty() && !row.strip.0.is_empty(),

@@ -18,6 +18,8 @@ pub struct IncidentView {
     /// Whether something is really broken, whoever broke it.
     pub label: Label,
     pub state: IncidentState,
+    /// It is over only because the builders that had not recovered are retired.
+    pub retired: bool,
     /// Unless it is the main one.
     pub branch: Option<String>,
     /// Only mail tells of it, which anyone can send.
@@ -55,7 +57,8 @@ impl IncidentView {
             title: words::title(&incident.title),
             url: links.incident(&incident.first_failure),
             label: detail.verdict.label,
-            state: detail.state,
+            state: incident.state(),
+            retired: stored.is_retired,
             branch: detail.branch.clone(),
             from_mail: detail.from_mail,
             began_at: stored.began_at,
@@ -79,6 +82,7 @@ impl IncidentView {
     /// A real break that needs nobody's work any more.
     pub fn is_fixed(&self) -> bool {
         self.label.is_break()
+            && !self.retired
             && matches!(self.state, IncidentState::Over | IncidentState::CatchingUp)
     }
 
@@ -103,6 +107,7 @@ impl IncidentView {
             IncidentState::Open => "Still failing",
             IncidentState::CatchingUp => "Fixed; slow builders are catching up",
             IncidentState::Unobserved => "Recovery not observed",
+            IncidentState::Over if self.retired => "Closed, as its builders are retired",
             IncidentState::Over if self.label.is_break() => "Fixed",
             IncidentState::Over => "Over",
         }

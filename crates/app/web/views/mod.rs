@@ -12,6 +12,7 @@ mod outlook;
 mod recognition;
 mod source;
 mod verdict;
+mod worker;
 
 pub use builder::BuilderView;
 pub use change::ChangeView;
@@ -25,3 +26,4 @@ pub use outlook::{OutlookView, leaning};
 pub use recognition::RecognitionView;
 pub use source::SourceView;
 pub use verdict::{VerdictView, VerdictsView};
+pub use worker::{LoneCauseView, WorkerView};
