@@ -123,3 +123,15 @@ def test_workers_are_paused_lost_or_idle(lab: Lab, watcher: Watcher) -> None:
 
     expect_worker("cloud", state="disconnected")
     assert watcher.state("elastic") == "passing"
+
+
+def test_a_merged_pull_request_answers_for_its_commits(
+    lab: Lab, watcher: Watcher
+) -> None:
+    build(lab, watcher, "plain", lab.land("Add a program (#1)", FINE))
+    time.sleep(4)
+    lab.land("Lower the limit", BROKEN)
+    merge = lab.land("Merge pull request #2 from dev1/work\n\nWork on it")
+    build(lab, watcher, "plain", merge)
+    assert len(watcher.answer("pr/2")["commits"]) == 2
+    watcher.expect_label(2, "real")

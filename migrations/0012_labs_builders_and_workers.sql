@@ -15,6 +15,9 @@ CREATE TABLE missed_changes (
     PRIMARY KEY (master_id, position)
 );
 
+-- The pull request whose merge brought the commit with it. `pr` has it too, where the message names none.
+ALTER TABLE commits ADD came_with_pr integer;
+
 -- The commits that a force-push dropped are moved to a row of `branches` of their own, which only the
 -- builds of those commits have among their `codebases`.
 ALTER TABLE changes

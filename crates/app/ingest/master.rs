@@ -10,7 +10,7 @@ use sqlx::types::Json;
 use super::batch::{Change, MasterNews, Proposal, Step, plausible};
 use super::builders::Roster;
 use super::touched::Touched;
-use super::{builds, commits, rewrites, workers};
+use super::{builds, commits, pushes, workers};
 use crate::store::builds::{NewBuild, StoredLog};
 use crate::store::{self, changes, stale};
 
@@ -140,8 +140,7 @@ async fn store_changes(
         touched
             .reread
             .extend(store::builds::place(db, &shas).await?);
-        let dropped = rewrites::drop_rewritten(db, span).await?;
-        for span in dropped.into_iter().chain([span]) {
+        for span in pushes::review(db, span).await?.into_iter().chain([span]) {
             touched.moved.extend(stale::builds_of_span(db, span).await?);
         }
     }

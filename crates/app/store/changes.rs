@@ -84,7 +84,7 @@ pub async fn save_commits(
 /// Stores what new rules read in stored commits' messages.
 pub async fn retitle(db: &mut PgConnection, commits: &[StoredCommit]) -> sqlx::Result<()> {
     sqlx::query!(
-        "UPDATE commits AS c SET (pr, title) = (n.pr, n.title)
+        "UPDATE commits AS c SET (pr, title) = (coalesce(n.pr, c.came_with_pr), n.title)
          FROM jsonb_populate_recordset(NULL::commits, $1) AS n
          WHERE c.sha = n.sha AND c.sha = ANY($2) AND (c.pr, c.title) IS DISTINCT FROM (n.pr, n.title)",
         rows(commits) as _,
@@ -103,7 +103,8 @@ pub async fn commits_after(
 ) -> sqlx::Result<Vec<StoredCommit>> {
     let query = sqlx::query_as!(
         StoredCommit,
-        "SELECT * FROM commits WHERE sha > $1 ORDER BY sha LIMIT $2",
+        "SELECT sha, repo, pr, author, landed_at, title, message, files, confirmed
+         FROM commits WHERE sha > $1 ORDER BY sha LIMIT $2",
         sha,
         limit
     );

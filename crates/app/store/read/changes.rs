@@ -63,7 +63,7 @@ pub async fn commits(
                SELECT c.* FROM unnest($1::text[]) AS wanted (sha), LATERAL (
                    SELECT * FROM commits WHERE sha >= wanted.sha AND sha < wanted.sha || '~' ORDER BY sha LIMIT 2) c
                UNION ALL
-               (SELECT * FROM commits WHERE pr = $3 AND repo = $2 ORDER BY confirmed DESC, landed_at, sha LIMIT 4)) c
+               (SELECT * FROM commits WHERE pr = $3 AND repo = $2 ORDER BY confirmed DESC, landed_at, sha LIMIT 50)) c
            ORDER BY landed_at, sha"#,
         shas as _,
         pull.map(|(repo, _)| repo),

@@ -193,3 +193,32 @@ async fn a_ruling_follows_a_test_to_which_new_rules_give_another_id() {
     let judged = sandbox.sql("SELECT test, label FROM failures JOIN verdicts ON failure_id = id");
     assert_eq!(judged, "t.py::test_a|infra");
 }
+
+#[tokio::test]
+async fn the_commits_that_come_with_one_merge_are_its_pull_requests() {
+    let master = Master::start([]).await;
+    let merge = |number| format!("Merge pull request #{number} from dev1/work\n\nWork");
+    let pushes = [
+        vec!["Push directly".into()],
+        vec!["Tidy".into(), merge(7)],
+        vec!["Tidy".into(), merge(8)],
+        vec!["Belong to either".into(), merge(9), merge(10)],
+    ];
+    master.edit(|master| {
+        for (minute, messages) in (1..).zip(pushes) {
+            for message in messages {
+                let stamp = json!({"created_at": 1_780_000_000 + 60 * minute});
+                master.push(1, PASSED).change = json!({"comments": message, "sourcestamp": stamp});
+            }
+        }
+    });
+    let sandbox = following(&master);
+    for command in [POLL, &["reparse"]] {
+        sandbox.run(command).await;
+        let pulls = sandbox.sql(
+            "SELECT string_agg(coalesce(pr::text, '-'), ' ' ORDER BY position)
+             FROM changes JOIN commits USING (sha) WHERE stands_on IS NULL",
+        );
+        assert_eq!(pulls, "- 7 7 8 8 - 9 10");
+    }
+}

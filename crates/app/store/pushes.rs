@@ -1,17 +1,21 @@
-//! The commits that force-pushes dropped.
+//! The commits that merges brought with them, and those that force-pushes dropped.
 //!
 //! A build has the commits of the rows of `branches` that its `codebases` name. Dropped commits move to a
 //! row of their own, which only their own builds name. So no later build has them, whatever its position.
 
-use botwatch_domain::{BranchId, MasterId, Span};
+use botwatch_domain::{BranchId, MasterId, PrNumber, Span};
 use sqlx::PgConnection;
 
 use super::Time;
 
-/// A commit on a branch, as far as is needed to recognise a copy of it.
+/// A commit on a branch, as far as is needed to tell what its push did.
 pub struct Landing {
     pub branch_id: BranchId,
     pub position: i64,
+    pub sha: String,
+    pub pr: Option<PrNumber>,
+    /// It is the merge commit of its pull request.
+    pub is_merge: bool,
     pub seen_at: Option<Time>,
     pub title: String,
     /// A hash of its author, message and files, which a rebase keeps.
@@ -27,9 +31,10 @@ pub async fn landings(
 ) -> sqlx::Result<Vec<Landing>> {
     sqlx::query_as!(
         Landing,
-        r#"SELECT branch_id, position, seen_at, title,
+        r#"SELECT branch_id, position, changes.sha, pr, seen_at, title,
+                  starts_with(message, 'Merge pull request #') AS "is_merge!",
                   md5((author, message, files)::text) AS "content!",
-                  pr IS NOT NULL OR message LIKE E'%\nChange-Id: %' AS "is_named!"
+                  pr IS NOT NULL AND came_with_pr IS NULL OR message LIKE E'%\nChange-Id: %' AS "is_named!"
            FROM changes, LATERAL (SELECT * FROM commits WHERE sha = changes.sha LIMIT 1) AS c
            WHERE master_id = $1 AND position BETWEEN $2 AND $3 AND stands_on IS NULL
            ORDER BY branch_id, position"#,
@@ -39,6 +44,22 @@ pub async fn landings(
     )
     .fetch_all(db)
     .await
+}
+
+/// Makes some commits a pull request's, though their messages do not name it.
+pub async fn credit_to_pull(
+    db: &mut PgConnection,
+    shas: &[&str],
+    pull: PrNumber,
+) -> sqlx::Result<()> {
+    sqlx::query!(
+        "UPDATE commits SET (pr, came_with_pr) = ($2, $2) WHERE sha = ANY($1) AND came_with_pr IS NULL",
+        shas as _,
+        pull as _,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
 }
 
 /// Takes a branch's commits in a span out of its history, and leaves them to the builds that were of them.

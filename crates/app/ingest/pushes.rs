@@ -1,4 +1,4 @@
-//! Recognises a force-push, and takes the commits that it dropped out of their branch's history.
+//! Works out what pushes did: which commits a merge brought with it, and which a force-push dropped.
 //!
 //! A master is told no commit's parents. A force-push shows only where it brings copies of the commits
 //! that were at the end of the branch. Rewriting a commit rewrites all that followed it, so everything
@@ -7,36 +7,59 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use botwatch_domain::{MasterId, Span};
+use botwatch_domain::{MasterId, PrNumber, Span};
 use botwatch_mail::Notes;
 use chrono::TimeDelta;
 use sqlx::PgConnection;
 
-use crate::store::rewrites::{self, Landing};
+use crate::store::pushes::{self, Landing};
 
 /// An original is looked for among this many of a master's changes before its copy.
 const REACH: i64 = 200;
 /// A master records the commits of one push no further apart than this.
 const TOGETHER: TimeDelta = TimeDelta::seconds(2);
 
-/// Looks at the changes around some that are new, and gives the spans of those that turn out to be dropped.
-pub async fn drop_rewritten(
+/// Looks at the changes around some that are new, and gives the spans of those that are now better known.
+pub async fn review(
     db: &mut PgConnection,
     new: Span<MasterId, i64>,
 ) -> sqlx::Result<Vec<Span<MasterId, i64>>> {
-    let landings = rewrites::landings(db, new.widened(REACH, REACH)).await?;
+    let landings = pushes::landings(db, new.widened(REACH, REACH)).await?;
     let mut spans = Vec::new();
     for branch in landings.chunk_by(|a, b| a.branch_id == b.branch_id) {
+        for push in branch.chunk_by(came_together) {
+            if let Some((pull, brought)) = brought_by_merge(push) {
+                let shas = Vec::from_iter(brought.iter().map(|commit| &*commit.sha));
+                pushes::credit_to_pull(db, &shas, pull).await?;
+                spans.push(Span::new(
+                    new.of,
+                    push[0].position,
+                    push[brought.len()].position,
+                ));
+            }
+        }
         let mut history = Vec::from_iter(branch);
         while let Some(dropped) = first_dropped(&history) {
             let (first, last) = (history[dropped.start], history[dropped.end - 1]);
             let span = Span::new(new.of, first.position, last.position);
-            rewrites::drop_commits(db, first.branch_id, span).await?;
+            pushes::drop_commits(db, first.branch_id, span).await?;
             spans.push(span);
             history.drain(dropped);
         }
     }
     Ok(spans)
+}
+
+/// A pull request and the commits that came with its merge, unless they are credited to it already.
+///
+/// A poller reports several merges at once, with their commits mixed, so the merge must be the only one.
+fn brought_by_merge(push: &[Landing]) -> Option<(PrNumber, &[Landing])> {
+    let (merge, brought) = push.split_last()?;
+    let is_unclaimed = !brought.is_empty() && brought.iter().all(|commit| commit.pr.is_none());
+    Some((
+        merge.pr.filter(|_| merge.is_merge && is_unclaimed)?,
+        brought,
+    ))
 }
 
 /// The first run of a branch's commits that a later push replaced.
@@ -92,6 +115,9 @@ mod tests {
         let landing = |(position, (push, letter)): (i64, (i64, char))| Landing {
             branch_id: BranchId(1),
             position,
+            sha: position.to_string(),
+            pr: None,
+            is_merge: false,
             seen_at: Some(time(60 * push)),
             title: if letter == 'r' { "Revert it" } else { "Do it" }.into(),
             content: letter.into(),
