@@ -1,17 +1,16 @@
 //! Stores what a Buildbot master reported.
 
+use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap};
 
 use botwatch_domain::{BuildId, MasterId, Outcome};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-use super::batch::{Change, MasterNews, Proposal, Step, Worker, plausible};
+use super::batch::{Change, MasterNews, Proposal, Step, plausible};
 use super::builders::Roster;
 use super::touched::Touched;
-use super::{builds, commits};
-use crate::store::builders::{Crew, NewWorker};
+use super::{builds, commits, pushes, workers};
 use crate::store::builds::{NewBuild, StoredLog};
 use crate::store::{self, changes, stale};
 
@@ -32,22 +31,15 @@ pub async fn store(
     let repo = news.repo.as_deref().or(default_repo).unwrap_or(own_name);
     let master = store::builders::master(db, &news.url, repo, news.repo.is_some()).await?;
     let mut roster = Roster::load(db).await?;
+    let mut listed = Vec::new();
     for builder in &news.builders {
-        roster
-            .followed(
-                db,
-                &news.url,
-                master,
-                &builder.name,
-                Some((builder.upstream_id, &builder.tags)),
-            )
-            .await?;
+        let details = Some((builder.upstream_id, &*builder.tags));
+        let id = roster.followed(db, &news.url, master, &builder.name, details);
+        listed.push((id.await?, builder.is_dropped));
     }
-    if let Some(workers) = &news.workers {
-        let rows = Vec::from_iter(workers.iter().map(worker_row));
-        let gone = store::builders::save_workers(db, master, &rows).await?;
-        let changed = store::builders::save_crews(db, master, &crews(workers, &gone)).await?;
-        stale::builders(db, &changed).await?;
+    store::builders::save_dropped(db, &listed).await?;
+    if let Some(listed) = &news.workers {
+        workers::store(db, master, listed).await?;
     }
     if !(news.changes.is_empty() && news.proposals.is_empty()) {
         let repo = store::builders::repo(db, master).await?;
@@ -56,6 +48,9 @@ pub async fn store(
         if news.repo.is_none() && store::builders::file_by_changes(db, master).await? {
             stale::matching(db, None, None).await?;
         }
+    }
+    if let Some(span) = changes::save_missed(db, master, &news.missed_changes).await? {
+        touched.moved.extend(stale::builds_of_span(db, span).await?);
     }
 
     let mut claims = Vec::new();
@@ -68,6 +63,7 @@ pub async fn store(
             number: build.number,
             edition: 0,
             outcome: build.outcome,
+            no_result: build.no_result,
             confirmed: true,
             worker: build.worker.as_deref(),
             started_at: Some(build.started_at),
@@ -80,6 +76,7 @@ pub async fn store(
             projects: &build.projects,
             configure: build.configure.as_deref(),
             is_partial: build.is_partial,
+            lacks_buildset: build.lacks_buildset,
         });
     }
     let stored = builds::identify(db, claims).await?;
@@ -132,6 +129,7 @@ async fn store_changes(
             branch,
             branch_id,
             projects: change.projects,
+            seen_at: change.seen_at,
         });
         commits.push(commit);
     }
@@ -142,8 +140,10 @@ async fn store_changes(
         touched
             .reread
             .extend(store::builds::place(db, &shas).await?);
-        let span = changes::count_recent_edits(db, span).await?;
-        touched.moved.extend(stale::builds_of_span(db, span).await?);
+        let counted = changes::count_recent_edits(db, span).await?;
+        for span in pushes::review(db, span).await?.into_iter().chain([counted]) {
+            touched.moved.extend(stale::builds_of_span(db, span).await?);
+        }
     }
     Ok(())
 }
@@ -173,32 +173,6 @@ async fn store_proposals(
     let pulls =
         changes::save_proposals(db, &Vec::from_iter(proposals.into_iter().map(row))).await?;
     stale::blamed_on(db, &pulls, &[]).await
-}
-
-fn worker_row(worker: &Worker) -> NewWorker<'_> {
-    NewWorker {
-        name: &worker.name,
-        owner: worker.owner.as_deref(),
-        is_connected: worker.is_connected,
-        is_gone: worker.is_gone,
-        builders: &worker.builders,
-    }
-}
-
-fn crews<'a>(workers: &'a [Worker], gone: &[String]) -> Vec<Crew<'a>> {
-    let mut crews = BTreeMap::new();
-    for worker in workers {
-        for name in &worker.builders {
-            let crew = crews.entry(name).or_insert(Crew {
-                name,
-                is_offline: true,
-                owners: Default::default(),
-            });
-            crew.is_offline &= gone.contains(&worker.name);
-            crew.owners.extend(worker.owner.as_deref());
-        }
-    }
-    crews.into_values().collect()
 }
 
 fn log_rows(build_id: BuildId, steps: Vec<Step>) -> Vec<StoredLog> {

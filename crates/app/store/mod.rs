@@ -17,6 +17,7 @@ pub mod lessons;
 pub mod messages;
 pub mod outbox;
 pub mod planner;
+pub mod pushes;
 pub mod queue;
 pub mod read;
 pub mod repeats;
@@ -26,6 +27,7 @@ pub mod sources;
 pub mod stale;
 pub mod summaries;
 pub mod verdicts;
+pub mod workers;
 
 use botwatch_domain::{CauseId, Span};
 use chrono::{DateTime, Utc};

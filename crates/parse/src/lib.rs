@@ -64,7 +64,7 @@ pub use notification::looks_like_notification;
 pub use scan::{LONGEST_TEXT, read_passages, scan_failed_passages, scan_passages, scan_text};
 pub use scanner::Scanner;
 pub use signature::Signature;
-pub use test_name::TestName;
+pub use test_name::{TestName, unittest_id};
 pub use test_result::{Status, Test};
 pub use trouble::Trouble;
 

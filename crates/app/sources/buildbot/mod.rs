@@ -14,12 +14,13 @@ mod pulls;
 mod repository;
 mod rows;
 mod session;
+mod steps;
 mod untested;
 mod workers;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use chrono::{DateTime, Utc};
@@ -27,7 +28,8 @@ use tokio::sync::Mutex;
 
 use self::api::Api;
 use self::horizon::Horizon;
-use self::position::{History, Position};
+use self::origin::CodeProperties;
+use self::position::{History, Position, gaps};
 use self::rows::Row;
 use self::session::{Login, Session};
 use super::http::{Hosts, Refused};
@@ -40,9 +42,8 @@ use crate::store::time;
 type Journal = super::journal::Journal<Position>;
 
 const CHANGES_A_PAGE: usize = 200;
-/// The workers are listed in a process's first poll, and then once in this many.
+/// The workers and builders are listed in a process's first poll, and then once in this many.
 const POLLS_A_WORKER_LIST: u32 = 10;
-const BUILDERS_FRESH_FOR: Duration = Duration::from_secs(3600);
 
 pub struct Buildbot {
     api: Api,
@@ -52,8 +53,8 @@ pub struct Buildbot {
     /// Requests a second.
     rate: f64,
     since: i64,
-    /// Builders' names by id, and when they were listed.
-    builders: Mutex<Option<(HashMap<i64, String>, Instant)>>,
+    /// Builders' names by id. `None` once they are due to be listed again.
+    builders: Mutex<Option<HashMap<i64, String>>>,
     polls_until_workers: AtomicU32,
 }
 
@@ -142,6 +143,10 @@ impl Buildbot {
                 session: Session::new(host, login),
                 base,
                 skipped: Default::default(),
+                code: CodeProperties {
+                    branch: master.branch_property,
+                    revision: master.revision_property,
+                },
             },
             repo: master.repo.map(|repo| repo.0),
             since: since.timestamp(),
@@ -199,7 +204,9 @@ impl Buildbot {
                 .last()
                 .map(|row| (row.id(), row.time()))
                 .or(history.newest);
-            let batch = self.batch(convert::changes(&rows, history));
+            let last = history.newest.map(|(id, _)| id);
+            let ids = last.into_iter().chain(rows.iter().map(Row::id));
+            let batch = self.batch_of_changes(&rows, ids, history);
             journal
                 .commit(batch, |position| position.changes.newest = newest)
                 .await?;
@@ -221,9 +228,24 @@ impl Buildbot {
                 (position.changes.oldest, position.changes.back_to) = (oldest, back_to);
             }
         };
-        journal
-            .commit(self.batch(convert::changes(&rows, history)), advance)
-            .await
+        let ids = rows.iter().rev().map(Row::id).chain([history.oldest]);
+        let batch = self.batch_of_changes(&rows, ids, history);
+        journal.commit(batch, advance).await
+    }
+
+    /// `ids` are those of `rows` and of the row next to them that was read before, in rising order.
+    fn batch_of_changes(
+        &self,
+        rows: &[rows::Change],
+        ids: impl Iterator<Item = i64> + Clone,
+        history: History,
+    ) -> Batch {
+        let mut news = convert::changes(rows, history);
+        if self.api.skipped.has_any::<rows::Change>() {
+            let missed = gaps(ids).into_iter().map(|id| history.position(id));
+            news.missed_changes.extend(missed);
+        }
+        self.batch(news)
     }
 
     async fn read_workers_if_due(&self, journal: &Journal) -> Result<()> {
@@ -239,7 +261,9 @@ impl Buildbot {
             }
             left.store(POLLS_A_WORKER_LIST, Ordering::Relaxed);
         }
-        left.fetch_sub(1, Ordering::Relaxed);
+        if left.fetch_sub(1, Ordering::Relaxed) == 1 {
+            *self.builders.lock().await = None;
+        }
         Ok(())
     }
 
@@ -247,8 +271,9 @@ impl Buildbot {
         let posts = rows.iter().flat_map(|row| &row.configured_on);
         let ids: Vec<_> = posts.map(|post| post.builderid).collect();
         let names = self.builder_names(journal, &ids).await?;
+        let waiting = workers::waiting_builders(&self.api, rows).await?;
         let news = MasterNews {
-            workers: Some(workers::convert(rows, &names)),
+            workers: Some(workers::convert(rows, &names, &waiting)),
             ..MasterNews::default()
         };
         journal.commit(self.batch(news), |_| {}).await
@@ -258,27 +283,27 @@ impl Buildbot {
     async fn name_builders(&self, journal: &Journal, rows: &[rows::Build]) -> Result<Vec<String>> {
         let ids: Vec<_> = rows.iter().map(|row| row.builderid).collect();
         let names = self.builder_names(journal, &ids).await?;
-        // A build's own word holds even at the moment when ids start again.
+        // A build's own word holds even at the moment when ids start again. The number of a virtual
+        // builder's build is the virtual builder's, while `buildername` is the builder that ran it.
         let name = |row: &rows::Build| {
             row.properties
-                .text("buildername")
+                .text("virtual_builder_name")
+                .or_else(|| row.properties.text("buildername"))
                 .or_else(|| names.get(&row.builderid).cloned())
                 .unwrap_or_else(|| format!("builder-{}", row.builderid))
         };
         Ok(rows.iter().map(name).collect())
     }
 
-    /// Builders' names by id. Lists and stores the builders if one of `ids` is unknown, and hourly for their tags.
+    /// Builders' names by id. Lists and stores the builders if one of `ids` is unknown, or if that is due.
     async fn builder_names(&self, journal: &Journal, ids: &[i64]) -> Result<HashMap<i64, String>> {
         let mut known = self.builders.lock().await;
-        if let Some((names, listed_at)) = &*known
-            && listed_at.elapsed() < BUILDERS_FRESH_FOR
+        if let Some(names) = &*known
             && ids.iter().all(|id| names.contains_key(id))
         {
             return Ok(names.clone());
         }
-        let rows = self.api.builders().await?;
-        let builders: Vec<_> = rows.into_iter().map(convert::builder).collect();
+        let builders = convert::builders(&self.api.builders().await?);
         let names: HashMap<_, _> = builders
             .iter()
             .map(|builder| (builder.upstream_id, builder.name.clone()))
@@ -288,7 +313,7 @@ impl Buildbot {
             ..MasterNews::default()
         };
         journal.commit(self.batch(news), |_| {}).await?;
-        *known = Some((names.clone(), Instant::now()));
+        *known = Some(names.clone());
         Ok(names)
     }
 
@@ -297,6 +322,7 @@ impl Buildbot {
         let is_empty = news.builders.is_empty()
             && news.workers.is_none()
             && news.changes.is_empty()
+            && news.missed_changes.is_empty()
             && news.proposals.is_empty()
             && news.builds.is_empty();
         let news = MasterNews {

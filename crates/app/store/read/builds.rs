@@ -1,7 +1,7 @@
 //! Builds and their logs.
 
 use botwatch_domain::{
-    BuildId, BuildNumber, BuildRef, BuilderId, Label, Outcome, PrNumber, Purpose,
+    BuildId, BuildNumber, BuildRef, BuilderId, Label, NoResult, Outcome, PrNumber, Purpose,
 };
 use botwatch_parse::Passage;
 use botwatch_verdict::Place;
@@ -17,6 +17,7 @@ pub struct StoredBuild {
     pub builder_id: BuilderId,
     pub name: BuildRef,
     pub outcome: Outcome,
+    pub no_result: Option<NoResult>,
     pub confirmed: bool,
     pub refuted: bool,
     /// Some of its logs could not be fetched whole.
@@ -42,7 +43,8 @@ pub async fn by_ids(db: &mut PgConnection, ids: &[BuildId]) -> sqlx::Result<Vec<
     sqlx::query_as!(
         StoredBuild,
         r#"SELECT b.id, b.builder_id, build_ref(r.slug, b.number, b.edition) AS "name!: _",
-                  b.outcome, b.confirmed, b.refuted, b.is_partial, b.worker, b.started_at, b.finished_at, b.revision, b.pr,
+                  b.outcome, b.no_result, b.confirmed, b.refuted, b.is_partial,
+                  b.worker, b.started_at, b.finished_at, b.revision, b.pr,
                   b.configure, b.purpose, nullif(side_branch(b.branch), '') AS branch, m.repo, m.url AS master, r.upstream_id
            FROM builds b JOIN builders r ON r.id = b.builder_id JOIN masters m ON m.id = r.master_id
            WHERE b.id = ANY($1) ORDER BY b.finished_at, r.slug, b.number, b.edition"#,
@@ -117,6 +119,8 @@ pub struct Filter<'a> {
     pub labels: &'a [Label],
     pub kind: Option<&'a str>,
     pub worker: Option<&'a str>,
+    /// The main one is empty.
+    pub branches: Option<&'a [String]>,
     /// It finished between these two.
     pub since: Option<Time>,
     pub until: Option<Time>,
@@ -134,6 +138,7 @@ impl Filter<'_> {
 pub struct ListedBuild {
     pub number: BuildNumber,
     pub outcome: Outcome,
+    pub no_result: Option<NoResult>,
     pub confirmed: bool,
     pub worker: Option<String>,
     pub sort_at: Time,
@@ -165,6 +170,7 @@ pub async fn list(
     sqlx::query_as!(
         ListedBuild,
         r#"SELECT build_label(b.number, b.edition) AS "number!: _", b.outcome AS "outcome!: _",
+                  b.no_result AS "no_result: _",
                   b.confirmed AS "confirmed!", b.worker, b.sort_at AS "sort_at!", b.finished_at, b.revision,
                   b.purpose AS "purpose!: _", nullif(side_branch(b.branch), '') AS branch,
                   coalesce(b.pr, (SELECT pr FROM commits WHERE sha = b.revision)) AS "pr: _",
@@ -187,6 +193,7 @@ pub async fn list(
                ORDER BY label_rank(label), signature LIMIT 1) f ON true
            WHERE NOT b.refuted AND ($7::text IS NULL OR b.worker = $7)
              AND ($11::timestamptz IS NULL OR b.finished_at >= $11) AND ($12::timestamptz IS NULL OR b.finished_at <= $12)
+             AND ($13::text[] IS NULL OR side_branch(b.branch) = ANY($13))
              AND (f.title IS NOT NULL OR ($5 = '{}' AND $6 IS NULL))
            ORDER BY b.sort_at DESC, b.number DESC OFFSET $8 LIMIT $9"#,
         builder as _,
@@ -201,6 +208,7 @@ pub async fn list(
         SCAN + from.skip(),
         filter.since,
         filter.until,
+        filter.branches,
     )
     .fetch_all(db)
     .await

@@ -1,5 +1,7 @@
 //! A mock of Buildbot's REST API, with the quirks of the real one.
 
+use std::collections::HashMap;
+
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use chrono::{DateTime, Utc};
@@ -12,6 +14,9 @@ pub const PASSED: Option<u8> = Some(0);
 pub const WARNED: Option<u8> = Some(1);
 pub const FAILED: Option<u8> = Some(2);
 pub const RUNNING: Option<u8> = None;
+
+/// The ids of a build's `failed_steps`, and of their logs, start at this multiple of its own id.
+const STEP_IDS: usize = 1_000_000;
 
 /// 2026-06-01, from which builds start an hour apart.
 const EPOCH: i64 = 1_780_272_000;
@@ -33,6 +38,8 @@ pub struct MockBuild {
     pub log_expired: bool,
     /// Replaces the usual log, and makes its step the only one.
     pub log: Option<&'static str>,
+    /// Failed steps that replace the usual steps, each as its name and its log.
+    pub failed_steps: Vec<(&'static str, String)>,
     /// Fields that are laid over those of its row, its buildset and its change.
     /// The master fails on a buildset or change that is null.
     pub row: Value,
@@ -44,6 +51,10 @@ pub struct MockBuild {
 pub struct Master {
     pub builds: Vec<MockBuild>,
     pub workers: Vec<Value>,
+    /// Fields that are laid over those of builders, by their ids.
+    pub builders: HashMap<u32, Value>,
+    /// The builders for which a build request has long been waiting.
+    pub waiting: Vec<u32>,
     /// If there is one, the API needs it as its cookie, and `me` gets it with the password `hunter2`.
     pub session: Option<&'static str>,
     hour: u32,
@@ -77,6 +88,7 @@ impl Master {
             hidden: false,
             log_expired: false,
             log: None,
+            failed_steps: Vec::new(),
             row: json!({}),
             buildset: json!({}),
             change: json!({}),
@@ -113,7 +125,45 @@ impl Master {
             .split('/')
             .collect();
         let build = |id: &str| &self.builds[id.parse::<usize>().unwrap() - 1];
+        let given_log = |id: &str| {
+            let id = id.parse::<usize>().unwrap();
+            let build = self.builds.get((id / STEP_IDS).checked_sub(1)?)?;
+            Some(&build.failed_steps[id % STEP_IDS].1)
+        };
         let (plural, rows) = match path[..] {
+            ["builders", builder, "builds"] => {
+                let is_earlier_pass = |build: &&MockBuild| {
+                    build.builder.to_string() == builder
+                        && Some(build.number) < request.value("number__lt")
+                        && matches!(build.result, PASSED | WARNED)
+                };
+                let last = self.builds.iter().rfind(is_earlier_pass);
+                ("builds", Vec::from_iter(last.map(build_row)))
+            }
+            ["builds", id, "steps"] if !build(id).failed_steps.is_empty() => {
+                let first = build(id).id as usize * STEP_IDS;
+                let step = |(nth, (name, _)): (usize, &(&str, String))| {
+                    let id = first + nth;
+                    json!({"stepid": id, "number": nth, "name": name, "results": FAILED})
+                };
+                (
+                    "steps",
+                    build(id)
+                        .failed_steps
+                        .iter()
+                        .enumerate()
+                        .map(step)
+                        .collect(),
+                )
+            }
+            ["steps", id, "logs"] if given_log(id).is_some() => {
+                let log =
+                    json!({"logid": id.parse::<usize>().unwrap(), "name": "stdio", "type": "s"});
+                ("logs", vec![log])
+            }
+            ["logs", id, "raw"] if given_log(id).is_some() => {
+                return given_log(id).unwrap().clone().into_response();
+            }
             ["builders"] => {
                 let ids = 1..=self
                     .builds
@@ -121,11 +171,11 @@ impl Master {
                     .map(|build| build.builder)
                     .max()
                     .unwrap_or(1);
-                (
-                    "builders",
-                    ids.map(|id| json!({"builderid": id, "name": name(id), "tags": ["arm"]}))
-                        .collect(),
-                )
+                let row = |id| {
+                    let row = json!({"builderid": id, "name": name(id), "tags": ["arm"], "masterids": [1]});
+                    overlaid(row, self.builders.get(&id).unwrap_or(&json!({})))
+                };
+                ("builders", ids.map(row).collect())
             }
             ["builds"] => (
                 "builds",
@@ -147,6 +197,14 @@ impl Master {
                     .into_response();
             }
             ["workers"] => ("workers", self.workers.clone()),
+            ["buildrequests"] if request.value("claimed") == Some(false) => {
+                let row = |builder| {
+                    json!({
+                        "buildrequestid": 0, "buildsetid": 0, "builderid": builder, "submitted_at": EPOCH,
+                    })
+                };
+                ("buildrequests", self.waiting.iter().map(row).collect())
+            }
             ["buildrequests"] => {
                 let builds = self.select("buildrequestid", request).into_iter();
                 (
