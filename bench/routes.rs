@@ -31,6 +31,8 @@ const VIEWS: &[&str] = &[
     "/failures/{builder}/{build}/{failure}",
     "/test?name={test}",
     "/flakes",
+    "/accuracy",
+    "/workers",
     "/authors/{author}",
     "/workers/{worker}",
     "/reports",

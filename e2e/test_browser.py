@@ -221,6 +221,7 @@ def every_kind(demo, innocent, reverted):
         flake["url"],
         flake["failure"]["test"]["url"],
         "/flakes",
+        "/accuracy",
         "/reports",
         demo.json("/api/v1/reports")["reports"][0]["url"],
         "/search",

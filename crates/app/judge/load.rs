@@ -144,7 +144,12 @@ async fn load_builds(
     let spans = builders
         .iter()
         .flat_map(|(builds, builder)| commit_spans(builder.master_id, builds));
-    let changes = Changes::load(db, history, &builders, &Span::merge(spans, 1)).await?;
+    let spans = Span::merge(spans, 1);
+    let changes = Changes::load(db, history, &builders, &spans).await?;
+    let missed = crate::store::changes::missed(db, &spans).await?.into_iter();
+    history.missed = missed
+        .map(|(master, position)| Place { master, position })
+        .collect();
     // Thousands of builds have the same worker, branch and projects, so each of those is kept once.
     let (mut names, mut codebases, mut projects) = (HashSet::new(), HashSet::new(), HashSet::new());
     for (mut rows, builder) in builders {
@@ -165,6 +170,7 @@ async fn load_builds(
             failures: row.failures.unsigned_abs(),
             confirmed: row.confirmed,
             purpose: row.purpose,
+            may_be_patched: row.lacks_buildset,
             branch: side_branch(row.branch.as_deref()).map(|name| share(&mut names, name)),
             head: row.position.map(place),
             // A pull request is merged into whatever is newest when its build starts.

@@ -55,6 +55,7 @@ pub async fn judge_run(
         failures: found.len() as u32,
         confirmed: false,
         purpose: Purpose::Try,
+        may_be_patched: false,
         branch: base
             .and_then(|base| side_branch(base.branch.as_deref()))
             .map(Into::into),

@@ -1,7 +1,7 @@
 //! Tells the engine what the parser found.
 
 use botwatch_domain::Stage;
-use botwatch_parse::{Failure, Kind, Status, TestName, Trouble};
+use botwatch_parse::{Failure, Kind, Status, Test, TestName, Trouble};
 use botwatch_verdict::{Sign, Symptom, TestPath};
 
 /// Files deeper in a stack than this are on the way to most crashes.
@@ -57,11 +57,17 @@ pub fn symptom(failure: &Failure) -> Symptom {
         in_dependency: is_in_dependency(failure),
         test: test.map(|test| TestPath {
             suite: suite(&test.id),
-            path: test.parts().path.to_owned(),
+            path: parts(test).path.to_owned(),
         }),
         files,
         names: names(failure),
     }
+}
+
+/// unittest names a test's module, and the test's id has the file that pytest would name.
+fn parts(test: &Test) -> TestName<'_> {
+    let is_unittest = botwatch_parse::unittest_id(&test.name).is_some();
+    TestName::parse(if is_unittest { &test.id } else { &test.name })
 }
 
 /// Whether a test failed before any of its code ran. Such a failure depends on no timing.
@@ -102,7 +108,7 @@ fn is_in_dependency(failure: &Failure) -> bool {
 
 /// What a failure names besides files. A test's case comes first.
 fn names(failure: &Failure) -> Vec<String> {
-    let case = failure.test.as_ref().and_then(|test| test.parts().case);
+    let case = failure.test.as_ref().and_then(|test| parts(test).case);
     let in_crash = failure.crash.iter().flat_map(|crash| {
         crash
             .pass

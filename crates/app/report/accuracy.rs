@@ -1,6 +1,6 @@
 //! How far can this lab trust a first verdict?
 
-pub use botwatch_verdict::{Answers, Backtest};
+pub use botwatch_verdict::{Answers, Backtest, Changed};
 use botwatch_verdict::{LabOdds, Lessons};
 use chrono::{TimeDelta, Utc};
 use sqlx::PgConnection;

@@ -263,6 +263,7 @@ pub struct BuildRow {
     pub sort_at: Time,
     pub known_at: Option<Time>,
     pub purpose: Purpose,
+    pub lacks_buildset: bool,
     pub branch: Option<String>,
     pub position: Option<i64>,
     /// The commit that its builder built before it, in the order of its branch.
@@ -286,7 +287,7 @@ pub async fn builds(db: &mut PgConnection, failed: &[BuildId]) -> sqlx::Result<V
         BuildRow,
         r#"SELECT id, builder_id, build_label(number, edition) AS "number!: _", outcome, confirmed, worker, sort_at,
                known_at(sort_at, finished_at - started_at), purpose, branch, position, codebases AS "codebases: _", projects,
-               pr, CASE WHEN purpose = 'pull' THEN revision END AS version, stage, last_step, failures,
+               pr, CASE WHEN purpose = 'pull' THEN revision END AS version, stage, last_step, failures, lacks_buildset,
                CASE WHEN lag(number) OVER code = number - 1 THEN lag(position) OVER code
                     ELSE (SELECT position FROM builds WHERE builder_id = b.builder_id AND side_branch(branch) = side_branch(b.branch)
                           AND position < b.position AND NOT refuted ORDER BY position DESC LIMIT 1) END AS built_before,

@@ -74,6 +74,7 @@ fn routes() -> Router<Arc<App>> {
         .route("/failures/{builder}/{build}/{failure}", get(history::cause))
         .route("/test", get(history::test))
         .route("/flakes", get(flakes::show))
+        .route("/accuracy", get(accuracy::show))
         .route("/reports", get(reports::show))
         .route("/messages/{key}", get(message::show))
         .route("/search", get(search::show).merge(post(search::paste)))

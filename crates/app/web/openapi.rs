@@ -31,6 +31,7 @@ use super::visit::Visit;
         history::cause,
         history::test,
         flakes::show,
+        accuracy::show,
         reports::show,
         message::show,
         search::show,

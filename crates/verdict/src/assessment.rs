@@ -3,23 +3,23 @@
 use std::cell::OnceCell;
 use std::ops::Deref;
 
-use botwatch_domain::{Confidence, Label};
+use botwatch_domain::{ChangeRef, Confidence, Label};
 use index_vec::IndexVec;
 
 use crate::cause::Neighbour;
 use crate::earlier_break::unended_before;
 use crate::episode::{Episode, EpisodeIx};
 use crate::evidence::{Fact, describe_touch, facts};
-use crate::history::{ChangeIx, History};
+use crate::history::History;
 use crate::lesson::LabOdds;
-use crate::lineup::Lineup;
+use crate::lineup::{Lineup, Ranked};
 use crate::machine;
 use crate::model::{BLAME, CLEAR, Score, confidence, probability_of, stated};
 use crate::record::Record;
 use crate::ruling::Ruling;
 use crate::snapshot::Snapshot;
 use crate::streak::Streak;
-use crate::verdict::{Reason, Source, UNDECIDED, VAIN_REVERT, Verdict};
+use crate::verdict::{Reason, Source, UNDECIDED, UNSEEN_CODE, VAIN_REVERT, Verdict};
 
 /// A fact that changes the logarithm of the odds by less than this is not worth a sentence.
 const NEGLIGIBLE: f64 = 0.25;
@@ -53,14 +53,30 @@ impl Assessment<'_> {
         }
     }
 
-    /// The suspect to blame by name. A person who rules a break `real` also rules out a cause outside the code.
-    pub fn culprit(&self, ruling: Option<&Ruling>) -> Option<ChangeIx> {
-        let likeliest = self.lineup.ranked.first()?;
-        let probability = match ruling.filter(|it| it.label == Label::Real) {
-            Some(_) => likeliest.share / self.lineup.suspects_share(),
-            None => self.broken * likeliest.share,
+    /// The change to blame by name, with the probability that it caused the failure.
+    ///
+    /// The commits that one pull request brought can be blamed together. A person who rules a break `real` rules
+    /// out a cause outside the code.
+    pub fn culprit(&self, history: &History, ruling: Option<&Ruling>) -> Option<(ChangeRef, f64)> {
+        let name = |suspect: &Ranked| &history.changes[suspect.suspect.change].name;
+        let by_suspects = match ruling.filter(|it| it.label == Label::Real) {
+            Some(_) => self.lineup.suspects_share().recip(),
+            None => self.broken,
         };
-        (probability >= BLAME).then_some(likeliest.suspect.change)
+        let likeliest = self.lineup.ranked.first()?;
+        let commit = (name(likeliest).clone(), by_suspects * likeliest.share);
+        let pull = name(likeliest).pr.map(|pr| {
+            let commits = self
+                .lineup
+                .ranked
+                .iter()
+                .filter(|it| name(it).pr == Some(pr));
+            (
+                ChangeRef::pull(pr),
+                by_suspects * commits.map(|it| it.share).sum::<f64>(),
+            )
+        });
+        [commit].into_iter().chain(pull).find(|it| it.1 >= BLAME)
     }
 }
 
@@ -281,14 +297,20 @@ impl<'a> Assessed<'a> {
 /// The reasons to think that a suspect did not make a break, or that none did.
 fn against_suspects(history: &History, episode: &Episode, lineup: &Lineup) -> Vec<Reason> {
     let mut reasons = Vec::new();
-    let is_outside_likely = lineup.outside_share > 1.0 - BLAME;
+    let (opening, is_outside_likely) = (episode.opening(), lineup.outside_share > 1.0 - BLAME);
+    let build = || [history.cite(opening.builder, opening.first)];
+    if episode.may_have_unseen_code() {
+        let text = match episode.missed_commits() {
+            0 => "The master does not show whether this build had a patch on top of its commit.",
+            _ => {
+                "The master has a commit here that botwatch could not read, so a suspect may be missing."
+            }
+        };
+        reasons.push(Reason::new(UNSEEN_CODE, Label::Unknown, text).citing(build()));
+    }
     if is_outside_likely && episode.symptom.in_dependency {
-        let (text, opening) = (
-            "The error is inside an installed dependency.",
-            episode.opening(),
-        );
-        let build = history.cite(opening.builder, opening.first);
-        reasons.push(Reason::new("in_dependency", Label::External, text).citing([build]));
+        let text = "The error is inside an installed dependency.";
+        reasons.push(Reason::new("in_dependency", Label::External, text).citing(build()));
     }
     let likeliest = lineup.ranked.first().map(|it| it.suspect);
     if let Some(suspect) = likeliest.filter(|it| is_outside_likely && it.vain_revert.is_none()) {

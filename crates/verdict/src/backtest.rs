@@ -12,6 +12,7 @@ use crate::trial::Trial;
 const BANDS: [u8; 8] = [0, 3, 11, 30, 50, 80, 95, 101];
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "utoipa", derive(utoipa::ToSchema))]
 pub struct Backtest {
     /// How many events turned out to be real breaks, how many chance, and how many showed nothing clear.
     pub breaks: usize,
@@ -24,6 +25,7 @@ pub struct Backtest {
 
 /// What one way of judging said at first sight.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "utoipa", derive(utoipa::ToSchema))]
 pub struct Method {
     pub name: &'static str,
     pub of_breaks: Answers,
@@ -31,6 +33,7 @@ pub struct Method {
 }
 
 #[derive(Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "utoipa", derive(utoipa::ToSchema))]
 pub struct Answers {
     /// It called the failure a break.
     pub broken: usize,
@@ -43,6 +46,7 @@ pub struct Answers {
 
 /// The events whose stated probability of a break lay in one range.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "utoipa", derive(utoipa::ToSchema))]
 pub struct Band {
     /// The range, in percent. Both ends are in it.
     pub from: u8,

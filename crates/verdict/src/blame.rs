@@ -14,7 +14,9 @@ use crate::lineup::Ranked;
 use crate::model::{BLAME, CLEAR, CLEAR_UNLIKELY, confidence};
 use crate::ruling::Ruling;
 use crate::streak::Streak;
-use crate::verdict::{EVEN, Reason, SEVERAL_SUSPECTS, Source, VAIN_REVERT, Verdict, count};
+use crate::verdict::{
+    EVEN, Reason, SEVERAL_SUSPECTS, Source, UNSEEN_CODE, VAIN_REVERT, Verdict, count,
+};
 
 /// A verdict that names no culprit cites this many of the suspects.
 const CITED_SUSPECTS: usize = 8;
@@ -32,6 +34,8 @@ pub struct Blame<'a> {
     verdict: Cow<'a, Verdict>,
     /// The suspects, likeliest first, if the failure is new and the verdict does not clear them all.
     ranked: &'a [Ranked<'a>],
+    /// The change that the engine singles out, with its probability.
+    found_culprit: Option<(ChangeRef, f64)>,
 }
 
 /// The part that a change plays among a build's changes. Changes with the same role share one verdict.
@@ -66,6 +70,7 @@ impl<'a> Blame<'a> {
             } else {
                 &[]
             },
+            found_culprit: assessment.culprit(snapshot.cause.history, ruling),
             verdict,
         }
     }
@@ -78,10 +83,10 @@ impl<'a> Blame<'a> {
         self.ruling?.culprit.as_ref()
     }
 
-    fn culprit(&self) -> Option<&'a ChangeRef> {
-        let found = || Some(self.name(self.assessment.culprit(self.ruling)?));
+    fn culprit(&self) -> Option<&ChangeRef> {
+        let found = self.found_culprit.as_ref().map(|it| &it.0);
         self.ruled_culprit()
-            .or_else(found)
+            .or(found)
             .filter(|_| self.verdict.label == Label::Real)
     }
 
@@ -155,9 +160,8 @@ impl<'a> Blame<'a> {
         if self.ruled_culprit().is_some() {
             return self.culprit().map(|_| FxHashSet::default());
         }
-        // A change that is cleared needs a label, so it must be known whether to say "broken" or "flaky".
-        let is_settled_enough =
-            self.verdict.label == Label::Real || self.verdict.leans == Some(Label::Flaky);
+        // A change that is cleared needs a label, and neither "broken" nor "flaky" fits a break that is merely likely.
+        let is_settled_enough = self.verdict.label == Label::Real || self.assessment.broken < 0.5;
         let range = self.episode.range.as_ref().filter(|_| is_settled_enough)?;
         let allowed = if self.culprit().is_some() {
             1.0 - BLAME
@@ -207,9 +211,9 @@ impl<'a> Blame<'a> {
         }
     }
 
-    /// The verdict on an unlikely suspect of a failure that leans to a flake.
+    /// The verdict on an unlikely suspect of a failure that is undecided, though a flake is likelier than a break.
     fn unlikely_either_way(&self) -> Verdict {
-        let text = "It is most likely a flake. If it is a break, other changes are far likelier to have made it.";
+        let text = "It is more likely a flake than a break. If it is a break, other changes are far likelier to have made it.";
         let reason =
             Reason::new("unlikely_suspect", Label::Flaky, text).citing(self.cited_suspects());
         let mut verdict =
@@ -271,10 +275,13 @@ impl<'a> Blame<'a> {
 
     fn on_culprit(&self, culprit: &ChangeRef) -> Verdict {
         let mut verdict = self.verdict.clone().into_owned();
-        let Some(ranked) = self.ranked.first().filter(|_| self.ruling.is_none()) else {
+        let Some(&(_, probability)) = self
+            .found_culprit
+            .as_ref()
+            .filter(|_| self.ruling.is_none())
+        else {
             return verdict;
         };
-        let probability = self.probability(ranked);
         (verdict.probability, verdict.confidence) =
             (Some(probability.into()), confidence(probability));
         let text = match (self.candidates().len(), self.episode.suspect_count()) {
@@ -300,9 +307,9 @@ impl<'a> Blame<'a> {
     fn despite_the_break(&self, reason: Reason) -> Verdict {
         let label = reason.supports;
         let reasons = self.verdict.reasons.iter();
-        let doubts = reasons
-            .clone()
-            .filter(|it| it.kind == VAIN_REVERT || it.supports == Label::External);
+        let doubts = reasons.clone().filter(|it| {
+            [VAIN_REVERT, UNSEEN_CODE].contains(&&*it.kind) || it.supports == Label::External
+        });
         let real = reasons.filter(|it| it.supports == Label::Real).take(2);
         let real = real.map(|it| Reason {
             supports: label,

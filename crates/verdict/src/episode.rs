@@ -72,6 +72,22 @@ impl<'a> Episode<'a> {
         self.range.as_ref().map_or(0, |range| range.len())
     }
 
+    /// How many commits that botwatch could not read may have started it.
+    pub fn missed_commits(&self) -> usize {
+        self.streaks
+            .iter()
+            .map(|it| it.missed_commits)
+            .min()
+            .unwrap_or(0)
+    }
+
+    /// Whether code that is not among its suspects may have started it. A repair of a suspect dispels that doubt.
+    pub fn may_have_unseen_code(&self) -> bool {
+        let may_be_patched = self.streaks.iter().all(|it| it.first.may_be_patched);
+        let repaired = self.ending.as_ref().and_then(Ending::repaired_suspect);
+        (may_be_patched || self.missed_commits() > 0) && repaired.is_none()
+    }
+
     /// For an episode that began on code that had passed: a streak that shows so, and the build that passed.
     pub fn on_unchanged_code(&self) -> Option<(&Streak<'a>, &'a Build)> {
         self.range.as_ref().filter(|range| range.is_empty())?;

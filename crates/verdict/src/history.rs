@@ -1,6 +1,6 @@
 //! What the engine is told.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Bound::{Excluded, Included};
 use std::sync::Arc;
 
@@ -57,6 +57,8 @@ pub struct History {
     pub changes: IndexVec<ChangeIx, Change>,
     /// Each master's commits, in the order in which it saw them.
     pub commits: BTreeMap<Place, Commit>,
+    /// Where a master has a change that could not be read. Each may be a commit on any branch.
+    pub missed: BTreeSet<Place>,
     /// What became of the lab's first-time failures.
     pub lessons: Lessons,
     /// Oldest first.
@@ -92,6 +94,8 @@ pub struct Build {
     /// Buildbot reported it, so the builds around it are known too.
     pub confirmed: bool,
     pub purpose: Purpose,
+    /// Its master does not show whether it had a patch on top of its commit.
+    pub may_be_patched: bool,
     /// The branch that it built, or that a proposal is for.
     pub branch: Branch,
     /// The newest commit that it built. A proposal has none.
@@ -274,6 +278,7 @@ impl History {
             indexes: FxHashMap::default(),
             changes: IndexVec::new(),
             commits: BTreeMap::new(),
+            missed: BTreeSet::new(),
             lessons: Lessons::default(),
             rulings: Vec::new(),
             index: Index::default(),
@@ -326,6 +331,15 @@ impl History {
                 .map(|(_, commit)| commit)
                 .filter(|commit| build.codebases.contains(&commit.branch))
         })
+    }
+
+    /// How many changes that could not be read lie between the commits of two builds.
+    pub(crate) fn missed_between(&self, base: &Build, build: &Build) -> usize {
+        let ends = base
+            .head
+            .zip(build.head)
+            .filter(|(from, to)| from.master == to.master && from < to);
+        ends.map_or(0, |(from, to)| self.missed.range(from..to).count())
     }
 
     /// A build, as a reason cites it.

@@ -113,7 +113,7 @@ impl Incident {
             false => &assessment.lineup.ranked,
         };
         let culprit = assessment
-            .culprit(ruling)
+            .culprit(history, ruling)
             .filter(|_| verdict.label == Label::Real);
         verdict.label = verdict.label.of_cause();
         let ending = episode.ending.as_ref().filter(|_| verdict.label.is_break());
@@ -136,7 +136,7 @@ impl Incident {
             ended_at,
             culprit: ruling
                 .and_then(|ruling| ruling.culprit.clone())
-                .or(culprit.map(|suspect| history.changes[suspect].name.clone())),
+                .or(culprit.map(|it| it.0)),
             suspects: suspects.iter().take(NAMED_SUSPECTS).map(named).collect(),
             suspect_count: if suspects.is_empty() {
                 0

@@ -246,12 +246,14 @@ fn as_ranked(
     if ranking.is_empty() {
         return (Arc::clone(shared), None);
     }
-    let place = ranking
-        .iter()
-        .position(|it| names.iter().any(|name| it.change.is(name)));
-    let listed = ranking.get(place.unwrap_or(RANKED_SUSPECTS - 1));
+    let is_own = |it: &&RankedChange| names.iter().any(|name| it.change.is(name));
+    let place = ranking.iter().position(|it| is_own(&it));
+    // A pull request may have brought several of the suspects.
+    let own = ranking.iter().filter(is_own);
+    let listed = own.chain(ranking.get(RANKED_SUSPECTS - 1).filter(|_| place.is_none()));
+    let sum: Option<f64> = listed.map(|it| it.probability.map(f64::from)).sum();
     let verdict = Verdict {
-        probability: listed.map_or(Some(Probability::ZERO), |it| it.probability),
+        probability: sum.map(Probability::from),
         ..Verdict::clone(shared)
     };
     let rank = (!verdict.label.clears()).then(|| place.unwrap_or(ranking.len()) + 1);

@@ -10,8 +10,8 @@ use crate::words::{file_name, stem, words};
 
 /// The words of this many of an episode's failures are compared.
 const FAILURES: usize = 20;
-/// A word in the name of a failing file counts this many times as much as a word of its directories.
-const FILE_NAME: f64 = 2.0;
+/// A word in the name of the failing file or test case counts this many times as much as any other word.
+const OWN_NAME: f64 = 2.0;
 
 /// The words of the failures that open some streaks, each with its weight.
 pub fn failure_words(cause: &Cause, streaks: &[Streak]) -> BTreeMap<String, f64> {
@@ -41,10 +41,10 @@ fn add_words(wanted: &mut BTreeMap<String, f64>, symptom: &Symptom, history: &Hi
     };
     for path in symptom.paths() {
         add(stem(path), 1.0);
-        add(file_name(stem(path)), FILE_NAME);
+        add(file_name(stem(path)), OWN_NAME);
     }
-    for name in &symptom.names {
-        add(name, 1.0);
+    for (nth, name) in symptom.names.iter().enumerate() {
+        add(name, if nth == 0 { OWN_NAME } else { 1.0 });
     }
     if let Some(suite) = symptom.test.as_ref().map(|test| &test.suite) {
         add(

@@ -49,13 +49,6 @@ impl<'a> Lineup<'a> {
         time: Time,
     ) -> Self {
         let words = telling_words(cause, episode);
-        let changes_file = |it: &&Suspect| matches!(it.touch, Touch::File(_)) && !it.is_an_attempt;
-        // Of several changes to the failing file, the last one left the file as it failed.
-        let mut touching = episode.suspects.iter().filter(changes_file);
-        let last_of_several = touching
-            .next()
-            .and(touching.next_back())
-            .map(|it| it.change);
         let ranked = |suspect: &'a Suspect| {
             let own_words = cause.history.words_of(suspect.change);
             let shared = Vec::from_iter(
@@ -64,16 +57,8 @@ impl<'a> Lineup<'a> {
                     .filter(|it| own_words.binary_search(&it.0).is_ok()),
             );
             let mut score = score(cause.history, episode, suspect, time);
-            score.amounts.extend([
-                (
-                    Factor::SuspectWords,
-                    shared.iter().map(|it| it.1).sum::<f64>().sqrt(),
-                ),
-                (
-                    Factor::SuspectChangesFileLast,
-                    (last_of_several == Some(suspect.change)).into(),
-                ),
-            ]);
+            let likeness = shared.iter().map(|it| it.1).sum::<f64>().sqrt();
+            score.amounts.push((Factor::SuspectWords, likeness));
             Ranked {
                 suspect,
                 score,
@@ -87,11 +72,13 @@ impl<'a> Lineup<'a> {
         };
         let mut ranked = Vec::from_iter(episode.suspects.iter().map(ranked));
 
-        // The suspects that a long range's shortlist left out count as ordinary commits. So does an unknown range.
+        // The suspects that a long range's shortlist left out count as ordinary commits. So do an unknown range,
+        // and the commits that botwatch missed.
         let unranked = episode
             .range
             .as_ref()
             .map_or(1, |range| range.len() - ranked.len());
+        let unranked = unranked + episode.missed_commits();
         let earlier = if has_earlier_break {
             stated::FRESH_BREAK
         } else {
@@ -100,8 +87,13 @@ impl<'a> Lineup<'a> {
         let mut scores = vec![outside_score(episode, lab), earlier, (unranked as f64).ln()];
         scores.extend(ranked.iter().map(|it| it.score.total()));
         let shares = shares(&scores);
+        let held_back = if episode.may_have_unseen_code() {
+            stated::UNSEEN_CODE
+        } else {
+            0.0
+        };
         for (ranked, share) in ranked.iter_mut().zip(&shares[3..]) {
-            ranked.share = *share;
+            ranked.share = share * (1.0 - held_back);
         }
         ranked.sort_by(|a, b| b.share.total_cmp(&a.share));
         Self {
@@ -164,8 +156,8 @@ fn score(history: &History, episode: &Episode, suspect: &Suspect, time: Time) ->
         Touch::OutOfReach | Touch::OtherProject => {
             Score::fitted(Factor::SuspectInOtherProject, 1.0)
         }
-        Touch::Component(_) => Score::fitted(Factor::SuspectChangesComponent, 1.0),
-        Touch::Apart => Score::default(),
+        // The words that the paths share with the failure already count for a suspect that is close.
+        Touch::Component(_) | Touch::Apart => Score::default(),
     };
     if !files.is_empty() {
         let size = (files.len() as f64).ln_1p() - ORDINARY_FILES.ln_1p();

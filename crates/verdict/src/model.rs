@@ -23,19 +23,15 @@ pub const CLEAR_UNLIKELY: f64 = 0.05;
 pub enum Factor {
     // These answer "is something broken?". `Fact` says what each means.
     SeveralBuilders,
-    FurtherBuilders,
     FlakeOnSeveralBuilders,
     CameAndWent,
     TouchesFile,
-    FarFromFailure,
     BuildError,
     StaticError,
     TestTimeout,
     StepTimeout,
     // These answer "which suspect did it?". `lineup` says what each means.
     SuspectChangesFile,
-    SuspectChangesFileLast,
-    SuspectChangesComponent,
     SuspectInOtherProject,
     SuspectSize,
     SuspectWords,
@@ -65,6 +61,8 @@ pub mod stated {
     pub const FRESH_BREAK: f64 = 4.0;
     /// The crash has none of the tested code on its stack. No lab that the weights were fitted on has such a crash.
     pub const SANITIZER_RUNTIME: f64 = -1.5;
+    /// Every suspect changes only documents, or a project that the failing test does not depend on.
+    pub const OUT_OF_REACH: f64 = -1.5;
     /// The same code was built again without the failure.
     pub const PASSED_ON_SAME_CODE: f64 = -6.0;
     /// The failure stopped, and nothing near it had changed.
@@ -85,6 +83,8 @@ pub mod stated {
     pub const SUSPECT_CHANGES_DOCUMENTS: f64 = -7.0;
     /// The suspect changes no source code, though it may change what is built or how.
     pub const SUSPECT_CHANGES_NO_SOURCE: f64 = -3.0;
+    /// The share of the blame that is held back where a build may have had code that botwatch never saw.
+    pub const UNSEEN_CODE: f64 = 0.15;
     /// The error is inside a dependency. It counts for a cause outside the code.
     pub const IN_DEPENDENCY: f64 = 2.5;
 }

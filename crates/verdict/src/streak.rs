@@ -31,6 +31,8 @@ pub struct Streak<'a> {
     pub has_lucky_pass: bool,
     /// The changes that could have started it. `None` if they are not known.
     pub range: Option<Changes>,
+    /// How many more commits may belong in that range, and could not be read.
+    pub missed_commits: usize,
     /// The oldest and newest code seen failing.
     pub bad_from: Code,
     pub bad_until: Code,
@@ -40,6 +42,10 @@ impl<'a> Streak<'a> {
     fn starting_with(cause: &Cause<'a>, failed: FailedIx, good_before: Option<&'a Build>) -> Self {
         let (builder, build) = (cause.failed[failed].builder, cause.failed[failed].build);
         let range = good_before.and_then(|base| cause.changes_between(base, build, failed));
+        let missed_commits =
+            good_before.map_or(0, |base| cause.history.missed_between(base, build));
+        // An empty range must mean that nothing changed.
+        let range = range.filter(|range| !range.is_empty() || missed_commits == 0);
         let code = cause.history.code(build);
         Self {
             builder,
@@ -51,6 +57,7 @@ impl<'a> Streak<'a> {
             green_by: None,
             has_lucky_pass: false,
             range: range.or(build.blamed.map(|change| [change].into())),
+            missed_commits,
             bad_from: code,
             bad_until: code,
         }

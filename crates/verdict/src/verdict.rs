@@ -14,6 +14,7 @@ pub(crate) const RULING: &str = "ruling";
 pub(crate) const HISTORY: &str = "history";
 pub(crate) const SEVERAL_SUSPECTS: &str = "several_suspects";
 pub(crate) const UNDECIDED: &str = "undecided";
+pub(crate) const UNSEEN_CODE: &str = "unseen_code";
 pub(crate) const VAIN_REVERT: &str = "revert_did_not_help";
 
 /// An answer to "did this change cause it?".

@@ -92,7 +92,7 @@ pub async fn show(
     let page = IncidentPage {
         links: links.clone(),
         summary: sum_up(&incident, answer.culprit_also),
-        advice: (incident.label == Label::External && !incident.is_fixed())
+        advice: (incident.label == Label::External && incident.state == IncidentState::Open)
             .then_some(words::ADVICE_ON_EXTERNAL),
         verdict: VerdictView::new(&stored.detail.verdict, &stored.repo, links),
         last_good: links.each(&answer.last_good, ChangeView::new).pop(),
@@ -146,6 +146,9 @@ fn sum_up(incident: &IncidentView, culprit_also: Option<(usize, usize)>) -> Stri
     let remedied =
         (incident.remedy.as_ref()).map(|remedy| format!("It was {how} by {}", remedy.text));
     match (incident.state, remedied) {
+        _ if incident.retired => {
+            format!("{what} It is closed, because the builders that still failed are retired.")
+        }
         (IncidentState::Open, _) => format!("{what} It is still failing."),
         (IncidentState::CatchingUp, remedied) => {
             let fixed = remedied.as_deref().unwrap_or("It is fixed");

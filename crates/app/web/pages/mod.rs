@@ -1,5 +1,6 @@
 //! One file for each kind of page. Each handler serves its page and the same path of the API.
 
+pub mod accuracy;
 pub mod author;
 pub mod build;
 pub mod builder;

@@ -1,6 +1,6 @@
 //! An incident in a line or two.
 
-use botwatch_domain::{IncidentState, Label, Mark};
+use botwatch_domain::{IncidentState, Label, Mark, Probability};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -47,6 +47,9 @@ pub struct IncidentView {
 #[schema(as = Suspect)]
 pub struct SuspectView {
     pub change: ChangeView,
+    /// From 0 to 1: that it made the break.
+    #[schema(value_type = Option<f64>)]
+    pub probability: Option<Probability>,
     pub why: Option<String>,
 }
 
@@ -69,10 +72,14 @@ impl IncidentView {
             others: incident.others,
             first_builder: links.builder(&stored.build.builder),
             culprit: links.each(&incident.culprit, ChangeView::new).pop(),
-            suspects: links.each(&incident.suspects, |(change, why), links| SuspectView {
-                change: ChangeView::new(change, links),
-                why: why.clone(),
-            }),
+            suspects: links.each(
+                incident.suspects.iter().zip(detail.open_suspects()),
+                |((change, why), named), links| SuspectView {
+                    change: ChangeView::new(change, links),
+                    probability: named.probability,
+                    why: why.clone(),
+                },
+            ),
             suspect_count: detail.suspect_count,
             remedy: links.each(&incident.remedy, ChangeView::new).pop(),
             reverted: detail.remedy.as_ref().is_some_and(|it| it.is_revert),

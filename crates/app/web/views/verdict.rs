@@ -114,6 +114,23 @@ impl VerdictView {
     }
 }
 
+impl VerdictView {
+    /// Its two probabilities in words. `subject` is what may have caused the failure.
+    pub fn chances(&self, subject: &str) -> String {
+        match self.probability_broken.zip(self.probability) {
+            Some((broken, _)) if self.label.is_noise() => {
+                format!("{broken} likely to be a real break")
+            }
+            Some((broken, caused)) => {
+                format!(
+                    "{broken} likely to be a real break, and {caused} likely to be caused by {subject}"
+                )
+            }
+            None => format!("{} confidence", self.confidence),
+        }
+    }
+}
+
 /// Whether it cites several builds of one builder, which their pull requests then tell apart.
 fn is_of_one_builder(reason: &Reason) -> bool {
     let mut builders = reason.sources.iter().filter_map(|source| match source {

@@ -17,6 +17,8 @@ use crate::touch::Touch;
 const FLAKES_PER_BREAK: f64 = 10.0;
 /// From there on, the fitted weight says how much further flakes count. This only sets the scale.
 const SCALE: f64 = 30.0;
+/// Each builder after the second counts this much of what the second does.
+const FURTHER_BUILDER: f64 = 0.125;
 
 /// A fact about an episode. The episode and its record hold the details that a sentence needs.
 #[derive(Clone, Copy)]
@@ -108,8 +110,10 @@ fn breadth<'a>(episode: &Episode, record: &Record) -> Option<(Fact<'a>, Score)> 
     let as_flake = record.flakiness.min(1.0);
     let surprise = (builders - 1.0) * record.spread().recip().ln_1p();
     let amounts = vec![
-        (Factor::SeveralBuilders, 1.0 - as_flake),
-        (Factor::FurtherBuilders, (1.0 - as_flake) * (builders - 2.0)),
+        (
+            Factor::SeveralBuilders,
+            (1.0 - as_flake) * (1.0 + (builders - 2.0) * FURTHER_BUILDER),
+        ),
         (Factor::FlakeOnSeveralBuilders, as_flake * surprise),
     ];
     Some((
@@ -161,7 +165,7 @@ fn nearness<'a>(history: &History, episode: &'a Episode, time: Time) -> Option<(
         _ if change(nearest).files_at(time).is_empty() || !episode.symptom.has_paths() => {
             return None;
         }
-        _ if suspects().all(is_far) => Score::fitted(Factor::FarFromFailure, 1.0),
+        _ if suspects().all(is_far) => Score::stated(stated::OUT_OF_REACH),
         _ if episode.suspect_count() == 1 => Score::default(),
         _ => return None,
     };
