@@ -155,8 +155,9 @@ pub async fn save_changes(
 ) -> sqlx::Result<Option<Span<MasterId, i64>>> {
     let added = sqlx::query!(
         "WITH added AS (
-             INSERT INTO changes
-             SELECT DISTINCT ON (sha, branch) * FROM jsonb_populate_recordset(NULL::changes, $1) AS n
+             INSERT INTO changes (master_id, position, sha, branch, projects, branch_id, seen_at)
+             SELECT DISTINCT ON (sha, branch) master_id, position, sha, branch, projects, branch_id, seen_at
+             FROM jsonb_populate_recordset(NULL::changes, $1) AS n
              WHERE (SELECT 1 FROM changes WHERE (sha, branch, master_id) = (n.sha, n.branch, n.master_id) LIMIT 1) IS NULL
              ORDER BY sha, branch, position
              ON CONFLICT DO NOTHING RETURNING position)

@@ -12,7 +12,8 @@ const ABANDONED: &str = "llvm-sparc-solaris";
 
 impl Lab {
     /// A lab to browse, whose history ends at `end`. Beside random commits on the main branch, it has a
-    /// release branch, forced, periodic, pull request and try builds, and a worker that is gone.
+    /// release branch, forced, periodic, pull request and try builds, a break that no commit made, and a worker
+    /// that is gone.
     pub fn demo(end: Time) -> Self {
         let release = |name| Builder::new(name).branch(RELEASE);
         let llvm = |name| Builder::new(name).projects(&["llvm"]);
@@ -37,6 +38,7 @@ impl Lab {
         demo.nights();
         demo.proposals();
         demo.bisection();
+        demo.new_library();
         demo.hours_ago(50).disconnect(&format!("{ABANDONED}-1"));
         Self::random_with(Size::DEMO, end, 0, demo.story)
     }
@@ -147,6 +149,18 @@ impl Demo {
             .force(BISECTED, &batch[2])
             .wait(60)
             .land(revert);
+    }
+
+    /// The release builders get a new version of a library, and the code that had passed no longer compiles.
+    fn new_library(&mut self) {
+        let symptom = Symptom::Compile {
+            file: "llvm/lib/Support/Compression.cpp".into(),
+            name: "ZSTD_getDecompressedSize".into(),
+        };
+        self.hours_ago(9)
+            .upgrade("release", symptom, u32::MAX)
+            .rebuild("release-x86_64-linux")
+            .rebuild("release-aarch64-linux");
     }
 
     fn hours_ago(&mut self, hours: i64) -> &mut Story {

@@ -83,6 +83,8 @@ pub enum Cause {
     Flake,
     /// The worker or its network.
     Worker,
+    /// Something outside the code, such as a dependency's release.
+    Outside,
 }
 
 /// One message of a pipermail text archive. Joined, the texts are such an archive.

@@ -91,6 +91,12 @@ impl Story {
         )
     }
 
+    /// Makes something outside the code fail the next `builds` builds of each builder that has this name or tag.
+    pub fn upgrade(&mut self, scope: &str, symptom: Symptom, builds: u32) -> &mut Self {
+        let (symptom, cause) = (Arc::new(symptom), Cause::Outside);
+        self.strike(scope, Fault { symptom, cause }, builds)
+    }
+
     /// Has a builder build its last revision again, and waits an hour.
     pub fn rebuild(&mut self, builder: &str) -> &mut Self {
         self.ask(builder, Request::Rebuild)

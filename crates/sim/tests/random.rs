@@ -108,7 +108,7 @@ fn a_long_history_has_every_trap() {
             note("worker trouble", fault.cause == Cause::Worker);
             match fault.cause {
                 Cause::Flake => flaky_tests.extend(tests.iter().cloned()),
-                Cause::Worker => {}
+                Cause::Worker | Cause::Outside => {}
                 Cause::Change(culprit) => {
                     note(
                         "a flaky test catches a real fault",

@@ -18,6 +18,7 @@ fn history(story: &Story, builder: &str) -> String {
         Cause::Change(number) => number.to_string(),
         Cause::Flake => "f".into(),
         Cause::Worker => "w".into(),
+        Cause::Outside => "o".into(),
     };
     let marks = builds.iter().map(|build| match build.outcome {
         Outcome::Passed => ".".into(),

@@ -15,7 +15,8 @@ use crate::model::{BLAME, CLEAR, CLEAR_UNLIKELY, confidence};
 use crate::ruling::Ruling;
 use crate::streak::Streak;
 use crate::verdict::{
-    EVEN, Reason, SEVERAL_SUSPECTS, Source, UNSEEN_CODE, VAIN_REVERT, Verdict, count,
+    EVEN, Reason, SEVERAL_SUSPECTS, Source, UNLIKELY_SUSPECT, UNSEEN_CODE, VAIN_REVERT, Verdict,
+    count,
 };
 
 /// A verdict that names no culprit cites this many of the suspects.
@@ -160,9 +161,11 @@ impl<'a> Blame<'a> {
         if self.ruled_culprit().is_some() {
             return self.culprit().map(|_| FxHashSet::default());
         }
-        // A change that is cleared needs a label, and neither "broken" nor "flaky" fits a break that is merely likely.
-        let is_settled_enough = self.verdict.label == Label::Real || self.assessment.broken < 0.5;
-        let range = self.episode.range.as_ref().filter(|_| is_settled_enough)?;
+        let range = self.episode.range.as_ref()?;
+        // While even the first question is wide open, only a suspect that is all but ruled out is cleared.
+        let is_wide_open =
+            self.verdict.label == Label::Unknown && self.verdict.leans != Some(Label::Flaky);
+        let allowed_each = if is_wide_open { RULED_OUT } else { CLEAR };
         let allowed = if self.culprit().is_some() {
             1.0 - BLAME
         } else {
@@ -179,7 +182,7 @@ impl<'a> Blame<'a> {
             together += alike.iter().map(|it| self.probability(it)).sum::<f64>();
             for unlikely in alike
                 .iter()
-                .filter(|it| together <= allowed && self.probability(it) <= CLEAR)
+                .filter(|it| together <= allowed && self.probability(it) <= allowed_each)
             {
                 left.remove(&unlikely.suspect.change);
             }
@@ -211,20 +214,24 @@ impl<'a> Blame<'a> {
         }
     }
 
-    /// The verdict on an unlikely suspect of a failure that is undecided, though a flake is likelier than a break.
+    /// The verdict on an unlikely suspect of an undecided failure. It takes the label of the likelier explanation.
     fn unlikely_either_way(&self) -> Verdict {
-        let text = "It is more likely a flake than a break. If it is a break, other changes are far likelier to have made it.";
-        let reason =
-            Reason::new("unlikely_suspect", Label::Flaky, text).citing(self.cited_suspects());
-        let mut verdict =
-            Verdict::because(reason, Confidence::Low).with_odds(0.0, self.assessment.broken);
-        verdict.reasons.extend(
-            self.verdict
-                .reasons
-                .iter()
-                .filter(|it| it.supports == Label::Flaky)
-                .cloned(),
-        );
+        let broken = self.assessment.broken;
+        let label = if broken < EVEN {
+            Label::Flaky
+        } else {
+            Label::Preexisting
+        };
+        let text =
+            "It may be a flake. If it is a break, other changes are far likelier to have made it.";
+        let reason = Reason::new(UNLIKELY_SUSPECT, label, text).citing(self.cited_suspects());
+        let mut verdict = Verdict::because(reason, Confidence::Low).with_odds(0.0, broken);
+        let evidence = self
+            .verdict
+            .reasons
+            .iter()
+            .filter(|it| it.supports != Label::Unknown);
+        verdict.reasons.extend(evidence.cloned());
         verdict
     }
 

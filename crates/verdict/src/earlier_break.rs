@@ -10,7 +10,7 @@ use crate::time::{DAY, Time};
 /// passes for longer is not affected, and a failure that stands elsewhere explains nothing there.
 pub const FRESH: Time = 2 * DAY;
 /// Mail seldom shows an end, so a break that only mail tells of is taken to last this long.
-const LINGERS: Time = DAY;
+pub const LINGERS: Time = DAY;
 
 /// The episodes that began on older code than an episode and had not ended there, nearest first. Each comes
 /// with a streak that shows so.

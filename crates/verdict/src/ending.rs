@@ -134,8 +134,10 @@ impl<'a> Ending<'a> {
             let change = &history.changes[cure];
             // It takes a fix to end a lasting failure, and a document is no fix.
             let is_only_candidate = cures.len() == 1 && streak.length() >= LASTING;
+            let continues = |only: &Suspect| change.continues(&history.changes[only.change], time);
             match touch(cure) {
                 Touch::File(file) if change.is_seldom_changed(&file) => true,
+                _ if matches!(suspects, [only] if continues(only)) => true,
                 _ => {
                     !change.is_prose()
                         && (is_only_candidate || change.is_repair && streaks.len() > 1)
@@ -146,12 +148,8 @@ impl<'a> Ending<'a> {
             return Some(Self::StoppedWith { cure, good });
         }
 
-        let is_near = |&cure: &ChangeIx| {
-            let change = &history.changes[cure];
-            touch(cure) > Touch::Apart
-                || change.is_repair
-                || matches!(suspects, [only] if change.continues(&history.changes[only.change], time))
-        };
+        let is_near =
+            |&cure: &ChangeIx| touch(cure) > Touch::Apart || history.changes[cure].is_repair;
         let is_unknown = |&cure: &ChangeIx| history.changes[cure].files_at(time).is_empty();
         let is_comparable =
             cause.failed[streak.opening()].symptom().has_paths() && streak.last.head.is_some();

@@ -105,17 +105,6 @@ impl Verdicts {
             ..Self::new(first, current, changed_at)
         })
     }
-
-    /// A copy that leaves out the changes.
-    fn alone(&self) -> Self {
-        Self {
-            changes: Vec::new(),
-            runs: Vec::new(),
-            current: Arc::clone(&self.current),
-            first: self.first.clone(),
-            ..*self
-        }
-    }
 }
 
 /// The verdicts on one failure, for each change that could be blamed for it.
@@ -188,11 +177,7 @@ impl Judgement {
 
     /// Did any of the build's changes cause the failure?
     pub fn overall(&self) -> Verdicts {
-        let gravest = self
-            .by_change
-            .iter()
-            .min_by_key(|each| each.current.gravity());
-        gravest.expect("a judgement is never empty").alone()
+        Verdicts::sum_up(&self.by_change).expect("a judgement is never empty")
     }
 
     /// The changes that it names.

@@ -63,6 +63,8 @@ pub mod stated {
     pub const SANITIZER_RUNTIME: f64 = -1.5;
     /// Every suspect changes only documents, or a project that the failing test does not depend on.
     pub const OUT_OF_REACH: f64 = -1.5;
+    /// A suspect changes the failing file, in a lab that has yet to show how flaky it is. That must not convict alone.
+    pub const TOUCHES_FILE_IN_NEW_LAB: f64 = 1.25;
     /// The same code was built again without the failure.
     pub const PASSED_ON_SAME_CODE: f64 = -6.0;
     /// The failure stopped, and nothing near it had changed.
@@ -75,7 +77,7 @@ pub mod stated {
     /// The failure stopped with a revert or fix that names the suspect.
     pub const SUSPECT_STOPPED_AT_REMEDY: f64 = 9.0;
     /// The suspect was reverted or fixed, perhaps for another reason: no builder has tested that yet.
-    pub const SUSPECT_REMEDIED: f64 = 2.0;
+    pub const SUSPECT_REMEDIED: f64 = 4.5;
     pub const SUSPECT_FOLLOWED_UP: f64 = 4.0;
     /// The failure went on after the suspect was reverted.
     pub const SUSPECT_REVERTED_IN_VAIN: f64 = -4.0;

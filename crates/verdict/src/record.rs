@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use botwatch_domain::PrNumber;
 
+use crate::earlier_break::LINGERS;
 use crate::ending::Ending;
 use crate::episode::{Episode, EpisodeIx};
 use crate::history::History;
@@ -68,7 +69,7 @@ impl<'a> Record<'a> {
                     own if own == pull(history, episode) => record.same_pull.push(other),
                     Some(number) => other_pulls.push((number, other)),
                 }
-            } else if repaired(other) {
+            } else if repaired(other) || may_be_late_to_notice(other, episode) {
                 continue;
             } else if other.has_lasted() {
                 lasting.extend(other.ending.as_ref().map(|_| other));
@@ -155,6 +156,18 @@ fn came_and_went(episode: &Episode) -> bool {
         && episode.symptom.sign != Some(Sign::BuildError)
         && !repaired(episode)
         && !suspects.any(|it| matches!(it.touch, Touch::File(_)))
+}
+
+/// Whether mail may tell of `other` only because its builder was slow to show a wide failure that has not ended.
+fn may_be_late_to_notice(other: &Episode, wide: &Episode) -> bool {
+    let delay = other
+        .began()
+        .zip(wide.began())
+        .map(|(late, first)| late - first);
+    !other.is_confirmed()
+        && wide.streaks.len() > 2
+        && wide.ending.is_none()
+        && delay.is_some_and(|it| (0..=LINGERS).contains(&it))
 }
 
 /// Whether one change may have made both episodes, though their logs are too thin to join them.

@@ -13,6 +13,7 @@ pub(crate) const RULING: &str = "ruling";
 /// The kind of the reason why a report does not count against its pull request.
 pub(crate) const HISTORY: &str = "history";
 pub(crate) const SEVERAL_SUSPECTS: &str = "several_suspects";
+pub(crate) const UNLIKELY_SUSPECT: &str = "unlikely_suspect";
 pub(crate) const UNDECIDED: &str = "undecided";
 pub(crate) const UNSEEN_CODE: &str = "unseen_code";
 pub(crate) const VAIN_REVERT: &str = "revert_did_not_help";
@@ -104,6 +105,13 @@ impl Verdict {
     /// Whether it is of a report that is only history, and says nothing of the change as it is.
     pub fn is_history(&self) -> bool {
         self.reasons.iter().any(|reason| reason.kind == HISTORY)
+    }
+
+    /// Whether it clears a change only because other suspects of an undecided failure are far likelier.
+    pub fn is_unlikely_suspect(&self) -> bool {
+        self.reasons
+            .first()
+            .is_some_and(|it| it.kind == UNLIKELY_SUSPECT)
     }
 
     /// Whether it is unknown only because nothing singles out the culprit of a real break.

@@ -31,6 +31,8 @@ pub enum Finding<'a> {
         failure: Option<&'a Failure>,
     },
     Undecided,
+    /// It is not decided whether anything is broken, but other changes are far likelier to have broken it.
+    UnlikelySuspect,
     BrokenByAnother {
         /// Those that are known, and whether any of the breaks has none.
         culprits: Vec<&'a NamedChange>,
@@ -104,6 +106,12 @@ impl ChangeAnswer {
                 failure: first.failure.as_ref().map(|found| &found.detail),
             },
             (Label::Unknown, _) => Finding::Undecided,
+            _ if self
+                .deciding()
+                .any(|it| it.verdicts.current.is_unlikely_suspect()) =>
+            {
+                Finding::UnlikelySuspect
+            }
             (Label::Preexisting, _) => Finding::BrokenByAnother {
                 culprits: {
                     let mut seen = BTreeSet::new();

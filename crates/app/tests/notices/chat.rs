@@ -106,6 +106,20 @@ async fn a_break_its_reversal_and_its_recovery_are_each_told_once_by_two_process
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_break_that_no_commit_made_is_told_with_no_culprit() {
+    let chat = chat().await;
+    let lab = Lab::with(&chat.webhook("hook", "")).await;
+    let mut story = story(3);
+    story.upgrade("a", Symptom::compile("llvm/lib/Support/Compression.cpp"), 9);
+    lab.play(story.rebuild("a").rebuild("a")).await;
+    let told = chat.take("hook");
+    assert!(
+        told.len() == 1 && told[0].contains("outside the code") && !told[0].contains("Culprit"),
+        "{told:?}"
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn filters_choose_what_each_webhook_hears() {
     let chat = chat().await;
     let targets = [

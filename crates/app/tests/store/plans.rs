@@ -35,15 +35,15 @@ const LARGE: [&str; 19] = [
 /// It holds only the builds whose logs were not read whole, so any query may read all of it.
 const INDEX_OF_PARTIAL_BUILDS: &str = "builds_sort_at_idx";
 
-/// The functions that may read it all. Most are for `reparse`, `prune` or `backtest`.
+/// The functions that may read it all. Most are for `reparse`, `prune` or `fit`.
 const READ_ALL: [&str; 6] = [
     // This one may go through an index of people's reports, which are few.
     "read/search::reports_by",
     "builds::failed_after",
     "builds::prune_logs",
     "failures::sweep_crashes",
+    "history::all_causes",
     "stale::matching",
-    "verdicts::label_pairs",
 ];
 
 struct Query {

@@ -27,13 +27,14 @@ fn with_logs(
 #[tokio::test(flavor = "multi_thread")]
 async fn the_likeliest_suspect_is_ranked_first_and_is_not_blamed() {
     let mut story = story(&["a"]);
-    let mut likeliest = breaking(3, FAR);
+    let near = "llvm/lib/Target/X86/Lowering.cpp";
+    let mut likeliest = breaking(3, near);
     likeliest.title = "Lower select to a move".into();
     story.land_together([
-        Change::new(9, FAR),
-        Change::new(2, FAR),
+        Change::new(9, near),
+        Change::new(2, near),
         likeliest,
-        Change::new(4, "llvm/docs/Guide.rst"),
+        Change::new(4, FAR),
     ]);
     let dashboard = Dashboard::of(&story).await;
     for (number, rank) in [(3, 1), (2, 2), (4, 3)] {
@@ -68,7 +69,7 @@ async fn the_likeliest_suspect_is_ranked_first_and_is_not_blamed() {
 #[tokio::test(flavor = "multi_thread")]
 async fn an_unknown_says_how_it_leans_what_will_settle_it_and_when() {
     let mut story = story(&["a"]);
-    story.land(breaking(2, NEAR));
+    story.land(breaking(2, OWN_FILE));
     let pr = Dashboard::of(&story).await.pr(2).await;
     assert_eq!(
         pr["summary"],
@@ -77,6 +78,8 @@ async fn an_unknown_says_how_it_leans_what_will_settle_it_and_when() {
     assert!(text(&pr["advice"]).starts_with("The next build of a should tell"));
     assert!(text(&pr["outlook"]["due_at"]) > text(&pr["builds"][0]["finished_at"]));
 
+    let mut story = super::story(&["a"]);
+    story.land(breaking(2, NEAR));
     let pr = Dashboard::from_mail(&story).await.pr(2).await;
     assert!(text(&pr["advice"]).contains("mail shows no passes"));
     assert_eq!(pr["outlook"]["due_at"], Value::Null);

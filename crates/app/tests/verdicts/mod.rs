@@ -1,9 +1,11 @@
 //! Verdicts, from made-up labs through ingest and the judge to the API.
 
 mod accuracy;
+mod backtest;
 mod blame;
 mod incidents;
 mod labs;
+mod outside;
 mod properties;
 mod rulings;
 mod size;

@@ -153,7 +153,7 @@ async fn reparse_changes_nothing_while_the_rules_are_the_same() {
         incidents(&sandbox),
         sandbox.status().await,
     );
-    sandbox.sql("DELETE FROM verdicts; DELETE FROM incidents; DELETE FROM failures; DELETE FROM mentions; DELETE FROM crashes");
+    sandbox.sql("DELETE FROM own_verdicts; DELETE FROM repeats; DELETE FROM incidents; DELETE FROM failures; DELETE FROM mentions; DELETE FROM crashes");
     sandbox.run(&["reparse"]).await;
     assert!(
         before

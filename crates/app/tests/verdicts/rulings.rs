@@ -1,4 +1,4 @@
-//! `botwatch mark` and `botwatch backtest`
+//! `botwatch mark`
 
 use super::*;
 
@@ -8,7 +8,7 @@ async fn undecided() -> (Dashboard, String) {
     story
         .flake("a", Symptom::mismatch(TEST))
         .land_harmless([2, 3])
-        .wait(60 * 24 * 60);
+        .wait(130 * 24 * 60);
     story.flake("a", Symptom::mismatch(TEST)).land_harmless([4]);
     let dashboard = Dashboard::from_mail(&story).await;
     assert_eq!(dashboard.label(4).await, "unknown");
@@ -161,35 +161,5 @@ async fn a_ruling_that_matches_nothing_is_refused() {
     assert_eq!(
         dashboard.sandbox.run(&["mark", "--list"]).await,
         "No rulings stand.\n"
-    );
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn backtest_compares_first_sight_with_hindsight() {
-    let mut story = story(&["a"]);
-    flake_on(
-        &mut story,
-        "a",
-        &Symptom::mismatch("LLVM :: Other/race.ll"),
-        &[10, 20, 30],
-    );
-    story.land(breaking(40, OWN_FILE)).land_harmless([41]);
-    let dashboard = Dashboard::of(&story).await;
-    let report: Value =
-        serde_json::from_str(&dashboard.sandbox.run(&["backtest", "--json"]).await).unwrap();
-    assert_eq!(
-        report["real_breaks"],
-        serde_json::json!({"builds": 1, "blamed": 1, "unknown": 0, "cleared": 0})
-    );
-    assert_eq!(
-        report["false_alarms"],
-        serde_json::json!({"builds": 3, "blamed": 0, "unknown": 1, "cleared": 2})
-    );
-    assert!(
-        dashboard
-            .sandbox
-            .run(&["backtest"])
-            .await
-            .contains("agreed 2 of 2 times")
     );
 }

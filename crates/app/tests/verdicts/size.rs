@@ -35,8 +35,8 @@ async fn a_long_streak_is_judged_alike_build_by_build_and_all_at_once() {
     for plight in [Plight::RedTests, Plight::RedCompile, Plight::FullDisk] {
         let mut ordeal = Ordeal::new(plight, end());
         let sandbox = judged_in_steps(ordeal.opening(55), steps(&mut ordeal, 15)).await;
-        let abridged = "SELECT DISTINCT builds, EXISTS (SELECT FROM abridgements WHERE cause = i.cause) FROM incidents AS i";
-        assert_eq!(sandbox.sql(abridged), "70|t", "{plight:?}");
+        let shared = "SELECT DISTINCT builds, EXISTS (SELECT FROM repeats WHERE cause = i.cause) FROM incidents AS i";
+        assert_eq!(sandbox.sql(shared), "70|t", "{plight:?}");
         assert_eq!(
             sandbox.sql("SELECT count(*) - count(DISTINCT cause) FROM events"),
             "0"
@@ -98,7 +98,7 @@ async fn every_commit_of_a_long_absence_is_a_suspect_though_few_are_named() {
         vec!["llvm/test/CodeGen/X86/case0.ll".into()];
     let dashboard = Dashboard::of_events(events.into_iter()).await;
 
-    assert_eq!(dashboard.label(77).await, "real");
+    assert_eq!(dashboard.pr(77).await["verdict"]["rank"], 1);
     for number in [2, 300, 601] {
         let pr = dashboard.pr(number).await;
         assert_eq!(pr["verdict"]["label"], "unknown");

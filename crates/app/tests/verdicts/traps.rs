@@ -30,7 +30,7 @@ async fn a_failure_that_came_and_went_is_flaky_from_mail_alone() {
     let dashboard = Dashboard::from_mail(&story).await;
     assert_eq!(dashboard.then_and_now(10, "a").await, ["unknown", "flaky"]);
     assert_eq!(dashboard.then_and_now(40, "a").await, ["flaky", "flaky"]);
-    assert!(dashboard.reasons(40).await.contains("3 unrelated changes"));
+    assert!(dashboard.reasons(40).await.contains("3 other times"));
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -61,7 +61,7 @@ async fn a_flaky_test_can_catch_a_real_fault() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_fragile_test_really_breaks_again_and_again() {
+async fn the_reverted_breaks_of_a_fragile_test_do_not_excuse_the_next() {
     let mut story = story(&["a"]);
     for number in [10, 20, 30] {
         let bad = breaking(number, NEAR);
@@ -69,12 +69,13 @@ async fn a_fragile_test_really_breaks_again_and_again() {
             .land(bad.clone())
             .land(Change::revert(number + 1, &bad));
     }
-    story.land(breaking(40, NEAR));
+    let bad = breaking(40, NEAR);
+    story.land(bad.clone()).land(Change::revert(41, &bad));
     for dashboard in [
         Dashboard::of(&story).await,
         Dashboard::from_mail(&story).await,
     ] {
-        assert_eq!(dashboard.then_and_now(40, "a").await, ["real", "real"]);
+        assert_eq!(dashboard.then_and_now(40, "a").await, ["unknown", "real"]);
     }
 }
 

@@ -176,3 +176,18 @@ fn explain(test: Test, head: &Row, below: &[Row]) -> Draft {
     let details = below.iter().take(if has_details { 4 } else { 0 });
     results::saying(test, head, outcome).showing(details.take_while(|row| !row.is_blank()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::without_line_numbers;
+
+    #[test]
+    fn a_name_keeps_every_number_but_those_of_lines() {
+        let name = |line| format!("g++.dg/pr71234.C -std=c++17 -O2 (test for errors, line {line})");
+        assert_eq!(
+            without_line_numbers(&name(16)),
+            without_line_numbers(&name(120))
+        );
+        assert!(without_line_numbers(&name(16)).starts_with("g++.dg/pr71234.C -std=c++17 -O2 ("));
+    }
+}

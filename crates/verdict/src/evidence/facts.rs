@@ -65,7 +65,7 @@ pub fn facts<'a>(
         episode
             .on_unchanged_code()
             .map(|_| (Fact::NoNewCode, Score::default())),
-        nearness(history, episode, time),
+        nearness(history, episode, lab, time),
         reland.map(|it| (Fact::RelandFailsAgain(it), Score::stated(stated::RELAND))),
         came_and_went(record, odds),
         episode
@@ -148,7 +148,12 @@ fn persistence<'a>(episode: &'a Episode, record: &Record) -> Option<(Fact<'a>, S
     ))
 }
 
-fn nearness<'a>(history: &History, episode: &'a Episode, time: Time) -> Option<(Fact<'a>, Score)> {
+fn nearness<'a>(
+    history: &History,
+    episode: &'a Episode,
+    lab: LabOdds,
+    time: Time,
+) -> Option<(Fact<'a>, Score)> {
     let change = |suspect: &Suspect| -> &Change { &history.changes[suspect.change] };
     let suspects = || {
         episode
@@ -158,7 +163,12 @@ fn nearness<'a>(history: &History, episode: &'a Episode, time: Time) -> Option<(
     };
     let nearest = suspects().max_by(|a, b| a.touch.cmp(&b.touch))?;
     let is_far = |it: &Suspect| it.touch == Touch::OutOfReach || change(it).is_prose();
+    // Mail and proposals teach no odds, so there is nothing to wait for in their case.
+    let is_new_lab = !lab.is_learnt() && episode.is_confirmed() && !episode.is_proposal();
     let score = match &nearest.touch {
+        Touch::File(file) if is_new_lab => {
+            Score::stated(stated::TOUCHES_FILE_IN_NEW_LAB * change(nearest).rarity(file))
+        }
         Touch::File(file) => Score::fitted(Factor::TouchesFile, change(nearest).rarity(file)),
         // The lab's odds have already taken that into account.
         Touch::Component(_) => Score::default(),

@@ -22,7 +22,7 @@ fn an_incident_runs_from_the_first_failure_to_the_last_recovery() {
         (lab(&[".FF", ".FF"]), "real open #1 2"),
         (lab(&[".FF.", ".FF"]).reverts(3, 1), "real catching_up #1 2"),
         (lab(&[".FF.", ".FF."]).reverts(3, 1), "real over #1 2"),
-        (mail(&[".FF", ".FF"]), "real unobserved #1 2"),
+        (mail(&[".FF"; 4]), "real unobserved #1 4"),
         (lab(&[".F.F."]), "flaky over - 1, flaky over - 1"),
         // One lucky pass is no fix and makes no new culprit. Two passes are an end.
         (lab(&[".FFFFF.FFF"]), "real open #1 1"),
@@ -35,6 +35,7 @@ fn an_incident_runs_from_the_first_failure_to_the_last_recovery() {
         (lab(&[".."]).then_proposes(0, 50, 1, 'F'), ""),
         (lab(&[".FFFF"]).then_proposes(0, 50, 0, '.'), "real open #1 1"),
         // A builder that is late to notice joins the incident.
+        (mail(&[".F", ".F", ".F", ".F", "...F"]), "real unobserved #1 5"),
         (lab(&[".FFFFF", "....FF"]), "real open #1 2"),
     ] {
         assert_eq!(outline_all(&sketch), expected);

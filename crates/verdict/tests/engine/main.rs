@@ -3,4 +3,7 @@
 mod blame;
 mod evidence;
 mod incidents;
+mod learning;
+mod outside;
 mod sketch;
+mod traps;

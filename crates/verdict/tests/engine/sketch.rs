@@ -42,6 +42,7 @@ pub struct Sketch {
     rulings: Vec<Ruling>,
     retries: Vec<Retry>,
     lessons: Vec<Lesson>,
+    missed: Vec<Place>,
 }
 
 pub fn pr(column: usize) -> ChangeRef {
@@ -65,6 +66,10 @@ fn build_of_z(number: usize) -> Source {
         number: BuildNumber::new(number as i64),
         pr: None,
     }
+}
+
+fn always() -> Span<CauseId, Time> {
+    Span::new(CauseId(SIGNATURE.0), Time::MIN, Time::MAX)
 }
 
 fn column(place: Place) -> usize {
@@ -98,6 +103,7 @@ pub fn lab(rows: &[&str]) -> Sketch {
         rulings: Vec::new(),
         retries: Vec::new(),
         lessons: Vec::new(),
+        missed: Vec::new(),
     };
     for (builder, row) in rows.iter().enumerate() {
         for (column, letter) in row.chars().enumerate().filter(|&(_, it)| it != ' ') {
@@ -158,6 +164,7 @@ impl Sketch {
             },
             confirmed: true,
             purpose: Purpose::Landed,
+            may_be_patched: false,
             branch: None,
             head: Some(place(column)),
             base: None,
@@ -248,21 +255,50 @@ impl Sketch {
         self
     }
 
-    /// Before the first commit, the first builder had this many first-time failures of other causes.
-    pub fn taught(mut self, failures: usize, went_away: bool) -> Self {
-        for _ in 0..failures {
-            self.lessons.push(Lesson {
-                builder: BuilderId(0),
-                build: build_of_z(self.lessons.len()),
-                started: 0,
-                kind: (Stage::Test, Nearness::Apart),
-                seen: Some(Settled {
-                    at: HOUR,
-                    went_away,
-                }),
-                ruled: None,
-            });
+    /// Long before the first commit, the lab had so many first-time failures that were breaks, and that were flakes,
+    /// both near to their commits and far from them.
+    pub fn taught(mut self, breaks: usize, flakes: usize) -> Self {
+        for nth in 0..breaks + flakes {
+            self.lessons
+                .extend(Changed::ALL[1..].iter().map(|&changed| Lesson {
+                    started: nth as Time,
+                    is_break: nth < breaks,
+                    is_plain: true,
+                    changed,
+                }));
         }
+        self
+    }
+
+    /// Delays the commits from a column on, and their builds.
+    pub fn pause_before(mut self, first: usize, pause: Time) -> Self {
+        for change in &mut self.changes[first..] {
+            change.landed = change.landed.map(|time| time + pause);
+        }
+        let builds = self.builders.iter_mut().flatten();
+        for build in builds.filter(|build| build.head >= Some(place(first))) {
+            build.started += pause;
+            build.finished = build.finished.map(|time| time + pause);
+        }
+        self
+    }
+
+    /// Adjusts a build of the first builder, counted from 0.
+    pub fn with_build(mut self, nth: usize, adjust: impl FnOnce(&mut Build)) -> Self {
+        adjust(&mut self.builders[0][nth]);
+        self
+    }
+
+    /// The master's change in a column could not be read.
+    pub fn misses(mut self, column: usize) -> Self {
+        self.changes[column].place = None;
+        self.missed.push(place(column));
+        self
+    }
+
+    /// The error is inside an installed package.
+    pub fn in_dependency(mut self) -> Self {
+        self.symptom.in_dependency = true;
         self
     }
 
@@ -329,12 +365,13 @@ impl Sketch {
             let name = char::from(b'a' + nth as u8).to_string();
             history.add_builder(BuilderId(nth as i32), &name, builds.clone());
         }
-        history.lessons = self.lessons.clone();
+        history.lessons = Lessons::new(self.lessons.clone());
+        history.missed = self.missed.iter().copied().collect();
         history.rulings = self.rulings.clone();
         history
     }
 
-    pub fn judged(&self) -> Judged {
+    fn sightings(&self) -> Sightings {
         let symptom = Arc::new(self.symptom.clone());
         let failure = |&build: &BuildId| Failure {
             id: FailureId(build.0),
@@ -343,17 +380,19 @@ impl Sketch {
             step: None,
             symptom: Arc::clone(&symptom),
         };
-        let failures: Vec<_> = self.failed.iter().map(failure).collect();
-        let always = Span::new(CauseId(SIGNATURE.0), Time::MIN, Time::MAX);
-        judge(
-            &self.history(),
-            &failures,
-            &self.retries,
-            always,
-            Earlier::default(),
-            |it| it,
-        )
-        .unwrap()
+        Sightings {
+            failures: self.failed.iter().map(failure).collect(),
+            repeats: Vec::new(),
+            retries: self.retries.clone(),
+        }
+    }
+
+    pub fn judged(&self) -> Judged {
+        judge(&self.history(), &self.sightings(), always())
+    }
+
+    pub fn learnt(&self) -> Vec<Lesson> {
+        learn(&self.history(), &self.sightings(), always())
     }
 
     /// Did the change in a column cause the failure in the first build that held it, on the last builder?
@@ -368,35 +407,46 @@ impl Sketch {
         let Judged {
             incidents,
             proposals,
-            ..
         } = self.judged();
-        let mut judged = incidents
-            .into_iter()
-            .flat_map(|it| it.failures)
-            .chain(proposals);
-        let judged = judged.find(|judged| judged.ids == [FailureId(build.id.0)]);
-        judged
-            .expect("the build does not show the cause")
-            .judgement
-            .on(&[pr(asked)], &[place(asked)])
+        let (mut own, mut repeats) = (proposals, Vec::new());
+        for incident in incidents {
+            own.extend(incident.failures);
+            repeats.extend(incident.repeats);
+        }
+        let own = own.iter().map(|it| (&it.ids, &*it.judgement));
+        let mut judged = own.chain(repeats.iter().map(|it| (&it.ids, &*it.judgement)));
+        let judged = judged.find(|(ids, _)| ids.contains(&FailureId(build.id.0)));
+        let (_, judgement) = judged.expect("the build does not show the cause");
+        judgement.on(&[pr(asked)], &[place(asked)])
     }
 }
 
 /// A verdict as its label and the kinds of its reasons: `real: reverted, touches_nothing`.
+///
+/// Nearly every verdict tells the lab's odds, so that reason is left out.
 pub fn outline(verdict: &Verdict) -> String {
-    let kinds: Vec<_> = verdict.reasons.iter().map(|it| &*it.kind).collect();
+    let kinds = verdict.reasons.iter().map(|it| &*it.kind);
+    let kinds = Vec::from_iter(kinds.filter(|&kind| kind != "base_rate"));
     format!("{}: {}", verdict.label, kinds.join(", "))
+}
+
+/// The probability that something is broken, in the first failed build that held a commit.
+pub fn broken(sketch: &Sketch, column: usize) -> f64 {
+    sketch.on(column).current.broken.unwrap().into()
 }
 
 /// Checks each row's current verdict on a commit, and reports all that are wrong.
 #[track_caller]
 pub fn check<const N: usize>(rows: [(Sketch, usize, &str); N]) {
-    let (found, expected): (Vec<_>, Vec<_>) = rows
+    let wrong = rows
         .iter()
-        .map(|(sketch, column, expected)| (outline(&sketch.on(*column).current), *expected))
-        .unzip();
-    assert!(
-        found == expected,
-        "found {found:#?}\nexpected {expected:#?}"
-    );
+        .enumerate()
+        .filter_map(|(nth, (sketch, column, expected))| {
+            let verdict = sketch.on(*column).current;
+            let (found, broken) = (outline(&verdict), verdict.broken.map(f64::from));
+            (found != *expected)
+                .then(|| format!("row {nth}: {found} (broken: {broken:?}), expected {expected}"))
+        });
+    let wrong = Vec::from_iter(wrong);
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }

@@ -55,6 +55,9 @@ pub fn summary(answer: &ChangeAnswer, links: &Links) -> String {
             )
         }
         Finding::Undecided => undecided(answer),
+        Finding::UnlikelySuspect => {
+            "Probably not this change: it may be a flake, and other changes are far likelier to have broken it.".into()
+        }
         Finding::BrokenByAnother {
             culprits,
             has_unknown,
@@ -133,6 +136,9 @@ pub fn advice(answer: &ChangeAnswer, links: &Links) -> String {
         (Finding::Broke { .. }, _) => "Fix it forward or revert it.",
         (Finding::Undecided, _) => {
             "See whether the failure is near what you changed. The verdict is updated as builds, reverts and fixes arrive."
+        }
+        (Finding::UnlikelySuspect, _) => {
+            "There is nothing for you to do unless later builds point to this change."
         }
         (Finding::BrokenFromOutside { .. }, _) => {
             "Do not revert it. The builder's owner should look for a dependency, a tool or a worker that changed."
