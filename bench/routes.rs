@@ -35,6 +35,7 @@ const VIEWS: &[&str] = &[
     "/workers",
     "/authors/{author}",
     "/workers/{worker}",
+    "/workers/{worker}/feed.xml",
     "/reports",
     "/reports?before={second}.0",
     "/messages/{message}",

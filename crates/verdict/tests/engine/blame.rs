@@ -112,3 +112,33 @@ fn a_failures_own_first_verdict_is_the_gravest_that_any_suspect_had() {
         (Label::Unknown, Label::Flaky)
     );
 }
+
+/// These are the figures of the worked example in docs/verdicts.md.
+#[test]
+fn the_manuals_example_runs_from_first_failure_to_fix() {
+    let stages: [&[&str]; 4] = [
+        &[".  F"],
+        &[".. F", ".  F"],
+        &[".. FF", ".  FF"],
+        &[".. FF.", ".  FF."],
+    ];
+    let told = stages.map(|rows| {
+        let sketch = lab(rows).taught(10, 40).changes(2, NEAR);
+        let sketch = match rows[0].ends_with('.') {
+            true => sketch.reverts(5, 2),
+            false => sketch,
+        };
+        let changes = [1, 2, 3].map(|column| {
+            let verdict = sketch.on(column).current;
+            format!("{} {}", verdict.label, verdict.probability.unwrap().percent())
+        });
+        format!("broken {:.0}: {}", 100.0 * broken(&sketch, 2), changes.join(", "))
+    });
+    let expected = [
+        "broken 22: flaky 2, unknown 18, flaky 2",
+        "broken 75: preexisting 0, unknown 64, unknown 11",
+        "broken 95: preexisting 0, real 81, unknown 14",
+        "broken 100: preexisting 0, real 100, preexisting 0",
+    ];
+    assert_eq!(told, expected);
+}
