@@ -205,7 +205,7 @@ async fn poll(
         database.sql("SELECT (SELECT count(*) FROM failures) - count(*) FROM verdicts")?;
     ensure!(unjudged == "0", "{unjudged} failures have no verdict");
     let stored =
-        database.sql("SELECT failures, pg_total_relation_size('verdicts') / 1e6 FROM totals")?;
+        database.sql("SELECT failures, (pg_total_relation_size('own_verdicts') + pg_total_relation_size('repeats')) / 1e6 FROM totals")?;
     let (failures, megabytes) = stored.split_once('|').context("no totals")?;
     let megabytes: f64 = megabytes.parse()?;
     report.add(

@@ -91,7 +91,7 @@ async fn a_break_its_reversal_and_its_recovery_are_each_told_once_by_two_process
     );
     assert!(told[0].contains("Ended by: #5"));
 
-    lab.play(story.land(breaking(6).only_on("a"))).await;
+    lab.play(story.land(not_compiling(6).only_on("a"))).await;
     lab.sandbox
         .run(&["mark", "infra", "--build", "a/6", "--note", "A bad disk"])
         .await;

@@ -4,7 +4,7 @@ mod chat;
 mod comments;
 
 use botwatch_sim::{Builder, Change, Story, Symptom};
-use chrono::{TimeDelta, Utc};
+use chrono::{SubsecRound, TimeDelta, Utc};
 
 use crate::support::{Sandbox, Server, eventually};
 
@@ -13,9 +13,17 @@ const CONFIG: &[&str] = &["--config", "botwatch.toml"];
 /// A lab that passed on #1, with room for this many more hours before now.
 fn story(hours: i64) -> Story {
     let builders = [Builder::new("a").tags(&["arm"]), Builder::new("b")];
-    let mut story = Story::new(builders).beginning(Utc::now() - TimeDelta::hours(hours + 1));
+    // A master gives whole seconds. With finer times, a build that is stored again would not be recognised.
+    let now = Utc::now().trunc_subsecs(0);
+    let mut story = Story::new(builders).beginning(now - TimeDelta::hours(hours + 1));
     story.land_harmless([1]);
     story
+}
+
+/// A change whose file does not compile, which one build is enough to prove.
+fn not_compiling(number: u32) -> Change {
+    let file = format!("llvm/lib/File{number}.cpp");
+    Change::new(number, &file).breaks(Symptom::compile(&file))
 }
 
 /// A change that fails a test of its own by changing it.

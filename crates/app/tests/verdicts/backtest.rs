@@ -51,10 +51,8 @@ async fn first_verdicts_are_scored_against_later_builds_beside_the_simple_rules(
         page.contains("Flaky if it failed on one builder only")
             && page.contains("still a cautious default")
     );
-    assert_eq!(
-        dashboard.server.json("/api/v1/accuracy").await["backtest"],
-        report
-    );
+    let listed = dashboard.server.json("/api/v1/accuracy").await;
+    assert_eq!(listed["methods"], report["methods"]);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -23,9 +23,10 @@ async fn a_new_failure_on_a_red_builder_is_a_new_incident() {
     let mut story = story(&["a"]);
     story
         .land(breaking(2, OWN_FILE))
-        .land(Change::new(3, other).breaks(Symptom::mismatch("LLVM :: MC/ARM/thumb.s")));
+        .land(Change::new(3, other).breaks(Symptom::mismatch("LLVM :: MC/ARM/thumb.s")))
+        .land_harmless([4]);
     let dashboard = Dashboard::of(&story).await;
-    assert_eq!(dashboard.incidents(), "real|open|1|2|2\nreal|open|1|1|3");
+    assert_eq!(dashboard.incidents(), "real|open|1|3|2\nreal|open|1|2|3");
     assert_eq!(dashboard.label(3).await, "real");
 }
 
@@ -121,7 +122,9 @@ async fn a_break_hidden_behind_a_compile_error_finds_its_change() {
         .land(typo.clone())
         .land(culprit)
         .land(Change::fix(4, &typo));
-    let dashboard = Dashboard::of(&story).await;
+    assert_eq!(Dashboard::of(&story).await.label(3).await, "unknown");
+
+    let dashboard = Dashboard::of(story.land_harmless([5, 6])).await;
     assert_eq!(dashboard.label(3).await, "real");
     assert_eq!(dashboard.label(4).await, "preexisting");
 }

@@ -150,7 +150,7 @@ async fn a_pull_request_is_not_blamed_for_its_base() {
     story.propose("linux", &Change::fix(4, &bad));
 
     let dashboard = Dashboard::of(&story).await;
-    dashboard.assert_label(2, "real").await;
+    dashboard.assert_label(2, "unknown").await;
     dashboard.assert_label(3, "preexisting").await;
     dashboard.assert_cleared([4]).await;
     assert_eq!(dashboard.state("linux").await, "failing");

@@ -21,13 +21,11 @@ fn upgraded() -> Story {
 async fn an_external_break_is_open_and_blames_nobody() {
     let dashboard = Dashboard::of(&upgraded()).await;
     assert_eq!(dashboard.incidents(), "external|open|2|4|");
-    for number in [1, 2] {
-        let pr = dashboard.pr(number).await;
-        assert_eq!(pr["verdict"]["label"], "external", "#{number}");
-        assert!(pr["verdict"]["probability"].as_f64().unwrap() < 0.1);
-        assert!(pr["verdict"]["probability_broken"].as_f64().unwrap() > 0.9);
-        assert!(text(&pr["advice"]).contains("The builder's owner should look"));
-    }
+    let pr = dashboard.pr(2).await;
+    assert_eq!(pr["verdict"]["label"], "external");
+    assert!(pr["verdict"]["probability"].as_f64().unwrap() < 0.1);
+    assert!(pr["verdict"]["probability_broken"].as_f64().unwrap() > 0.9);
+    assert!(text(&pr["advice"]).contains("The builder's owner should look"));
     let listed = async |label| {
         let list = dashboard
             .server

@@ -55,9 +55,9 @@ async fn a_later_comment_shows_that_the_builder_recovered_by_itself() {
 async fn a_flaky_test_can_catch_a_real_fault() {
     let mut story = story(&["a"]);
     flake_on(&mut story, "a", &Symptom::timeout(TEST), &[10, 20, 30, 40]);
-    story.land(breaking(50, OWN_FILE));
+    story.land(breaking(50, OWN_FILE)).land_harmless([51]);
     let dashboard = Dashboard::of(&story).await;
-    assert_eq!(dashboard.then_and_now(50, "a").await, ["real", "real"]);
+    assert_eq!(dashboard.then_and_now(50, "a").await, ["unknown", "real"]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -190,7 +190,7 @@ async fn a_pass_on_the_same_revision_clears_even_a_change_to_the_test() {
         .land(Change::new(2, OWN_FILE))
         .rebuild("a");
     let dashboard = Dashboard::of(&story).await;
-    assert_eq!(dashboard.then_and_now(2, "a").await, ["real", "flaky"]);
+    assert_eq!(dashboard.then_and_now(2, "a").await, ["unknown", "flaky"]);
     assert!(dashboard.reasons(2).await.contains("the same code"));
 }
 

@@ -93,7 +93,8 @@ async fn a_build_names_the_culprit_that_an_earlier_build_hid() {
     story
         .land(typo.clone())
         .land(breaking(3, "a.ll"))
-        .land(Change::fix(4, &typo));
+        .land(Change::fix(4, &typo))
+        .land_harmless([5, 6]);
     let (server, _sandbox) = serve(&story, &[]).await;
     let build = server.json("/api/v1/builders/a/builds/4").await;
     assert_eq!(

@@ -52,7 +52,8 @@ async fn an_incident_is_one_item_and_its_recovery_another() {
         ids(&server, "/test/feed.xml?name=LLVM+::+IR/b.ll")
             .await
             .len(),
-        2
+        3,
+        "the failure, the verdict that the second builder settled, and the recovery"
     );
     let pull = ids(&server, "/pr/112/feed.xml").await;
     assert!(
@@ -144,7 +145,10 @@ async fn builds_that_finish_out_of_order_give_one_failure_and_one_recovery() {
     }
     sandbox.run(&["reparse"]).await;
     seen.extend(ids(&server, "/feed.xml").await);
-    assert_eq!(Vec::from_iter(seen), ["win/13/failed", "win/15/recovered"]);
+    assert_eq!(
+        Vec::from_iter(seen),
+        ["win/13/failed", "win/13/failed/real", "win/15/recovered"]
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -130,9 +130,17 @@ fn the_manuals_example_runs_from_first_failure_to_fix() {
         };
         let changes = [1, 2, 3].map(|column| {
             let verdict = sketch.on(column).current;
-            format!("{} {}", verdict.label, verdict.probability.unwrap().percent())
+            format!(
+                "{} {}",
+                verdict.label,
+                verdict.probability.unwrap().percent()
+            )
         });
-        format!("broken {:.0}: {}", 100.0 * broken(&sketch, 2), changes.join(", "))
+        format!(
+            "broken {:.0}: {}",
+            100.0 * broken(&sketch, 2),
+            changes.join(", ")
+        )
     });
     let expected = [
         "broken 22: flaky 2, unknown 18, flaky 2",
