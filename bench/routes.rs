@@ -18,6 +18,7 @@ const VIEWS: &[&str] = &[
     "/builders/{builder}?worker={worker}&to={day}",
     "/builders/{builder}/builds/{build}",
     "/builders/{builder}/builds/{build}?at={day}",
+    "/builders/{builder}/builds/{build}/compare",
     "/builders/{builder}/builds/{build}/logs/{log}",
     "/pr/{blamed}",
     "/pr/{pr}",

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use botwatch_domain::{BuildNumber, ChangeRef, Label, Mark};
-use botwatch_parse::Passage;
+use botwatch_domain::{BuildNumber, ChangeRef, Label, Mark, Outcome};
+use botwatch_parse::{Failure, Passage};
 use botwatch_verdict::{Place, Verdicts};
 use sqlx::PgConnection;
 
+use super::comparison::{self, Comparison};
 use super::failure::{FoundFailure, Judged, TextRef};
 use super::message::{self, Message};
 use super::moment::{self, Moment};
@@ -17,9 +18,11 @@ use crate::store::Time;
 pub use crate::store::read::builds::{LogName, StoredBuild, find, log_names};
 use crate::store::read::{builds, failures, messages, retries};
 
-/// An answer has at most this many of a build's failures, and of its changes.
+/// A page of an answer has at most this many of a build's failures, and of its changes.
 pub const FAILURES: i64 = crate::store::summaries::SHOWN_FAILURES;
 pub const CHANGES: usize = 30;
+/// An answer compares two builds only if they have no more failures than this between them, because all are read.
+const COMPARED_FAILURES: i32 = 2000;
 
 /// A change, and whether it caused any of a build's failures.
 pub type BuiltChange = (NamedChange, Option<Verdicts>);
@@ -42,9 +45,12 @@ pub struct BuildAnswer {
     pub culprits: Vec<ChangeRef>,
     /// The same answer is given for this time.
     pub pin: Time,
-    /// New failures come before standing ones. Within each, one of each cause comes before a second of any.
+    /// How it differs from the build before it, where both have results and the comparison is cheap.
+    pub since_before: Option<Comparison>,
+    /// One page of them. New failures come before standing ones. Within each, one of each cause comes before a second of any.
     pub failures: Vec<FailureAnswer>,
-    /// How many causes those have, and how many failures the build has in all.
+    pub more_failures: bool,
+    /// How many causes the first page has, and how many failures the build has in all.
     pub cause_count: usize,
     pub failure_count: i64,
     /// The tests that failed, and passed when it tried them again.
@@ -62,12 +68,16 @@ pub struct FailureAnswer {
     pub is_new: bool,
     /// How many of the build's failures share its cause.
     pub of_cause: i64,
+    /// It is the first that is listed of its cause, and of the variants of its test.
+    pub is_first_of_kind: bool,
 }
 
+/// `page` chooses the failures that are listed, and the first is 1. The verdicts are the same on every page.
 pub async fn answer(
     db: &mut PgConnection,
     build: StoredBuild,
     at: Option<Time>,
+    page: usize,
 ) -> sqlx::Result<BuildAnswer> {
     let moment = Moment::new(db, &[build.id], at).await?;
     let judged = judged(db, &build, &moment).await?;
@@ -116,7 +126,24 @@ pub async fn answer(
             .filter(|_| build.purpose.is_proposal() && label == Some(Label::Real))
             .map(ChangeRef::pull),
     );
+    let failure_count = if build.refuted {
+        0
+    } else {
+        build.failures.into()
+    };
+    let listed = FAILURES * page as i64;
+    let failures = match page {
+        1 => failures,
+        _ if build.refuted => Vec::new(),
+        _ => {
+            let skip = listed - 2 * FAILURES;
+            let rows = failures::after_foremost(db, build.id, FAILURES, skip, FAILURES).await?;
+            failure_answers(db, &build, &Judged::all(rows, &moment)).await?
+        }
+    };
     Ok(BuildAnswer {
+        since_before: since_before(db, &build, at).await?,
+        more_failures: failure_count > listed,
         culprits: culprits.into_iter().collect(),
         pin: moment::pin(db, at, build.pr, build.finished_at).await?,
         hidden,
@@ -128,15 +155,28 @@ pub async fn answer(
         changes,
         failures,
         cause_count: HashSet::<_>::from_iter(judged.iter().map(|it| it.row.cause)).len(),
-        failure_count: match judged.len() as i64 {
-            FAILURES => failures::counts(db, &[build.id]).await?.into_values().sum(),
-            all => all,
-        },
+        failure_count,
         retried: retries::of_build(db, build.id).await?,
         logs: log_names(db, build.id).await?,
         notifications: message::by_keys(db, &notifications).await?,
         build,
     })
+}
+
+async fn since_before(
+    db: &mut PgConnection,
+    build: &StoredBuild,
+    at: Option<Time>,
+) -> sqlx::Result<Option<Comparison>> {
+    if !build.confirmed || build.outcome == Outcome::Void {
+        return Ok(None);
+    }
+    match comparison::usual_base(db, build, at).await? {
+        Some(base) if base.failures + build.failures <= COMPARED_FAILURES => {
+            Comparison::read(db, base, build).await.map(Some)
+        }
+        _ => Ok(None),
+    }
 }
 
 impl BuildAnswer {
@@ -176,10 +216,15 @@ async fn failure_answers(
 ) -> sqlx::Result<Vec<FailureAnswer>> {
     let ids: Vec<_> = judged.iter().map(|failure| failure.row.id).collect();
     let mut details = failures::details(db, &ids).await?;
+    let (mut causes, mut tests) = (HashSet::new(), HashSet::new());
     let answer = |failure: &Judged| {
+        let detail = details.remove(&failure.row.id)?;
+        let is_first_of_kind = causes.insert(failure.row.cause)
+            && varied_test(&detail).is_none_or(|file| tests.insert(file.to_owned()));
         Some(FailureAnswer {
+            is_first_of_kind,
             reference: failure.reference(&build.name),
-            found: FoundFailure::new(details.remove(&failure.row.id)?, failure.text(&build.name)),
+            found: FoundFailure::new(detail, failure.text(&build.name)),
             verdicts: failure.judgement.overall(),
             has_incident: failure.row.incident_id.is_some(),
             is_new: failure.row.is_new,
@@ -187,6 +232,13 @@ async fn failure_answers(
         })
     };
     Ok(judged.iter().filter_map(answer).collect())
+}
+
+/// The file of a test that is named by its file and then its options, as in `gcc.dg/a.c -O2 execution test`.
+fn varied_test(failure: &Failure) -> Option<&str> {
+    let test = failure.test.as_ref()?;
+    let file = test.file.as_deref()?;
+    test.id.strip_prefix(file)?.starts_with(' ').then_some(file)
 }
 
 /// The build's commits or, where those are not known, the one change that it is said to be of.

@@ -13,6 +13,12 @@ impl<T> Cut<T> {
         rows.truncate(limit);
         Self { rows, more }
     }
+
+    /// One page of a whole list. The first page is 1.
+    pub(super) fn page(all: impl IntoIterator<Item = T>, page: usize, limit: usize) -> Self {
+        let rows = all.into_iter().skip(page.saturating_sub(1) * limit);
+        Self::new(rows.take(limit + 1).collect(), limit)
+    }
 }
 
 impl<T> Default for Cut<T> {

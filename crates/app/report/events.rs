@@ -71,6 +71,8 @@ pub enum Happening {
     Remedied {
         is_revert: bool,
     },
+    /// The builders that had not recovered are retired, so no recovery will be seen.
+    Closed,
     /// A change is no longer the culprit or the likeliest suspect.
     Withdrawn,
     /// What a change broke is broken no more.
@@ -107,7 +109,17 @@ pub async fn of_scope(
         }
         None => news::of_tree(db, scope, &labels, limit).await?,
     };
-    of_incidents(db, &ids, builders.unwrap_or_default(), wanted).await
+    let builders = builders.unwrap_or_default();
+    let mut events = of_incidents(db, &ids, builders, wanted).await?;
+    let mut older = news::left_on_retired(db, scope, &labels, limit).await?;
+    older.retain(|id| !ids.contains(id));
+    if !older.is_empty() {
+        let told = of_incidents(db, &older, builders, wanted)
+            .await?
+            .into_iter();
+        events.extend(told.filter(|event| matches!(event.happening, Happening::Closed)));
+    }
+    Ok(events)
 }
 
 /// `None` if the test has never failed.
@@ -198,6 +210,7 @@ pub(super) fn failure_in(story: &Story) -> Event {
 fn recovery_in(story: &Story, failed: &Event, everywhere: bool) -> Option<Event> {
     let is_over = story.detail.state == IncidentState::Over;
     match story.recovered_in.clone() {
+        _ if story.retired_at.is_some() => Some(failed.ended(Happening::Closed, story.retired_at)),
         Some(build) if is_over || !everywhere => {
             let fact = Fact::RecoveredIn(build.clone());
             let mut event = failed.ended(
@@ -280,7 +293,10 @@ fn end_of(cause: &BlamedCause, failed: &Event) -> Option<Event> {
         .incident
         .as_ref()
         .filter(|it| it.state() == IncidentState::Over && failed.label == Label::Real);
-    over.map(|incident| failed.ended(Happening::Over, incident.stored.ended_at))
+    over.map(|incident| match incident.stored.retired_at {
+        Some(at) => failed.ended(Happening::Closed, Some(at)),
+        None => failed.ended(Happening::Over, incident.stored.ended_at),
+    })
 }
 
 fn failure_of(cause: &BlamedCause, change: &NamedChange) -> Event {

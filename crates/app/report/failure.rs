@@ -51,11 +51,15 @@ impl Judged {
         moment: &Moment,
     ) -> sqlx::Result<Vec<Self>> {
         let rows = failures::of_builds(db, builds, limit, per_cause).await?;
+        Ok(Self::all(rows, moment))
+    }
+
+    pub fn all(rows: Vec<BuildFailure>, moment: &Moment) -> Vec<Self> {
         let judged = |mut row: BuildFailure| Self {
             judgement: moment.judgement(&mut row),
             row,
         };
-        Ok(rows.into_iter().map(judged).collect())
+        rows.into_iter().map(judged).collect()
     }
 
     pub fn reference(&self, build: &BuildRef) -> FailureRef {

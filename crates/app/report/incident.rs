@@ -91,9 +91,9 @@ impl IncidentSummary {
     }
 
     pub fn state(&self) -> IncidentState {
-        match self.stored.is_retired {
-            true => IncidentState::Over,
-            false => self.stored.detail.state,
+        match self.stored.retired_at {
+            Some(_) => IncidentState::Over,
+            None => self.stored.detail.state,
         }
     }
 }

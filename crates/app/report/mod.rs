@@ -9,6 +9,7 @@ pub mod author;
 pub mod build;
 pub mod builder;
 pub mod change;
+pub mod comparison;
 pub mod cut;
 pub mod events;
 pub mod failure;

@@ -21,6 +21,9 @@ pub struct Standing {
     pub label: Label,
     pub culprit: Option<ChangeRef>,
     pub is_over: bool,
+    /// Only retired builders have not recovered from it.
+    #[serde(default)]
+    pub is_closed: bool,
 }
 
 /// An incident that a notice may be about.
@@ -41,6 +44,8 @@ pub enum News {
     /// It has another label or culprit than was told.
     Reversed,
     Recovered,
+    /// The builders that had not recovered are retired.
+    Closed,
 }
 
 /// Those of some incidents that are within a scope, oldest first.
@@ -84,6 +89,7 @@ pub async fn subjects(
                 label,
                 culprit,
                 is_over: incident.state == IncidentState::Over,
+                is_closed: story.retired_at.is_some(),
             },
         })
     };
@@ -118,10 +124,14 @@ impl Standing {
             Some(said) if (said.label, &said.culprit) == (self.label, &self.culprit) => None,
             Some(said) => (is_wanted || said.is_wanted(wanted)).then_some(News::Reversed),
         };
-        let has_ended = self.is_over && !said.is_some_and(|said| said.is_over);
-        let recovered =
-            (has_ended && is_wanted && self.label != Label::Flaky).then_some(News::Recovered);
-        verdict.into_iter().chain(recovered).collect()
+        let end = match said {
+            Some(said) if said.is_over => None,
+            _ if self.is_over => Some(News::Recovered),
+            Some(said) if said.is_closed => None,
+            _ => self.is_closed.then_some(News::Closed),
+        };
+        let end = end.filter(|_| is_wanted && self.label != Label::Flaky);
+        verdict.into_iter().chain(end).collect()
     }
 }
 

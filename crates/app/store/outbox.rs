@@ -1,6 +1,6 @@
 //! The queue for notices, and what each target has been told.
 
-use botwatch_domain::{FailureId, IncidentId, PrNumber};
+use botwatch_domain::{BuilderId, FailureId, IncidentId, PrNumber};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::types::Json;
@@ -29,6 +29,26 @@ pub async fn queue(
          WHERE EXISTS (SELECT FROM sources WHERE starts_with(name, $3))",
         incidents as _,
         failures as _,
+        TARGET,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Queues the incidents that those of some builders that are retired had not recovered from.
+/// A retirement may close them, though no verdict changes.
+pub async fn queue_left_on_retired(
+    db: &mut PgConnection,
+    builders: &[BuilderId],
+) -> sqlx::Result<()> {
+    sqlx::query!(
+        "INSERT INTO outbox (incident_id) SELECT DISTINCT s.incident_id FROM builders AS b, LATERAL (
+             SELECT incident_id FROM streaks WHERE builder_id = b.id AND good_after IS NULL OFFSET 0) AS s
+         WHERE b.id = ANY($1) AND b.retired_at IS NOT NULL
+           AND (SELECT lead_id IS NULL AND state IN ('open', 'catching_up') FROM incidents WHERE id = s.incident_id)
+           AND EXISTS (SELECT FROM sources WHERE starts_with(name, $2))",
+        builders as _,
         TARGET,
     )
     .execute(db)

@@ -164,6 +164,12 @@ impl Links {
         Link::new(text, self.to_pinned(build_path(build)))
     }
 
+    /// A build's comparison with another of its builder's or, given none, with the one before it.
+    pub fn comparison(&self, build: &BuildRef, base: Option<&BuildRef>) -> String {
+        let with = base.map(|base| format!("?with={}", base.number));
+        self.to(build_path(build)) + "/compare" + with.as_deref().unwrap_or_default()
+    }
+
     pub fn pull(&self, repo: &str, number: impl Display) -> Link {
         if repo == &*self.repo || !is_repo(repo) {
             return Link::new(

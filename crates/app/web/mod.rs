@@ -57,6 +57,10 @@ fn routes() -> Router<Arc<App>> {
         .route("/builders/{builder}", get(builder::show))
         .route("/builders/{builder}/builds/{build}", get(build::show))
         .route(
+            "/builders/{builder}/builds/{build}/compare",
+            get(comparison::show),
+        )
+        .route(
             "/builders/{builder}/builds/{build}/logs/{log}",
             get(log::show),
         )

@@ -85,6 +85,11 @@ impl Wording {
                 culprit,
             ),
             News::Reversed => (format!("Correction: this is {what} on {place}"), culprit),
+            News::Closed => (
+                format!("Closed on {place}"),
+                "\nThe builders that still failed are retired. It is not known to be fixed."
+                    .to_owned(),
+            ),
             News::Recovered => (
                 format!("Recovered on {place}"),
                 self.change("Ended by", subject.remedy.as_ref()),

@@ -19,6 +19,7 @@ use super::visit::Visit;
         builders::show,
         builder::show,
         build::show,
+        comparison::show,
         log::show,
         workers::show,
         worker::show,

@@ -39,6 +39,20 @@ pub struct Paging {
 #[derive(Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(default)]
+pub struct Numbered {
+    /// A page of the list, from `next_url`. The first is 1.
+    page: Option<u16>,
+}
+
+impl Numbered {
+    pub fn page(&self) -> usize {
+        self.page.unwrap_or(1).max(1).into()
+    }
+}
+
+#[derive(Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(default)]
 pub struct Lines {
     /// Shows the page of the text that holds this line.
     #[param(required = false)]

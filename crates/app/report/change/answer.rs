@@ -1,5 +1,6 @@
 //! Reads all that bears on a change: builds, reports, and other changes.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use botwatch_domain::{BuildRef, ChangeRef, Label, Mark, Outcome, Relation};
@@ -32,6 +33,7 @@ pub struct ChangeAnswer {
     pub causes: Vec<BlamedCause>,
     /// Each failed build that was the first on its builder to hold the change, or that the bot
     /// reported on it, or that built its latest version before a merge, in the order in which they finished.
+    /// Where the first stopped before its tests, the first to reach them is here too, if the change is or was a suspect in it.
     pub builds: Vec<BlamedBuild>,
     pub reports: Vec<Message>,
     /// Who made the first of those that counts against the change.
@@ -97,7 +99,11 @@ pub async fn answer(
     let failed = firsts
         .iter()
         .filter(|it| it.observed && it.outcome == Some(Outcome::Failed));
-    let ids = Vec::from_iter(failed.filter_map(|it| it.build_id).chain(mentions.builds));
+    let mut ids = Vec::from_iter(failed.filter_map(|it| it.build_id));
+    let mut later = changes::first_to_test(db, &ids, at).await?;
+    ids.extend(mentions.builds);
+    later.retain(|build| !ids.contains(build));
+    ids.extend(&later);
     let mut builds = builds::by_ids(db, &ids).await?;
     builds.retain(|build| by_then(build.finished_at));
     let mut caused = incidents::by_ids(db, &mentions.incidents).await?;
@@ -139,13 +145,18 @@ pub async fn answer(
             .is_some_and(|culprit| names.iter().any(|name| name.is(culprit)));
         is_own && it.detail.verdict.label == Label::Real
     });
-    let judged = Judged::read(
+    let mut judged = Judged::read(
         db,
         &ids,
         (each, if each_failure { each } else { 1 }),
         &moment,
     )
     .await?;
+    // A later build bears on the change only through the failures that the change may have caused.
+    judged.retain(|it| !later.contains(&it.row.build_id) || has_suspected(&it.judgement, &subject));
+    builds.retain(|build| {
+        !later.contains(&build.id) || judged.iter().any(|it| it.row.build_id == build.id)
+    });
     let failures = blamed_failures(&builds, &judged, &subject);
     let causes = causes(db, &moment, &failures, &caused).await?;
     let is_full = |same: &[Judged]| {
@@ -210,6 +221,16 @@ pub async fn answer(
         more_reports,
         pin,
     }))
+}
+
+/// Whether a change is among those that may have caused a failure, or was at first sight.
+fn has_suspected(judgement: &Judgement, subject: &Subject) -> bool {
+    let names = subject.names();
+    let verdicts = judgement.on(&names, &subject.places());
+    // Of very many suspects, all have a rank and only some are named. An only suspect has no rank.
+    let is_weighed = verdicts.rank.or(verdicts.first_rank).is_some()
+        || (judgement.changes()).any(|change| names.iter().any(|name| name.is(change)));
+    is_weighed && !(verdicts.label().clears() && verdicts.first().label.clears())
 }
 
 /// In the order of `builds`.
@@ -309,6 +330,7 @@ impl ChangeAnswer {
 
     /// How many builders have built the change, or will.
     pub fn builders(&self) -> usize {
-        self.builds.len() + self.coverage.passed.len() + self.coverage.not_yet_built.len()
+        let failed = HashSet::<_>::from_iter(self.builds.iter().map(|it| it.build.builder_id));
+        failed.len() + self.coverage.passed.len() + self.coverage.not_yet_built.len()
     }
 }

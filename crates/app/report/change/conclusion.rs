@@ -137,7 +137,9 @@ impl ChangeAnswer {
         let fix = incidents()
             .find_map(|it| it.remedy.as_ref())
             .or(latest(Relation::Fixes));
-        let over = count(IncidentState::Over);
+        // An incident that was closed with its builders has not recovered.
+        let closed = incidents().filter(|it| it.stored.retired_at.is_some());
+        let over = count(IncidentState::Over) - closed.count();
         match (latest(Relation::Reverts), latest(Relation::Relands), fix) {
             (Some(revert), Some(reland), _) => Some(Repair::Relanded { revert, reland }),
             (Some(revert), None, _) => Some(Repair::Reverted(revert)),

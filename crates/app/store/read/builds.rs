@@ -1,7 +1,7 @@
 //! Builds and their logs.
 
 use botwatch_domain::{
-    BuildId, BuildNumber, BuildRef, BuilderId, Label, NoResult, Outcome, PrNumber, Purpose,
+    BuildId, BuildNumber, BuildRef, BuilderId, Label, NoResult, Outcome, PrNumber, Purpose, Stage,
 };
 use botwatch_parse::Passage;
 use botwatch_verdict::Place;
@@ -22,6 +22,10 @@ pub struct StoredBuild {
     pub refuted: bool,
     /// Some of its logs could not be fetched whole.
     pub is_partial: bool,
+    /// For a failed build: the earliest stage at which it failed, and its last failed step.
+    pub stage: Option<Stage>,
+    pub last_step: Option<i32>,
+    pub failures: i32,
     pub worker: Option<String>,
     pub started_at: Option<Time>,
     pub finished_at: Option<Time>,
@@ -43,7 +47,7 @@ pub async fn by_ids(db: &mut PgConnection, ids: &[BuildId]) -> sqlx::Result<Vec<
     sqlx::query_as!(
         StoredBuild,
         r#"SELECT b.id, b.builder_id, build_ref(r.slug, b.number, b.edition) AS "name!: _",
-                  b.outcome, b.no_result, b.confirmed, b.refuted, b.is_partial,
+                  b.outcome, b.no_result, b.confirmed, b.refuted, b.is_partial, b.stage, b.last_step, b.failures,
                   b.worker, b.started_at, b.finished_at, b.revision, b.pr,
                   b.configure, b.purpose, nullif(side_branch(b.branch), '') AS branch, m.repo, m.url AS master, r.upstream_id
            FROM builds b JOIN builders r ON r.id = b.builder_id JOIN masters m ON m.id = r.master_id
@@ -147,11 +151,13 @@ pub struct ListedBuild {
     pub branch: Option<String>,
     pub pr: Option<PrNumber>,
     pub revision: Option<String>,
-    /// The gravest of its failures that the filter admits, and how many it admits.
+    /// Of its failures that the filter admits: the title of the gravest that is new, or else of the gravest.
     pub title: Option<String>,
+    pub is_new: bool,
+    /// The gravest label among them, and how many they are.
     pub label: Option<Label>,
     pub failures: i64,
-    /// The culprit of that failure.
+    /// The culprit of the failure that has the title.
     pub culprit_pr: Option<PrNumber>,
     pub culprit_sha: Option<String>,
 }
@@ -174,7 +180,7 @@ pub async fn list(
                   b.confirmed AS "confirmed!", b.worker, b.sort_at AS "sort_at!", b.finished_at, b.revision,
                   b.purpose AS "purpose!: _", nullif(side_branch(b.branch), '') AS branch,
                   coalesce(b.pr, (SELECT pr FROM commits WHERE sha = b.revision)) AS "pr: _",
-                  f.title AS "title?", f.label AS "label?", coalesce(f.count, 0) AS "failures!",
+                  f.title AS "title?", f.is_new IS TRUE AS "is_new!", f.label AS "label?: _", coalesce(f.count, 0) AS "failures!",
                   (SELECT culprit_pr FROM incidents WHERE id = f.incident_id) AS "culprit_pr: _",
                   (SELECT culprit_sha FROM incidents WHERE id = f.incident_id)
            FROM (
@@ -184,13 +190,14 @@ pub async fn list(
                (SELECT * FROM builds WHERE NOT $2 AND builder_id = $1 AND sort_at >= $3 AND sort_at < $4
                 ORDER BY sort_at DESC, number DESC LIMIT $10)) b
            LEFT JOIN LATERAL (
-               SELECT title, label, incident_id, CASE WHEN $5 = '{}' AND $6 IS NULL THEN b.failures ELSE count(*) OVER () END AS count
+               SELECT title, first_value(label) OVER (ORDER BY label_rank(label), signature) AS label, is_new IS NOT FALSE AS is_new,
+                      incident_id, CASE WHEN $5 = '{}' AND $6 IS NULL THEN b.failures ELSE count(*) OVER () END AS count
                FROM (SELECT id, signature, kind, title FROM foremost(b.id, false) WHERE $5::text[] = '{}' AND $6::text IS NULL
                      UNION ALL
                      SELECT id, signature, kind, title FROM failures WHERE build_id = b.id AND NOT ($5 = '{}' AND $6 IS NULL)) f
                LEFT JOIN verdicts ON failure_id = id
                WHERE b.outcome = 'failed' AND ($6 IS NULL OR kind = $6) AND ($5 = '{}' OR coalesce(label, 'unknown') = ANY($5))
-               ORDER BY label_rank(label), signature LIMIT 1) f ON true
+               ORDER BY verdicts.is_new IS FALSE, label_rank(verdicts.label), signature LIMIT 1) f ON true
            WHERE NOT b.refuted AND ($7::text IS NULL OR b.worker = $7)
              AND ($11::timestamptz IS NULL OR b.finished_at >= $11) AND ($12::timestamptz IS NULL OR b.finished_at <= $12)
              AND ($13::text[] IS NULL OR side_branch(b.branch) = ANY($13))

@@ -186,6 +186,33 @@ pub async fn first_builds(
     .await
 }
 
+/// For each of some failed builds that stopped before its tests: the first later build that reached them, if that
+/// failed too. It is looked for among the next 200 builds, in the order of code.
+pub async fn first_to_test(
+    db: &mut PgConnection,
+    stopped: &[BuildId],
+    at: Option<Time>,
+) -> sqlx::Result<Vec<BuildId>> {
+    if stopped.is_empty() {
+        return Ok(Vec::new());
+    }
+    sqlx::query_scalar!(
+        r#"SELECT tested.id AS "id!: _" FROM (SELECT * FROM builds WHERE id = ANY($1) OFFSET 0) b, LATERAL (
+               SELECT id, outcome FROM (
+                   SELECT id, outcome, stage, finished_at, position, number FROM builds
+                   WHERE builder_id = b.builder_id AND side_branch(branch) = side_branch(b.branch)
+                     AND position IS NOT NULL AND (position, number) > (b.position, b.number) AND NOT refuted
+                   ORDER BY position, number LIMIT 200) later
+               WHERE (outcome = 'passed' OR outcome = 'failed' AND stage = 'test') AND (finished_at > $2) IS NOT TRUE
+               ORDER BY position, number LIMIT 1) tested
+           WHERE b.stage IS DISTINCT FROM 'test' AND tested.outcome = 'failed'"#,
+        stopped as _,
+        at,
+    )
+    .fetch_all(db)
+    .await
+}
+
 /// What each builder made of the version of a pull request that was its latest at a time. Where it built
 /// that twice, this is the failure.
 pub async fn builds_of_proposal(

@@ -119,6 +119,41 @@ pub async fn of_builds(
     .await
 }
 
+/// The failures of a build that come after the first `foremost` of [`of_builds`], new ones first.
+pub async fn after_foremost(
+    db: &mut PgConnection,
+    build: BuildId,
+    foremost: i64,
+    skip: i64,
+    limit: i64,
+) -> sqlx::Result<Vec<BuildFailure>> {
+    sqlx::query_as!(
+        BuildFailure,
+        r#"SELECT f.id AS "id!: _", build_id AS "build_id!: _", cause AS "cause!: _", title AS "title!", test,
+                  log_ordinal, text_key AS "text_key: _", incident_id AS "incident_id?: _",
+                  NULL::bigint AS "lead_cause?: _", NULL::integer AS "followers?",
+                  (SELECT judgement FROM verdicts WHERE failure_id = f.id) AS "judgement?: _", of_cause AS "of_cause!",
+                  is_new AS "is_new!"
+           FROM (SELECT * FROM (
+                     SELECT *, row_number() OVER (ORDER BY nth, NOT is_new, rank, title, cause) AS place FROM (
+                         SELECT id, build_id, cause, title, test, log_ordinal, text_key, incident_id, label_rank(label) AS rank,
+                                is_new IS NOT FALSE AS is_new, row_number() OVER alike AS nth, count(*) OVER alike AS of_cause
+                         FROM failures
+                         LEFT JOIN LATERAL (SELECT label, incident_id, is_new FROM verdicts WHERE failure_id = id OFFSET 0) v ON true
+                         WHERE build_id = $1
+                         WINDOW alike AS (PARTITION BY cause ORDER BY label_rank(label), title, signature
+                                          ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)) f) f
+                 WHERE place > $2 ORDER BY NOT is_new, place OFFSET $3 LIMIT $4) f
+           ORDER BY NOT is_new, place"#,
+        build as _,
+        foremost,
+        skip,
+        limit,
+    )
+    .fetch_all(db)
+    .await
+}
+
 /// How many failures each of some builds has.
 pub async fn counts(
     db: &mut PgConnection,

@@ -33,8 +33,9 @@ pub struct StoredIncident {
     pub builds: i32,
     pub build_id: BuildId,
     pub detail: Json<Incident>,
-    /// Only retired builders have not recovered from it, so it will never be seen to end.
-    pub is_retired: bool,
+    /// If only retired builders have not recovered from it, so that it will never be seen to end: when the last
+    /// of them was retired.
+    pub retired_at: Option<Time>,
 }
 
 /// In the order of `ids`.
@@ -50,7 +51,10 @@ pub async fn by_ids(
         r#"SELECT i.id, f.title, f.test, build_ref(r.slug, b.number, b.edition) AS "build!: _", i.cause, i.followers,
                   m.repo, b.confirmed, b.finished_at AS began_at, i.last_at, i.ended_at, i.builders, i.builds,
                   i.builder_ids AS "builder_ids: _", b.id AS build_id, i.detail AS "detail: _",
-                  i.state IN ('open', 'catching_up') AND is_left_on_retired(i.id) AS "is_retired!",
+                  CASE WHEN i.state IN ('open', 'catching_up') AND is_left_on_retired(i.id) THEN (
+                      SELECT max((SELECT retired_at FROM builders WHERE id = builder_id)) FILTER (WHERE good_after IS NULL)
+                      FROM streaks WHERE incident_id = i.id)
+                  END AS retired_at,
                   CASE WHEN f.crash_variant IS NULL THEN 1 ELSE (
                       SELECT count(*) FROM failures WHERE cause = f.cause AND at = f.at AND coalesce(build_id, text_key) = b.id)
                   END AS "alike!"

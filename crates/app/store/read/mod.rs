@@ -8,6 +8,7 @@ pub mod bases;
 pub mod builders;
 pub mod builds;
 pub mod changes;
+pub mod comparisons;
 mod cursor;
 pub mod failures;
 pub mod incidents;

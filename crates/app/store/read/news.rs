@@ -68,6 +68,31 @@ pub async fn of_builders(
     .await
 }
 
+/// The latest incidents that builders had not recovered from when they were retired, in the 30 days before the
+/// newest build or since. They last failed too long ago to be among the latest incidents of all.
+pub async fn left_on_retired(
+    db: &mut PgConnection,
+    scope: &Scope,
+    labels: &[Label],
+    limit: i64,
+) -> sqlx::Result<Vec<IncidentId>> {
+    sqlx::query_scalar!(
+        "SELECT i.id FROM builders b,
+         LATERAL (SELECT incident_id FROM streaks WHERE builder_id = b.id AND good_after IS NULL OFFSET 0) s,
+         LATERAL (SELECT * FROM incidents WHERE id = s.incident_id OFFSET 0) i
+         WHERE b.retired_at IS NOT NULL AND b.retired_at > (SELECT max(last_at) - interval '30 days' FROM builder_summaries WHERE last_at <= now())
+           AND (b.id = ANY($1) AND i.branch = ANY($2)) IS NOT FALSE
+           AND i.state IN ('open', 'catching_up') AND i.lead_id IS NULL AND i.label = ANY($3)
+         GROUP BY i.id, i.first_at, i.cause ORDER BY max(b.retired_at) DESC, i.first_at DESC, i.cause LIMIT $4",
+        scope.builders.as_deref() as _,
+        scope.branches.as_deref(),
+        labels as _,
+        limit,
+    )
+    .fetch_all(db)
+    .await
+}
+
 /// The latest incidents in which a test failed.
 pub async fn of_test(
     db: &mut PgConnection,
@@ -116,6 +141,8 @@ pub struct Story {
     pub recovered_at: Option<Time>,
     /// That build failed in another way.
     pub is_still_red: bool,
+    /// If all of the builders that have not recovered are retired: when the last of them was.
+    pub retired_at: Option<Time>,
 }
 
 /// Incidents as `builders` saw them or, given none, as all did.
@@ -135,13 +162,16 @@ pub async fn stories(
                   f.title, f.test, f.alike AS "alike!", f.detail -> 'decisive' AS "decisive!: _", v.first_label AS "first_label?",
                   v.changed_at,
                   build_ref((SELECT slug FROM builders WHERE id = good.builder_id), good.number, good.edition) AS "recovered_in: _",
-                  good.finished_at AS recovered_at, good.outcome IS NOT DISTINCT FROM 'failed' AS "is_still_red!"
+                  good.finished_at AS recovered_at, good.outcome IS NOT DISTINCT FROM 'failed' AS "is_still_red!",
+                  CASE WHEN i.state IN ('open', 'catching_up') THEN s.retired_at END AS retired_at
            FROM incidents i CROSS JOIN LATERAL (
                SELECT (array_agg(coalesce(failed_in, first_build) ORDER BY event_id, began_at, slug))[1] AS first_build,
                       bool_and(event_id IS NULL) AS is_edge, min(event_id) AS event_id, greatest(max(began_at), i.last_at) AS last_failed_at,
+                      CASE WHEN bool_and(good_after IS NOT NULL OR retired_at IS NOT NULL)
+                           THEN max(retired_at) FILTER (WHERE good_after IS NULL) END AS retired_at,
                       (array_agg(recovered ORDER BY (SELECT finished_at FROM builds WHERE id = recovered) DESC, slug))[1] AS good_after
                FROM (SELECT s.*, failed_in, CASE WHEN good_after IS NOT NULL THEN coalesce(recovered_in, good_after) END AS recovered,
-                            (SELECT slug FROM builders WHERE id = builder_id)
+                            (SELECT slug FROM builders WHERE id = builder_id), (SELECT retired_at FROM builders WHERE id = builder_id)
                      FROM streaks s LEFT JOIN LATERAL (SELECT * FROM events WHERE id = event_id OFFSET 0) e ON true
                      WHERE incident_id = i.id AND ($2::int[] = '{}' OR builder_id = ANY($2)) OFFSET 0) s) s
            CROSS JOIN LATERAL (SELECT * FROM builds WHERE id = s.first_build OFFSET 0) b

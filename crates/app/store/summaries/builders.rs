@@ -12,7 +12,7 @@ use super::build::{WindowBuild, WindowFailure};
 use super::foremost::SUMMED_CAUSES;
 use super::lone::lone_causes;
 use super::window::{WINDOW_BUILDS, WINDOW_DAYS, Window};
-use crate::store::rows;
+use crate::store::{outbox, rows};
 
 /// Bounds the memory that a refresh of every builder takes.
 const BUILDERS_AT_ONCE: usize = 64;
@@ -25,6 +25,7 @@ pub async fn refresh(db: &mut PgConnection, builders: &[BuilderId]) -> sqlx::Res
     let mut builders = builders.to_vec();
     builders.sort_unstable();
     builders.dedup();
+    outbox::queue_left_on_retired(db, &builders).await?;
     let mut causes = Vec::new();
     for ids in builders.chunks(BUILDERS_AT_ONCE) {
         let windows = windows(db, ids).await?;

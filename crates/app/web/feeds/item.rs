@@ -95,6 +95,7 @@ fn id(event: &Event, default_repo: &str) -> String {
         Happening::Relabelled { .. } => format!("{topic}{failed}/{}", event.label),
         Happening::Recovered { build, .. } => format!("{}/recovered", of_build(build)),
         Happening::Remedied { .. } => format!("{topic}/remedied"),
+        Happening::Closed => format!("{topic}/closed"),
         Happening::Withdrawn => format!("{topic}/withdrawn"),
         Happening::Over => format!("{topic}/recovered"),
     }
@@ -145,6 +146,7 @@ fn headline(event: &Event) -> String {
             format!("Recovered on {}", build.builder)
         }
         Happening::Recovered { .. } | Happening::Over => "Recovered".to_owned(),
+        Happening::Closed => "Closed, as the builders that still failed are retired".to_owned(),
         Happening::Withdrawn => format!("No longer the likeliest cause on {place}"),
         Happening::Remedied { is_revert: true } => "Reverted".to_owned(),
         Happening::Remedied { is_revert: false } => "Fixed".to_owned(),

@@ -3,25 +3,28 @@
 use std::fmt::Write;
 
 use askama::Template;
-use axum::extract::Path;
-use botwatch_domain::{BuildRef, ChangeRef, Label, Mark, Purpose};
+use axum::extract::{Path, Query};
+use botwatch_domain::{BuildRef, ChangeRef, Label, Mark, NoResult, Purpose};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::report::build::{self, BuildAnswer, CHANGES, FAILURES, FailureAnswer, Text};
+use crate::report::build::{self, BuildAnswer, CHANGES, FailureAnswer, Text};
 use crate::report::failure::TextRef;
 use crate::web::links::{self, Link, Links};
-use crate::web::params::{Pin, Pinned};
+use crate::web::params::{Numbered, Pin, Pinned};
 use crate::web::problem::{Problem, ProblemBody, Reply};
 use crate::web::views::{
-    ChangeView, FailureView, LogView, MessageView, OutlookView, VerdictView, VerdictsView, leaning,
+    ChangeView, ComparisonView, FailureView, LogView, MessageView, OutlookView, VerdictView,
+    VerdictsView, leaning,
 };
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::{find, markdown, words};
 
 /// How many causes the page shows in full.
 const IN_FULL: usize = 5;
+/// How many of the failures that are gone it names.
+const FIXED: usize = 10;
 
 #[derive(Serialize, ToSchema, Template)]
 #[template(path = "build.html")]
@@ -34,6 +37,8 @@ pub struct BuildPage {
     link: Link,
     summary: String,
     result: Mark,
+    /// Where the result is `void`: why, if that is known.
+    no_result: Option<NoResult>,
     /// Buildbot confirmed it. Otherwise it is known from mail, which anyone can send.
     confirmed: bool,
     /// Mail told of it, and Buildbot's history has no room for it.
@@ -68,18 +73,24 @@ pub struct BuildPage {
     first_verdict: Option<VerdictView>,
     /// What will settle an unknown verdict.
     outlook: Option<OutlookView>,
-    /// Up to 100 of `failure_count`, gravest first.
+    /// How it differs from the build before it on its branch. Absent if either has no result, if only mail tells of it,
+    /// or if the two have over 2,000 failures. `compare_url` answers in those cases too.
+    since_before: Option<ComparisonView>,
+    compare_url: String,
+    /// Up to 100 of `failure_count`: new ones first, and then the gravest. The list goes on at `next_url`.
     failures: Vec<JudgedFailure>,
     failure_count: i64,
+    next_url: Option<String>,
+    /// The first 10 of the failures that the build before it had, and that it is free of.
+    fixed: Vec<Link>,
     /// The tests that failed, and passed when it tried them again.
     retried: Vec<String>,
     logs: Vec<Link>,
     /// Failed steps whose logs had expired before they were read.
     expired_steps: Vec<String>,
     notifications: Vec<MessageView>,
-    /// How many of the failures the page shows in full: the first of each of the gravest causes.
     #[serde(skip)]
-    in_full: usize,
+    is_first_page: bool,
     /// The page of the log that holds the first failure.
     #[serde(skip)]
     log: Option<LogView>,
@@ -114,6 +125,11 @@ pub struct JudgedFailure {
     pub incident_url: Option<String>,
     /// How many of the build's failures share its cause.
     pub of_cause: i64,
+    /// It began in this build. Otherwise the builder was failing in this way already.
+    pub is_new: bool,
+    /// The page shows its lines and its reasons, and not only its title.
+    #[serde(skip)]
+    in_full: bool,
 }
 
 impl JudgedFailure {
@@ -126,17 +142,20 @@ impl JudgedFailure {
                 .has_incident
                 .then(|| links.incident(&failure.reference)),
             of_cause: failure.of_cause,
+            is_new: failure.is_new,
+            in_full: false,
         }
     }
 }
 
 /// A build, with its failures and their verdicts
 #[utoipa::path(get, path = "/builders/{builder}/builds/{build}", operation_id = "build",
-    params(("builder" = String, Path), ("build" = String, Path, description = "Its number"), Pin),
+    params(("builder" = String, Path), ("build" = String, Path, description = "Its number"), Pin, Numbered),
     responses((status = OK, body = BuildPage), (status = NOT_FOUND, body = ProblemBody)))]
 pub async fn show(
     visit: Visit,
     Path((slug, number)): Path<(String, String)>,
+    Query(place): Query<Numbered>,
     pinned: Pinned,
 ) -> Reply {
     let db = &mut *visit.db().await?;
@@ -147,10 +166,15 @@ pub async fn show(
         return Err(Problem::not_found("This build was not known yet", advice)
             .or_see("The build as it is now", visit.with("at", None)));
     }
-    let answer = build::answer(db, build, pinned.at).await?;
+    let answer = build::answer(db, build, pinned.at, place.page()).await?;
     let mut page = BuildPage::new(&answer, pinned.at, &visit.links.pinned(pinned.at));
-    page.reply = page.reply(&answer);
-    let first = answer.failures.first().filter(|_| !visit.is_api);
+    page.next_url = visit.next(place.page(), answer.more_failures);
+    page.is_first_page = place.page() == 1;
+    if page.is_first_page {
+        page.choose_in_full(&answer);
+        page.reply = page.reply(&answer);
+    }
+    let first = (answer.failures.first()).filter(|_| !visit.is_api && page.is_first_page);
     if let Some(source) = first.and_then(|failure| failure.found.found_in.as_ref())
         && let Some(text) = build::text(db, &answer.build, source).await?
     {
@@ -170,6 +194,8 @@ impl BuildPage {
             Some(Link::new(log.title()?, url))
         });
         let expired = answer.logs.iter().filter(|log| log.name.is_none());
+        let before = answer.since_before.as_ref();
+        let fixed = before.into_iter().flat_map(|it| it.fixed()).take(FIXED);
         Self {
             links: links.clone(),
             builder: links.builder(&name.builder),
@@ -177,6 +203,7 @@ impl BuildPage {
             link: links.pinned(None).build(name),
             summary: sum_up(answer, links),
             result: answer.mark(),
+            no_result: build.no_result,
             confirmed: build.confirmed,
             refuted: build.refuted,
             partial: build.is_partial,
@@ -208,7 +235,11 @@ impl BuildPage {
                 JudgedFailure::new(it, repo, links)
             }),
             failure_count: answer.failure_count,
-            in_full: answer.cause_count.min(IN_FULL),
+            since_before: before.map(|it| ComparisonView::new(it, links)),
+            compare_url: links.comparison(name, None),
+            next_url: None,
+            fixed: Vec::from_iter(fixed.map(|(title, it)| Link::new(title, links.history(&it)))),
+            is_first_page: true,
             retried: answer.retried.clone(),
             logs: kept.collect(),
             expired_steps: expired.map(|log| log.step_name.clone()).collect(),
@@ -231,8 +262,19 @@ impl BuildPage {
         self.log = Some(log).filter(|log| !log.blocks.is_empty());
     }
 
-    fn not_in_full(&self) -> i64 {
-        self.failure_count - self.in_full as i64
+    /// Chooses one failure for each of the first new faults. Standing ones are chosen only in a build with few causes.
+    fn choose_in_full(&mut self, answer: &BuildAnswer) {
+        let has_few = answer.cause_count <= IN_FULL;
+        let pairs = self.failures.iter_mut().zip(&answer.failures);
+        let chosen = pairs.filter(|(_, it)| it.is_first_of_kind && (it.is_new || has_few));
+        for (view, _) in chosen.take(IN_FULL) {
+            view.in_full = true;
+        }
+    }
+
+    fn shown(&self, is_new: bool, in_full: bool) -> Vec<&JudgedFailure> {
+        let is_wanted = |it: &&JudgedFailure| (it.is_new, it.in_full) == (is_new, in_full);
+        self.failures.iter().filter(is_wanted).collect()
     }
 
     fn purpose_in_words(&self) -> Option<&'static str> {
@@ -251,8 +293,9 @@ impl BuildPage {
 
     fn reply(&self, answer: &BuildAnswer) -> String {
         let (links, mut body) = (&self.links.pinned(Some(answer.pin)), String::new());
-        let shown = self.in_full.min(3);
-        for failure in &answer.failures[..shown] {
+        let firsts = answer.failures.iter().filter(|it| it.is_first_of_kind);
+        let shown = Vec::from_iter(firsts.take(3));
+        for failure in &shown {
             let verdict = VerdictView::new(&failure.verdicts.current, &answer.build.repo, links);
             let _ = writeln!(
                 body,
@@ -262,7 +305,7 @@ impl BuildPage {
             );
             body += &markdown::evidence(links, &verdict, 2, "  ");
         }
-        body += &markdown::more(answer.cause_count, shown);
+        body += &markdown::more(answer.cause_count, shown.len());
         let more = markdown::link_to(
             links,
             &self.head().title,
@@ -295,6 +338,13 @@ fn sum_up(answer: &BuildAnswer, links: &Links) -> String {
             "Failed. The evidence leans to {}, but does not decide.",
             leaning(label)
         );
+    }
+    if let Some(why) = answer
+        .build
+        .no_result
+        .filter(|_| answer.mark() == Mark::Void)
+    {
+        return format!("No result. It {}.", why.in_words());
     }
     let sentence = match answer.mark() {
         _ if answer.build.refuted => {

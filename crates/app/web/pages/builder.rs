@@ -108,10 +108,12 @@ pub struct BuildLine {
     finished_at: Option<DateTime<Utc>>,
     /// The newest change that it built.
     change: Option<Link>,
-    /// The change that caused the gravest of its failures, if that is known.
+    /// The change that caused `failure`, if that is known.
     culprit: Option<Link>,
-    /// Of its failures that the filter admits: the title of the gravest, and how many there are.
+    /// Of its failures that the filter admits: the title of the gravest that is new or else of the gravest,
+    /// whether that one is new, and how many there are.
     failure: Option<String>,
+    is_new: bool,
     failures: i64,
 }
 
@@ -220,6 +222,7 @@ impl BuildLine {
             culprit: ChangeRef::known(build.culprit_pr, build.culprit_sha)
                 .map(|change| links.change(repo, &change)),
             failure: build.title,
+            is_new: build.is_new,
             failures: build.failures,
         }
     }

@@ -2,22 +2,17 @@
 
 use askama::Template;
 use axum::extract::Query;
-use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::report::history::{self, FLAKES_A_PAGE, WINDOW_BUILDS, WINDOW_DAYS};
 use crate::web::links::Link;
+use crate::web::params::Numbered;
 use crate::web::problem::Reply;
 use crate::web::scope::Watched;
 use crate::web::views::CauseView;
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::words;
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct Place {
-    page: Option<u16>,
-}
 
 #[derive(Serialize, ToSchema, Template)]
 #[template(path = "flakes.html")]
@@ -39,14 +34,14 @@ pub struct RetriedTest {
 }
 
 /// Flakes, ranked by the builds that they failed
-#[utoipa::path(get, path = "/flakes", operation_id = "flakes", params(Place, Watched), responses((status = OK, body = Flakes)))]
-pub async fn show(visit: Visit, watched: Watched, Query(place): Query<Place>) -> Reply {
+#[utoipa::path(get, path = "/flakes", operation_id = "flakes", params(Numbered, Watched), responses((status = OK, body = Flakes)))]
+pub async fn show(visit: Visit, watched: Watched, Query(place): Query<Numbered>) -> Reply {
     let db = &mut *visit.db().await?;
-    let page = place.page.unwrap_or(1).max(1);
+    let page = place.page();
     let scope = watched.scope(db, &visit.links).await?;
-    let (flakes, has_more) = history::flakes(db, &scope, page.into()).await?;
+    let (flakes, has_more) = history::flakes(db, &scope, page as _).await?;
     let flakes = visit.links.each(&flakes, CauseView::new);
-    let next_url = visit.next(page.into(), has_more);
+    let next_url = visit.next(page, has_more);
     let retried = if page == 1 {
         history::retried(db, &scope).await?
     } else {

@@ -6,6 +6,7 @@ pub mod build;
 pub mod builder;
 pub mod builders;
 pub mod change;
+pub mod comparison;
 pub mod explain;
 pub mod flakes;
 pub mod history;

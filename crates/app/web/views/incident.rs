@@ -61,7 +61,7 @@ impl IncidentView {
             url: links.incident(&incident.first_failure),
             label: detail.verdict.label,
             state: incident.state(),
-            retired: stored.is_retired,
+            retired: stored.retired_at.is_some(),
             branch: detail.branch.clone(),
             from_mail: detail.from_mail,
             began_at: stored.began_at,

@@ -2,6 +2,7 @@
 
 mod builder;
 mod change;
+mod comparison;
 mod failure;
 mod grid;
 mod incident;
@@ -16,6 +17,7 @@ mod worker;
 
 pub use builder::BuilderView;
 pub use change::ChangeView;
+pub use comparison::ComparisonView;
 pub use failure::FailureView;
 pub use grid::{Grid, Stretch};
 pub use incident::IncidentView;
