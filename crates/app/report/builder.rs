@@ -3,6 +3,7 @@
 use botwatch_domain::{BuilderState, Label, Mark};
 use sqlx::PgConnection;
 
+use super::builder_faults::{OpenFaults, OpenPage, fixed};
 use super::history::Recurring;
 use super::incident::IncidentSummary;
 use super::list::{Cursor, Paged, ROWS_READ, Scope};
@@ -10,13 +11,11 @@ use super::worker::{self, WorkerSummary};
 pub use crate::store::read::builders::{
     BEHIND_LIMIT, BuilderSummary, details, list, unknown_among,
 };
-use crate::store::read::builders::{Details, OpenStreak, causes, open_streaks};
+use crate::store::read::builders::{Details, causes};
 pub use crate::store::read::builds::{Filter, ListedBuild};
 use crate::store::read::{builds, incidents};
 pub use crate::store::summaries::{CHARTED, Overview, STRIP_BUILDS};
 
-/// An answer has this many of the causes that are open on a builder.
-pub const OPEN: usize = 20;
 const CAUSES: i64 = 5;
 const FLAKES: i64 = 3;
 
@@ -25,9 +24,9 @@ pub struct BuilderAnswer {
     pub details: Details,
     /// While it is failing: what its latest build failed of.
     pub incident: Option<IncidentSummary>,
-    /// While it is failing: every cause that it has not recovered from, oldest first, and whether there are more.
-    pub open: Vec<(OpenStreak, IncidentSummary)>,
-    pub more_open: bool,
+    pub open: OpenFaults,
+    /// While it is failing: the latest breaks that it has recovered from in the last week, one for each fault.
+    pub fixed: Vec<IncidentSummary>,
     /// The latest causes in its latest builds.
     pub causes: Vec<Recurring>,
     /// Its flakes, by the builds that they failed.
@@ -43,6 +42,7 @@ pub async fn answer(
     mut summary: BuilderSummary,
     filter: &Filter<'_>,
     start: Cursor,
+    open_page: &OpenPage,
 ) -> sqlx::Result<BuilderAnswer> {
     let mut details = details(db, summary.id).await?;
     if filter.branches.is_some() {
@@ -52,32 +52,18 @@ pub async fn answer(
         .states
         .get(summary.branch.as_deref().unwrap_or_default());
     let is_red = on_branch == Some(&BuilderState::Failing) && summary.retired_at.is_none();
-    let mut streaks = match is_red {
-        true => open_streaks(db, summary.id, summary.branch.as_deref(), OPEN as i64 + 1).await?,
-        false => Vec::new(),
+    let (open, fixed) = match is_red {
+        true => (
+            OpenFaults::read(db, &summary, open_page).await?,
+            fixed(db, &summary).await?,
+        ),
+        false => Default::default(),
     };
     details.incident = details.incident.filter(|_| is_red);
-    let more_open = streaks.len() > OPEN;
-    streaks.truncate(OPEN);
-    let ids = Vec::from_iter(
-        streaks
-            .iter()
-            .map(|it| it.incident_id)
-            .chain(details.incident),
-    );
-    let stored = incidents::by_ids(db, &ids).await?;
-    let brief = |id| {
-        stored
-            .iter()
-            .find(|it| Some(it.id) == id)
-            .cloned()
-            .map(IncidentSummary::brief)
-    };
-    let open = streaks
-        .into_iter()
-        .filter_map(|it| brief(Some(it.incident_id)).map(|incident| (it, incident)))
-        .collect();
-    let incident = brief(details.incident);
+    let incident = incidents::by_ids(db, details.incident.as_slice())
+        .await?
+        .pop();
+    let incident = incident.map(IncidentSummary::brief);
     let causes = causes(db, summary.id, CAUSES, FLAKES).await?;
     let causes = Recurring::read(db, causes).await?.into_iter();
     let (flakes, causes) = causes.partition(|cause| cause.counts.is_worst);
@@ -93,7 +79,7 @@ pub async fn answer(
         details,
         incident,
         open,
-        more_open,
+        fixed,
         causes,
         flakes,
         builds,
@@ -130,15 +116,11 @@ fn narrow_to_branch(summary: &mut BuilderSummary, details: &mut Details) {
 
 impl BuilderAnswer {
     pub fn mark(&self) -> Mark {
-        let open = self
-            .open
+        let latest = self
+            .incident
             .iter()
-            .map(|(_, incident)| incident)
-            .chain(&self.incident);
-        match (
-            self.summary.state,
-            open.map(|it| it.stored.detail.verdict.label).min(),
-        ) {
+            .map(|it| it.stored.detail.verdict.label);
+        match (self.summary.state, latest.chain(self.open.gravest).min()) {
             (BuilderState::Passing, _) => Mark::Passed,
             (BuilderState::Failing, Some(gravest)) => gravest.into(),
             (BuilderState::Retired, _) => Mark::Void,

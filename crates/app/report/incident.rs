@@ -1,16 +1,18 @@
 //! What broke, where, and is it fixed already?
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use botwatch_domain::{BuildRef, ChangeRef, IncidentId, IncidentState};
 use sqlx::PgConnection;
 
 use super::failure::{self, FoundFailure, ListedFailure};
-use super::list::{Cursor, Paged, ROWS_READ, Scope, Wanted};
+use super::fault::{self, Origin};
+use super::list::{Cursor, Paged, ROWS, Scope, Wanted};
 use super::message::{self, Message};
 use super::names::{ChangeNames, FailureRef, NamedChange, Title};
 use crate::store::read::builds::StoredBuild;
 use crate::store::read::failures;
+use crate::store::read::faults::{self, Member};
 pub use crate::store::read::incidents::StoredStreak;
 use crate::store::read::incidents::{self, StoredIncident};
 use crate::store::{Time, time};
@@ -18,7 +20,10 @@ use crate::store::{Time, time};
 /// How many suspects are named where incidents are listed, and in one incident's answer.
 const LISTED_SUSPECTS: usize = 3;
 const SUSPECTS: usize = 10;
-pub const SYMPTOMS: usize = 30;
+/// How many of its failures a page of an incident's answer has.
+const SYMPTOMS: usize = 100;
+/// A page of the list of incidents has at most this many, however few faults they are of.
+const LISTED_INCIDENTS: usize = 200;
 
 /// An incident in a line or two.
 pub struct IncidentSummary {
@@ -30,8 +35,10 @@ pub struct IncidentSummary {
     pub suspects: Vec<(NamedChange, Option<String>)>,
     /// The change that ended it.
     pub remedy: Option<NamedChange>,
-    /// In the tree's answer: how many more incidents it stands for.
+    /// Where it is the first of its fault in a list: how many more incidents it stands for.
     pub others: usize,
+    /// Where it is not: the first failure of the incident that is.
+    pub folded_into: Option<FailureRef>,
 }
 
 pub struct IncidentAnswer {
@@ -43,9 +50,11 @@ pub struct IncidentAnswer {
     /// Its first failure.
     pub failure: Option<FoundFailure>,
     pub streaks: Vec<StoredStreak>,
-    /// The distinct ways in which it showed, such as the tests that one crash kills.
-    /// One more than [`SYMPTOMS`] means more.
+    /// One page of the distinct ways in which it showed, such as the tests that one crash kills, and then of the
+    /// other incidents of its fault.
     pub symptoms: Vec<ListedFailure>,
+    pub symptom_count: usize,
+    pub more_symptoms: bool,
     /// People's reports of the same crash.
     pub reports: Vec<Message>,
 }
@@ -78,6 +87,7 @@ impl IncidentSummary {
                 .collect(),
             remedy: stored.detail.remedy.as_ref().map(|each| name(&each.change)),
             others: 0,
+            folded_into: None,
             stored,
         }
     }
@@ -118,16 +128,55 @@ pub(super) async fn summaries(
     Ok(rows.into_iter().map(summary).collect())
 }
 
-/// Incidents by their last failure, newest first.
+/// The first incident of each fault. With `each_incident`, the others of its fault follow it.
+pub(super) async fn of_faults(
+    db: &mut PgConnection,
+    faults: &[Vec<Member>],
+    each_incident: bool,
+) -> sqlx::Result<Vec<IncidentSummary>> {
+    let most = if each_incident { usize::MAX } else { 1 };
+    let listed = faults.iter().flat_map(|fault| fault.iter().take(most));
+    let mut rows = summaries(db, &Vec::from_iter(listed.map(|it| it.id))).await?;
+    let mut firsts = HashMap::new();
+    let places = faults.iter().enumerate();
+    let places = HashMap::<_, _>::from_iter(
+        places.flat_map(|(place, fault)| fault.iter().map(move |it| (it.id, place))),
+    );
+    for row in &mut rows {
+        let place = places[&row.stored.id];
+        row.folded_into = firsts.get(&place).cloned();
+        if row.folded_into.is_none() {
+            row.others = fault::others(faults[place].iter().map(|it| it.followers));
+            firsts.insert(place, row.first_failure.clone());
+        }
+    }
+    Ok(rows)
+}
+
+/// Incidents by their first failure, newest first, as [`of_faults`] gives them. A page has up to [`ROWS`] faults.
 pub async fn list(
     db: &mut PgConnection,
     scope: &Scope,
     wanted: &Wanted,
     start: Cursor,
+    each_incident: bool,
 ) -> sqlx::Result<Paged<IncidentSummary>> {
-    let ids = incidents::list(db, scope, &wanted.of_incidents(), start, ROWS_READ).await?;
-    let rows = summaries(db, &ids).await?;
-    Ok(Paged::new(rows, start, |row| row.stored.last_at))
+    let limit = LISTED_INCIDENTS as i64 + 1;
+    let mut members = faults::newest(db, scope, &wanted.of_incidents(), start, limit).await?;
+    let mut origins = HashSet::new();
+    let fits = |member: &&Member| {
+        origins.insert(Origin::of(member));
+        origins.len() <= ROWS
+    };
+    let shown = members
+        .iter()
+        .take(LISTED_INCIDENTS)
+        .take_while(fits)
+        .count();
+    let older = start.after(&members, shown, |member| member.at);
+    members.truncate(shown);
+    let rows = of_faults(db, &fault::fold(members, Origin::of), each_incident).await?;
+    Ok(Paged { rows, older })
 }
 
 /// The incident of a build's failure. `None` if the build has no failure that is in one.
@@ -135,6 +184,7 @@ pub async fn answer(
     db: &mut PgConnection,
     build: &StoredBuild,
     failure: &str,
+    page: usize,
 ) -> sqlx::Result<Option<IncidentAnswer>> {
     let failure = failure::named(db, build, failure).await?;
     let id = failure.and_then(|failure| failure.incident_id);
@@ -145,7 +195,10 @@ pub async fn answer(
     let named = Vec::from_iter(changes_in(&row, SUSPECTS).chain(bounds));
     let names = ChangeNames::read(db, &named).await?;
     let name = |change| names.of(&row.repo, change);
-    let symptoms = incidents::first_failures(db, row.id, row.cause, SYMPTOMS as i64 + 1).await?;
+    let skip = (page - 1) * SYMPTOMS;
+    let symptoms = faults::failures(db, row.id, skip as i64, SYMPTOMS as i64).await?;
+    let symptom_count = symptoms.first().map_or(0, |it| it.total as usize);
+    let symptoms = Vec::from_iter(symptoms.iter().map(|it| it.id));
     let caused = match &row.detail.culprit {
         Some(culprit) => incidents::caused_by(db, culprit).await?,
         None => Vec::new(),
@@ -162,6 +215,8 @@ pub async fn answer(
         failure: FoundFailure::read(db, row.id.first_failure()).await?,
         streaks: incidents::streaks(db, row.id).await?,
         symptoms: failures::by_ids(db, &symptoms).await?,
+        symptom_count,
+        more_symptoms: symptom_count > skip + SYMPTOMS,
         reports: message::reports_of(db, row.cause).await?,
         summary: IncidentSummary::new(row, SUSPECTS, &names),
     }))

@@ -8,8 +8,10 @@ use chrono::TimeDelta;
 use sqlx::PgConnection;
 
 use super::builder;
+use super::cut::Cut;
+use super::fault::{self, Origin};
 use super::incident::{self, IncidentSummary};
-use super::list::{Cursor, Scope};
+use super::list::{Cursor, ROWS, Scope};
 use super::message::{self, Message};
 use crate::store::read::builders::{self, Census};
 use crate::store::read::incidents::{self, Recent};
@@ -18,8 +20,7 @@ use crate::store::read::site::{self, Provenance};
 use crate::store::sources::{self, Health};
 use crate::store::{Time, outbox};
 
-/// How many incidents are listed as broken, and in each other section.
-const BROKEN: usize = 20;
+/// How many faults are listed in each section but the broken one, which has pages.
 const OTHERS: usize = 6;
 const REPORTS: i64 = 4;
 /// Mail shows no recovery, so its incidents leave this long before the newest build.
@@ -41,14 +42,19 @@ pub struct TreeAnswer {
     pub provenance: Provenance,
     pub sources: Vec<Health>,
     pub census: Census,
-    /// Open incidents come widest and then oldest first, and the others newest first.
+    /// One incident for each fault, newest first. Of broken ones, those that are fixed but not yet built everywhere
+    /// come between the new and the standing.
     pub incidents: Vec<(Section, IncidentSummary)>,
     pub reports: Vec<Message>,
-    /// Every incident that belongs in a section, whether it is listed or not.
+    /// How many of the broken ones are shown before the rest are folded, and whether there is a further page.
+    pub unfolded: usize,
+    pub more_broken: bool,
+    /// Every fault that belongs in a section, whether it is listed or not.
     placed: Vec<(Section, Label, IncidentState)>,
 }
 
-pub async fn answer(db: &mut PgConnection, scope: &Scope) -> sqlx::Result<TreeAnswer> {
+/// `page` chooses the broken faults that are listed, and the first is 1.
+pub async fn answer(db: &mut PgConnection, scope: &Scope, page: usize) -> sqlx::Result<TreeAnswer> {
     let provenance = site::provenance(db).await?;
     let recent = incidents::recent(db, scope, 3 * OTHERS as i64).await?;
     let all = Vec::from_iter(
@@ -56,12 +62,23 @@ pub async fn answer(db: &mut PgConnection, scope: &Scope) -> sqlx::Result<TreeAn
             .iter()
             .filter_map(|row| Some((section(row, provenance.newest)?, row))),
     );
-    let listed = arrange(all.clone());
+    let new_since = fault::new_since(provenance.newest);
+    let all = arrange(all, new_since);
+    let sections = all.chunk_by(|a, b| a.0 == b.0);
+    let listed = Vec::from_iter(sections.flat_map(|faults| match faults[0].0 {
+        Section::Broken => Cut::page(faults, page, ROWS).rows,
+        _ => Cut::page(faults, 1, OTHERS).rows,
+    }));
+    let broken = || all.iter().filter(|it| it.0 == Section::Broken);
+    let news = broken()
+        .filter(|it| !is_standing(it.1[0], new_since))
+        .count();
+    let on_page = listed.iter().filter(|it| it.0 == Section::Broken).count();
     let ids: Vec<_> = listed.iter().map(|(_, rows)| rows[0].id).collect();
     let placed = |summary: IncidentSummary| {
         let (section, rows) = listed.iter().find(|it| it.1[0].id == summary.stored.id)?;
         let mut summary = IncidentSummary {
-            others: rows.len() - 1,
+            others: fault::others(rows.iter().map(|it| it.followers)),
             ..summary
         };
         summary.stored.builders = breadth(rows) as i32;
@@ -82,9 +99,11 @@ pub async fn answer(db: &mut PgConnection, scope: &Scope) -> sqlx::Result<TreeAn
         incidents: summaries.into_iter().filter_map(placed).collect(),
         sources,
         census: census(db, scope).await?,
+        unfolded: fault::unfolded(on_page, news, page),
+        more_broken: broken().count() > page * ROWS,
         placed: all
             .iter()
-            .map(|&(section, row)| (section, row.label, row.state))
+            .map(|(section, rows)| (*section, rows[0].label, rows[0].state))
             .collect(),
         reports: message::by_keys(db, &reports).await?,
     })
@@ -108,38 +127,36 @@ fn breadth(incidents: &[&Recent]) -> usize {
     BTreeSet::from_iter(incidents.iter().flat_map(|row| &row.builder_ids)).len()
 }
 
-/// The rows to list, in order. Each stands for one incident or several, and shows the first.
-fn arrange(mut placed: Vec<(Section, &Recent)>) -> Vec<(Section, Vec<&Recent>)> {
-    // Incidents with one culprit, or else with one first build, show as the widest of them.
-    let origin = |row: &Recent| {
-        let build = row.first_build.filter(|_| row.culprit_sha.is_none());
-        (row.label, row.state, row.culprit_sha.clone(), build)
-    };
-    let widest = |row: &Recent| (Reverse(row.builder_ids.len()), row.first_at);
-    placed.sort_by_cached_key(|(_, row)| (origin(row), widest(row), row.cause));
-    let folded = placed.chunk_by(|a, b| origin(a.1) == origin(b.1));
-    let mut folded: Vec<_> = folded
-        .map(|all| (all[0].0, Vec::from_iter(all.iter().map(|it| it.1))))
-        .collect();
+fn is_standing(row: &Recent, new_since: Time) -> bool {
+    row.state == IncidentState::Open && row.first_at <= new_since
+}
 
-    folded.sort_by_cached_key(|(section, rows)| {
-        let (section, row) = (*section, rows[0]);
-        let is_fixed = row.state == IncidentState::CatchingUp;
-        let if_open = matches!(section, Section::Broken | Section::Noise)
-            .then(|| (Reverse(breadth(rows)), row.first_at));
-        let latest = Reverse(row.ended_at.unwrap_or(row.last_at));
-        (section, is_fixed, if_open, latest, row.cause)
-    });
-    let room = |section| {
-        if section == Section::Broken {
-            BROKEN
-        } else {
-            OTHERS
-        }
+/// The faults in order, each with its widest incident first.
+fn arrange(mut placed: Vec<(Section, &Recent)>, new_since: Time) -> Vec<(Section, Vec<&Recent>)> {
+    placed.sort_by_key(|(_, row)| (Reverse(row.builder_ids.len()), row.first_at, row.cause));
+    let origin = |(_, row): &(Section, &Recent)| {
+        Origin::new(row.label, row.state, &row.culprit_sha, row.first_build)
     };
-    let sections = folded.chunk_by(|a, b| a.0 == b.0);
-    let shown = sections.flat_map(|rows| rows.iter().take(room(rows[0].0)));
-    shown.cloned().collect()
+    let faults = fault::fold(placed, origin).into_iter();
+    let mut faults =
+        Vec::from_iter(faults.map(|all| (all[0].0, Vec::from_iter(all.iter().map(|it| it.1)))));
+    faults.sort_by_cached_key(|(section, rows)| {
+        let row = rows[0];
+        let at = match section {
+            Section::Broken | Section::Noise => row.first_at,
+            _ => row.ended_at.unwrap_or(row.last_at),
+        };
+        let is_fixed = row.state == IncidentState::CatchingUp;
+        let weight = (row.label, Reverse(breadth(rows)), row.cause);
+        (
+            *section,
+            is_standing(row, new_since),
+            is_fixed,
+            Reverse(at),
+            weight,
+        )
+    });
+    faults
 }
 
 fn section(row: &Recent, newest: Option<Time>) -> Option<Section> {
@@ -160,15 +177,15 @@ impl TreeAnswer {
         incidents.filter_map(move |(section, incident)| (*section == wanted).then_some(incident))
     }
 
-    /// How many incidents with a label are still failing.
+    /// How many faults with a label are still failing.
     pub fn open(&self, label: Label) -> usize {
         let wanted = (Section::Broken, label, IncidentState::Open);
         self.placed.iter().filter(|&&each| each == wanted).count()
     }
 
-    /// How many of a section's incidents no row stands for.
+    /// How many of a section's faults have no row.
     pub fn unlisted(&self, section: Section) -> usize {
-        let listed: usize = self.section(section).map(|row| 1 + row.others).sum();
+        let listed = self.section(section).count();
         self.placed
             .iter()
             .filter(|each| each.0 == section)

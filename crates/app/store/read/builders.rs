@@ -65,7 +65,7 @@ pub struct Details {
     pub branches: Option<Json<BTreeMap<String, BranchOverview>>>,
     /// Commits for it that it has yet to build, counted up to [`BEHIND_LIMIT`].
     pub behind: Option<i64>,
-    /// While it is failing: the incident of its latest build's gravest failure.
+    /// While it is failing: the incident of its latest build's gravest new failure, or else of its gravest.
     pub incident: Option<IncidentId>,
 }
 
@@ -84,7 +84,7 @@ pub async fn details(db: &mut PgConnection, id: BuilderId) -> sqlx::Result<Detai
                       WHERE c.branch_id = ANY(s.codebases) AND starts_build(s.projects, c.projects))
                   END AS behind,
                   (SELECT incident_id FROM foremost(s.last_build, false) JOIN verdicts ON failure_id = id
-                   ORDER BY label_rank(label), signature LIMIT 1) AS "incident: _"
+                   ORDER BY NOT is_new, label_rank(label), signature LIMIT 1) AS "incident: _"
            FROM builders b JOIN masters m ON m.id = b.master_id
            LEFT JOIN builder_summaries s ON s.builder_id = b.id
            WHERE b.id = $1"#,
@@ -139,13 +139,16 @@ pub struct OpenStreak {
     pub elsewhere: i64,
 }
 
-/// Those on a branch, oldest first.
+/// Of each of some incidents on a branch that the builder has not recovered from.
 pub async fn open_streaks(
     db: &mut PgConnection,
     id: BuilderId,
     branch: Option<&str>,
-    limit: i64,
+    incidents: &[IncidentId],
 ) -> sqlx::Result<Vec<OpenStreak>> {
+    if incidents.is_empty() {
+        return Ok(Vec::new());
+    }
     sqlx::query_as!(
         OpenStreak,
         r#"SELECT incident_id, began_at, (SELECT build_label(number, edition) FROM builds WHERE id = first_build) AS "first_build!: _",
@@ -153,13 +156,11 @@ pub async fn open_streaks(
                               AND (SELECT states ->> side_branch($2) = 'failing' AND state <> 'retired'
                                    FROM builder_summaries WHERE builder_id = other.builder_id))
                    FROM streaks other WHERE incident_id = s.incident_id) AS "elsewhere!"
-           FROM (SELECT * FROM streaks WHERE builder_id = $1 AND good_after IS NULL OFFSET 0) s,
-           LATERAL (SELECT * FROM incidents WHERE id = incident_id OFFSET 0) i
-           WHERE state IN ('open', 'catching_up') AND lead_id IS NULL AND branch = side_branch($2)
-           ORDER BY began_at, cause LIMIT $3"#,
+           FROM (SELECT * FROM streaks WHERE builder_id = $1 AND good_after IS NULL OFFSET 0) s
+           WHERE incident_id = ANY($3) ORDER BY began_at"#,
         id as _,
         branch,
-        limit,
+        incidents as _,
     )
     .fetch_all(db)
     .await

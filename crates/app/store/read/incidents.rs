@@ -1,8 +1,8 @@
 //! Incidents, and their streaks on each builder.
 
 use botwatch_domain::{
-    BuildId, BuildNumber, BuildRef, BuilderId, CauseId, ChangeRef, FailureId, IncidentId,
-    IncidentState, Label, PrNumber,
+    BuildId, BuildNumber, BuildRef, BuilderId, CauseId, ChangeRef, IncidentId, IncidentState,
+    Label, PrNumber,
 };
 use botwatch_verdict::Incident;
 use sqlx::PgConnection;
@@ -80,6 +80,7 @@ pub struct Recent {
     pub cause: CauseId,
     pub culprit_sha: Option<String>,
     pub first_build: Option<BuildId>,
+    pub followers: i32,
 }
 
 /// The latest incidents of each label that are not over, with a lower limit for those known from
@@ -93,7 +94,7 @@ pub async fn recent(
     sqlx::query_as!(
         Recent,
         r#"SELECT id AS "id!", label AS "label!: _", state AS "state!: _", builder_ids AS "builder_ids!: _",
-                  first_at AS "first_at!", last_at AS "last_at!", ended_at, cause AS "cause!", culprit_sha,
+                  first_at AS "first_at!", last_at AS "last_at!", ended_at, cause AS "cause!", culprit_sha, followers AS "followers!",
                   (SELECT build_id FROM failures WHERE id = recent.id) AS "first_build: _"
            FROM (
                SELECT i.* FROM unnest($1::text[]) AS s (state), unnest($2::text[]) AS l (label), LATERAL (
@@ -212,31 +213,6 @@ pub async fn streaks(
            LEFT JOIN builds before ON before.id = s.good_before
            WHERE s.incident_id = $1 ORDER BY s.began_at, r.slug, first.number"#,
         incident as _,
-    )
-    .fetch_all(db)
-    .await
-}
-
-/// One failure for each distinct way in which an incident first showed on a builder.
-pub async fn first_failures(
-    db: &mut PgConnection,
-    incident: IncidentId,
-    cause: CauseId,
-    limit: i64,
-) -> sqlx::Result<Vec<FailureId>> {
-    sqlx::query_scalar!(
-        "SELECT id FROM (
-             SELECT DISTINCT ON (f.signature) f.id, f.title, f.signature
-             FROM (SELECT s.first_build, s.began_at, r.slug FROM streaks s JOIN builders r ON r.id = s.builder_id
-                   WHERE incident_id = $1 ORDER BY began_at, slug LIMIT 20) s,
-                  LATERAL (SELECT id, title, signature FROM failures
-                           WHERE cause = $2 AND at = (SELECT sort_at FROM builds WHERE id = s.first_build)
-                             AND coalesce(build_id, text_key) = s.first_build OFFSET 0) f
-             ORDER BY f.signature, s.began_at, s.slug) f
-         ORDER BY title, signature LIMIT $3",
-        incident as _,
-        cause as _,
-        limit,
     )
     .fetch_all(db)
     .await

@@ -11,6 +11,7 @@ pub mod changes;
 pub mod comparisons;
 mod cursor;
 pub mod failures;
+pub mod faults;
 pub mod incidents;
 pub mod messages;
 pub mod news;

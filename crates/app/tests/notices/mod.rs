@@ -2,6 +2,7 @@
 
 mod chat;
 mod comments;
+mod retirement;
 
 use botwatch_sim::{Builder, Change, Story, Symptom};
 use chrono::{TimeDelta, Utc};

@@ -1,5 +1,6 @@
 //! Pollers against mock servers that misbehave on demand. `e2e/` has the real peers.
 
+mod always_red;
 pub mod archives;
 mod buildbot;
 mod config;

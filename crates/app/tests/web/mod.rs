@@ -5,6 +5,7 @@ mod answers;
 mod authors;
 mod explain;
 mod feeds;
+mod hidden_breaks;
 mod hostile;
 mod http;
 mod pages;

@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::report::builder::{self, BEHIND_LIMIT, CHARTED, ListedBuild, Overview};
+use crate::report::builder_faults::{OpenFaults, OpenPage};
 use crate::report::list::Cursor;
 use crate::report::worker::WorkerState;
 use crate::web::links::{self, Link, Links};
-use crate::web::params::{Day, LabelFilter, Paging, optional};
+use crate::web::params::{Day, LabelFilter, Numbered, Paging, optional};
 use crate::web::problem::{Problem, ProblemBody, Reply};
 use crate::web::scope::Watched;
 use crate::web::views::{BuilderView, CauseView, IncidentView, WorkerView};
@@ -66,9 +67,19 @@ pub struct BuilderPage {
     behind: Option<i64>,
     /// While it is failing: what its latest build failed of.
     incident: Option<IncidentView>,
-    /// While it is failing: every cause that it has not recovered from, oldest first.
+    /// While it is failing: every cause that it has not recovered from, newest first. Those of one fault are together.
     open: Vec<OpenCause>,
+    /// `open` goes on, at `next_url`.
     more_open: bool,
+    next_url: Option<String>,
+    /// How many faults those causes are of, on all pages, and how many of them began in the last week.
+    open_faults: usize,
+    new_faults: usize,
+    /// How many of `open` the page shows before it folds the rest.
+    #[serde(skip)]
+    unfolded: usize,
+    /// While it is failing: the latest breaks that it has recovered from in the last week, one for each fault.
+    fixed: Vec<IncidentView>,
     overview: Overview,
     /// The latest causes in the overview's builds.
     causes: Vec<CauseView>,
@@ -119,7 +130,7 @@ pub struct BuildLine {
 
 /// A builder: its state, its causes of failure and its builds
 #[utoipa::path(get, path = "/builders/{builder}", operation_id = "builder",
-    params(("builder" = String, Path), LabelFilter, Filter, Paging,
+    params(("builder" = String, Path), LabelFilter, Filter, Paging, Numbered,
         ("branch" = Option<String>, Query, description = "Its state and its builds on this branch")),
     responses((status = OK, body = BuilderPage), (status = NOT_FOUND, body = ProblemBody)))]
 pub async fn show(
@@ -129,6 +140,7 @@ pub async fn show(
     Query(only): Query<LabelFilter>,
     Query(filter): Query<Filter>,
     Query(Paging { before }): Query<Paging>,
+    Query(place): Query<Numbered>,
 ) -> Reply {
     let (kind, kinds) = (filter.kind.as_deref(), Kind::ALL.map(Kind::as_str));
     if kind.is_some_and(|kind| !kinds.contains(&kind)) {
@@ -158,7 +170,11 @@ pub async fn show(
         .filter(|until| until.bound() < before.bound())
         .unwrap_or(before);
 
-    let answer = builder::answer(db, summary, &wanted, start).await?;
+    let open_page = OpenPage {
+        page: place.page(),
+        each_incident: visit.is_api,
+    };
+    let answer = builder::answer(db, summary, &wanted, start, &open_page).await?;
     let (tone, details) = (answer.mark(), answer.details);
     let line = |build, links: &Links| BuildLine::new(&slug, build, &details.repo, links);
     let mut page = BuilderPage {
@@ -174,13 +190,20 @@ pub async fn show(
         buildbot_url: links::buildbot(&details.master, details.upstream_id, None),
         behind: details.behind,
         incident: links.each(&answer.incident, IncidentView::new).pop(),
-        open: links.each(&answer.open, |(streak, incident), links| OpenCause {
-            incident: IncidentView::new(incident, links),
-            since_build: links.build(&BuildRef::new(&slug, streak.first_build)),
-            since: streak.began_at,
-            elsewhere: streak.elsewhere,
+        open: links.each(&answer.open.listed.rows, |(streak, incident), links| {
+            OpenCause {
+                incident: IncidentView::new(incident, links),
+                since_build: links.build(&BuildRef::new(&slug, streak.first_build)),
+                since: streak.began_at,
+                elsewhere: streak.elsewhere,
+            }
         }),
-        more_open: answer.more_open,
+        more_open: answer.open.listed.more,
+        next_url: visit.next(place.page(), answer.open.listed.more),
+        open_faults: answer.open.count,
+        new_faults: answer.open.new,
+        unfolded: answer.open.unfolded,
+        fixed: links.each(&answer.fixed, IncidentView::new),
         causes: links.each(&answer.causes, CauseView::new),
         flakes: links.each(&answer.flakes, CauseView::new),
         workers: links.each(answer.workers, WorkerView::new),
@@ -188,7 +211,7 @@ pub async fn show(
         older_url: visit.older(answer.builds.older),
         overview: details.overview.unwrap_or_default().0,
     };
-    page.summary = page.sum_up();
+    page.summary = page.sum_up(&answer.open);
     if page.tone == Mark::Passed && !page.red_elsewhere().is_empty() {
         page.tone = Label::Unknown.into();
     }
@@ -236,8 +259,8 @@ struct Column {
 }
 
 impl BuilderPage {
-    fn sum_up(&self) -> String {
-        let sentence = match (self.builder.state, &self.open[..]) {
+    fn sum_up(&self, open: &OpenFaults) -> String {
+        let sentence = match (self.builder.state, &open.elsewhere[..]) {
             (BuilderState::Passing, _) if !self.red_elsewhere().is_empty() => {
                 let own = self.builder.branch.as_deref().unwrap_or("main");
                 let red = words::few(&self.red_elsewhere());
@@ -247,25 +270,23 @@ impl BuilderPage {
             (BuilderState::Retired, _) if self.is_dropped => "Retired: its master has dropped it.",
             (BuilderState::Retired, _) => "Retired: it has stopped building, while others build.",
             (BuilderState::Failing, []) => "Failing.",
-            (BuilderState::Failing, [only]) => match only.incident.label {
-                _ if only.elsewhere > 0 => {
-                    let others = words::count(only.elsewhere, "other builder");
+            (BuilderState::Failing, &[elsewhere]) => match open.gravest {
+                _ if elsewhere > 0 => {
+                    let others = words::count(elsewhere, "other builder");
                     return format!(
                         "Failing, and not only here: the same failure holds {others} red."
                     );
                 }
-                Label::Infra => "Failing only here, because of a worker.",
-                Label::External => "Failing only here, because something outside the code changed.",
-                Label::Flaky => "Failing only here, on a flake.",
+                Some(Label::Infra) => "Failing only here, because of a worker.",
+                Some(Label::External) => {
+                    "Failing only here, because something outside the code changed."
+                }
+                Some(Label::Flaky) => "Failing only here, on a flake.",
                 _ => "Failing only here.",
             },
             (BuilderState::Failing, all) => {
-                let causes = format!(
-                    "{}{} causes",
-                    if self.more_open { "over " } else { "" },
-                    all.len()
-                );
-                return match all.iter().filter(|cause| cause.elsewhere > 0).count() {
+                let causes = words::count(all.len(), "cause");
+                return match all.iter().filter(|&&others| others > 0).count() {
                     0 => format!("Failing only here, of {causes}."),
                     shared => {
                         format!("Failing of {causes}, {shared} of them on other builders too.")

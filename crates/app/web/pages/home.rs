@@ -1,6 +1,7 @@
 //! What is broken now.
 
 use askama::Template;
+use axum::extract::Query;
 use botwatch_domain::Label;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -8,6 +9,7 @@ use utoipa::ToSchema;
 
 use crate::report::tree::{self, Section, TreeAnswer};
 use crate::web::links::Links;
+use crate::web::params::Numbered;
 use crate::web::problem::Reply;
 use crate::web::scope::Watched;
 use crate::web::views::{IncidentView, MessageView, SourceView};
@@ -34,8 +36,11 @@ pub struct Tree {
     offline: i64,
     /// Builders known from mail alone, or whose newest builds gave no result.
     unobserved_builders: i64,
-    /// Real, external or undecided incidents that are not over, widest first and then oldest first.
+    /// Real, external or undecided incidents that are not over, one for each fault. Those that began in the last week
+    /// come first, then those that are fixed, and last the standing ones, each newest first.
     broken: Vec<IncidentView>,
+    /// Where `broken` goes on.
+    next_url: Option<String>,
     /// Flakes and worker trouble that hold a builder red.
     noise: Vec<IncidentView>,
     /// The latest of those two sorts that are known from mail alone, which never shows a recovery.
@@ -46,11 +51,11 @@ pub struct Tree {
 }
 
 /// What is broken now
-#[utoipa::path(get, path = "/tree", operation_id = "tree", params(Watched), responses((status = OK, body = Tree)))]
-pub async fn show(visit: Visit, watched: Watched) -> Reply {
+#[utoipa::path(get, path = "/tree", operation_id = "tree", params(Watched, Numbered), responses((status = OK, body = Tree)))]
+pub async fn show(visit: Visit, watched: Watched, Query(place): Query<Numbered>) -> Reply {
     let (db, links) = (&mut *visit.db().await?, &visit.links);
     let scope = watched.scope(db, links).await?;
-    let answer = tree::answer(db, &scope).await?;
+    let answer = tree::answer(db, &scope, place.page()).await?;
     let section = |section| links.each(answer.section(section), IncidentView::new);
     let page = Tree {
         links: links.clone(),
@@ -63,6 +68,7 @@ pub async fn show(visit: Visit, watched: Watched) -> Reply {
         offline: answer.census.offline,
         unobserved_builders: answer.census.unobserved,
         broken: section(Section::Broken),
+        next_url: visit.next(place.page(), answer.more_broken),
         noise: section(Section::Noise),
         unobserved: section(Section::MailedBroken),
         unobserved_noise: section(Section::MailedNoise),

@@ -1,14 +1,15 @@
 //! One incident: what broke, where, and is it fixed already?
 
 use askama::Template;
-use axum::extract::Path;
+use axum::extract::{Path, Query};
 use botwatch_domain::{BuildNumber, BuildRef, IncidentState, Label, Mark};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::report::incident::{self, IncidentAnswer, Milestone, SYMPTOMS, StoredStreak};
+use crate::report::incident::{self, IncidentAnswer, Milestone, StoredStreak};
 use crate::web::links::{Link, Links};
+use crate::web::params::Numbered;
 use crate::web::problem::{ProblemBody, Reply};
 use crate::web::views::{
     ChangeView, FailureView, Grid, IncidentView, ListedFailureView, MessageView, Stretch,
@@ -42,9 +43,12 @@ pub struct IncidentPage {
     history_url: String,
     timeline: Vec<Moment>,
     streaks: Vec<StreakView>,
-    /// The distinct ways in which it showed, such as the tests that one crash kills.
+    /// The distinct ways in which it showed, such as the tests that one crash kills, and then the other incidents of
+    /// its fault. Up to 100 of `symptom_count`; the list goes on at `next_url`.
     symptoms: Vec<ListedFailureView>,
     more_symptoms: bool,
+    symptom_count: usize,
+    next_url: Option<String>,
     /// People's reports of the same crash.
     reports: Vec<MessageView>,
     #[serde(skip)]
@@ -75,15 +79,16 @@ pub struct StreakView {
 
 /// An incident, by any of its failures
 #[utoipa::path(get, path = "/incidents/{builder}/{build}/{failure}", operation_id = "incident",
-    params(("builder" = String, Path), ("build" = String, Path), ("failure" = String, Path, description = "Its name, from an `incident_url`; any other word means the build's gravest failure")),
+    params(("builder" = String, Path), ("build" = String, Path), ("failure" = String, Path, description = "Its name, from an `incident_url`; any other word means the build's gravest failure"), Numbered),
     responses((status = OK, body = IncidentPage), (status = NOT_FOUND, body = ProblemBody)))]
 pub async fn show(
     visit: Visit,
     Path((slug, number, failure)): Path<(String, String, String)>,
+    Query(place): Query<Numbered>,
 ) -> Reply {
     let (db, links) = (&mut *visit.db().await?, &visit.links);
     let build = find::build(db, &slug, &number, links).await?;
-    let Some(answer) = incident::answer(db, &build, &failure).await? else {
+    let Some(answer) = incident::answer(db, &build, &failure, place.page()).await? else {
         return Ok(visit.redirect_to_build(&build.name));
     };
     let (stored, first) = (&answer.summary.stored, &answer.summary.first_failure);
@@ -103,11 +108,10 @@ pub async fn show(
         timeline: timeline(&answer, &incident, links),
         grid: Grid::new(streaks.flat_map(|streak| stretches(streak, incident.label, links))),
         streaks: links.each(&answer.streaks, StreakView::new),
-        more_symptoms: answer.symptoms.len() > SYMPTOMS,
-        symptoms: links.each(
-            answer.symptoms.iter().take(SYMPTOMS),
-            ListedFailureView::new,
-        ),
+        more_symptoms: answer.more_symptoms,
+        symptoms: links.each(&answer.symptoms, ListedFailureView::new),
+        symptom_count: answer.symptom_count,
+        next_url: visit.next(place.page(), answer.more_symptoms),
         reports: links.each(&answer.reports, MessageView::new),
         incident,
     };

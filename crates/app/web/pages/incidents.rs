@@ -32,7 +32,7 @@ pub struct Incidents {
     verdict: String,
     #[serde(skip)]
     watched: Watched,
-    /// By their last failure, newest first.
+    /// By their first failure, newest first. Those of one fault are together.
     incidents: Vec<IncidentView>,
     older_url: Option<String>,
 }
@@ -47,7 +47,7 @@ pub async fn show(
 ) -> Reply {
     let db = &mut *visit.db().await?;
     let scope = watched.scope(db, &visit.links).await?;
-    let list = incident::list(db, &scope, &only.verdict, before).await?;
+    let list = incident::list(db, &scope, &only.verdict, before, visit.is_api).await?;
     let page = Incidents {
         links: visit.links.clone(),
         verdict: only.joined(","),

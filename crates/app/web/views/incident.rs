@@ -30,9 +30,11 @@ pub struct IncidentView {
     pub ended_by: Option<DateTime<Utc>>,
     pub builders: i32,
     pub builds: i32,
-    /// On the home page: how many more incidents it stands for, which share its culprit or first build.
-    /// `builders` then counts those of them all.
+    /// In a list: how many more incidents of its fault it stands for. Those share its culprit or first build.
+    /// On the home page, `builders` then counts those of them all.
     pub others: usize,
+    /// In a list: the `url` of the incident that stands for it. The page has no row of its own for it.
+    pub folded_into: Option<String>,
     pub first_builder: Link,
     pub culprit: Option<ChangeView>,
     /// Likeliest first. Empty once there is a culprit, or where no change is to blame.
@@ -70,6 +72,7 @@ impl IncidentView {
             builders: stored.builders,
             builds: stored.builds,
             others: incident.others,
+            folded_into: incident.folded_into.as_ref().map(|it| links.incident(it)),
             first_builder: links.builder(&stored.build.builder),
             culprit: links.each(&incident.culprit, ChangeView::new).pop(),
             suspects: links.each(
