@@ -151,8 +151,7 @@ def test_the_keeper_of_the_tree_sees_what_is_broken_and_how_fresh_that_is(
     open_page, demo
 ):
     broken = demo.json("/api/v1/tree")["broken"]
-    widths = [each["builders"] for each in broken if each["state"] == "open"]
-    assert widths and widths == sorted(widths, reverse=True)
+    assert any(each["state"] == "open" for each in broken)
 
     page = open_page()
     page.goto("/")

@@ -17,7 +17,8 @@ const OPEN_INCIDENTS: i64 = 2000;
 /// It has this many of the breaks that the builder has lately recovered from.
 const FIXED: usize = 3;
 
-/// While a builder is failing: the faults that it has not recovered from, newest first.
+/// While a builder is failing: the faults that it has not recovered from. The last week's breaks come first, and
+/// then the rest, each newest first.
 #[derive(Default)]
 pub struct OpenFaults {
     /// One page of them, as [`incident::of_faults`] gives it.
@@ -53,13 +54,15 @@ impl OpenFaults {
             .await?
             .into_iter();
         let mut streaks = HashMap::<_, _>::from_iter(streaks.map(|it| (it.incident_id, it)));
-        let all = fault::fold(members, Origin::of);
+        let new_since = fault::new_since(builder.last_at);
+        let mut all = fault::fold(members, Origin::of);
+        // The latest build's flakes must not push a new break off the screen.
+        all.sort_by_key(|fault| fault[0].at <= new_since || fault[0].label.is_noise());
         let elsewhere = all.iter().map(|fault| {
             let own = fault.iter().filter_map(|it| streaks.get(&it.id));
             own.map(|it| it.elsewhere).max().unwrap_or(0)
         });
         let elsewhere = Vec::from_iter(elsewhere);
-        let new_since = fault::new_since(builder.last_at);
         let new = all.iter().filter(|fault| fault[0].at > new_since).count();
         let (count, gravest) = (all.len(), all.iter().map(|fault| fault[0].label).min());
         let Cut { rows, more } = Cut::page(all, wanted.page, ROWS);

@@ -226,7 +226,7 @@ pub struct CauseSummary {
     pub first_at: Option<Time>,
 }
 
-/// A builder's latest causes, and then its worst flakes.
+/// A builder's latest causes, and then its worst flakes. Of the causes of one build, the rarest come first.
 pub async fn causes(
     db: &mut PgConnection,
     id: BuilderId,
@@ -239,7 +239,7 @@ pub async fn causes(
                   cardinality(c.blamed) AS "blamed!", c.runs AS "runs!", c.hits AS "hits!", NULL::timestamptz AS first_at,
                   coalesce((SELECT builders FROM cause_summaries WHERE cause = c.cause), 1) AS "builders!"
            FROM ((SELECT false AS is_worst, * FROM builder_causes WHERE builder_id = $1 AND builds > 0
-                  ORDER BY last_at DESC, cause LIMIT $2)
+                  ORDER BY last_at DESC, builds, cause LIMIT $2)
                  UNION ALL
                  (SELECT true, * FROM builder_causes WHERE builder_id = $1 AND flakes > 0
                   ORDER BY flakes DESC, cardinality(blamed) DESC, cause LIMIT $3)) c"#,

@@ -88,7 +88,7 @@ async fn a_build_lists_what_is_new_then_what_is_gone_and_folds_the_rest() {
         "gcc.dg/new.c",
         "gcc.dg/gone.c",
         r#"<details class="card" id="standing">"#,
-        "gcc.dg/old",
+        ">gcc.dg/old",
     ];
     assert!(marks.iter().map(|it| page.find(it).unwrap()).is_sorted());
     assert_eq!(
@@ -238,6 +238,18 @@ async fn an_incident_lists_all_the_failures_of_its_fault() {
             .iter()
             .all(|title| title.starts_with("gcc.dg/old"))
     );
+}
+
+#[tokio::test]
+async fn an_error_that_stops_many_modules_from_loading_is_one_row() {
+    let error = |module| format!("ERROR tests/{module}.py - SyntaxError: invalid syntax\n");
+    let errors = String::from_iter(numbered("test_m", 26).map(error));
+    let log = format!("=== short test summary info ===\n{errors}=== 26 errors in 0.10s ===\n");
+    let (server, _sandbox) = serve(vec![log; 4], 1).await;
+    let tree = server.json("/api/v1/tree").await;
+    assert_eq!(tree["summary"], "1 real break is open.");
+    let incident = server.json("/api/v1/incidents/linux/2/any").await;
+    assert_eq!(incident["symptom_count"], 26);
 }
 
 #[tokio::test]

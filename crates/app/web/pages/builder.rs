@@ -67,7 +67,8 @@ pub struct BuilderPage {
     behind: Option<i64>,
     /// While it is failing: what its latest build failed of.
     incident: Option<IncidentView>,
-    /// While it is failing: every cause that it has not recovered from, newest first. Those of one fault are together.
+    /// While it is failing: every cause that it has not recovered from. The last week's breaks come first, and then
+    /// the rest, each newest first. Those of one fault are together.
     open: Vec<OpenCause>,
     /// `open` goes on, at `next_url`.
     more_open: bool,
