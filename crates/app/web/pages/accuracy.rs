@@ -87,9 +87,12 @@ fn sum_up(backtest: &Backtest) -> String {
     )
 }
 
+/// A title, how many failures the table is about, and what each method said of those failures.
+type Table<'a> = (&'static str, usize, Vec<(&'a str, &'a Answers)>);
+
 impl Accuracy {
-    /// The real breaks and the flakes: a title, how many there are, and what each method said of them.
-    fn tables(&self) -> [(&'static str, usize, Vec<(&str, &Answers)>); 2] {
+    /// The real breaks, and the flakes.
+    fn tables(&self) -> [Table<'_>; 2] {
         let methods = || self.backtest.methods.iter();
         [
             (
