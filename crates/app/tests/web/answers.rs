@@ -139,7 +139,7 @@ async fn several_breaks_are_each_named_with_their_own_start() {
     assert_eq!(each(&builder["open"], "/since_build/text"), ["3", "2"]);
     assert_eq!(
         each(&builder["open"], "/incident/culprit/text"),
-        ["#2", "#3"]
+        ["#3", "#2"]
     );
 }
 
