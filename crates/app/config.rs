@@ -1,5 +1,6 @@
 //! The configuration file. `botwatch.example.toml` shows every key.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::num::{NonZeroU16, NonZeroU32};
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ use url::Url;
 pub const PROFILE: &Profile = &LLVM;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
+const FORCED_BUILDS_PER_DAY: usize = 20;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -70,6 +72,87 @@ pub struct Buildbot {
     /// The build properties that name the code under test, where `branch` and `revision` do not.
     pub branch_property: Option<String>,
     pub revision_property: Option<String>,
+    /// [`Forcing`] explains these.
+    pub force_scheduler: Option<String>,
+    pub forced_builds_per_day: Option<usize>,
+    pub force_builders: Option<OneOrMany<String>>,
+    pub force_tags: Option<OneOrMany<String>>,
+    pub force_fields: Option<ForceFields>,
+    pub force_values: Option<BTreeMap<String, String>>,
+}
+
+/// Which builds a master may be asked for, and how.
+#[derive(Clone, Debug)]
+pub struct Forcing {
+    pub scheduler: String,
+    pub per_day: usize,
+    /// A builder must have one of these names or one of these tags, unless neither list is given.
+    builders: Option<Vec<String>>,
+    tags: Option<Vec<String>>,
+    pub fields: ForceFields,
+    /// What to put in the form's other fields.
+    pub values: BTreeMap<String, String>,
+}
+
+/// The names of the fields of a force scheduler's form.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ForceFields {
+    pub revision: String,
+    pub branch: String,
+    pub reason: String,
+    pub worker: String,
+}
+
+impl Default for ForceFields {
+    fn default() -> Self {
+        Self {
+            revision: "revision".into(),
+            branch: "branch".into(),
+            reason: "reason".into(),
+            worker: "workername".into(),
+        }
+    }
+}
+
+impl Buildbot {
+    /// The address by which the master is stored and linked.
+    pub fn public_address(&self) -> &str {
+        self.public_url.as_ref().unwrap_or(&self.url).without_api()
+    }
+
+    /// `None` unless the master may be asked for builds.
+    pub fn forcing(&self) -> Result<Option<Forcing>> {
+        let Some(scheduler) = &self.force_scheduler else {
+            let has_settings = self.forced_builds_per_day.is_some()
+                || self.force_builders.is_some()
+                || self.force_tags.is_some()
+                || self.force_fields.is_some()
+                || self.force_values.is_some();
+            ensure!(
+                !has_settings,
+                "{} has settings for forced builds, but no `force_scheduler`",
+                self.url.as_str()
+            );
+            return Ok(None);
+        };
+        Ok(Some(Forcing {
+            scheduler: scheduler.clone(),
+            per_day: self.forced_builds_per_day.unwrap_or(FORCED_BUILDS_PER_DAY),
+            builders: self.force_builders.as_ref().map(OneOrMany::list),
+            tags: self.force_tags.as_ref().map(OneOrMany::list),
+            fields: self.force_fields.clone().unwrap_or_default(),
+            values: self.force_values.clone().unwrap_or_default(),
+        }))
+    }
+}
+
+impl Forcing {
+    pub fn allows(&self, builder: &str, tags: &[String]) -> bool {
+        self.builders.is_none() && self.tags.is_none()
+            || self.builders.iter().flatten().any(|name| name == builder)
+            || self.tags.iter().flatten().any(|tag| tags.contains(tag))
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -129,19 +212,24 @@ pub struct Filter {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(untagged, expecting = "a known word, or a list of those")]
-enum OneOrMany<T> {
+pub enum OneOrMany<T> {
     One(T),
     Many(Vec<T>),
+}
+
+impl<T: Clone> OneOrMany<T> {
+    fn list(&self) -> Vec<T> {
+        match self.clone() {
+            Self::One(one) => vec![one],
+            Self::Many(many) => many,
+        }
+    }
 }
 
 impl Webhook {
     pub fn filter(&self) -> Filter {
         fn list<T: Clone>(given: &Option<OneOrMany<T>>) -> Vec<T> {
-            match given.clone() {
-                None => Vec::new(),
-                Some(OneOrMany::One(one)) => vec![one],
-                Some(OneOrMany::Many(many)) => many,
-            }
+            given.as_ref().map(OneOrMany::list).unwrap_or_default()
         }
         Filter {
             verdict: list(&self.verdict),
@@ -257,6 +345,11 @@ impl Address {
     /// Without a slash at the end.
     pub fn as_str(&self) -> &str {
         self.0.as_str().trim_end_matches('/')
+    }
+
+    /// For a master: the address that people browse, even if that of its API was given.
+    pub fn without_api(&self) -> &str {
+        self.as_str().trim_end_matches("/api/v2")
     }
 
     /// The URL of `path` below this one.

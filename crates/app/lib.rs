@@ -7,6 +7,7 @@
 pub mod cli;
 pub mod config;
 pub mod demo;
+pub mod force;
 pub mod ingest;
 pub mod judge;
 pub mod notify;

@@ -3,6 +3,7 @@
 mod backtest;
 mod explain;
 mod fit;
+mod forced_builds;
 mod import;
 mod maintain;
 mod mark;
@@ -106,6 +107,8 @@ Example:
     Explain(explain::Args),
     /// Show the notices and comments that the stored history would have caused, and send none
     Notices(notices::Args),
+    /// Show the builds that the stored history would have asked for, and ask for none
+    ForcedBuilds(forced_builds::Args),
     /// Show what is stored, and each source's health
     Status(status::Args),
     /// Record a person's ruling on a failure, which outranks the engine's
@@ -195,6 +198,7 @@ fn run(cli: Cli) -> Result<()> {
         Command::Parse(args) => parse::run(args),
         Command::Explain(_) => unreachable!("it has exit statuses of its own"),
         Command::Notices(args) => finish(global, |context| notices::run(args, context)),
+        Command::ForcedBuilds(args) => finish(global, |context| forced_builds::run(args, context)),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "botwatch", &mut script);

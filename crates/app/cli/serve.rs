@@ -52,6 +52,7 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
         tracing::info!("no source is named, so nothing is polled");
     }
     crate::notify::add_targets(&mut sources, &context.config, &server.site)?;
+    crate::force::add_askers(&mut sources, &context.config, &server.site)?;
     // Tasks of their own, so that parsing and judging never hold up the accepting of requests.
     let mut work = tokio::task::JoinSet::new();
     work.spawn(sources.follow(ingest.clone()));

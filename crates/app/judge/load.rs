@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::Arc;
 
-use botwatch_domain::{CauseId, ChangeRef, MasterId, Outcome, Span, side_branch};
+use botwatch_domain::{CauseId, ChangeRef, MasterId, Outcome, Purpose, Span, side_branch};
 use botwatch_verdict::{
     Build, Code, DAY, Failure, History, LOOK_AHEAD, LOOK_BACK, Lessons, NEEDED, Place, Retry,
     Ruling, Sightings, Source,
@@ -207,11 +207,12 @@ where
 fn commit_spans(master: MasterId, builds: &[BuildRow]) -> Vec<Span<MasterId, i64>> {
     let mut placed = Vec::from_iter(builds.iter().filter_map(|it| Some((it.position?, it))));
     placed.sort_unstable_by_key(|&(position, build)| Reverse((position, build.number)));
-    // For each commit: whether all its builds passed, and were known before any build of newer code was.
+    // For each commit: whether all its builds passed, were not forced, and were known before any build of newer code was.
     let (mut is_quiet, mut newer_known) = (HashMap::new(), None);
     for &(position, build) in &placed {
         let is_late = newer_known.is_some_and(|newer| build.known_at > Some(newer));
-        *is_quiet.entry(position).or_insert(true) &= build.outcome == Outcome::Passed && !is_late;
+        *is_quiet.entry(position).or_insert(true) &=
+            build.outcome == Outcome::Passed && build.purpose != Purpose::Forced && !is_late;
         newer_known = newer_known.into_iter().chain(build.known_at).min();
     }
     let span = |&(position, build): &(i64, &BuildRow)| {

@@ -12,7 +12,7 @@ use super::failure::{FoundFailure, Judged, TextRef};
 use super::message::{self, Message};
 use super::moment::{self, Moment};
 use super::names::{ChangeNames, FailureRef, NamedChange};
-use super::outlook::{Outlook, outlook};
+use super::outlook::{self, Outlook};
 use crate::config::PROFILE;
 use crate::store::Time;
 pub use crate::store::read::builds::{LogName, StoredBuild, find, log_names};
@@ -97,10 +97,15 @@ pub async fn answer(
             .iter()
             .min_by_key(|it| it.judgement.overall().label()),
     ) {
-        Some((verdicts, first)) => {
-            outlook(db, &build, first.row.incident_id, &verdicts.current, at).await?
+        Some((verdicts, first)) if verdicts.label() == Label::Unknown => {
+            let incident = moment
+                .incidents(db, &[&first.row])
+                .await?
+                .pop()
+                .map(|it| it.1);
+            outlook::of_failure(db, &build, incident.as_ref(), &verdicts.current, at).await?
         }
-        None => None,
+        _ => None,
     };
     let more_changes = around.commits.len() > CHANGES;
     let (changes, hidden) = changes(db, &build, &around.commits, &judged).await?;

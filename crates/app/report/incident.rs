@@ -10,9 +10,12 @@ use super::fault::{self, Origin};
 use super::list::{Cursor, Paged, ROWS, Scope, Wanted};
 use super::message::{self, Message};
 use super::names::{ChangeNames, FailureRef, NamedChange, Title};
+use super::outlook::{self, Outlook};
 use crate::store::read::builds::StoredBuild;
 use crate::store::read::failures;
 use crate::store::read::faults::{self, Member};
+use crate::store::read::forced;
+pub use crate::store::read::forced::StoredRequest;
 pub use crate::store::read::incidents::StoredStreak;
 use crate::store::read::incidents::{self, StoredIncident};
 use crate::store::{Time, time};
@@ -57,6 +60,9 @@ pub struct IncidentAnswer {
     pub more_symptoms: bool,
     /// People's reports of the same crash.
     pub reports: Vec<Message>,
+    pub outlook: Option<Outlook>,
+    /// The builds that botwatch asked for, oldest first.
+    pub requests: Vec<StoredRequest>,
 }
 
 /// A step in an incident's course.
@@ -67,6 +73,8 @@ pub enum Milestone<'a> {
     LatestFailure(BuildRef),
     FirstRecovery(BuildRef),
     LastRecovery(BuildRef),
+    Asked(&'a StoredRequest),
+    Answered(&'a StoredRequest, &'a BuildRef),
 }
 
 impl IncidentSummary {
@@ -126,6 +134,14 @@ pub(super) async fn summaries(
     let names = ChangeNames::read(db, &Vec::from_iter(named)).await?;
     let summary = |row| IncidentSummary::new(row, LISTED_SUSPECTS, &names);
     Ok(rows.into_iter().map(summary).collect())
+}
+
+/// `None` if the incident has been judged anew and is gone.
+pub async fn summary(
+    db: &mut PgConnection,
+    id: IncidentId,
+) -> sqlx::Result<Option<IncidentSummary>> {
+    Ok(summaries(db, &[id]).await?.pop())
 }
 
 /// The first incident of each fault. With `each_incident`, the others of its fault follow it.
@@ -218,6 +234,8 @@ pub async fn answer(
         symptom_count,
         more_symptoms: symptom_count > skip + SYMPTOMS,
         reports: message::reports_of(db, row.cause).await?,
+        outlook: outlook::of_incident(db, &row).await?,
+        requests: forced::requests(db, row.id).await?,
         summary: IncidentSummary::new(row, SUSPECTS, &names),
     }))
 }
@@ -231,7 +249,14 @@ impl IncidentAnswer {
         let remedy = summary.stored.detail.remedy.as_ref();
         let remedied_at = remedy.and_then(|remedy| remedy.landed_at).map(time);
         let latest = streaks.iter().max_by_key(|streak| streak.last_at);
-        let latest = latest.filter(|_| summary.stored.builds > 1);
+        let is_answer = |it: &StoredStreak| {
+            let last = build(it, it.last_build);
+            self.requests
+                .iter()
+                .any(|request| request.result.as_ref() == Some(&last))
+        };
+        let latest = latest
+            .filter(|it| (streaks.len() > 1 || it.last_build != it.first_build) && !is_answer(it));
         let recoveries = || {
             let streaks = streaks.iter();
             streaks.filter_map(|each| Some((each.ended_at, build(each, each.good_after?))))
@@ -247,7 +272,19 @@ impl IncidentAnswer {
             first_recovery.map(|(at, build)| (at, FirstRecovery(build))),
             (last_recovery.filter(|_| is_all_over)).map(|(at, build)| (at, LastRecovery(build))),
         ];
-        let milestones = milestones.into_iter().flatten();
+        let asked = self
+            .requests
+            .iter()
+            .map(|it| (Some(it.asked_at), Asked(it)));
+        let answered = self
+            .requests
+            .iter()
+            .filter_map(|it| Some((it.finished_at, Answered(it, it.result.as_ref()?))));
+        let milestones = milestones
+            .into_iter()
+            .flatten()
+            .chain(asked)
+            .chain(answered);
         let mut dated: Vec<_> = milestones.filter_map(|(at, it)| Some((at?, it))).collect();
         dated.sort_by_key(|&(at, _)| at);
         dated

@@ -13,6 +13,7 @@ use super::fault::{self, Origin};
 use super::incident::{self, IncidentSummary};
 use super::list::{Cursor, ROWS, Scope};
 use super::message::{self, Message};
+use crate::store::forced::ASKER;
 use crate::store::read::builders::{self, Census};
 use crate::store::read::incidents::{self, Recent};
 use crate::store::read::messages;
@@ -92,8 +93,8 @@ pub async fn answer(db: &mut PgConnection, scope: &Scope, page: usize) -> sqlx::
     )
     .await?;
     let mut sources = sources::health(&mut *db).await?;
-    // A target that cannot be told leaves what is known as current as it was.
-    sources.retain(|source| source.kind != outbox::TARGET);
+    // A notice or a request for a build that cannot be sent leaves what is known as current as it was.
+    sources.retain(|source| ![outbox::TARGET, ASKER].contains(&&*source.kind));
     Ok(TreeAnswer {
         provenance,
         incidents: summaries.into_iter().filter_map(placed).collect(),

@@ -152,13 +152,8 @@ impl Host {
 
     /// Sends a request when the pace allows. Any status but 2xx and 304 is a [`Refused`].
     pub async fn send(&self, request: RequestBuilder) -> Result<Reply> {
-        self.exchange(request, |status| status == StatusCode::NOT_MODIFIED)
+        self.send_accepting(request, |status| status == StatusCode::NOT_MODIFIED)
             .await
-    }
-
-    /// Like [`Self::send`], for a server whose refusals are worth reading.
-    pub async fn send_for_any_reply(&self, request: RequestBuilder) -> Result<Reply> {
-        self.exchange(request, |_| true).await
     }
 
     /// Gives a password to a login page, and returns the cookies that it sets as a `Cookie` header.
@@ -174,12 +169,13 @@ impl Host {
             .timeout(self.timeout * REPLY_TIMEOUTS)
             .basic_auth(user, Some(password));
         let reply = self
-            .exchange(request, |status| status.is_redirection())
+            .send_accepting(request, |status| status.is_redirection())
             .await?;
         Ok(reply.cookies())
     }
 
-    async fn exchange(
+    /// Like [`Self::send`], where the replies with some other statuses are worth reading too.
+    pub async fn send_accepting(
         &self,
         request: RequestBuilder,
         is_also_fine: fn(StatusCode) -> bool,

@@ -3,7 +3,7 @@
 //! [`files`] serves `import` and `parse`. Every other kind is a [`poller::Source`] in a file of its own.
 
 pub mod batches;
-mod buildbot;
+pub mod buildbot;
 pub mod files;
 mod filter;
 mod github;
@@ -120,6 +120,12 @@ fn master(url: Address, repo: Option<Repo>) -> config::Buildbot {
         password: None,
         branch_property: None,
         revision_property: None,
+        force_scheduler: None,
+        forced_builds_per_day: None,
+        force_builders: None,
+        force_tags: None,
+        force_fields: None,
+        force_values: None,
     }
 }
 

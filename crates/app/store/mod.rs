@@ -10,6 +10,7 @@ pub mod dates;
 pub mod events;
 pub mod failures;
 pub mod faults;
+pub mod forced;
 pub mod forgeries;
 pub mod history;
 pub mod incidents;

@@ -7,7 +7,7 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 /// Each top-level module, and those that it may use. All of those come before it, so there is no cycle.
-const LAYERS: [(&str, &[&str]); 10] = [
+const LAYERS: [(&str, &[&str]); 11] = [
     ("config", &[]),
     ("store", &[]),
     ("judge", &["config", "store"]),
@@ -17,10 +17,12 @@ const LAYERS: [(&str, &[&str]); 10] = [
     ("report", &["config", "store", "judge"]),
     ("web", &["config", "report"]),
     ("notify", &["config", "store", "sources", "report", "web"]),
+    ("force", &["config", "store", "sources", "report", "web"]),
     (
         "cli",
         &[
             "config", "store", "judge", "ingest", "sources", "demo", "report", "web", "notify",
+            "force",
         ],
     ),
 ];

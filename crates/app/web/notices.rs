@@ -1,4 +1,4 @@
-//! The words of chat notices and of comments on pull requests.
+//! The words of chat notices, of comments on pull requests, and of requests for builds.
 
 use botwatch_domain::Label;
 use sqlx::PgPool;
@@ -10,6 +10,7 @@ use super::views::LoneCauseView;
 use super::words;
 use crate::report::change::ChangeAnswer;
 use crate::report::events::Topic;
+use crate::report::incident::IncidentSummary;
 use crate::report::names::NamedChange;
 use crate::report::notice::{News, Subject, WorkerNews};
 
@@ -45,6 +46,14 @@ impl Wording {
             ));
         }
         shown.join("\n\n")
+    }
+
+    /// Why botwatch asks for a build. A log's text is left out, because a master's steps may use this property.
+    pub fn reason_to_force(&self, incident: &IncidentSummary) -> String {
+        format!(
+            "botwatch needs this build to decide {}",
+            self.0.incident(&incident.first_failure)
+        )
     }
 
     /// One piece of news about an incident that has a label, and the address of its page.

@@ -12,7 +12,7 @@ use crate::episode::{Episode, EpisodeIx};
 use crate::evidence::{Fact, describe_touch, facts};
 use crate::history::History;
 use crate::lesson::LabOdds;
-use crate::lineup::{Lineup, Ranked};
+use crate::lineup::{Background, Lineup, Ranked};
 use crate::machine;
 use crate::model::{BLAME, CLEAR, Score, confidence, probability_of, stated};
 use crate::record::Record;
@@ -118,7 +118,14 @@ impl<'a> Assessed<'a> {
             verdict: Verdict::because(reason, Confidence::High).with_odds(RULED_OUT, broken),
             broken,
             score: None,
-            lineup: self.lineup(index, LabOdds::default(), false, 0.0),
+            lineup: self.lineup(
+                index,
+                Background {
+                    flake_rate: record.flake_rate(),
+                    ..Background::default()
+                },
+                0.0,
+            ),
             part_of,
             ruling_on_culprit: self.snapshot.ruling(index, |it| it.culprit.is_some()),
         };
@@ -157,13 +164,7 @@ impl<'a> Assessed<'a> {
     }
 
     /// Most episodes are noise, and their suspects need no ranking.
-    fn lineup(
-        &self,
-        index: EpisodeIx,
-        lab: LabOdds,
-        has_earlier_break: bool,
-        broken: f64,
-    ) -> Lineup<'a> {
+    fn lineup(&self, index: EpisodeIx, background: Background, broken: f64) -> Lineup<'a> {
         let (cause, episode) = (self.snapshot.cause, &self.snapshot.episodes[index]);
         match broken > CLEAR
             || self
@@ -171,7 +172,7 @@ impl<'a> Assessed<'a> {
                 .ruling(index, |it| !it.label.clears())
                 .is_some()
         {
-            true => Lineup::new(cause, episode, lab, has_earlier_break, self.time),
+            true => Lineup::new(cause, episode, background, self.time),
             false => Lineup::default(),
         }
     }
@@ -200,7 +201,12 @@ impl<'a> Assessed<'a> {
         }));
         let score: Score = facts.iter().map(|it| it.1.clone()).sum();
         let broken = probability_of(score.total());
-        let lineup = self.lineup(index, lab, earlier.is_some(), broken);
+        let background = Background {
+            lab,
+            has_earlier_break: earlier.is_some(),
+            flake_rate: record.flake_rate(),
+        };
+        let lineup = self.lineup(index, background, broken);
         let by_suspects = match episode.on_unchanged_code() {
             Some(_) => 0.0,
             None => broken * lineup.suspects_share(),
@@ -236,7 +242,7 @@ impl<'a> Assessed<'a> {
             let mut weight = score.total();
             let supports = match fact {
                 // Whatever this says of a break, it says more of where a break came from.
-                Fact::NoNewCode if label.is_break() => {
+                Fact::NoNewCode | Fact::Bisected if label.is_break() => {
                     weight = f64::INFINITY;
                     label
                 }
@@ -253,6 +259,7 @@ impl<'a> Assessed<'a> {
                         | Fact::Touches(_)
                         | Fact::Ended(_)
                         | Fact::NoNewCode
+                        | Fact::Bisected
                         | Fact::CameAndWent
                 );
             is_told.then(|| {

@@ -58,7 +58,7 @@ impl<'a> Blame<'a> {
         let verdict = ruling.map_or(Cow::Borrowed(&assessment.verdict), |it| {
             Cow::Owned(it.verdict())
         });
-        let is_new = streak.opening() == failed;
+        let is_new = streak.is_new_in(failed);
         Self {
             cause: snapshot.cause,
             episode: &snapshot.episodes[index],

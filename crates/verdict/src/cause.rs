@@ -209,7 +209,39 @@ impl<'a> Cause<'a> {
             return Neighbour::Unobserved;
         }
         let earlier = self.builds_of(own)[..own.index].iter_enumerated().rev();
-        self.walk(own, earlier, Direction::Earlier, time)
+        let nearest = self.walk(own, earlier.clone(), Direction::Earlier, time);
+        let is_experiment = |build| self.history.is_experiment(build);
+        if !nearest.good().is_some_and(is_experiment) {
+            return nearest;
+        }
+        // An experiment may pass by luck, so its pass is weighed as evidence, and does not bound the streak.
+        let others =
+            earlier.filter(|&(index, it)| !is_experiment(it) || self.find(own, index).is_some());
+        match self.walk(own, others, Direction::Earlier, time) {
+            further @ Neighbour::Good(_) => further,
+            further @ Neighbour::Failed(failed) if is_experiment(self.failed[failed].build) => {
+                further
+            }
+            _ => nearest,
+        }
+    }
+
+    /// The builds between a good build and a later failed one that do not show the cause, newest code first. Each
+    /// comes with whether it got far enough to show the cause.
+    pub fn builds_since(
+        &self,
+        good: &Build,
+        failed: FailedIx,
+        time: Time,
+    ) -> impl Iterator<Item = (&'a Build, bool)> {
+        let (own, good) = (&self.failed[failed], good.id);
+        let earlier = self.builds_of(own)[..own.index].iter_enumerated().rev();
+        let between = earlier.take_while(move |(_, build)| build.id != good);
+        between
+            .filter(move |&(index, build)| {
+                build.is_known_at(time) && self.find(own, index).is_none()
+            })
+            .map(|(_, build)| (build, own.is_retested_by(build)))
     }
 
     pub fn after(&self, failed: FailedIx, time: Time) -> Neighbour<'a> {

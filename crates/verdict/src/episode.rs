@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use index_vec::{IndexVec, define_index_type};
 
+use crate::bisection::Bisection;
 use crate::cause::{Cause, FailedIx};
 use crate::ending::Ending;
 use crate::grouping::{Group, group};
@@ -41,6 +42,7 @@ pub struct Episode<'a> {
     pub range: Option<Changes>,
     /// What is known against each change of the range, or of a long range's shortlist. Oldest first.
     pub suspects: Vec<Suspect<'a>>,
+    pub bisection: Bisection<'a>,
     pub ending: Option<Ending<'a>>,
     /// The passes on a retry that are near enough to be evidence for it.
     pub retries: &'a [Retry],
@@ -230,6 +232,7 @@ pub fn episodes<'a>(cause: &Cause<'a>, failed: &[FailedIx], time: Time) -> Episo
         episodes.push(Episode {
             symptom: &cause.failed[streaks[0].opening()].failures[0].symptom,
             ending: Ending::of(cause, &streaks, &suspects, cures, time),
+            bisection: Bisection::of(cause, &streaks, range.as_ref(), time),
             range,
             suspects,
             retries: &[],

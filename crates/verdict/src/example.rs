@@ -9,8 +9,7 @@ use crate::cause::Cause;
 use crate::episode::Episode;
 use crate::fate::Fate;
 use crate::history::{ChangeIx, History, Sightings};
-use crate::lesson::LabOdds;
-use crate::lineup::Lineup;
+use crate::lineup::{Background, Lineup};
 use crate::model::Score;
 use crate::snapshot::Snapshot;
 use crate::time::Time;
@@ -69,7 +68,7 @@ pub fn examples(
             }));
             let culprit = culprit(episode).filter(|_| fate.is_break() && seen.suspects.len() > 1);
             let ranked =
-                culprit.map(|_| Lineup::new(&cause, seen, LabOdds::default(), false, time).ranked);
+                culprit.map(|_| Lineup::new(&cause, seen, Background::default(), time).ranked);
             let ranked = ranked.unwrap_or_default();
             let answer = ranked
                 .iter()

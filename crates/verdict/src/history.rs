@@ -10,7 +10,7 @@ use botwatch_domain::{
 };
 use botwatch_profile::Profile;
 use index_vec::{IndexVec, define_index_type};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::code::{Code, Place};
@@ -54,6 +54,8 @@ pub struct History {
     pub(crate) separate_projects: Vec<&'static str>,
     pub(crate) builders: IndexVec<BuilderIx, Builder>,
     indexes: FxHashMap<BuildId, (BuilderIx, BuildIx)>,
+    /// The forced builds of older code than their builders had already begun.
+    experiments: FxHashSet<BuildId>,
     pub changes: IndexVec<ChangeIx, Change>,
     /// Each master's commits, in the order in which it saw them.
     pub commits: BTreeMap<Place, Commit>,
@@ -276,6 +278,7 @@ impl History {
             separate_projects: profile.separate_projects(),
             builders: IndexVec::new(),
             indexes: FxHashMap::default(),
+            experiments: FxHashSet::default(),
             changes: IndexVec::new(),
             commits: BTreeMap::new(),
             missed: BTreeSet::new(),
@@ -287,13 +290,31 @@ impl History {
 
     /// Adds a builder, given its builds in the order in which they started.
     pub fn add_builder(&mut self, id: BuilderId, name: &str, builds: Vec<Build>) {
-        let builds = IndexVec::from_vec(in_order_of_code(builds));
-        let builder = self.builders.next_idx();
+        let builder = self.builders.push(Builder {
+            id,
+            name: name.to_owned(),
+            builds: IndexVec::new(),
+        });
+        self.set_builds(builder, builds);
+    }
+
+    /// Replaces a builder's builds, given in the order in which they started.
+    pub(crate) fn set_builds(&mut self, builder: BuilderIx, builds: Vec<Build>) {
+        let builds = IndexVec::from_vec(in_order_of_code(builds, &mut self.experiments));
         let indexes = builds.iter_enumerated();
         self.indexes
             .extend(indexes.map(|(index, build)| (build.id, (builder, index))));
-        let name = name.to_owned();
-        self.builders.push(Builder { id, name, builds });
+        self.builders[builder].builds = builds;
+    }
+
+    /// An id that no build of this history has had. Stored builds have positive ids.
+    pub(crate) fn made_up_build_id(&self) -> BuildId {
+        BuildId(-1 - self.indexes.len() as i64)
+    }
+
+    /// Whether a build was forced on older code than its builder had already begun.
+    pub(crate) fn is_experiment(&self, build: &Build) -> bool {
+        build.purpose == Purpose::Forced && self.experiments.contains(&build.id)
     }
 
     pub(crate) fn find(&self, build: BuildId) -> Option<(BuilderIx, BuildIx)> {
@@ -353,8 +374,8 @@ impl History {
 }
 
 /// Sorts a builder's builds by branch and code. A build of unknown code stays after those that started
-/// before it. Builds that say nothing about their branch come last.
-fn in_order_of_code(builds: Vec<Build>) -> Vec<Build> {
+/// before it. Builds that say nothing about their branch come last. The experiments among them are noted.
+fn in_order_of_code(builds: Vec<Build>, experiments: &mut FxHashSet<BuildId>) -> Vec<Build> {
     let mut newest: HashMap<Branch, Option<Place>> = HashMap::new();
     let has_commits = builds.iter().any(|build| build.head.is_some());
     let keyed = builds.into_iter().map(|mut build| {
@@ -363,6 +384,9 @@ fn in_order_of_code(builds: Vec<Build>) -> Vec<Build> {
         // Someone may force a commit that is older than any that is known. Its pass must end no streak.
         if build.purpose == Purpose::Forced && build.head.is_none() && has_commits {
             build.purpose = Purpose::Try;
+        }
+        if build.purpose == Purpose::Forced && build.head < *newest {
+            experiments.insert(build.id);
         }
         let key = (
             build.purpose.is_proposal(),

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::assessment::Assessed;
 use crate::cause::{Cause, Neighbour};
 use crate::code::Code;
+use crate::deciding::{DecidingBuild, deciding_build};
 use crate::episode::EpisodeIx;
 use crate::history::{Build, History, Remedy};
 use crate::judgement::Verdicts;
@@ -41,6 +42,9 @@ pub struct Incident {
     pub first_bad: Option<ChangeRef>,
     /// The change that ended it.
     pub remedy: Option<Remedy>,
+    /// The build that would tell most, while the incident is undecided.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deciding_build: Option<DecidingBuild>,
     /// The branch that it is on, unless that is the main one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
@@ -95,6 +99,15 @@ impl Incident {
         if is_settled { &[] } else { &self.suspects }
     }
 
+    /// Describes an episode as an incident of its own.
+    pub(crate) fn of_episode(snapshot: &Assessed, index: EpisodeIx) -> Self {
+        Self::new(
+            snapshot,
+            index,
+            &Vec::from_iter(&snapshot.episodes[index].streaks),
+        )
+    }
+
     /// Describes the incident that begins with the episode `root` and has these streaks.
     pub(crate) fn new(snapshot: &Assessed, root: EpisodeIx, streaks: &[&Streak]) -> Self {
         let (cause, history) = (snapshot.cause, snapshot.cause.history);
@@ -124,7 +137,9 @@ impl Incident {
         let good = episode
             .streaks
             .iter()
-            .filter_map(|streak| streak.good_before);
+            .filter_map(|streak| streak.good_before)
+            .chain(episode.bisection.last_good().map(|it| it.build));
+        let first_bad = episode.bisection.first_bad().map(|it| it.build);
         let named = |ranked: &Ranked| NamedSuspect {
             change: history.changes[ranked.suspect.change].name.clone(),
             probability: Some((assessment.broken_given(ruling) * ranked.share).into()),
@@ -146,8 +161,12 @@ impl Incident {
             last_good: good
                 .max_by(|a, b| history.code(a).order(&history.code(b)))
                 .and_then(head),
-            first_bad: head(episode.opening().first),
+            first_bad: head(first_bad.unwrap_or(episode.opening().first)),
             remedy,
+            deciding_build: ruling
+                .is_none()
+                .then(|| deciding_build(snapshot, root))
+                .flatten(),
             branch: episode.opening().first.branch.as_deref().map(str::to_owned),
             from_mail: !episode.is_confirmed(),
         }

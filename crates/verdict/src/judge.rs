@@ -87,7 +87,7 @@ pub fn judge(history: &History, sightings: &Sightings, span: Span<CauseId, Time>
     let now = Assessed::new(&snapshot);
     let judging = Judging::new(&now);
     let overlaps_span = |streaks: &[&Streak]| {
-        let started = started(streaks);
+        let started = started(&cause, streaks);
         *started.start() <= span.last && span.first <= *started.end()
     };
     let incidents = incident::group(&now).filter_map(|episodes| {
@@ -156,7 +156,7 @@ impl JudgedIncident {
         Self {
             id: IncidentId::starting_with(cause.failed[streaks[0].opening()].failures[0].id),
             incident: Incident::new(snapshot, root, streaks),
-            started: started(streaks),
+            started: started(cause, streaks),
             began_with_many: snapshot.episodes[root]
                 .began_with_many()
                 .then_some(streaks[0].first.id),
@@ -182,7 +182,8 @@ impl JudgedIncident {
         for &streak in streaks {
             let mut builds = judging.streak(streak);
             if first_reported.is_some_and(|first| std::ptr::eq(first, streak)) {
-                self.trial = Trial::new(now, root, streak, &builds[0][0].judgement);
+                self.trial =
+                    Trial::new(now, root, streak, &builds[streak.experiments][0].judgement);
             }
             let is_alike = |nth: usize| match (&builds[nth - 1][..], &builds[nth][..]) {
                 ([earlier], [later]) => Arc::ptr_eq(&earlier.judgement, &later.judgement),
@@ -215,8 +216,9 @@ fn streaks_of<'s, 'a: 's>(episodes: impl Iterator<Item = &'s Episode<'a>>) -> Ve
     episodes.flat_map(Episode::streaks_and_echoes).collect()
 }
 
-fn started(streaks: &[&Streak]) -> RangeInclusive<Time> {
-    let first = streaks.iter().map(|streak| streak.first.started).min();
-    let last = streaks.iter().map(|streak| streak.last.started).max();
-    first.unwrap_or_default()..=last.unwrap_or_default()
+/// Forced builds start in any order, so every failed build is looked at.
+fn started(cause: &Cause, streaks: &[&Streak]) -> RangeInclusive<Time> {
+    let failed = streaks.iter().flat_map(|streak| &streak.failed);
+    let times = failed.map(|&it| cause.failed[it].build.started);
+    times.clone().min().unwrap_or_default()..=times.max().unwrap_or_default()
 }

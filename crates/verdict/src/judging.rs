@@ -69,7 +69,7 @@ impl<'n, 'a> Judging<'n, 'a> {
                         Some((_, judgement)) => Arc::clone(judgement),
                         None => {
                             let judgement = Arc::new(self.failure(failed, failure));
-                            if nth + 1 >= COUNTED {
+                            if nth + 1 >= COUNTED && nth > streak.experiments {
                                 shared.insert(rulings, (first_sight, Arc::clone(&judgement)));
                             }
                             judgement
@@ -78,7 +78,7 @@ impl<'n, 'a> Judging<'n, 'a> {
                     JudgedFailures {
                         ids: Vec::new(),
                         judgement,
-                        is_new: nth == 0,
+                        is_new: nth <= streak.experiments,
                     }
                 };
                 by_rulings

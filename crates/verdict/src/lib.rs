@@ -11,6 +11,7 @@
 //! | `streak`, `repeats` | On each builder, the builds in a row that show the cause |
 //! | `grouping` | Which streaks began with one event |
 //! | `likeness`, `shortlist`, `suspect` | What is known against each change that could have started them |
+//! | `bisection` | What forced builds of older commits show about where they start |
 //! | `ending` | How they ended |
 //! | `episode`, `snapshot` | All of the above, as it was known at one time |
 //! | `record`, `earlier_break` | What the cause's other episodes say about an episode |
@@ -19,6 +20,7 @@
 //! | `lineup` | The second question: which suspect did it, or did none? |
 //! | `assessment` | An episode's probabilities, label and reasons |
 //! | `blame` | What that means for each change in a build |
+//! | `deciding` | The one build that would tell most about an undecided episode |
 //! | `incident` | The episodes that people would call one incident |
 //! | `turning_points`, `judging` | A failure's verdicts at first sight and now |
 //!
@@ -26,16 +28,18 @@
 //! told, and `verdict` and `judgement` what it says. `report` judges people's crash reports, which are in no build.
 //!
 //! `fate` says what later builds showed. A lab's lessons rest on fates, and so do the weights (`example`,
-//! `fit`) and the engine's score (`trial`, `backtest`).
+//! `fit`) and the engine's score (`trial`, `backtest`). `rehearsal` replays incidents with forced builds.
 //!
 //! Every step sees only what was known at the time asked about. So a first verdict depends neither
 //! on the order in which things arrived nor on anything that came later.
 
 mod assessment;
 mod backtest;
+mod bisection;
 mod blame;
 mod cause;
 mod code;
+mod deciding;
 mod earlier_break;
 mod ending;
 mod episode;
@@ -59,6 +63,7 @@ mod nearness;
 mod paths;
 mod rate;
 mod record;
+mod rehearsal;
 mod repeats;
 mod report;
 mod ruling;
@@ -77,6 +82,7 @@ mod words;
 pub use backtest::{Answers, Backtest, Band, Method};
 pub use cause::REACH;
 pub use code::{Code, Place};
+pub use deciding::{Aim, Choice, DecidingBuild, Left, MOST_FORCED_BUILDS};
 pub use earlier_break::FRESH;
 pub use episode::MANY_FAILURES;
 pub use example::{Example, Question, examples};
@@ -90,6 +96,7 @@ pub use judging::JudgedFailures;
 pub use lesson::{Changed, LEARNT_AFTER, LESSONS, LabOdds, Lesson, Lessons, Tally};
 pub use model::{BLAME, CLEAR, Factor, Weights};
 pub use rate::rate_interval;
+pub use rehearsal::{Rehearsal, Truth, rehearse};
 pub use repeats::Repeats;
 pub use report::{Report, Standpoint, judge_report};
 pub use ruling::Ruling;

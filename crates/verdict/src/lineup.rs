@@ -3,6 +3,7 @@
 //! Every suspect is a candidate, and so is "something outside the code". How wide or long a failure is says
 //! nothing here: that shows that something is broken, and not what broke it.
 
+use crate::bisection::Noise;
 use crate::cause::Cause;
 use crate::episode::Episode;
 use crate::evidence::describe_touch;
@@ -19,6 +20,16 @@ use crate::touch::Touch;
 const ORDINARY_FILES: f64 = 2.0;
 /// A reason names this many of the words that a suspect shares with the failure.
 const TOLD_WORDS: usize = 4;
+
+/// What the lab and the cause's other episodes say about an episode.
+#[derive(Clone, Copy, Default)]
+pub struct Background {
+    pub lab: LabOdds,
+    /// A break with the same cause began on older code, and has not ended.
+    pub has_earlier_break: bool,
+    /// How often the cause shows in a build of code that is not broken.
+    pub flake_rate: f64,
+}
 
 /// The candidates for having made a break. Each share is the probability that the candidate did.
 #[derive(Default)]
@@ -41,13 +52,7 @@ pub struct Ranked<'a> {
 }
 
 impl<'a> Lineup<'a> {
-    pub fn new(
-        cause: &Cause,
-        episode: &'a Episode,
-        lab: LabOdds,
-        has_earlier_break: bool,
-        time: Time,
-    ) -> Self {
+    pub fn new(cause: &Cause, episode: &'a Episode, background: Background, time: Time) -> Self {
         let words = telling_words(cause, episode);
         let ranked = |suspect: &'a Suspect| {
             let own_words = cause.history.words_of(suspect.change);
@@ -79,13 +84,20 @@ impl<'a> Lineup<'a> {
             .as_ref()
             .map_or(1, |range| range.len() - ranked.len());
         let unranked = unranked + episode.missed_commits();
-        let earlier = if has_earlier_break {
+        let earlier = if background.has_earlier_break {
             stated::FRESH_BREAK
         } else {
             f64::NEG_INFINITY
         };
-        let mut scores = vec![outside_score(episode, lab), earlier, (unranked as f64).ln()];
+        let mut scores = vec![
+            outside_score(episode, background.lab),
+            earlier,
+            (unranked as f64).ln(),
+        ];
         scores.extend(ranked.iter().map(|it| it.score.total()));
+        if !episode.bisection.is_empty() {
+            weigh_experiments(&mut scores, episode, background.flake_rate);
+        }
         let shares = shares(&scores);
         let held_back = if episode.may_have_unseen_code() {
             stated::UNSEEN_CODE
@@ -108,6 +120,31 @@ impl<'a> Lineup<'a> {
     pub fn suspects_share(&self) -> f64 {
         (1.0 - self.outside_share - self.earlier_share).max(0.0)
     }
+}
+
+/// Adds to each candidate's score how well the candidate explains the results of the episode's experiments.
+fn weigh_experiments(scores: &mut [f64], episode: &Episode, flake_rate: f64) {
+    let (results, noise) = (
+        episode.bisection.results(),
+        Noise::new(episode.symptom, flake_rate),
+    );
+    let likelihood = |start: usize| results.likelihood(start, noise).total();
+    let [outside, earlier, unranked, ranked @ ..] = scores else {
+        unreachable!("three candidates come before the ranked suspects");
+    };
+    *outside += likelihood(0).ln();
+    *earlier += likelihood(0).ln();
+    // The suspects are in the order of the range. A missed commit is taken to lie wherever it explains most.
+    let mut ranked = episode.suspects.iter().zip(ranked).peekable();
+    let (mut of_unranked, mut best) = (0.0, 0.0_f64);
+    for (start, change) in (1..).zip(episode.range.iter().flat_map(|range| range.iter())) {
+        match ranked.next_if(|(suspect, _)| suspect.change == *change) {
+            Some((_, score)) => *score += likelihood(start).ln(),
+            None => of_unranked += likelihood(start),
+        }
+        best = best.max(likelihood(start));
+    }
+    *unranked = (of_unranked + best * episode.missed_commits() as f64).ln();
 }
 
 /// The failure's words that some suspects have and others lack, each with its worth, rarest first.

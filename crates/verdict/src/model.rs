@@ -65,6 +65,8 @@ pub mod stated {
     pub const OUT_OF_REACH: f64 = -1.5;
     /// A suspect changes the failing file, in a lab that has yet to show how flaky it is. That must not convict alone.
     pub const TOUCHES_FILE_IN_NEW_LAB: f64 = 1.25;
+    /// One experiment failed, and another passed on still older code.
+    pub const BISECTED: f64 = 2.0;
     /// The same code was built again without the failure.
     pub const PASSED_ON_SAME_CODE: f64 = -6.0;
     /// The failure stopped, and nothing near it had changed.
@@ -87,6 +89,10 @@ pub mod stated {
     pub const SUSPECT_CHANGES_NO_SOURCE: f64 = -3.0;
     /// The share of the blame that is held back where a build may have had code that botwatch never saw.
     pub const UNSEEN_CODE: f64 = 0.15;
+    /// The share of breaks that fail only some of the builds that test them.
+    pub const INTERMITTENT_BREAK: f64 = 0.05;
+    /// The same for code that does not build, which an incremental build can hide.
+    pub const INTERMITTENT_BUILD_ERROR: f64 = 0.01;
     /// The error is inside a dependency. It counts for a cause outside the code.
     pub const IN_DEPENDENCY: f64 = 2.5;
 }

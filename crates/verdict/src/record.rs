@@ -18,6 +18,8 @@ use crate::touch::Touch;
 /// that follow a failure.
 const USUAL_SPREAD: f64 = 0.2;
 pub const USUAL_REPEAT_RATE: f64 = 0.15;
+/// A cause that has never come and gone is taken to show by chance in this share of builds.
+const LEAST_FLAKE_RATE: f64 = 0.001;
 /// A doubtful sign of a flake counts as this much of a sure one.
 const DOUBTFUL: f64 = 0.2;
 /// A flake seldom shows on this many builders at once.
@@ -122,6 +124,11 @@ impl<'a> Record<'a> {
     pub fn spread(&self) -> f64 {
         let episodes = self.streaks - self.further_builders;
         (self.further_builders + USUAL_SPREAD) / (episodes + 1.0)
+    }
+
+    /// How often the cause is expected to show in a build of code that is not broken.
+    pub fn flake_rate(&self) -> f64 {
+        (self.repeat_rate() * self.flakiness.min(1.0)).max(LEAST_FLAKE_RATE)
     }
 
     /// How often a flake of this cause is expected to fail the next build too.

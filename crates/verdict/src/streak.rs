@@ -21,6 +21,9 @@ pub struct Streak<'a> {
     pub builder: BuilderIx,
     /// Never empty. In the order of their code. A proposal's build is a streak of its own.
     pub failed: Vec<FailedIx>,
+    /// How many of those builds are experiments that come before its opening.
+    pub experiments: usize,
+    /// The build that it opens with: its first that is no experiment, if it has one.
     pub first: &'a Build,
     pub last: &'a Build,
     pub good_before: Option<&'a Build>,
@@ -41,30 +44,56 @@ pub struct Streak<'a> {
 impl<'a> Streak<'a> {
     fn starting_with(cause: &Cause<'a>, failed: FailedIx, good_before: Option<&'a Build>) -> Self {
         let (builder, build) = (cause.failed[failed].builder, cause.failed[failed].build);
-        let range = good_before.and_then(|base| cause.changes_between(base, build, failed));
-        let missed_commits =
-            good_before.map_or(0, |base| cause.history.missed_between(base, build));
-        // An empty range must mean that nothing changed.
-        let range = range.filter(|range| !range.is_empty() || missed_commits == 0);
         let code = cause.history.code(build);
         Self {
             builder,
             failed: vec![failed],
+            experiments: 0,
             first: build,
             last: build,
             good_before,
             after: Neighbour::Unobserved,
             green_by: None,
             has_lucky_pass: false,
-            range: range.or(build.blamed.map(|change| [change].into())),
-            missed_commits,
+            range: None,
+            missed_commits: 0,
             bad_from: code,
             bad_until: code,
         }
     }
 
+    /// Finds its opening and its range, once its failed builds are known.
+    ///
+    /// An experiment may fail of a flake, so its failure is weighed as evidence, and does not bound the range.
+    fn open(&mut self, cause: &Cause<'a>) {
+        let is_regular = |&it: &FailedIx| !cause.history.is_experiment(cause.failed[it].build);
+        self.experiments = self.failed.iter().position(is_regular).unwrap_or(0);
+        self.first = cause.failed[self.opening()].build;
+        let (good, build) = (self.good_before, self.first);
+        self.missed_commits = good.map_or(0, |base| cause.history.missed_between(base, build));
+        let range = good.and_then(|base| cause.changes_between(base, build, self.opening()));
+        // An empty range must mean that nothing changed.
+        let range = range.filter(|range| !range.is_empty() || self.missed_commits == 0);
+        self.range = range.or(build.blamed.map(|change| [change].into()));
+    }
+
     pub fn opening(&self) -> FailedIx {
-        self.failed[0]
+        self.failed[self.experiments]
+    }
+
+    /// Whether a build of the streak could have been the first to show the cause, as its experiments could.
+    pub fn is_new_in(&self, failed: FailedIx) -> bool {
+        self.failed[..=self.experiments].contains(&failed)
+    }
+
+    /// The experiments that passed between its good build and its opening.
+    pub fn skipped_passes(&self, cause: &Cause<'a>, time: Time) -> impl Iterator<Item = &'a Build> {
+        let opening = self.opening();
+        let between = self
+            .good_before
+            .into_iter()
+            .flat_map(move |good| cause.builds_since(good, opening, time));
+        between.filter_map(|(build, is_good)| is_good.then_some(build))
     }
 
     /// How many builds it has, up to [`COUNTED`].
@@ -136,6 +165,7 @@ pub fn streaks<'a>(cause: &Cause<'a>, failed: &[FailedIx], time: Time) -> Vec<St
         }
     }
     for streak in &mut streaks {
+        streak.open(cause);
         let last = streak.failed[streak.failed.len() - 1];
         streak.after = cause.after(last, time);
         if let Neighbour::Unobserved = streak.after {

@@ -20,6 +20,8 @@ pub fn turning_points(snapshot: &Snapshot) -> Vec<Time> {
                     .filter_map(|build| build.finished),
             );
         }
+        let passes = episode.bisection.passed.iter();
+        times.extend(passes.filter_map(|it| it.build.finished));
         let suspects = episode
             .suspects
             .iter()

@@ -95,7 +95,7 @@ fn explain(args: &Args) -> Result<bool> {
     let ask = async {
         let host = Hosts::new(1.0, TIMEOUT).get(&url)?;
         let reply = host
-            .send_for_any_reply(host.request(reqwest::Method::POST, url).body(log))
+            .send_accepting(host.request(reqwest::Method::POST, url).body(log), |_| true)
             .await?;
         anyhow::Ok((reply.status(), reply.bytes().await?))
     };

@@ -14,7 +14,7 @@ use crate::report::failure::{FoundFailure, Judged};
 use crate::report::message::{self, Message};
 use crate::report::moment::{self, Moment};
 use crate::report::names::NamedChange;
-use crate::report::outlook::{Outlook, outlook};
+use crate::report::outlook::{self, Outlook};
 use crate::store::Time;
 use crate::store::read::builds::{self, StoredBuild};
 use crate::store::read::changes::{self, FirstBuild, REPORTS, Relative};
@@ -191,10 +191,10 @@ pub async fn answer(
             .iter()
             .find(|build| build.name == cause.reference.build)
     {
-        undecided = outlook(
+        undecided = outlook::of_failure(
             db,
             build,
-            cause.incident.as_ref().map(|it| it.stored.id),
+            cause.incident.as_ref().map(|it| &it.stored),
             verdict,
             at,
         )

@@ -1,6 +1,6 @@
 //! Buildbot's REST API, as far as it is the same in 3.11 and 4.x.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use reqwest::header::ACCEPT;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -11,12 +11,12 @@ use super::origin::CodeProperties;
 use super::rows::{
     Build, BuildRequest, Builder, Buildset, Change, Log, LogChunk, Row, Step, WARNINGS, Worker,
 };
-use super::session::Session;
-use crate::config::Address;
-use crate::sources::http::{Host, Refused, Reply};
+use super::session::{Login, Session};
+use crate::config::{self, Address};
+use crate::sources::http::{Host, Hosts, Refused, Reply};
 
 /// For lists that are read in one request. Without a limit, a master sends its whole history.
-const WHOLE_LIST: usize = 10_000;
+pub const WHOLE_LIST: usize = 10_000;
 /// Each id lengthens the URL, of which proxies allow 8 KiB.
 const IDS_A_REQUEST: usize = 200;
 /// A builder's last pass is looked for among this many builds. A master counts every row that matches.
@@ -38,6 +38,7 @@ struct List<T> {
         alias = "buildrequests",
         alias = "buildsets",
         alias = "changes",
+        alias = "forceschedulers",
         alias = "workers",
         alias = "steps",
         alias = "logs",
@@ -53,6 +54,31 @@ pub fn pair(key: impl ToString, value: impl ToString) -> (String, String) {
 }
 
 impl Api {
+    pub fn new(master: &config::Buildbot, hosts: &mut Hosts) -> Result<Self> {
+        let base: Address = master.url.without_api().parse()?;
+        let login = match (&master.username, &master.password) {
+            (Some(user), Some(password)) => Some(Login {
+                user: user.clone(),
+                password: password.read()?,
+                url: base.join("auth/login"),
+            }),
+            (None, None) => None,
+            _ => bail!(
+                "{} needs both `username` and `password`, or neither",
+                master.url.as_str()
+            ),
+        };
+        Ok(Self {
+            session: Session::new(hosts.get(master.url.url())?, login),
+            base,
+            skipped: Default::default(),
+            code: CodeProperties {
+                branch: master.branch_property.clone(),
+                revision: master.revision_property.clone(),
+            },
+        })
+    }
+
     pub async fn builds(&self, ids: &[i64]) -> Result<Vec<Build>> {
         let rows: Vec<Box<RawValue>> = self
             .by_id(Build::PATH, Build::ID, ids, &self.properties::<Build>())

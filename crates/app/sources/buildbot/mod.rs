@@ -5,6 +5,7 @@ mod builds;
 mod configure;
 mod convert;
 mod details;
+pub mod force;
 mod histories;
 mod horizon;
 mod logs;
@@ -22,16 +23,14 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use chrono::{DateTime, Utc};
 use tokio::sync::Mutex;
 
 use self::api::Api;
 use self::horizon::Horizon;
-use self::origin::CodeProperties;
 use self::position::{History, Position, gaps};
 use self::rows::Row;
-use self::session::{Login, Session};
 use super::http::{Hosts, Refused};
 use super::poller::{Backfill, LeftForLater, Source};
 use crate::config;
@@ -119,35 +118,11 @@ impl Source for Buildbot {
 
 impl Buildbot {
     pub fn new(master: config::Buildbot, since: DateTime<Utc>, hosts: &mut Hosts) -> Result<Self> {
-        let without_api =
-            |url: &config::Address| url.as_str().trim_end_matches("/api/v2").to_owned();
-        let base: config::Address = without_api(&master.url).parse()?;
-        let login = match (master.username, master.password) {
-            (Some(user), Some(password)) => Some(Login {
-                user,
-                password: password.read()?,
-                url: base.join("auth/login"),
-            }),
-            (None, None) => None,
-            _ => bail!(
-                "{} needs both `username` and `password`, or neither",
-                master.url.as_str()
-            ),
-        };
-        let host = hosts.get(master.url.url())?;
         Ok(Self {
             commands: configure::Commands::default(),
-            public_url: without_api(master.public_url.as_ref().unwrap_or(&master.url)),
-            rate: host.rate,
-            api: Api {
-                session: Session::new(host, login),
-                base,
-                skipped: Default::default(),
-                code: CodeProperties {
-                    branch: master.branch_property,
-                    revision: master.revision_property,
-                },
-            },
+            public_url: master.public_address().to_owned(),
+            rate: hosts.get(master.url.url())?.rate,
+            api: Api::new(&master, hosts)?,
             repo: master.repo.map(|repo| repo.0),
             since: since.timestamp(),
             builders: Mutex::default(),

@@ -7,8 +7,8 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use reqwest::RequestBuilder;
 use reqwest::header::{COOKIE, HeaderValue};
+use reqwest::{RequestBuilder, StatusCode};
 use tokio::sync::Mutex;
 use url::Url;
 
@@ -36,8 +36,21 @@ impl Session {
     }
 
     pub async fn send(&self, request: impl Fn(&Host) -> RequestBuilder) -> Result<Reply> {
+        self.send_accepting(request, |_| false).await
+    }
+
+    /// Like [`Self::send`], where the replies with some other statuses than 2xx are worth reading too.
+    pub async fn send_accepting(
+        &self,
+        request: impl Fn(&Host) -> RequestBuilder,
+        is_also_fine: fn(StatusCode) -> bool,
+    ) -> Result<Reply> {
+        let send = |cookie| {
+            self.host
+                .send_accepting(self.signed(request(&self.host), cookie), is_also_fine)
+        };
         let cookie = self.cookie.lock().await.clone();
-        let refusal = match self.send_with(request(&self.host), cookie.clone()).await {
+        let refusal = match send(cookie.clone()).await {
             Err(error) if Refused::status_of(&error) == Some(403) => error,
             reply => return reply,
         };
@@ -45,23 +58,19 @@ impl Session {
             return Err(refusal.context("it may need a `username` and a `password`"));
         };
         match self.renew(login, cookie).await? {
-            Some(cookie) => self.send_with(request(&self.host), Some(cookie)).await,
+            Some(cookie) => send(Some(cookie)).await,
             None => Err(refusal),
         }
     }
 
-    async fn send_with(
-        &self,
-        mut request: RequestBuilder,
-        cookie: Option<HeaderValue>,
-    ) -> Result<Reply> {
+    fn signed(&self, mut request: RequestBuilder, cookie: Option<HeaderValue>) -> RequestBuilder {
         if let Some(login) = &self.login {
             request = request.basic_auth(&login.user, Some(&login.password));
         }
         if let Some(cookie) = cookie {
             request = request.header(COOKIE, cookie);
         }
-        self.host.send(request).await
+        request
     }
 
     /// A cookie to replace the one that was refused, or `None` if the master has no login.

@@ -12,6 +12,7 @@ pub mod comparisons;
 mod cursor;
 pub mod failures;
 pub mod faults;
+pub mod forced;
 pub mod incidents;
 pub mod messages;
 pub mod news;

@@ -230,7 +230,7 @@ impl BuildPage {
             more_changes: answer.more_changes,
             verdict: verdicts.map(|it| VerdictView::new(&it.current, repo, links)),
             first_verdict: verdicts.map(|it| VerdictView::new(it.first(), repo, links)),
-            outlook: answer.outlook.as_ref().map(OutlookView::new),
+            outlook: links.each(&answer.outlook, OutlookView::new).pop(),
             failures: links.each(&answer.failures, |it, links| {
                 JudgedFailure::new(it, repo, links)
             }),

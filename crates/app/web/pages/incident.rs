@@ -2,18 +2,18 @@
 
 use askama::Template;
 use axum::extract::{Path, Query};
-use botwatch_domain::{BuildNumber, BuildRef, IncidentState, Label, Mark};
+use botwatch_domain::{BuildNumber, BuildRef, ChangeRef, IncidentState, Label, Mark, Outcome};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::report::incident::{self, IncidentAnswer, Milestone, StoredStreak};
+use crate::report::incident::{self, IncidentAnswer, Milestone, StoredRequest, StoredStreak};
 use crate::web::links::{Link, Links};
 use crate::web::params::Numbered;
 use crate::web::problem::{ProblemBody, Reply};
 use crate::web::views::{
-    ChangeView, FailureView, Grid, IncidentView, ListedFailureView, MessageView, Stretch,
-    VerdictView,
+    ChangeView, FailureView, Grid, IncidentView, ListedFailureView, MessageView, OutlookView,
+    Stretch, VerdictView,
 };
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::{find, markdown, words};
@@ -30,6 +30,8 @@ pub struct IncidentPage {
     summary: String,
     /// What the builder's owner can do about a break from outside the code, while it lasts.
     advice: Option<&'static str>,
+    /// What will settle it, while it is undecided.
+    outlook: Option<OutlookView>,
     incident: IncidentView,
     /// Whether something is really broken, whoever broke it.
     verdict: VerdictView,
@@ -59,7 +61,7 @@ pub struct IncidentPage {
 pub struct Moment {
     at: DateTime<Utc>,
     mark: Mark,
-    text: &'static str,
+    text: String,
     link: Link,
 }
 
@@ -99,6 +101,7 @@ pub async fn show(
         summary: sum_up(&incident, answer.culprit_also),
         advice: (incident.label == Label::External && incident.state == IncidentState::Open)
             .then_some(words::ADVICE_ON_EXTERNAL),
+        outlook: links.each(&answer.outlook, OutlookView::new).pop(),
         verdict: VerdictView::new(&stored.detail.verdict, &stored.repo, links),
         last_good: links.each(&answer.last_good, ChangeView::new).pop(),
         first_bad: links.each(&answer.first_bad, ChangeView::new).pop(),
@@ -178,11 +181,31 @@ fn timeline(answer: &IncidentAnswer, incident: &IncidentView, links: &Links) -> 
             FirstRecovery(_) if answer.streaks.len() == 1 => (Mark::Passed, "Recovery"),
             FirstRecovery(_) => (Mark::Passed, "First recovery"),
             LastRecovery(_) => (Mark::Passed, "Last recovery"),
+            Asked(request) if request.is_refused => (Mark::Void, "The master refuses to build"),
+            Asked(request) if request.is_outstanding || request.result.is_some() => {
+                (Mark::Void, "botwatch asks to build")
+            }
+            Asked(_) => (Mark::Void, "botwatch asks in vain to build"),
+            Answered(request, _) => match request.outcome {
+                _ if request.shows_cause => (incident.label.into(), "The same failure at"),
+                Some(Outcome::Passed) => (Mark::Passed, "A pass at"),
+                Some(Outcome::Failed) => (Mark::Void, "Only other failures at"),
+                _ => (Mark::Void, "No result at"),
+            },
+        };
+        let commit =
+            |request: &StoredRequest| ChangeRef::new(request.pr, Some(request.revision.clone()));
+        let text = match milestone {
+            Asked(request) => format!("{text} {} on", commit(request)),
+            Answered(request, _) => format!("{text} {} in", commit(request)),
+            _ => text.to_owned(),
         };
         let link = match milestone {
             CulpritLands(change) | RemedyLands(change) => links.change(&change.repo, &change.name),
             FirstFailure(build) | LatestFailure(build) | FirstRecovery(build)
             | LastRecovery(build) => links.named_build(&build),
+            Asked(request) => links.builder(&request.builder),
+            Answered(_, build) => links.named_build(build),
         };
         Moment {
             at,
@@ -258,7 +281,8 @@ impl IncidentPage {
             body += &format!("- Last good: {good}. First bad: {bad}.\n");
         }
         let more = markdown::link_to(links, "The incident in full", &self.incident.url);
-        let advice = self.advice.unwrap_or_default();
+        let outlook = self.outlook.as_ref().map(|it| &*it.text);
+        let advice = self.advice.or(outlook).unwrap_or_default();
         markdown::reply(&self.summary, advice, self.incident.from_mail, &body, &more)
     }
 }

@@ -35,6 +35,8 @@ pub enum Fact<'a> {
     SamePull,
     /// It began on code that had passed. That rules out every commit, and leaves open whether anything is broken.
     NoNewCode,
+    /// Forced builds tested older code.
+    Bisected,
     /// This suspect comes nearest to the failure.
     Touches(&'a Suspect<'a>),
     /// A suspect relands a change that failed in the same way.
@@ -65,6 +67,7 @@ pub fn facts<'a>(
         episode
             .on_unchanged_code()
             .map(|_| (Fact::NoNewCode, Score::default())),
+        bisected(episode, record),
         nearness(history, episode, lab, time),
         reland.map(|it| (Fact::RelandFailsAgain(it), Score::stated(stated::RELAND))),
         came_and_went(record, odds),
@@ -146,6 +149,15 @@ fn persistence<'a>(episode: &'a Episode, record: &Record) -> Option<(Fact<'a>, S
         Fact::Persisted(streak),
         score(streak.length() - 1, flake_rate)?,
     ))
+}
+
+/// A failure that follows the code, and not the time, is seldom chance. A known flake can do that by luck.
+fn bisected<'a>(episode: &Episode, record: &Record) -> Option<(Fact<'a>, Score)> {
+    let bisection = Some(&episode.bisection).filter(|it| !it.is_empty())?;
+    let follows_code =
+        bisection.first_bad().and(bisection.last_good()).is_some() && !bisection.is_contradictory();
+    let weight = f64::from(follows_code) * stated::BISECTED * (1.0 - record.flakiness.min(1.0));
+    Some((Fact::Bisected, Score::stated(weight)))
 }
 
 fn nearness<'a>(

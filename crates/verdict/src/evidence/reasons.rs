@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use botwatch_domain::{ChangeRef, Label};
 
 use super::facts::Fact;
+use crate::bisection::{Bisection, Experiment};
 use crate::ending::{Beside, Ending, GoodBuild};
 use crate::episode::Episode;
 use crate::history::{ChangeIx, History};
@@ -92,6 +93,7 @@ impl Fact<'_> {
                 say("no_new_code", text)
                     .citing([history.cite(streak.builder, good), opening(streak)])
             }
+            Self::Bisected => describe_bisection(history, &episode.bisection, supports),
             Self::Touches(suspect) => {
                 let (kind, text) = describe_touch(history, suspect.change, &suspect.touch);
                 say(kind, text).citing([Source::Files(name(suspect.change).clone())])
@@ -154,6 +156,32 @@ fn describe_lab(odds: LabOdds, changed: Changed, episode: &Episode) -> String {
             count(all as usize, "new failure")
         )
     }
+}
+
+fn describe_bisection(history: &History, bisection: &Bisection, supports: Label) -> Reason {
+    let commit = |it: &Experiment| {
+        history
+            .head(it.build)
+            .map(|head| head.name.clone())
+            .unwrap_or_default()
+    };
+    let (good, bad) = (bisection.last_good(), bisection.first_bad());
+    let text = match (good, bad) {
+        _ if bisection.is_contradictory() => {
+            "Forced builds of older commits both passed and failed, so a single result proves little.".to_owned()
+        }
+        (_, Some(bad)) if bad.level == 0 => {
+            format!("A forced build of {}, which had passed, now fails in the same way.", commit(bad))
+        }
+        (Some(good), Some(bad)) => format!("In forced builds, {} passed and {} failed.", commit(good), commit(bad)),
+        (None, Some(bad)) => format!("A forced build of {} failed in the same way.", commit(bad)),
+        (good, None) => format!("A forced build of {} passed.", good.map(commit).unwrap_or_default()),
+    };
+    let builds = good
+        .into_iter()
+        .chain(bad)
+        .map(|it| history.cite(it.builder, it.build));
+    Reason::new("forced_builds", supports, text).citing(builds)
 }
 
 fn describe_ending(history: &History, ending: &Ending, supports: Label) -> Reason {

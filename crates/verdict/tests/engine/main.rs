@@ -1,6 +1,7 @@
 //! The engine alone, on histories that are drawn as text. See [`sketch`] for how to read them.
 
 mod blame;
+mod deciding;
 mod evidence;
 mod incidents;
 mod learning;

@@ -30,6 +30,7 @@ pub const TEST: &str = "llvm/test/CodeGen/X86/add.ll";
 pub const NEAR: &str = "llvm/lib/Target/X86/Add.cpp";
 pub const OUT_OF_REACH: &str = "lldb/source/Main.cpp";
 
+#[derive(Clone)]
 pub struct Sketch {
     changes: Vec<Change>,
     /// Each builder's builds, in the order in which they started.
@@ -173,6 +174,13 @@ impl Sketch {
             blamed: None,
         });
         self.failed.extend("FM".contains(letter).then_some(id));
+        self
+    }
+
+    /// Adds a forced build of any commit, after the builder's others.
+    pub fn then_forces(mut self, builder: usize, column: usize, letter: char) -> Self {
+        self = self.then_builds(builder, column, letter);
+        self.builders[builder].last_mut().unwrap().purpose = Purpose::Forced;
         self
     }
 
@@ -389,6 +397,10 @@ impl Sketch {
 
     pub fn judged(&self) -> Judged {
         judge(&self.history(), &self.sightings(), always())
+    }
+
+    pub fn rehearsed(&self) -> Vec<Rehearsal> {
+        rehearse(&mut self.history(), &self.sightings(), always(), |_| true)
     }
 
     pub fn learnt(&self) -> Vec<Lesson> {

@@ -150,7 +150,7 @@ async fn show(
             ..VerdictView::new(it, repo, links)
         }),
         from_mail: answer.is_from_mail(),
-        outlook: answer.outlook.as_ref().map(OutlookView::new),
+        outlook: links.each(&answer.outlook, OutlookView::new).pop(),
         causes: links.each(&answer.causes, |it, links| {
             BlamedCauseView::new(it, repo, links)
         }),

@@ -110,7 +110,7 @@ fn undecided(answer: &ChangeAnswer) -> String {
 
 pub fn advice(answer: &ChangeAnswer, links: &Links) -> String {
     if let Some(outlook) = &answer.outlook {
-        return OutlookView::new(outlook).text;
+        return OutlookView::new(outlook, links).text;
     }
     let is_landed = !answer.subject.commits.is_empty()
         || answer
