@@ -99,3 +99,8 @@ LANGUAGE sql AS $$
     SELECT max(position) FROM updated
 $$;
 SELECT count_recent_edits(master_id, min(position), max(position), 100) FROM changes GROUP BY master_id;
+
+-- The judge takes the causes of one time in order.
+DROP INDEX stale_since_idx, stale_until_idx;
+CREATE INDEX ON stale (since, cause) WHERE news_from IS NOT NULL;
+CREATE INDEX ON stale (until DESC, cause) WHERE news_from IS NULL;

@@ -145,7 +145,7 @@ impl Results {
         let changed = Vec::from_iter(verdicts.iter().map(|row| row.failure_id));
         outbox::queue(db, &outdated, &changed).await?;
         incidents::recall_events(db, &mut incidents).await?;
-        let with_many = incidents::remove(db, &outdated).await?;
+        let with_many = incidents::remove(db, &outdated, &mut incidents).await?;
         for chunk in incidents.chunks_mut(AT_ONCE) {
             incidents::add(db, chunk).await?;
         }

@@ -32,7 +32,8 @@ pub struct NewIncident {
     culprit_pr: Option<PrNumber>,
     detail: Box<RawValue>,
     began_with_many: Option<BuildId>,
-    followers: usize,
+    lead_id: Option<IncidentId>,
+    followers: i32,
     trial: Option<Trial>,
     /// A hash of the row, its streaks and its repeats.
     pub digest: i64,
@@ -98,6 +99,7 @@ impl NewIncident {
             streaks: judged.streaks.iter().map(streak).collect(),
             detail: to_raw_value(&judged.incident).expect("it is plain data"),
             began_with_many: judged.began_with_many,
+            lead_id: None,
             followers: 0,
             repeats: Vec::from_iter(
                 judged
@@ -160,13 +162,31 @@ pub async fn digests(
     digests.fetch_all(db).await.map(HashMap::from_iter)
 }
 
-/// Returns the builds in which any of them began with many others, which are to be folded again.
-pub async fn remove(db: &mut PgConnection, ids: &[IncidentId]) -> sqlx::Result<Vec<BuildId>> {
-    let delete = sqlx::query_scalar!(
-        "DELETE FROM incidents WHERE id = ANY($1) RETURNING began_with_many",
+/// Removes incidents, some of which are about to be stored anew as `successors`. Returns the builds in which any of
+/// the removed incidents began with many others, which are to be folded again.
+///
+/// Incidents that were folded together mostly change together. So each successor starts in its predecessor's fold,
+/// which spares [`fold`] from writing them all a second time.
+pub async fn remove(
+    db: &mut PgConnection,
+    ids: &[IncidentId],
+    successors: &mut [NewIncident],
+) -> sqlx::Result<Vec<BuildId>> {
+    let delete = sqlx::query!(
+        r#"DELETE FROM incidents WHERE id = ANY($1)
+           RETURNING id AS "id: IncidentId", began_with_many, lead_id AS "lead_id: IncidentId", followers"#,
         ids as _
     );
-    Ok(delete.fetch_all(db).await?.into_iter().flatten().collect())
+    let removed = HashMap::<_, _>::from_iter(delete.map(|row| (row.id, row)).fetch_all(db).await?);
+    for successor in successors.iter_mut().filter(|it| it.is_one_of_many()) {
+        if let Some(old) = removed.get(&successor.id) {
+            (successor.lead_id, successor.followers) = (old.lead_id, old.followers);
+        }
+    }
+    Ok(removed
+        .into_values()
+        .filter_map(|row| row.began_with_many)
+        .collect())
 }
 
 pub async fn add(db: &mut PgConnection, incidents: &mut [NewIncident]) -> sqlx::Result<()> {

@@ -22,7 +22,7 @@ pub async fn take_news(db: &mut PgConnection, limit: i64) -> sqlx::Result<Vec<Ca
     sqlx::query_as!(
         CauseSpan,
         r#"WITH chosen AS MATERIALIZED (
-               SELECT ARRAY(SELECT cause FROM stale WHERE news_from IS NULL ORDER BY until DESC LIMIT $1) AS causes),
+               SELECT ARRAY(SELECT cause FROM stale WHERE news_from IS NULL ORDER BY until DESC, cause LIMIT $1) AS causes),
            news AS (DELETE FROM stale WHERE cause = ANY((SELECT causes FROM chosen)::bigint[]) AND (news_from IS NULL) IS TRUE
                     RETURNING cause, since, until),
            aside AS (DELETE FROM unjudged WHERE cause = ANY((SELECT causes FROM chosen)::bigint[]) RETURNING cause, since, until)
@@ -82,6 +82,9 @@ pub async fn add_taught(
 }
 
 /// Takes the oldest `days` that are due, of up to `limit` causes, as whole incidents.
+///
+/// The many causes of one build are always taken in the same order. Their rows then lie together on disk, and a
+/// later round rewrites a few pages and not a little of every page.
 pub async fn take_due(db: &mut PgConnection, days: i32, limit: i64) -> sqlx::Result<Vec<Due>> {
     let query = sqlx::query!(
         r#"WITH bound AS MATERIALIZED (
@@ -89,7 +92,7 @@ pub async fn take_due(db: &mut PgConnection, days: i32, limit: i64) -> sqlx::Res
            chosen AS MATERIALIZED (
                SELECT DISTINCT cause FROM (
                    SELECT cause FROM stale WHERE news_from IS NOT NULL AND since < (TABLE bound)
-                   ORDER BY since LIMIT $2) AS oldest),
+                   ORDER BY since, cause LIMIT $2) AS oldest),
            queued AS MATERIALIZED (
                SELECT s.*, edge, news_from IS NOT NULL AND since < edge AS is_taken
                FROM bound, chosen, LATERAL (SELECT * FROM stale WHERE cause = chosen.cause OFFSET 0) AS s),
@@ -129,9 +132,15 @@ pub async fn set_aside(db: &mut PgConnection, due: Due, reason: &str) -> sqlx::R
 }
 
 /// The builders whose summaries are stale, and those of their builds that have many failures and new verdicts.
+///
+/// Such a build is left for later while causes of its time still wait, because it is summed up as a whole.
 pub async fn take_builders(db: &mut PgConnection) -> sqlx::Result<(Vec<BuilderId>, Vec<BuildId>)> {
     let query = sqlx::query!(
-        r#"WITH taken AS (DELETE FROM stale_builders RETURNING *)
+        r#"WITH unfinished AS MATERIALIZED (
+               SELECT build_id FROM (SELECT DISTINCT build_id FROM stale_builders) AS queued,
+               LATERAL (SELECT sort_at FROM builds WHERE id = build_id OFFSET 0) AS b
+               WHERE EXISTS (SELECT FROM stale WHERE sort_at BETWEEN since AND until)),
+           taken AS (DELETE FROM stale_builders WHERE (build_id IN (TABLE unfinished)) IS NOT TRUE RETURNING *)
            SELECT ARRAY(SELECT DISTINCT builder_id FROM taken) AS "builders!: Vec<BuilderId>",
                   ARRAY(SELECT DISTINCT build_id FROM taken WHERE build_id IS NOT NULL) AS "builds!: Vec<BuildId>""#
     );
