@@ -2,6 +2,7 @@
 
 mod aside;
 mod faults;
+mod forcing;
 mod import;
 mod ingest;
 mod layers;
