@@ -28,7 +28,7 @@ const LEAST_BITS: f64 = 0.05;
 /// Before a pass may single out a suspect, the planner supposes that this share of breaks are intermittent. If
 /// luck could then have misled it with more than the second probability, it builds a failing commit again.
 const FEARED_INTERMITTENT: f64 = 0.5;
-const BEARABLE_LUCK: f64 = 0.05;
+const BEARABLE_LUCK: f64 = 0.1;
 /// It does so only until commits that had failed have failed this many more times.
 const MOST_REPEATS: usize = 3;
 /// From this probability on, no build is spent on asking whether anything is broken.
@@ -215,21 +215,23 @@ impl<'e> Search<'e> {
     fn next_level(&self, untestable: &[bool]) -> Option<usize> {
         let (top, has_passed) = (self.range.len(), !self.results.passed.is_empty());
         // Passes on older code cannot show that a single failure was a flake.
-        let may_be_flake = self.broken <= EVEN || has_passed && self.results.failures() == 1;
+        let may_be_flake = self.broken <= EVEN || has_passed && self.results.failures() == 1 && self.broken < BLAME;
         let among_suspects = self.most_telling(untestable).filter(|_| !may_be_flake);
-        let best = among_suspects.or((self.broken < SURELY_BROKEN).then_some(top))?;
+        let mut best = among_suspects.or((self.broken < SURELY_BROKEN).then_some(top))?;
 
-        // A break from outside fails on every commit, so no commit is singled out until older code has passed.
-        if let Some(start) = self.singled_out(best, true).filter(|_| !has_passed) {
-            return (0..start).rfind(|&level| !untestable[level]).or(Some(best));
+        if let Some(suspect) = self.singled_out(best, true) {
+            // A break from outside fails on every commit, so no commit is named until older code has passed.
+            if !has_passed {
+                return (0..suspect).rfind(|&level| !untestable[level]).or(Some(best));
+            }
+            // A failure would name the suspect, so the build that could clear the suspect is the one to run.
+            if suspect < best.min(self.lowest_failure) && !untestable[suspect] {
+                best = suspect;
+            }
         }
-        let may_mislead = |has_failed| self.luck(best, has_failed) > BEARABLE_LUCK;
+        let may_mislead = |has_failed| self.may_mislead(best, has_failed);
         let must_repeat = self.repeats < MOST_REPEATS && (may_mislead(true) || may_mislead(false));
-        Some(if must_repeat {
-            self.lowest_failure
-        } else {
-            best
-        })
+        Some(if must_repeat { self.lowest_failure } else { best })
     }
 
     /// The level whose result is expected to tell most about the start, if something is broken.
@@ -275,18 +277,17 @@ impl<'e> Search<'e> {
             .filter(|&start| start > 0)
     }
 
-    /// If one more result would single out a suspect: the feared probability that older commits only passed by luck.
-    fn luck(&self, level: usize, has_failed: bool) -> f64 {
-        if self.is_steady || self.singled_out(level, has_failed).is_none() {
-            return 0.0;
-        }
+    /// Whether one more result would single out a suspect, while the passes of older commits may well have been luck.
+    fn may_mislead(&self, level: usize, has_failed: bool) -> bool {
         let results = self.results.with(level, has_failed);
         let feared = Noise {
             intermittent: FEARED_INTERMITTENT,
             ..self.noise
         };
         let passed_over = results.passed.iter().max().map_or(0, |newest| newest + 1);
-        self.shares(&results, feared)[..passed_over].iter().sum()
+        let luck = || self.shares(&results, feared)[..passed_over].iter().sum::<f64>();
+        self.singled_out(level, has_failed).is_some()
+            && (results.failures() == 1 || !self.is_steady && luck() > BEARABLE_LUCK)
     }
 
     fn aim(&self, level: usize, name: impl Fn(ChangeIx) -> ChangeRef) -> Aim {
