@@ -74,7 +74,7 @@ def test_the_culprit_among_16_is_named_within_7_builds(lab, botwatch):
     ]
     asked = [it for it in found["timeline"] if it["text"].startswith("botwatch asks")]
     assert len(asked) == forced
-    reason = lab.send("api/v2/builders/linux/builds/3/properties").decode()
+    reason = lab.send("api/v2/builders/linux/builds/3?property=reason").decode()
     assert f"{watcher.dashboard.url}/incidents/linux/2/" in reason
 
 
