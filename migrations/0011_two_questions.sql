@@ -15,6 +15,15 @@ ALTER TABLE own_verdicts
     ADD is_new boolean NOT NULL DEFAULT true;
 CREATE INDEX ON own_verdicts (cause, at);
 
+-- A judgement that many failures of one build have. Each of their rows names it, and has no copy of its own.
+CREATE TABLE shared_judgements (
+    build_id bigint REFERENCES builds ON DELETE CASCADE,
+    digest bigint,
+    judgement json NOT NULL,
+    PRIMARY KEY (build_id, digest)
+);
+ALTER TABLE own_verdicts ALTER judgement DROP NOT NULL, ADD shared_digest bigint;
+
 -- Builds in a row, in the middle of a long streak, whose failures with one cause all have one verdict.
 CREATE TABLE repeats (
     incident_id bigint NOT NULL REFERENCES incidents ON DELETE CASCADE,
@@ -42,7 +51,11 @@ CREATE INDEX ON repeats (cause, builder_id, until);
 CREATE VIEW verdicts AS
 SELECT f.id AS failure_id, verdict.*
 FROM failures AS f, LATERAL (
-    SELECT incident_id, label, first_label, judgement, changed_at, is_new
+    SELECT incident_id, label, first_label,
+           coalesce(judgement, (
+               SELECT judgement FROM shared_judgements WHERE (build_id, digest) = (f.build_id, shared_digest)
+           )) AS judgement,
+           changed_at, is_new
     FROM own_verdicts WHERE failure_id = f.id
     UNION ALL
     SELECT incident_id, label, first_label, judgement, changed_at, false

@@ -11,7 +11,7 @@ use super::load::AFFECTED;
 use super::plan::{Plan, plans};
 use super::work::{judge_and_save, only_learn};
 use crate::store::faults::attempt;
-use crate::store::{self, Turn, incidents, lessons, outbox, queue, summaries};
+use crate::store::{self, Turn, incidents, lessons, outbox, queue, summaries, verdicts};
 
 /// One round judges this many causes, over this many days.
 const ROUND_CAUSES: i64 = 4000;
@@ -61,6 +61,7 @@ async fn summarise(db: &mut PgConnection) -> sqlx::Result<()> {
         outbox::queue(db, &standing, &[]).await?;
         builders.extend(incidents::builders_of(db, &standing).await?);
         summaries::of_builds(db, &builds).await?;
+        verdicts::tidy(db, &builds).await?;
     }
     summaries::of_builders(db, &builders).await
 }

@@ -215,14 +215,17 @@ impl<'e> Search<'e> {
     fn next_level(&self, untestable: &[bool]) -> Option<usize> {
         let (top, has_passed) = (self.range.len(), !self.results.passed.is_empty());
         // Passes on older code cannot show that a single failure was a flake.
-        let may_be_flake = self.broken <= EVEN || has_passed && self.results.failures() == 1 && self.broken < BLAME;
+        let may_be_flake = self.broken <= EVEN
+            || has_passed && self.results.failures() == 1 && self.broken < BLAME;
         let among_suspects = self.most_telling(untestable).filter(|_| !may_be_flake);
         let mut best = among_suspects.or((self.broken < SURELY_BROKEN).then_some(top))?;
 
         if let Some(suspect) = self.singled_out(best, true) {
             // A break from outside fails on every commit, so no commit is named until older code has passed.
             if !has_passed {
-                return (0..suspect).rfind(|&level| !untestable[level]).or(Some(best));
+                return (0..suspect)
+                    .rfind(|&level| !untestable[level])
+                    .or(Some(best));
             }
             // A failure would name the suspect, so the build that could clear the suspect is the one to run.
             if suspect < best.min(self.lowest_failure) && !untestable[suspect] {
@@ -231,7 +234,11 @@ impl<'e> Search<'e> {
         }
         let may_mislead = |has_failed| self.may_mislead(best, has_failed);
         let must_repeat = self.repeats < MOST_REPEATS && (may_mislead(true) || may_mislead(false));
-        Some(if must_repeat { self.lowest_failure } else { best })
+        Some(if must_repeat {
+            self.lowest_failure
+        } else {
+            best
+        })
     }
 
     /// The level whose result is expected to tell most about the start, if something is broken.
@@ -285,7 +292,11 @@ impl<'e> Search<'e> {
             ..self.noise
         };
         let passed_over = results.passed.iter().max().map_or(0, |newest| newest + 1);
-        let luck = || self.shares(&results, feared)[..passed_over].iter().sum::<f64>();
+        let luck = || {
+            self.shares(&results, feared)[..passed_over]
+                .iter()
+                .sum::<f64>()
+        };
         self.singled_out(level, has_failed).is_some()
             && (results.failures() == 1 || !self.is_steady && luck() > BEARABLE_LUCK)
     }

@@ -11,7 +11,7 @@ use crate::grouping::{Group, group};
 use crate::history::{Build, History, Retry};
 use crate::index::Changes;
 use crate::lesson::Changed;
-use crate::streak::{LASTING, Streak, streaks};
+use crate::streak::{LASTING, MANY_FAILURES, Streak, streaks};
 use crate::suspect::{self, FEW, Suspect, cures};
 use crate::symptom::Symptom;
 use crate::time::{LOOK_AHEAD, LOOK_BACK, Time};
@@ -19,9 +19,6 @@ use crate::time::{LOOK_AHEAD, LOOK_BACK, Time};
 /// An episode is compared with at most this many episodes before it, and this many after. More would tell
 /// nothing new, and a frequent flake would cost the square of its count.
 pub const NEARBY: (usize, usize) = (24, 8);
-
-/// If this many failures begin in one build, they are shown as one incident.
-pub const MANY_FAILURES: u32 = 30;
 
 define_index_type! {
     /// One of the [`Episodes`] of a cause.
@@ -130,13 +127,11 @@ impl<'a> Episode<'a> {
 
     /// How many failures, of any cause, were new in its opening build.
     pub fn failures_begun(&self) -> u32 {
-        let opening = self.opening();
-        let before = opening.good_before.map_or(0, |good| good.failures);
-        opening.first.failures.saturating_sub(before).max(1)
+        self.opening().failures_begun()
     }
 
     pub fn began_with_many(&self) -> bool {
-        self.failures_begun() >= MANY_FAILURES
+        self.opening().began_with_many()
     }
 
     /// Whether many failures also ended in the build that ended its opening streak.

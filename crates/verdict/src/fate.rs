@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::cause::FailedIx;
 use crate::ending::{Beside, Ending};
-use crate::episode::{EpisodeIx, MANY_FAILURES};
+use crate::episode::EpisodeIx;
 use crate::lesson::{LEARNT_AFTER, Lesson};
 use crate::record::{Record, WIDE};
 use crate::snapshot::Snapshot;
+use crate::streak::MANY_FAILURES;
 use crate::symptom::Sign;
 use crate::touch::Touch;
 

@@ -99,7 +99,10 @@ impl Group<'_> {
     /// The range that the group would have with one more streak, if one event could have started them all.
     fn range_with(&self, cause: &Cause, streak: &Streak) -> Option<Option<Changes>> {
         let (opening, symptom) = (&self.streaks[0], cause.failed[streak.opening()].symptom());
-        let is_comparable = (!symptom.weak || symptom.is_machine_trouble())
+        // A log of very many failed tests has room for little but their names. There a name is enough.
+        let is_one_of_many =
+            symptom.test.is_some() && opening.began_with_many() && streak.began_with_many();
+        let is_comparable = (!symptom.weak || symptom.is_machine_trouble() || is_one_of_many)
             && opening.first.finished.is_some()
             && streak.first.finished.is_some()
             && opening.first.branch == streak.first.branch

@@ -10,6 +10,8 @@ use crate::time::{DAY, Time};
 pub const LASTING: usize = 3;
 /// No fact about a streak counts more of its builds than this, so the rest need not be looked at.
 pub const COUNTED: usize = 12;
+/// If this many failures begin in one build, they are shown as one incident.
+pub const MANY_FAILURES: u32 = 30;
 /// One pass does not end a streak that has this many builds already.
 const LONG: usize = 5;
 /// Nor does one pass end a shorter streak, if there are this many builds on both sides together.
@@ -99,6 +101,16 @@ impl<'a> Streak<'a> {
     /// How many builds it has, up to [`COUNTED`].
     pub fn length(&self) -> usize {
         self.failed.len().min(COUNTED)
+    }
+
+    /// How many failures, of any cause, were new in its opening build.
+    pub fn failures_begun(&self) -> u32 {
+        let before = self.good_before.map_or(0, |good| good.failures);
+        self.first.failures.saturating_sub(before).max(1)
+    }
+
+    pub fn began_with_many(&self) -> bool {
+        self.failures_begun() >= MANY_FAILURES
     }
 
     /// Whether its builder had passed on the very code that it then failed on.

@@ -102,10 +102,7 @@ fn first_failures() -> [Sketch; 4] {
 
 #[test]
 fn a_first_flake_is_cleared_within_2_builds() {
-    let batches = [
-        batch_of_16(),
-        batch_of_16().taught(40, 10),
-    ];
+    let batches = [batch_of_16(), batch_of_16().taught(40, 10)];
     for lab in first_failures().into_iter().chain(batches) {
         let (built, incident) = settle(lab, |_| '.');
         assert_eq!(incident.verdict.label, Label::Flaky, "{built:?}");
@@ -117,9 +114,15 @@ fn a_first_flake_is_cleared_within_2_builds() {
 fn a_likely_suspect_is_built_before_a_second_failure_could_name_it() {
     let lab = || batch_of_16().changes(5, TEST);
     let (built, incident) = settle(lab(), |_| '.');
-    assert_eq!((built, incident.verdict.label), (vec![4, 5, 16], Label::Flaky));
+    assert_eq!(
+        (built, incident.verdict.label),
+        (vec![4, 5, 16], Label::Flaky)
+    );
     for culprit in [2, 5, 9] {
-        assert_eq!(settle(lab(), broken_from(culprit)).1.culprit, Some(pr(culprit)));
+        assert_eq!(
+            settle(lab(), broken_from(culprit)).1.culprit,
+            Some(pr(culprit))
+        );
     }
 }
 
