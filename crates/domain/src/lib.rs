@@ -11,6 +11,7 @@ mod label;
 mod message;
 mod probability;
 mod span;
+mod test;
 mod text;
 
 pub use build::*;
@@ -20,4 +21,5 @@ pub use label::*;
 pub use message::*;
 pub use probability::Probability;
 pub use span::Span;
+pub use test::Attendance;
 pub use text::Misspelt;

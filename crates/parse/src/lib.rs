@@ -9,6 +9,8 @@
 //!   [`Reproducer`].
 //! - A failing [`Test`] has a [`Status`], and a name that [`TestName`] splits into its parts.
 //! - [`merge`] joins the logs of one build, and [`group_crashes`] the reports of one bug.
+//! - [`RollCall`] says whether a test that stopped failing still runs, and [`renamed`] whether it fails
+//!   under another name. [`Versions`] finds the versions of tools and packages in a build's logs.
 //!
 //! What the parser needs to know of a repository's layout comes from the
 //! [`Profile`](botwatch_profile::Profile) that it is given.
@@ -46,7 +48,9 @@ mod model;
 mod notification;
 mod path;
 mod pattern;
+mod renamed;
 mod reproducer;
+mod roll_call;
 mod scan;
 mod scanner;
 mod signature;
@@ -55,18 +59,22 @@ mod test_name;
 mod test_result;
 mod text;
 mod trouble;
+mod versions;
 
 pub use crash::group_crashes;
 pub use likeliest::{is_explained, likeliest};
 pub use merge::merge;
 pub use model::*;
 pub use notification::looks_like_notification;
+pub use renamed::renamed;
+pub use roll_call::RollCall;
 pub use scan::{LONGEST_TEXT, read_passages, scan_failed_passages, scan_passages, scan_text};
 pub use scanner::Scanner;
 pub use signature::Signature;
 pub use test_name::{TestName, unittest_id};
 pub use test_result::{Status, Test};
 pub use trouble::Trouble;
+pub use versions::Versions;
 
 /// Changes whenever the same text could give other failures or signatures.
 pub const RULES_VERSION: u32 = 3;

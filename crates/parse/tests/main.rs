@@ -6,10 +6,12 @@ mod groups;
 mod likeliest;
 mod profiles;
 mod properties;
+mod roll_call;
 mod runners;
 mod scanner;
 mod signatures;
 mod trouble;
+mod versions;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,5 +1,6 @@
 //! Reads a log of any size in one pass and in bounded memory.
 
+mod each_line;
 mod environment;
 mod kept;
 mod lines;
@@ -12,6 +13,7 @@ use crate::formats::ALL;
 use crate::markers::{LARGE, Markers};
 use crate::scan::read_passages;
 use crate::{Scanned, likeliest};
+pub(crate) use each_line::EachLine;
 use environment::Environment;
 use kept::Kept;
 use lines::{Lines, SLICE};
