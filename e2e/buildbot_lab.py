@@ -159,18 +159,29 @@ class Lab:
         repository = repository or self.project
         file = repository.edit(limit)
         revision = repository.commit(message)
+        self.announce(revision, message, file, repository, codebase)
+        return revision
+
+    def announce(
+        self,
+        revision: str,
+        message: str,
+        file: str,
+        repository: Repository | None = None,
+        codebase: str = "",
+    ) -> None:
+        """Tells the master of a commit that changes one file."""
         change = {
             "revision": revision,
             "branch": "main",
             "author": AUTHOR,
             "comments": message,
             "files": json.dumps([file]),
-            "repository": repository.url,
+            "repository": (repository or self.project).url,
             "codebase": codebase,
         }
         form = urllib.parse.urlencode(change).encode()
         assert fetch(f"{self.url}/change_hook/base", form)[0] == 200
-        return revision
 
     def propose(self, number: int, title: str, limit: int | None = None) -> None:
         """Opens a pull request, as GitHub would tell of it."""

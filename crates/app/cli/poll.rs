@@ -22,8 +22,7 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
         "no source is named: give --buildbot, --archive, --github, --maildir, --llvm or a --config file"
     );
     let (_database, ingest) = context.open().await?;
-    let outcomes = sources.catch_up(&ingest).await;
-    ingest.settle().await?;
+    let outcomes = sources.catch_up(&ingest).await?;
 
     let (mut summary, mut errors) = (String::new(), Vec::new());
     for (name, outcome) in outcomes {

@@ -1,11 +1,13 @@
 //! What sources hand over.
 
-use botwatch_domain::{NoResult, Outcome, PrNumber, Purpose};
+use botwatch_domain::{BuildId, NoResult, Outcome, PrNumber, Purpose};
 use botwatch_mail::{Commit, Message};
 use botwatch_parse::Passage;
+use botwatch_verdict::Versions;
 use chrono::{DateTime, Datelike, Utc};
 
 pub use crate::store::messages::Unreadable;
+pub use crate::store::readings::NewAttendance;
 pub use crate::store::sources::Cursor;
 
 /// What one transaction stores. Any of it may have been stored before, and it may come in any order.
@@ -34,6 +36,20 @@ pub struct MasterNews {
     pub missed_changes: Vec<i64>,
     pub proposals: Vec<Proposal>,
     pub builds: Vec<FinishedBuild>,
+    pub readings: Vec<Reading>,
+}
+
+/// What the further logs of a build show. The build is stored already, or is in the same batch.
+#[derive(Clone, Debug)]
+pub struct Reading {
+    pub builder: String,
+    pub number: i64,
+    pub started_at: DateTime<Utc>,
+    /// The earlier builds whose failing tests were looked for.
+    pub failed: Vec<BuildId>,
+    pub attendances: Vec<NewAttendance>,
+    /// `None` if they were not looked for.
+    pub versions: Option<Versions>,
 }
 
 #[derive(Clone, Debug)]

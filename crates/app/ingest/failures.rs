@@ -9,6 +9,7 @@ use sqlx::PgConnection;
 
 use crate::judge::symptom;
 use crate::store::failures::{self, Kept, NewCrash, NewFailure, StoredFailure};
+use crate::store::renames::Renames;
 use crate::store::{events, rulings, stale};
 
 /// Whether the stored failures were found by this release's rules, or may have other signatures now.
@@ -77,6 +78,10 @@ pub async fn replace(
     let stored = failures::of(db, builds, reports).await?;
     if stored.is_empty() && rows.is_empty() {
         return Ok(());
+    }
+    let renames = Renames::load(db).await?;
+    for row in &mut rows {
+        row.cause = renames.cause(row.cause);
     }
     let old = stored.iter().map(|failure| (failure.cause, failure.at));
     let (causes, dates): (Vec<_>, Vec<_>) = old

@@ -12,7 +12,7 @@ use super::builders::Roster;
 use super::touched::Touched;
 use super::{builds, commits, pushes, workers};
 use crate::store::builds::{NewBuild, StoredLog};
-use crate::store::{self, changes, stale};
+use crate::store::{self, changes, inquiries, readings, stale};
 
 /// Returns the number of builds that the master had not reported before.
 ///
@@ -101,6 +101,16 @@ pub async fn store(
             .reread
             .extend(store::messages::notified(db, &new).await?);
         touched.moved.extend(&new);
+    }
+    for reading in news.readings {
+        let name = (&*reading.builder, reading.number, reading.started_at);
+        if let Some(id) = readings::find_build(db, master, name).await? {
+            readings::save(db, id, &reading.attendances, reading.versions.as_ref()).await?;
+            inquiries::close(db, id, &reading.failed).await?;
+            touched
+                .called
+                .extend(reading.attendances.first().map(|_| id));
+        }
     }
     Ok(new.len() as u64)
 }

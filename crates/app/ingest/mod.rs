@@ -14,6 +14,7 @@ mod failures;
 mod mail;
 mod master;
 mod pushes;
+mod renames;
 mod reparse;
 mod retirement;
 mod texts;

@@ -6,7 +6,7 @@ use botwatch_domain::BuildId;
 use super::derive::derive;
 use super::failures::{self, Rules};
 use super::texts::{self, Reading, Scans};
-use super::{Ingest, commits};
+use super::{Ingest, commits, renames};
 use crate::store::settings::{self, Setting};
 use crate::store::{self, builds, changes, messages, stale};
 
@@ -26,6 +26,7 @@ impl Ingest {
             let page = builds::failed_after(&mut db, after, PAGE).await?;
             let Some(&last) = page.last() else { break };
             derive(&mut db, &page, Rules::New, &mut Scans::new()).await?;
+            renames::review(&mut db, &page).await?;
             db.commit().await?;
             progress(page.len() as u64);
             after = last;

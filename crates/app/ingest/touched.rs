@@ -3,10 +3,10 @@
 use botwatch_domain::BuildId;
 use sqlx::PgConnection;
 
-use super::clock;
 use super::derive::derive;
 use super::failures::Rules;
 use super::texts::Scans;
+use super::{clock, renames};
 use crate::store::{forgeries, stale};
 
 /// The builds that a batch bears on.
@@ -16,6 +16,8 @@ pub struct Touched {
     pub reread: Vec<BuildId>,
     /// Those that are new, or whose changes are now better known.
     pub moved: Vec<BuildId>,
+    /// Those whose logs have shown which tests ran.
+    pub called: Vec<BuildId>,
     pub scans: Scans,
 }
 
@@ -24,7 +26,7 @@ impl Touched {
     pub async fn follow_up(mut self, db: &mut PgConnection) -> sqlx::Result<()> {
         self.moved.extend(&self.reread);
         if self.moved.is_empty() {
-            return Ok(());
+            return renames::review(db, &self.called).await;
         }
         let redated = clock::correct(db, &self.moved).await?;
         self.moved.extend(&redated);
@@ -36,6 +38,8 @@ impl Touched {
         let doubted = forgeries::refute_near(db, &self.moved).await?;
         derive(db, &doubted, Rules::Same, &mut self.scans).await?;
         self.moved.extend(doubted);
+        self.called.extend(&self.moved);
+        renames::review(db, &self.called).await?;
         stale::around(db, &self.moved).await
     }
 }

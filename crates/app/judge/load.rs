@@ -17,7 +17,7 @@ use crate::config::PROFILE;
 use crate::store::history::{self, BuildRow, BuilderRow, FailureRow, Reach};
 use crate::store::repeats::StoredRepeats;
 use crate::store::rulings::{self, StoredRuling};
-use crate::store::{CauseSpan, Time, lessons, seconds};
+use crate::store::{CauseSpan, Time, lessons, readings, seconds};
 
 /// Failures are filed by when their builds started, and are evidence by when those ended.
 const LONGEST_BUILD: i64 = 2 * DAY;
@@ -133,9 +133,20 @@ async fn load_builds(
 ) -> sqlx::Result<()> {
     let failed: HashSet<_> = failures.iter().filter_map(|row| row.build_id).collect();
     let mut builds = BTreeMap::<_, Vec<_>>::new();
-    for row in history::builds(db, &Vec::from_iter(failed)).await? {
+    for row in history::builds(db, &Vec::from_iter(failed.iter().copied())).await? {
         builds.entry(row.builder_id).or_default().push(row);
     }
+    let all = Vec::from_iter(builds.values().flatten().map(|row| row.id));
+    let shared = builds
+        .values()
+        .filter(|rows| rows.iter().any(|row| row.worker != rows[0].worker));
+    let shared = Vec::from_iter(
+        shared
+            .flatten()
+            .map(|row| row.id)
+            .filter(|id| failed.contains(id)),
+    );
+    history.readings = readings::of_builds(db, &all, &shared).await?;
     let builders = history::builders(db, &Vec::from_iter(builds.keys().copied())).await?;
     let of_builder =
         |builder: BuilderRow| (builds.remove(&builder.id).unwrap_or_default(), builder);

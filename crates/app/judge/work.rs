@@ -2,7 +2,7 @@
 
 use std::panic::resume_unwind;
 
-use botwatch_verdict::{judge, learn};
+use botwatch_verdict::{Judged, judge, learn};
 use sqlx::PgConnection;
 use tokio::sync::mpsc;
 
@@ -10,8 +10,9 @@ use super::load::{Loaded, load, load_lessons};
 use super::plan::{Plan, in_seconds};
 use super::reports::judge_reports;
 use super::save::{CauseRows, Results};
+use crate::store::inquiries::{self, NewInquiry};
 use crate::store::lessons::{self, NewLesson};
-use crate::store::{CauseSpan, Time, history};
+use crate::store::{CauseSpan, Time, history, time};
 
 /// The engine may be this many causes ahead of Postgres.
 const AHEAD: usize = 256;
@@ -47,10 +48,15 @@ pub async fn judge_and_save(
     let (sender, mut receiver) = mpsc::channel(AHEAD);
     let spans = Vec::from_iter(plans.iter().map(|plan| plan.due.span));
     let engine = tokio::task::spawn_blocking(move || {
-        spans.into_iter().try_for_each(|span| {
+        let mut asked = Vec::new();
+        for &span in &spans {
             let judged = judge(&loaded.history, loaded.of(span.of), in_seconds(span));
-            sender.blocking_send(CauseRows::new(span, judged)).ok()
-        })
+            asked.extend(inquiries_of(span, &judged));
+            if sender.blocking_send(CauseRows::new(span, judged)).is_err() {
+                break;
+            }
+        }
+        (spans, asked)
     });
     while let Some(rows) = receiver.recv().await {
         results.add(rows);
@@ -58,11 +64,21 @@ pub async fn judge_and_save(
             results.save(db).await?;
         }
     }
-    engine
+    let (spans, asked) = engine
         .await
         .unwrap_or_else(|error| resume_unwind(Box::new(error)));
     results.save(db).await?;
+    inquiries::replace(db, &spans, &asked).await?;
     Ok(changed_lessons)
+}
+
+/// Each inquiry is filed under a time that is in the span, so that judging the span again replaces the inquiry.
+fn inquiries_of(span: CauseSpan, judged: &Judged) -> impl Iterator<Item = NewInquiry> {
+    judged.incidents.iter().flat_map(move |incident| {
+        let at = time(*incident.started.start()).max(span.first);
+        let asked = incident.inquiries.iter();
+        asked.map(move |&it| NewInquiry::new(it, Some(span.of), at))
+    })
 }
 
 async fn load_for(

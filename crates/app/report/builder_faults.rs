@@ -84,7 +84,7 @@ impl OpenFaults {
     }
 }
 
-/// The latest breaks that it has recovered from in the last week, one for each fault.
+/// The latest breaks that it has recovered from in the last week, one for each fault. A disabled test is no recovery.
 pub(super) async fn fixed(
     db: &mut PgConnection,
     builder: &BuilderSummary,
@@ -96,5 +96,7 @@ pub(super) async fn fixed(
     members.retain(|it| seen.insert(it.id));
     let mut all = fault::fold(members, Origin::of);
     all.truncate(FIXED);
-    incident::of_faults(db, &all, false).await
+    let mut ended = incident::of_faults(db, &all, false).await?;
+    ended.retain(|it| it.stored.detail.disabled.is_none());
+    Ok(ended)
 }

@@ -4,7 +4,7 @@ use botwatch_domain::{
     BuildRef, BuilderId, ChangeRef, IncidentId, IncidentState, Label, MessageKey,
 };
 use botwatch_parse::Line;
-use botwatch_verdict::Verdict;
+use botwatch_verdict::{Disabled, Verdict};
 use sqlx::PgConnection;
 
 use super::change::{BlamedCause, ChangeAnswer};
@@ -36,6 +36,8 @@ pub struct Event {
     pub branch: Option<String>,
     /// Only mail tells of it.
     pub from_mail: bool,
+    /// Its test was disabled, so its end is no recovery.
+    pub disabled: Option<Disabled>,
     pub facts: Vec<Fact>,
     /// The end of a failure has neither a verdict nor lines.
     pub verdict: Option<Verdict>,
@@ -196,6 +198,7 @@ pub(super) fn failure_in(story: &Story) -> Event {
         repo: story.repo.clone(),
         branch: incident.branch.clone(),
         from_mail: incident.from_mail,
+        disabled: incident.disabled.clone(),
         facts: facts
             .into_iter()
             .flatten()
@@ -310,6 +313,7 @@ fn failure_of(cause: &BlamedCause, change: &NamedChange) -> Event {
         repo: change.repo.clone(),
         branch: cause.branch.clone(),
         from_mail: !cause.confirmed,
+        disabled: (cause.incident.as_ref()).and_then(|it| it.stored.detail.disabled.clone()),
         facts: cause
             .builds
             .iter()
@@ -334,6 +338,7 @@ fn of_report(report: &Message, repo: &str) -> Option<Event> {
         repo: repo.to_owned(),
         branch: None,
         from_mail: false,
+        disabled: None,
         facts: Vec::new(),
         verdict: Some(Verdict::clone(&verdicts.current)),
         lines: failure.decisive.clone(),

@@ -19,12 +19,18 @@ const ALWAYS_SHOWN: usize = 5;
 
 /// What the incidents of one fault share.
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct Origin(Label, IncidentState, Option<String>, Option<BuildId>);
+pub(super) struct Origin(
+    Label,
+    (IncidentState, bool),
+    Option<String>,
+    Option<BuildId>,
+);
 
 impl Origin {
+    /// `state` also says whether the test was disabled, so that no row calls a disabled test fixed.
     pub fn new(
         label: Label,
-        state: IncidentState,
+        state: (IncidentState, bool),
         culprit_sha: &Option<String>,
         first_build: Option<BuildId>,
     ) -> Self {
@@ -35,7 +41,7 @@ impl Origin {
     pub fn of(member: &Member) -> Self {
         Self::new(
             member.label,
-            member.state,
+            (member.state, member.is_disabled),
             &member.culprit_sha,
             member.first_build,
         )

@@ -35,6 +35,8 @@ pub struct IncidentSummary {
     pub suspects: Vec<(NamedChange, Option<String>)>,
     /// The change that ended it.
     pub remedy: Option<NamedChange>,
+    /// If its test was disabled: the first few of the changes that may have done that.
+    pub disablers: Vec<NamedChange>,
     /// Where it is the first of its fault in a list: how many more incidents it stands for.
     pub others: usize,
     /// Where it is not: the first failure of the incident that is.
@@ -86,6 +88,7 @@ impl IncidentSummary {
                 .map(|each| (name(&each.change), each.why.clone()))
                 .collect(),
             remedy: stored.detail.remedy.as_ref().map(|each| name(&each.change)),
+            disablers: stored.detail.disablers().iter().map(name).collect(),
             others: 0,
             folded_into: None,
             stored,
@@ -113,7 +116,8 @@ fn changes_in(row: &StoredIncident, suspects: usize) -> impl Iterator<Item = &Ch
     let remedy = row.detail.remedy.iter().map(|remedy| &remedy.change);
     let suspects = row.detail.open_suspects().iter().take(suspects);
     let suspects = suspects.map(|suspect| &suspect.change);
-    row.detail.culprit.iter().chain(remedy).chain(suspects)
+    let enders = remedy.chain(row.detail.disablers());
+    row.detail.culprit.iter().chain(enders).chain(suspects)
 }
 
 /// In the order of `ids`.

@@ -12,6 +12,7 @@ pub mod builder_faults;
 pub mod change;
 pub mod comparison;
 pub mod cut;
+pub mod disabled;
 pub mod events;
 pub mod failure;
 mod fault;

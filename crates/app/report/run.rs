@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use botwatch_domain::{BuildRef, CauseId, Label};
-use botwatch_parse::Failure;
+use botwatch_parse::{Failure, Signature};
 use botwatch_verdict::{Source, Verdict};
 use sqlx::PgConnection;
 
@@ -12,6 +12,7 @@ use super::incident::{self, IncidentSummary};
 use crate::judge;
 pub use crate::store::read::bases::{Base, find as bases};
 use crate::store::read::{bases::incident_in, builders, builds};
+use crate::store::renames::Renames;
 
 /// What explains one cause, if anything does.
 pub struct Explanation {
@@ -22,11 +23,17 @@ pub struct Explanation {
     pub flake: Option<Recurring>,
 }
 
+/// A failure of a test that was renamed while it failed is first given the cause that it is filed under.
 pub async fn explain(
     db: &mut PgConnection,
-    failures: &[Failure],
+    failures: &mut [Failure],
     base: Option<&Base>,
 ) -> sqlx::Result<HashMap<CauseId, Explanation>> {
+    let renames = Renames::load(db).await?;
+    for failure in &mut *failures {
+        let filed = renames.cause(CauseId::of_hash(failure.cause.0));
+        failure.cause = Signature(filed.0.cast_unsigned());
+    }
     let mut explanations = HashMap::new();
     for (cause, verdict) in judge::judge_run(db, failures, base).await? {
         let (mut incident, mut flake) = (None, None);

@@ -36,6 +36,8 @@ pub enum Section {
     MailedBroken,
     MailedNoise,
     Fixed,
+    /// Over only because the test no longer runs.
+    Disabled,
 }
 
 pub struct TreeAnswer {
@@ -135,7 +137,12 @@ fn is_standing(row: &Recent, new_since: Time) -> bool {
 fn arrange(mut placed: Vec<(Section, &Recent)>, new_since: Time) -> Vec<(Section, Vec<&Recent>)> {
     placed.sort_by_key(|(_, row)| (Reverse(row.builder_ids.len()), row.first_at, row.cause));
     let origin = |(_, row): &(Section, &Recent)| {
-        Origin::new(row.label, row.state, &row.culprit_sha, row.first_build)
+        Origin::new(
+            row.label,
+            (row.state, row.is_disabled),
+            &row.culprit_sha,
+            row.first_build,
+        )
     };
     let faults = fault::fold(placed, origin).into_iter();
     let mut faults =
@@ -163,6 +170,7 @@ fn section(row: &Recent, newest: Option<Time>) -> Option<Section> {
     let is_undated = row.last_at == Time::UNIX_EPOCH;
     let lingers = is_undated || row.last_at > newest.unwrap_or_default() - MAIL_LINGERS;
     match (row.state, row.label.is_noise()) {
+        (IncidentState::Over, _) if row.is_disabled => Some(Section::Disabled),
         (IncidentState::Over, _) => Some(Section::Fixed),
         (IncidentState::Unobserved, false) => lingers.then_some(Section::MailedBroken),
         (IncidentState::Unobserved, true) => lingers.then_some(Section::MailedNoise),

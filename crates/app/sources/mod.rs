@@ -31,6 +31,8 @@ use crate::ingest::{Ingest, Tally};
 
 const DEFAULT_DAYS: Days = Days::new(14);
 const DEFAULT_RATE: Rate = Rate(3.0);
+/// An answer can lead to a further inquiry. `poll` follows them this far, so that it ends beside a busy master.
+const INQUIRY_ROUNDS: usize = 4;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 const LLVM_REPO: &str = botwatch_profile::LLVM.repository.unwrap();
@@ -205,19 +207,32 @@ impl Sources {
         }
     }
 
-    /// Reads every source up to now and back to `--since`. Gives each one's name and outcome.
-    pub async fn catch_up(self, ingest: &Ingest) -> Vec<(String, Result<Tally>)> {
+    /// Reads every source up to now and back to `--since`, with the further logs that the judge asks for, and brings
+    /// verdicts up to date. Gives each source's name and outcome.
+    pub async fn catch_up(self, ingest: &Ingest) -> Result<Vec<(String, Result<Tally>)>> {
         let mut tasks = JoinSet::new();
         for poller in self.pollers {
             let ingest = ingest.clone();
-            tasks.spawn(async move {
-                (
-                    poller.identity().name.clone(),
-                    poller.catch_up(&ingest).await,
-                )
-            });
+            tasks.spawn(async move { (poller.catch_up(&ingest).await, poller) });
         }
-        tasks.join_all().await
+        let mut outcomes = tasks.join_all().await;
+        ingest.settle().await?;
+        for (outcome, poller) in &mut outcomes {
+            for _ in 0..INQUIRY_ROUNDS {
+                let Ok(tally) = outcome else { break };
+                if !poller.has_inquiries(ingest.pool()).await? {
+                    break;
+                }
+                match poller.catch_up(ingest).await {
+                    Ok(more) => *tally += more,
+                    Err(error) => *outcome = Err(error),
+                }
+                ingest.settle().await?;
+            }
+        }
+        let named =
+            |(outcome, poller): (_, Box<dyn Poll>)| (poller.identity().name.clone(), outcome);
+        Ok(outcomes.into_iter().map(named).collect())
     }
 }
 

@@ -9,6 +9,7 @@ use chrono::{DateTime, Utc};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use regex::Regex;
+use sqlx::PgPool;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
@@ -38,12 +39,17 @@ pub trait Source: Send + Sync + 'static {
     /// Reads all that is new. A source's first call finds where backfill starts.
     fn poll(&self, journal: &Journal<Self::Position>) -> impl Future<Output = Result<()>> + Send;
 
-    /// Reads a piece of the past, newest first. With nothing left, it sends no request.
+    /// Reads a piece of the past, newest first. With nothing left, it sends no request but for the judge's inquiries.
     fn backfill(
         &self,
         _journal: &Journal<Self::Position>,
     ) -> impl Future<Output = Result<Backfill>> + Send {
         async { Ok(Backfill::Done) }
+    }
+
+    /// Whether the judge wants more read, which `backfill` then does.
+    fn has_inquiries(&self, _pool: &PgPool) -> impl Future<Output = sqlx::Result<bool>> + Send {
+        async { Ok(false) }
     }
 }
 
@@ -69,6 +75,7 @@ pub trait Poll: Send + Sync {
     /// Never ends.
     fn follow<'a>(&'a self, ingest: &'a Ingest) -> BoxFuture<'a, ()>;
     fn catch_up<'a>(&'a self, ingest: &'a Ingest) -> BoxFuture<'a, Result<Tally>>;
+    fn has_inquiries<'a>(&'a self, pool: &'a PgPool) -> BoxFuture<'a, sqlx::Result<bool>>;
 }
 
 pub struct Poller<S> {
@@ -80,6 +87,10 @@ pub struct Poller<S> {
 impl<S: Source> Poll for Poller<S> {
     fn identity(&self) -> &Identity {
         &self.identity
+    }
+
+    fn has_inquiries<'a>(&'a self, pool: &'a PgPool) -> BoxFuture<'a, sqlx::Result<bool>> {
+        self.source.has_inquiries(pool).boxed()
     }
 
     fn follow<'a>(&'a self, ingest: &'a Ingest) -> BoxFuture<'a, ()> {

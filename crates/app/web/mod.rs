@@ -77,6 +77,7 @@ fn routes() -> Router<Arc<App>> {
         )
         .route("/failures/{builder}/{build}/{failure}", get(history::cause))
         .route("/test", get(history::test))
+        .route("/disabled", get(disabled::show))
         .route("/flakes", get(flakes::show))
         .route("/accuracy", get(accuracy::show))
         .route("/reports", get(reports::show))

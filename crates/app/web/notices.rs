@@ -90,10 +90,19 @@ impl Wording {
                 "\nThe builders that still failed are retired. It is not known to be fixed."
                     .to_owned(),
             ),
-            News::Recovered => (
-                format!("Recovered on {place}"),
-                self.change("Ended by", subject.remedy.as_ref()),
-            ),
+            News::Recovered => match &subject.failure.disabled {
+                Some(disabled) => {
+                    let name = |change: &_| self.0.change(&subject.failure.repo, change).text;
+                    (
+                        format!("Test {}, on {place}", disabled.in_words(name)),
+                        culprit,
+                    )
+                }
+                None => (
+                    format!("Recovered on {place}"),
+                    self.change("Ended by", subject.remedy.as_ref()),
+                ),
+            },
         };
         format!(
             "{head}: {}{change}\n{}",

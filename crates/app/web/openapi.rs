@@ -31,6 +31,7 @@ use super::visit::Visit;
         incident::show,
         history::cause,
         history::test,
+        disabled::show,
         flakes::show,
         accuracy::show,
         reports::show,

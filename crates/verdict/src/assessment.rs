@@ -13,12 +13,14 @@ use crate::evidence::{Fact, describe_touch, facts};
 use crate::history::History;
 use crate::lesson::LabOdds;
 use crate::lineup::{Lineup, Ranked};
+use crate::lone_worker;
 use crate::machine;
 use crate::model::{BLAME, CLEAR, Score, confidence, probability_of, stated};
 use crate::record::Record;
 use crate::ruling::Ruling;
 use crate::snapshot::Snapshot;
 use crate::streak::Streak;
+use crate::surroundings::Surroundings;
 use crate::verdict::{Reason, Source, UNDECIDED, UNSEEN_CODE, VAIN_REVERT, Verdict};
 
 /// A fact that changes the logarithm of the odds by less than this is not worth a sentence.
@@ -122,7 +124,8 @@ impl<'a> Assessed<'a> {
             part_of,
             ruling_on_culprit: self.snapshot.ruling(index, |it| it.culprit.is_some()),
         };
-        if let Some(reason) = machine::at_fault(cause, episode, &record) {
+        let at_fault = machine::at_fault(cause, episode, &record);
+        if let Some(reason) = at_fault.or_else(|| lone_worker::at_fault(self.snapshot, index)) {
             return by_rule(reason, RULED_OUT, None);
         }
         match self.earlier_break(index) {
@@ -308,6 +311,7 @@ fn against_suspects(history: &History, episode: &Episode, lineup: &Lineup) -> Ve
         };
         reasons.push(Reason::new(UNSEEN_CODE, Label::Unknown, text).citing(build()));
     }
+    reasons.extend(Surroundings::of(history, episode).and_then(|it| it.reason()));
     if is_outside_likely && episode.symptom.in_dependency {
         let text = "The error is inside an installed dependency.";
         reasons.push(Reason::new("in_dependency", Label::External, text).citing(build()));

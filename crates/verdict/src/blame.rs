@@ -30,6 +30,8 @@ pub struct Blame<'a> {
     streak: &'a Streak<'a>,
     /// The failure is new in its build, and not one that its builder had already.
     is_new: bool,
+    /// Its test failed under another name when the streak began.
+    is_renamed: bool,
     pub ruling: Option<&'a Ruling>,
     /// The ruling's verdict, or else the episode's.
     verdict: Cow<'a, Verdict>,
@@ -59,7 +61,13 @@ impl<'a> Blame<'a> {
             Cow::Owned(it.verdict())
         });
         let is_new = streak.opening() == failed;
+        let opening = &snapshot.cause.failed[streak.opening()].failures;
         Self {
+            // Only a renamed test has a cause that is the signature of another test's failure.
+            is_renamed: failure.signature != snapshot.cause.id.into()
+                && opening.iter().any(|it| {
+                    it.signature == snapshot.cause.id.into() && it.symptom.test.is_some()
+                }),
             cause: snapshot.cause,
             episode: &snapshot.episodes[index],
             assessment,
@@ -370,9 +378,17 @@ impl<'a> Blame<'a> {
         let reason = Reason::new("already_failing", label, text).citing([opening]);
         let mut verdict = Verdict::because(reason, confidence)
             .with_odds(caused, self.assessment.broken_given(self.ruling));
+        verdict.reasons.extend(self.renamed(label));
         verdict
             .reasons
             .extend(self.ruling.into_iter().flat_map(|it| it.verdict().reasons));
         verdict
+    }
+
+    fn renamed(&self, supports: Label) -> Option<Reason> {
+        let opening = (self.cause.history).cite(self.streak.builder, self.streak.first);
+        let text = "The test was renamed while it was failing, and its message is the same.";
+        self.is_renamed
+            .then(|| Reason::new("renamed", supports, text).citing([opening]))
     }
 }

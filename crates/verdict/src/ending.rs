@@ -2,6 +2,7 @@
 //! from this one answer, so they cannot contradict each other.
 
 use crate::cause::Cause;
+use crate::disabled::Disabling;
 use crate::history::{Build, BuilderIx, ChangeIx, Remedy};
 use crate::streak::{LASTING, Streak};
 use crate::suspect::Suspect;
@@ -19,6 +20,8 @@ pub enum Ending<'a> {
         /// The build in which the failure was seen to stop.
         stopped: Option<GoodBuild<'a>>,
     },
+    /// The failure stopped because its test no longer ran.
+    Disabled(Disabling<'a>),
     /// The code that failed was built again without the failure.
     SameCode(GoodBuild<'a>),
     /// The failure stopped with a commit that repairs a suspect without naming it.
@@ -47,8 +50,14 @@ impl<'a> Ending<'a> {
         streaks: &[Streak<'a>],
         suspects: &[Suspect],
         cures: &[ChangeIx],
+        disabling: Option<Disabling<'a>>,
         time: Time,
     ) -> Option<Self> {
+        if let Some(disabling) = disabling {
+            let remedied = Self::remedied(cause, streaks, suspects);
+            let repaired = remedied.filter(|it| it.outranks(cause, &disabling));
+            return repaired.or(Some(Self::Disabled(disabling)));
+        }
         let has_mostly_ended = {
             let ended = streaks.iter().filter(|it| it.good_after().is_some());
             2 * ended.count() >= streaks.len()
@@ -79,7 +88,9 @@ impl<'a> Ending<'a> {
             Self::FollowedUp { cure, .. } | Self::StoppedWith { cure, .. } => {
                 Some(Remedy::by(&cause.history.changes[cure]))
             }
-            Self::SameCode(_) | Self::WentAway { .. } | Self::GreenAgain(_) => None,
+            Self::Disabled(_) | Self::SameCode(_) | Self::WentAway { .. } | Self::GreenAgain(_) => {
+                None
+            }
         }
     }
 
@@ -87,6 +98,28 @@ impl<'a> Ending<'a> {
     pub fn repaired_suspect(&self) -> Option<ChangeIx> {
         match *self {
             Self::Remedied { suspect, .. } | Self::FollowedUp { suspect, .. } => Some(suspect),
+            _ => None,
+        }
+    }
+
+    /// Whether a failure was repaired although its test was disabled on some builder. A revert takes the test that
+    /// its original added with it. A commit that calls itself a fix counts only if it is not what disabled the test.
+    fn outranks(&self, cause: &Cause, disabling: &Disabling) -> bool {
+        let Self::Remedied {
+            remedy,
+            stopped: Some(_),
+            ..
+        } = self
+        else {
+            return false;
+        };
+        let mut disablers = disabling.range.iter().map(|&it| &cause.history.changes[it]);
+        remedy.is_revert || !disablers.any(|it| it.name.is(&remedy.change))
+    }
+
+    pub fn disabling(&self) -> Option<&Disabling<'a>> {
+        match self {
+            Self::Disabled(disabling) => Some(disabling),
             _ => None,
         }
     }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use index_vec::{IndexVec, define_index_type};
 
 use crate::cause::{Cause, FailedIx};
+use crate::disabled::{self, Disabling};
 use crate::ending::Ending;
 use crate::grouping::{Group, group};
 use crate::history::{Build, History, Retry};
@@ -42,6 +43,8 @@ pub struct Episode<'a> {
     /// What is known against each change of the range, or of a long range's shortlist. Oldest first.
     pub suspects: Vec<Suspect<'a>>,
     pub ending: Option<Ending<'a>>,
+    /// Its cause had lately gone away by itself, more than once.
+    pub is_known_flake: bool,
     /// The passes on a retry that are near enough to be evidence for it.
     pub retries: &'a [Retry],
     /// What its first failure's text shows.
@@ -222,14 +225,18 @@ pub fn episodes<'a>(cause: &Cause<'a>, failed: &[FailedIx], time: Time) -> Episo
     {
         let earlier = episodes.iter().rev().take(NEARBY.0);
         let suspected_before = earlier.flat_map(|it| &it.suspects).map(|it| it.change);
-        let cures = cures(cause, &streaks);
+        let is_known_flake = disabled::is_known_flake(&episodes.raw, &streaks[0]);
+        let disabling = Disabling::find(cause, &streaks, is_known_flake);
+        // The commit that disables a test repairs nothing, so it must not point to a suspect.
+        let cures = cures(cause, &streaks).filter(|_| disabling.is_none());
         let cures = cures.as_deref().unwrap_or_default();
         let investigate =
             |range| suspect::investigate(cause, &streaks, (range, cures), suspected_before, time);
         let suspects = range.as_ref().map(investigate).unwrap_or_default();
         episodes.push(Episode {
             symptom: &cause.failed[streaks[0].opening()].failures[0].symptom,
-            ending: Ending::of(cause, &streaks, &suspects, cures, time),
+            ending: Ending::of(cause, &streaks, &suspects, cures, disabling, time),
+            is_known_flake,
             range,
             suspects,
             retries: &[],

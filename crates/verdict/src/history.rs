@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::code::{Code, Place};
 use crate::index::Index;
+use crate::inquiry::Readings;
 use crate::lesson::Lessons;
 use crate::paths::is_document;
 use crate::repeats::Repeats;
@@ -63,6 +64,7 @@ pub struct History {
     pub lessons: Lessons,
     /// Oldest first.
     pub rulings: Vec<Ruling>,
+    pub readings: Readings,
     pub(crate) index: Index,
 }
 
@@ -281,6 +283,7 @@ impl History {
             missed: BTreeSet::new(),
             lessons: Lessons::default(),
             rulings: Vec::new(),
+            readings: Readings::default(),
             index: Index::default(),
         }
     }

@@ -10,12 +10,15 @@ use serde::{Deserialize, Serialize};
 use crate::assessment::Assessed;
 use crate::cause::{Cause, Neighbour};
 use crate::code::Code;
+use crate::disabled::Disabled;
+use crate::ending::Ending;
 use crate::episode::EpisodeIx;
 use crate::history::{Build, History, Remedy};
 use crate::judgement::Verdicts;
 use crate::lineup::Ranked;
 use crate::ruling::Ruling;
 use crate::streak::Streak;
+use crate::surroundings::{Differences, Surroundings, needs_explaining};
 use crate::time::Time;
 use crate::verdict::Verdict;
 
@@ -41,6 +44,12 @@ pub struct Incident {
     pub first_bad: Option<ChangeRef>,
     /// The change that ended it.
     pub remedy: Option<Remedy>,
+    /// It ended only because its test no longer ran. It then has no remedy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub disabled: Option<Disabled>,
+    /// What changed besides the code when it began. A flake has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub differences: Option<Differences>,
     /// The branch that it is on, unless that is the main one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
@@ -89,6 +98,11 @@ impl Incident {
         }
     }
 
+    /// The first few of the changes that may have disabled its test.
+    pub fn disablers(&self) -> &[ChangeRef] {
+        self.disabled.as_ref().map_or(&[], |it| &it.by)
+    }
+
     /// The changes that are still under suspicion, likeliest first.
     pub fn open_suspects(&self) -> &[NamedSuspect] {
         let is_settled = self.culprit.is_some() || self.verdict.label.clears();
@@ -130,7 +144,13 @@ impl Incident {
             probability: Some((assessment.broken_given(ruling) * ranked.share).into()),
             why: ranked.why(history),
         };
+        let disabling = episode.ending.as_ref().and_then(Ending::disabling);
+        let surroundings = Surroundings::of(history, episode);
         Self {
+            disabled: disabling.map(|it| it.named(history)),
+            differences: surroundings
+                .filter(|_| needs_explaining(episode, verdict.label))
+                .and_then(|it| it.differences()),
             verdict,
             state,
             ended_at,

@@ -8,16 +8,19 @@ use botwatch_domain::{BuildId, BuilderId, CauseId, FailureId, IncidentId, Span};
 
 use crate::assessment::Assessed;
 use crate::cause::Cause;
+use crate::disabled;
 use crate::episode::{Episode, EpisodeIx};
 use crate::fate::lesson;
 use crate::history::{Branch, History, Sightings};
 use crate::incident::{self, Incident, IncidentStreak};
+use crate::inquiry::Inquiry;
 use crate::judgement::Judgement;
 use crate::judging::{JudgedFailures, Judging};
 use crate::lesson::Lesson;
 use crate::repeats::{self, Repeats};
 use crate::snapshot::Snapshot;
 use crate::streak::Streak;
+use crate::surroundings::{Surroundings, needs_explaining};
 use crate::time::Time;
 use crate::trial::Trial;
 
@@ -35,6 +38,8 @@ pub struct JudgedIncident {
     /// Its first build, if many other failures began there too.
     pub began_with_many: Option<BuildId>,
     pub trial: Option<Trial>,
+    /// What should be read to judge it better.
+    pub inquiries: Vec<Inquiry>,
 }
 
 #[derive(Debug)]
@@ -95,6 +100,9 @@ pub fn judge(history: &History, sightings: &Sightings, span: Span<CauseId, Time>
         overlaps_span(&streaks).then(|| {
             let mut incident = JudgedIncident::new(&now, episodes[0], &streaks);
             incident.add_failures(&judging, &now, episodes[0], &streaks);
+            for &episode in &episodes {
+                incident.add_inquiries(&cause, &now.episodes[episode]);
+            }
             incident
         })
     });
@@ -164,6 +172,23 @@ impl JudgedIncident {
             failures: Vec::new(),
             repeats: Vec::new(),
             trial: None,
+            inquiries: Vec::new(),
+        }
+    }
+
+    /// The first verdict counts beside the current one, so that the same logs are read whether the incident is
+    /// seen as it happens or long afterwards.
+    fn add_inquiries(&mut self, cause: &Cause, episode: &Episode) {
+        self.inquiries.extend(disabled::inquiries(cause, episode));
+        let Some(surroundings) = Surroundings::of(cause.history, episode) else {
+            return;
+        };
+        let opening = cause.failed[surroundings.streak().opening()].failures[0].id;
+        let judged = self.failures.iter().find(|it| it.ids.contains(&opening));
+        let first = judged.map(|it| it.judgement.overall().first().label);
+        let mut labels = first.into_iter().chain([self.incident.verdict.label]);
+        if labels.any(|label| needs_explaining(episode, label)) {
+            self.inquiries.extend(surroundings.inquiries());
         }
     }
 

@@ -11,11 +11,12 @@
 //! | `streak`, `repeats` | On each builder, the builds in a row that show the cause |
 //! | `grouping` | Which streaks began with one event |
 //! | `likeness`, `shortlist`, `suspect` | What is known against each change that could have started them |
-//! | `ending` | How they ended |
+//! | `disabled`, `ending` | How they ended |
 //! | `episode`, `snapshot` | All of the above, as it was known at one time |
 //! | `record`, `earlier_break` | What the cause's other episodes say about an episode |
-//! | `machine` | Whether a machine is plainly at fault |
+//! | `machine`, `lone_worker` | Whether a machine is plainly at fault |
 //! | `evidence` | The first question: is something broken? |
+//! | `surroundings` | What changed besides the code |
 //! | `lineup` | The second question: which suspect did it, or did none? |
 //! | `assessment` | An episode's probabilities, label and reasons |
 //! | `blame` | What that means for each change in a build |
@@ -24,6 +25,8 @@
 //!
 //! `model` has every weight and threshold. `history`, `symptom`, `lesson` and `ruling` have what the engine is
 //! told, and `verdict` and `judgement` what it says. `report` judges people's crash reports, which are in no build.
+//!
+//! `inquiry` has what the engine wants read in further logs, and what was read there.
 //!
 //! `fate` says what later builds showed. A lab's lessons rest on fates, and so do the weights (`example`,
 //! `fit`) and the engine's score (`trial`, `backtest`).
@@ -36,6 +39,7 @@ mod backtest;
 mod blame;
 mod cause;
 mod code;
+mod disabled;
 mod earlier_break;
 mod ending;
 mod episode;
@@ -47,12 +51,14 @@ mod grouping;
 mod history;
 mod incident;
 mod index;
+mod inquiry;
 mod judge;
 mod judgement;
 mod judging;
 mod lesson;
 mod likeness;
 mod lineup;
+mod lone_worker;
 mod machine;
 mod model;
 mod nearness;
@@ -65,6 +71,7 @@ mod ruling;
 mod shortlist;
 mod snapshot;
 mod streak;
+mod surroundings;
 mod suspect;
 mod symptom;
 mod time;
@@ -77,6 +84,7 @@ mod words;
 pub use backtest::{Answers, Backtest, Band, Method};
 pub use cause::REACH;
 pub use code::{Code, Place};
+pub use disabled::Disabled;
 pub use earlier_break::FRESH;
 pub use episode::MANY_FAILURES;
 pub use example::{Example, Question, examples};
@@ -84,6 +92,7 @@ pub use fate::Fate;
 pub use fit::{Fit, Lab, Provenance, fit};
 pub use history::*;
 pub use incident::{Incident, IncidentStreak, NamedSuspect};
+pub use inquiry::{Inquiry, Readings, Versions};
 pub use judge::{Judged, JudgedIncident, JudgedRepeats, judge, judge_builds, learn};
 pub use judgement::{Judgement, Verdicts};
 pub use judging::JudgedFailures;
@@ -94,6 +103,7 @@ pub use repeats::Repeats;
 pub use report::{Report, Standpoint, judge_report};
 pub use ruling::Ruling;
 pub use snapshot::NEEDED;
+pub use surroundings::{Differences, NewVersion, VersionOrigin};
 pub use symptom::{Sign, Symptom, TestPath};
 pub use time::*;
 pub use trial::Trial;

@@ -4,6 +4,7 @@
 //! nothing here: that shows that something is broken, and not what broke it.
 
 use crate::cause::Cause;
+use crate::ending::Ending;
 use crate::episode::Episode;
 use crate::evidence::describe_touch;
 use crate::history::{ChangeIx, History};
@@ -11,6 +12,7 @@ use crate::lesson::LabOdds;
 use crate::likeness::{failure_words, worth};
 use crate::model::{Factor, Score, shares, stated};
 use crate::paths::{is_document, is_setting};
+use crate::surroundings::Surroundings;
 use crate::suspect::Suspect;
 use crate::time::Time;
 use crate::touch::Touch;
@@ -38,6 +40,8 @@ pub struct Ranked<'a> {
     pub share: f64,
     /// The failure's words that the suspect has and some other suspect lacks, rarest first.
     shared_words: Vec<String>,
+    /// The failure stopped only because its test was disabled.
+    is_disabled: bool,
 }
 
 impl<'a> Lineup<'a> {
@@ -63,6 +67,7 @@ impl<'a> Lineup<'a> {
                 suspect,
                 score,
                 share: 0.0,
+                is_disabled: matches!(episode.ending, Some(Ending::Disabled(_))),
                 shared_words: shared
                     .iter()
                     .take(TOLD_WORDS)
@@ -84,7 +89,11 @@ impl<'a> Lineup<'a> {
         } else {
             f64::NEG_INFINITY
         };
-        let mut scores = vec![outside_score(episode, lab), earlier, (unranked as f64).ln()];
+        let mut scores = vec![
+            outside_score(cause.history, episode, lab),
+            earlier,
+            (unranked as f64).ln(),
+        ];
         scores.extend(ranked.iter().map(|it| it.score.total()));
         let shares = shares(&scores);
         let held_back = if episode.may_have_unseen_code() {
@@ -183,8 +192,10 @@ fn score(history: &History, episode: &Episode, suspect: &Suspect, time: Time) ->
     score
 }
 
-fn outside_score(episode: &Episode, lab: LabOdds) -> f64 {
-    lab.of_outside().ln() + f64::from(episode.symptom.in_dependency) * stated::IN_DEPENDENCY
+fn outside_score(history: &History, episode: &Episode, lab: LabOdds) -> f64 {
+    lab.of_outside().ln()
+        + f64::from(episode.symptom.in_dependency) * stated::IN_DEPENDENCY
+        + Surroundings::of(history, episode).map_or(0.0, |it| it.weight())
 }
 
 impl Ranked<'_> {
@@ -201,6 +212,8 @@ impl Ranked<'_> {
         } else if let Some(remedy) = &suspect.remedy {
             let verb = if remedy.is_revert {
                 "reverts"
+            } else if self.is_disabled {
+                "disables the test, and names"
             } else {
                 "says that it fixes"
             };

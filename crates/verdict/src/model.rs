@@ -89,6 +89,11 @@ pub mod stated {
     pub const UNSEEN_CODE: f64 = 0.15;
     /// The error is inside a dependency. It counts for a cause outside the code.
     pub const IN_DEPENDENCY: f64 = 2.5;
+    /// A tool or package has a new version, on a worker whose versions had been steady. It counts for a cause
+    /// outside the code.
+    pub const NEW_VERSION: f64 = 4.5;
+    /// The same, where versions often differ: another version had just changed, or the worker is another.
+    pub const USUAL_NEW_VERSION: f64 = 2.5;
 }
 
 /// The logarithm of some odds, as the sum of a part that is stated and a part that is fitted.

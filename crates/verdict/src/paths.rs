@@ -67,6 +67,42 @@ pub fn is_setting(path: &str) -> bool {
     !is_test(path) && (path.starts_with('.') || is_one_of(extension(path), &[".yaml", ".yml"]))
 }
 
+/// Whether the file says which versions of packages or tools a build gets.
+pub fn pins_versions(path: &str) -> bool {
+    const NAMES: [&str; 12] = [
+        ".nvmrc",
+        ".python-version",
+        ".tool-versions",
+        "cargo.toml",
+        "go.mod",
+        "package.json",
+        "pipfile",
+        "pyproject.toml",
+        "setup.cfg",
+        "setup.py",
+        "tox.ini",
+        "vcpkg.json",
+    ];
+    const WORDS: [&str; 7] = [
+        "-lock.",
+        ".lock",
+        "conanfile",
+        "containerfile",
+        "dockerfile",
+        "requirements",
+        "rust-toolchain",
+    ];
+    let path = path.to_ascii_lowercase();
+    let is_list = is_one_of(extension(&path), &[".txt", ".yaml", ".yml"]);
+    !is_document(&path)
+        && (NAMES.contains(&file_name(&path))
+            || WORDS.iter().any(|word| path.contains(word))
+            || is_list
+                && ["constraints", "environment"]
+                    .iter()
+                    .any(|word| path.contains(word)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -72,7 +72,9 @@ impl<'a> Record<'a> {
             } else if repaired(other) || may_be_late_to_notice(other, episode) {
                 continue;
             } else if other.has_lasted() {
-                lasting.extend(other.ending.as_ref().map(|_| other));
+                // A test that was disabled has not been seen to stop failing.
+                let ending = other.ending.as_ref().filter(|it| it.disabling().is_none());
+                lasting.extend(ending.map(|_| other));
             } else if came_and_went(other) && !shares_suspects(other, episode) {
                 short.push(other);
             }

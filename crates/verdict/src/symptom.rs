@@ -3,6 +3,8 @@
 use botwatch_domain::Stage;
 use serde::{Deserialize, Serialize};
 
+use crate::paths::same_file;
+
 /// All that the engine knows of a failure's text. It is stored with the failure.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
@@ -42,6 +44,17 @@ impl Symptom {
         self.files
             .iter()
             .chain(self.test.iter().map(|test| &test.path))
+    }
+
+    /// Whether a change to some files can have given its test a name. Where the runner names no file, any file
+    /// that holds or lists tests can have.
+    pub fn may_be_named_in(&self, changed: &[String]) -> bool {
+        let is_lit_file = |test: &TestPath| !test.suite.is_empty() && !test.path.contains("./");
+        let has_file = !self.files.is_empty() || self.test.as_ref().is_some_and(is_lit_file);
+        changed.iter().any(|file| match has_file {
+            true => self.paths().any(|path| same_file(file, path)),
+            false => file.to_lowercase().contains("test") || file.ends_with("CMakeLists.txt"),
+        })
     }
 
     pub(crate) fn is_machine_trouble(&self) -> bool {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use botwatch_domain::{IncidentState, Label, Relation};
 use botwatch_parse::Failure;
+use botwatch_verdict::Disabled;
 
 use super::answer::ChangeAnswer;
 use super::causes::BlamedCause;
@@ -59,6 +60,8 @@ pub enum Repair<'a> {
     /// This was meant to fix it, but a builder still fails.
     Attempted(&'a NamedChange),
     Fixed(&'a NamedChange),
+    /// A test that it broke no longer runs. The changes that disabled the test are of this repository.
+    Disabled(&'a Disabled, &'a str),
     Recovered,
 }
 
@@ -148,9 +151,16 @@ impl ChangeAnswer {
         // An incident that was closed with its builders has not recovered.
         let closed = incidents().filter(|it| it.stored.retired_at.is_some());
         let over = count(IncidentState::Over) - closed.count();
+        let disabled = incidents().find_map(|it| {
+            Some(Repair::Disabled(
+                it.stored.detail.disabled.as_ref()?,
+                &it.stored.repo,
+            ))
+        });
         match (latest(Relation::Reverts), latest(Relation::Relands), fix) {
             (Some(revert), Some(reland), _) => Some(Repair::Relanded { revert, reland }),
             (Some(revert), None, _) => Some(Repair::Reverted(revert)),
+            _ if disabled.is_some() => disabled,
             (None, _, Some(fix)) if count(IncidentState::Open) > 0 => Some(Repair::Attempted(fix)),
             (None, _, Some(fix)) => Some(Repair::Fixed(fix)),
             _ => (over > 0 && over == self.deciding().count()).then_some(Repair::Recovered),

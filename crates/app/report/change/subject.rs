@@ -24,8 +24,9 @@ impl Subject {
         if commits.iter().any(|commit| commit.confirmed) {
             commits.retain(|commit| commit.confirmed);
         }
-        // What landed says more than what was proposed.
-        let mut known = commits.first().map(NamedChange::from);
+        // What landed says more than what was proposed. Of several commits, only the merge has the whole's title.
+        let merge = commits.iter().find(|commit| commit.is_merge);
+        let mut known = merge.or(commits.first()).map(NamedChange::from);
         if known.is_none() {
             let pulls = changes::pulls(db, &[number]).await?;
             known = pulls

@@ -139,6 +139,13 @@ impl Api {
         .await
     }
 
+    /// The steps of a build that is known only by its builder's id and its number.
+    pub async fn steps_by_number(&self, builder: i64, number: i64) -> Result<Vec<Step>> {
+        let path = format!("builders/{builder}/builds/{number}/steps");
+        self.list(&path, vec![pair("order", "number")], WHOLE_LIST)
+            .await
+    }
+
     pub async fn logs(&self, step: i64) -> Result<Vec<Log>> {
         self.list(
             &format!("steps/{step}/logs"),

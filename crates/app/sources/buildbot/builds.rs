@@ -1,8 +1,10 @@
 //! Reads a master's builds: the new, the old, and those that have had to wait.
 
 use std::iter::once;
+use std::mem::take;
 
 use anyhow::{Result, bail};
+use botwatch_domain::Outcome;
 use chrono::Utc;
 use futures::StreamExt;
 
@@ -25,7 +27,7 @@ impl Buildbot {
     }
 
     /// One build at a time, unless the operator has raised the pace.
-    fn builds_at_once(&self) -> usize {
+    pub(super) fn builds_at_once(&self) -> usize {
         ((self.rate / 10.0) as usize).clamp(1, 4)
     }
 
@@ -129,15 +131,9 @@ impl Buildbot {
         let waiting = journal.position().await.waiting;
         let mut fetched =
             details::fetch(&self.api, &self.commands, rows, self.builds_at_once()).await;
-        let batch = |builds| {
-            self.batch(MasterNews {
-                builds,
-                ..MasterNews::default()
-            })
-        };
 
         let mut fates: Vec<_> = absent.into_iter().map(|id| (id, Fate::Absent)).collect();
-        let (mut builds, mut first_error) = (Vec::new(), None);
+        let (mut news, mut first_error) = (MasterNews::default(), None);
         for (row, builder) in rows.iter().zip(names) {
             let Some(Some((details, gap))) = fetched.next().await else {
                 fates.push((row.id(), Fate::Later));
@@ -160,11 +156,26 @@ impl Buildbot {
                 );
                 first_error.get_or_insert(gap.error.context(LeftForLater(left)));
             }
-            builds.extend(convert::build(row, builder, details).filter(|_| is_better));
-            if builds.iter().map(FinishedBuild::log_bytes).sum::<usize>() >= BATCH_BYTES {
-                journal
-                    .commit(batch(std::mem::take(&mut builds)), |_| {})
-                    .await?;
+            let Some(build) = convert::build(row, builder, details).filter(|_| is_better) else {
+                continue;
+            };
+            let is_live = row.id() >= history.oldest;
+            // Reading ahead starts from the builder's stored failures.
+            let is_needed = |it: &FinishedBuild| {
+                is_live && it.builder == build.builder && it.outcome == Outcome::Failed
+            };
+            let bytes: usize = news.builds.iter().map(FinishedBuild::log_bytes).sum();
+            if bytes >= BATCH_BYTES || news.builds.iter().any(is_needed) {
+                journal.commit(self.batch(take(&mut news)), |_| {}).await?;
+            }
+            if is_live {
+                // If this fails, the judge asks for the same logs later.
+                let reading = self.read_ahead(journal, row, &build).await;
+                news.readings.extend(reading.unwrap_or_default());
+            }
+            news.builds.push(build);
+            if !news.readings.is_empty() {
+                journal.commit(self.batch(take(&mut news)), |_| {}).await?;
             }
         }
         let advance = |position: &mut Position| {
@@ -176,7 +187,7 @@ impl Buildbot {
                 }
             }
         };
-        journal.commit(batch(builds), advance).await?;
+        journal.commit(self.batch(news), advance).await?;
         first_error.map_or(Ok(()), Err)
     }
 }

@@ -12,7 +12,7 @@ use crate::ingest::{Log, Step};
 use crate::sources::http::is_of_whole_host;
 
 /// The rest of a longer log is not read.
-const MAX_LOG_BYTES: usize = 2 << 30;
+pub const MAX_LOG_BYTES: usize = 2 << 30;
 /// For one build. LLVM's lit step adds at most 20 beside `stdio`.
 const MAX_LOGS: usize = 100;
 const MAX_STEPS: usize = 100;
@@ -60,7 +60,7 @@ impl Logs {
         signs: &mut Signs,
     ) -> Result<()> {
         let mut listed = api.logs(id).await?;
-        listed.retain(|log| matches!(log.kind.as_str(), "s" | "t"));
+        listed.retain(rows::Log::is_text);
         listed.sort_by_key(|log| log.name != "stdio");
         listed.reverse();
         while let Some(log) = listed.pop() {
@@ -102,19 +102,35 @@ impl Logs {
     }
 }
 
-async fn scan(api: &Api, log: i64, signs: &mut Signs) -> Result<Option<Scanned>> {
+/// Feeds a log to `read`, until it ends or `limit` bytes are read. Gives their number, or `None` if it has expired.
+pub async fn stream(
+    api: &Api,
+    log: i64,
+    limit: usize,
+    mut read: impl FnMut(&[u8]),
+) -> Result<Option<usize>> {
     let Some(mut reply) = api.raw(log).await? else {
         return Ok(None);
     };
-    let (mut scanner, mut read) = (Scanner::new(PROFILE), 0);
-    while read < MAX_LOG_BYTES
+    let mut count = 0;
+    while count < limit
         && let Some(chunk) = reply.chunk().await?
     {
-        scanner.feed(chunk.as_ref());
-        signs.feed(chunk.as_ref());
-        read += chunk.as_ref().len();
+        let bytes = &chunk.as_ref()[..chunk.as_ref().len().min(limit - count)];
+        read(bytes);
+        count += bytes.len();
     }
-    Ok(Some(scanner.finish()))
+    Ok(Some(count))
+}
+
+async fn scan(api: &Api, log: i64, signs: &mut Signs) -> Result<Option<Scanned>> {
+    let mut scanner = Scanner::new(PROFILE);
+    let read = |bytes: &[u8]| {
+        scanner.feed(bytes);
+        signs.feed(bytes);
+    };
+    let count = stream(api, log, MAX_LOG_BYTES, read).await?;
+    Ok(count.map(|_| scanner.finish()))
 }
 
 /// A master loads all of a log before it sends any, so a huge one can outlast a proxy's patience.

@@ -7,15 +7,18 @@ mod convert;
 mod details;
 mod histories;
 mod horizon;
+mod inquiries;
 mod logs;
 mod origin;
 mod position;
 mod pulls;
 mod repository;
+mod roll_call;
 mod rows;
 mod session;
 mod steps;
 mod untested;
+mod versions;
 mod workers;
 
 use std::collections::HashMap;
@@ -24,6 +27,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use chrono::{DateTime, Utc};
+use sqlx::PgPool;
 use tokio::sync::Mutex;
 
 use self::api::Api;
@@ -37,7 +41,7 @@ use super::poller::{Backfill, LeftForLater, Source};
 use crate::config;
 use crate::ingest::{Batch, MasterNews};
 use crate::store::sources::Identity;
-use crate::store::time;
+use crate::store::{self, time};
 
 type Journal = super::journal::Journal<Position>;
 
@@ -99,7 +103,13 @@ impl Source for Buildbot {
             builds, changes, ..
         } = journal.position().await;
         match (builds.reaches(self.since), changes.reaches(self.since)) {
-            (true, true) => return Ok(Backfill::Done),
+            // Until the past is read, a known flake may look new, and the judge asks for more than it will need.
+            (true, true) => {
+                return self
+                    .answer_inquiries(journal)
+                    .await
+                    .map(|()| Backfill::Done);
+            }
             (done, false) if done || changes.back_to >= builds.back_to => {
                 match self.read_old_changes(journal, changes).await {
                     Err(error) if !done && Refused::status_of(&error) == Some(500) => {
@@ -114,6 +124,13 @@ impl Source for Buildbot {
         Ok(Backfill::Reached(time(
             reached.max(self.since).min(Utc::now().timestamp()),
         )))
+    }
+
+    async fn has_inquiries(&self, pool: &PgPool) -> sqlx::Result<bool> {
+        store::inquiries::add_rechecks(pool, &self.public_url).await?;
+        Ok(!store::inquiries::due(pool, &self.public_url, 1)
+            .await?
+            .is_empty())
     }
 }
 
@@ -324,7 +341,8 @@ impl Buildbot {
             && news.changes.is_empty()
             && news.missed_changes.is_empty()
             && news.proposals.is_empty()
-            && news.builds.is_empty();
+            && news.builds.is_empty()
+            && news.readings.is_empty();
         let news = MasterNews {
             url: self.public_url.clone(),
             repo: self.repo.clone(),

@@ -238,6 +238,8 @@ pub struct Step {
     pub state_string: String,
     #[serde(default, deserialize_with = "or_missing")]
     pub urls: Vec<StepLink>,
+    #[serde(default, deserialize_with = "or_missing")]
+    pub started_at: Option<i64>,
 }
 
 #[derive(Deserialize)]
@@ -255,6 +257,12 @@ pub struct Log {
     pub kind: String,
     #[serde(default, deserialize_with = "or_missing")]
     pub num_lines: u64,
+}
+
+impl Log {
+    pub fn is_text(&self) -> bool {
+        matches!(self.kind.as_str(), "s" | "t")
+    }
 }
 
 #[derive(Deserialize)]

@@ -38,6 +38,8 @@ pub struct Commit {
     pub author: String,
     pub landed_at: Option<Time>,
     pub title: String,
+    /// It merges its pull request, and so has the pull request's own title.
+    pub is_merge: bool,
     /// A master reported it. Otherwise it is known from mail.
     pub confirmed: bool,
     /// The branch that it landed on, unless that is the main one.
@@ -58,6 +60,7 @@ pub async fn commits(
     sqlx::query_as!(
         Commit,
         r#"SELECT sha AS "sha!", repo AS "repo!", pr AS "pr: _", author AS "author!", landed_at, title AS "title!",
+                  starts_with(message, 'Merge pull request #') AS "is_merge!",
                   confirmed AS "confirmed!", (SELECT nullif(min(side_branch(branch)), '') FROM changes WHERE sha = c.sha) AS branch,
                   to_json(ARRAY(SELECT json_build_object('master', master_id, 'position', position) FROM changes WHERE sha = c.sha)) AS "places!: _" FROM (
                SELECT c.* FROM unnest($1::text[]) AS wanted (sha), LATERAL (
@@ -121,6 +124,7 @@ pub async fn relatives(
                           ON left(m.target_sha, 7) = left(own.sha, 7) AND m.target_sha IS NOT NULL
                          AND starts_with(own.sha, m.target_sha) LIMIT 50)) m
                JOIN commits c ON c.sha = m.sha WHERE c.repo = $1 AND c.sha <> ALL($3) AND m.relation <> 'cites'
+                 AND NOT (m.relation = 'fixes' AND has_disabled_a_test(m.sha))
                  AND (NOT EXISTS (SELECT FROM changes WHERE sha = ANY($3))
                       OR ARRAY(SELECT side_branch(branch) FROM changes WHERE sha = c.sha)
                          && ARRAY(SELECT side_branch(branch) FROM changes WHERE sha = ANY($3)))
@@ -129,7 +133,8 @@ pub async fn relatives(
                FROM mentions m LEFT JOIN LATERAL (
                    SELECT * FROM commits WHERE sha >= m.target_sha AND sha < m.target_sha || '~'
                    UNION ALL SELECT * FROM commits WHERE pr = m.target_pr AND repo = $1 LIMIT 1) c ON true
-               WHERE m.sha = ANY($3) AND m.relation <> 'cites' AND (c.sha IS NOT NULL OR m.target_pr IS NOT NULL)) relatives
+               WHERE m.sha = ANY($3) AND m.relation <> 'cites' AND (c.sha IS NOT NULL OR m.target_pr IS NOT NULL)
+                 AND NOT (m.relation = 'fixes' AND has_disabled_a_test(m.sha))) relatives
            ORDER BY inbound, landed_at, sha, pr, relation"#,
         repo,
         pr as _,

@@ -10,6 +10,7 @@ pub struct Member {
     pub id: IncidentId,
     pub label: Label,
     pub state: IncidentState,
+    pub is_disabled: bool,
     pub culprit_sha: Option<String>,
     pub first_build: Option<BuildId>,
     /// How many other incidents it stands for.
@@ -28,7 +29,8 @@ pub async fn newest(
 ) -> sqlx::Result<Vec<Member>> {
     sqlx::query_as!(
         Member,
-        r#"SELECT i.id, i.label, i.state, i.culprit_sha, f.build_id AS first_build, i.followers, i.first_at AS at
+        r#"SELECT i.id, i.label, i.state, i.culprit_sha, f.build_id AS first_build, i.followers, i.first_at AS at,
+                  (SELECT detail ? 'disabled' FROM incidents WHERE id = i.id) AS "is_disabled!"
            FROM (SELECT i.* FROM unnest($1::text[]) AS l (label), LATERAL (
                      SELECT id, label, state, culprit_sha, followers, first_at, cause FROM incidents
                      WHERE label = l.label AND lead_id IS NULL AND first_at < $2
@@ -59,7 +61,7 @@ pub async fn open_on(
     sqlx::query_as!(
         Member,
         r#"SELECT i.id, i.label, i.state, i.culprit_sha, (SELECT build_id FROM failures WHERE id = i.id) AS "first_build: _",
-                  i.followers, coalesce(s.began_at, 'epoch') AS "at!"
+                  i.followers, coalesce(s.began_at, 'epoch') AS "at!", i.detail ? 'disabled' AS "is_disabled!"
            FROM (SELECT * FROM streaks WHERE builder_id = $1 AND good_after IS NULL OFFSET 0) s,
            LATERAL (SELECT * FROM incidents WHERE id = incident_id OFFSET 0) i
            WHERE state IN ('open', 'catching_up') AND lead_id IS NULL AND branch = side_branch($2)
@@ -72,7 +74,8 @@ pub async fn open_on(
     .await
 }
 
-/// The breaks on a branch that a builder has recovered from since a time, the latest recovery first.
+/// The breaks on a branch that a builder has recovered from since a time, the latest recovery first. A disabled test
+/// is no recovery.
 pub async fn fixed_on(
     db: &mut PgConnection,
     builder: BuilderId,
@@ -82,12 +85,13 @@ pub async fn fixed_on(
     sqlx::query_as!(
         Member,
         r#"SELECT i.id, i.label, i.state, i.culprit_sha, (SELECT build_id FROM failures WHERE id = i.id) AS "first_build: _",
-                  i.followers, s.ended_at AS "at!"
+                  i.followers, s.ended_at AS "at!", false AS "is_disabled!"
            FROM (SELECT * FROM streaks WHERE builder_id = $1 AND coalesce(ended_at, began_at, 'epoch') > $3
                  ORDER BY coalesce(ended_at, began_at, 'epoch') DESC LIMIT 500) s,
            LATERAL (SELECT * FROM incidents WHERE id = incident_id OFFSET 0) i
            WHERE s.good_after IS NOT NULL AND s.ended_at IS NOT NULL AND state IN ('over', 'catching_up')
              AND label IN ('real', 'external') AND lead_id IS NULL AND branch = side_branch($2)
+             AND NOT i.detail ? 'disabled'
            ORDER BY s.ended_at DESC, builders DESC, cause"#,
         builder as _,
         branch,
@@ -116,7 +120,7 @@ pub async fn failures(
         FaultFailure,
         r#"WITH RECURSIVE own AS MATERIALIZED (
                SELECT id, cause, label, state, culprit_sha, first_at, last_at, began_with_many, coalesce(lead_id, id) AS lead,
-                      (SELECT build_id FROM failures WHERE id = i.id) AS first_build
+                      (SELECT build_id FROM failures WHERE id = i.id) AS first_build, detail ? 'disabled' AS is_disabled
                FROM incidents i WHERE id = $1),
            signatures AS (
                SELECT (SELECT min(signature) FROM failures WHERE cause = own.cause) AS signature FROM own
@@ -131,13 +135,14 @@ pub async fn failures(
                    ORDER BY at, (SELECT slug FROM builders WHERE id = builder_id) LIMIT 1) f),
            siblings AS (
                SELECT i.id FROM own, LATERAL (
-                   SELECT id, label, state FROM incidents WHERE culprit_sha = own.culprit_sha OFFSET 0) i
-               WHERE (i.label, i.state) = (own.label, own.state)
+                   SELECT id, label, state, detail FROM incidents WHERE culprit_sha = own.culprit_sha OFFSET 0) i
+               WHERE (i.label, i.state, i.detail ? 'disabled') = (own.label, own.state, own.is_disabled)
                UNION
                SELECT i.id FROM own,
                LATERAL (SELECT id FROM failures WHERE build_id = own.first_build AND own.culprit_sha IS NULL OFFSET 0) f,
-               LATERAL (SELECT id, label, state, culprit_sha FROM incidents WHERE id = f.id OFFSET 0) i
-               WHERE (i.label, i.state) = (own.label, own.state) AND i.culprit_sha IS NULL
+               LATERAL (SELECT id, label, state, culprit_sha, detail FROM incidents WHERE id = f.id OFFSET 0) i
+               WHERE (i.label, i.state, i.detail ? 'disabled') = (own.label, own.state, own.is_disabled)
+                 AND i.culprit_sha IS NULL
                UNION
                SELECT i.id FROM own, LATERAL (
                    SELECT id, lead_id FROM incidents WHERE began_with_many = own.began_with_many OFFSET 0) i

@@ -80,6 +80,7 @@ pub struct Recent {
     pub cause: CauseId,
     pub culprit_sha: Option<String>,
     pub first_build: Option<BuildId>,
+    pub is_disabled: bool,
     pub followers: i32,
 }
 
@@ -95,7 +96,8 @@ pub async fn recent(
         Recent,
         r#"SELECT id AS "id!", label AS "label!: _", state AS "state!: _", builder_ids AS "builder_ids!: _",
                   first_at AS "first_at!", last_at AS "last_at!", ended_at, cause AS "cause!", culprit_sha, followers AS "followers!",
-                  (SELECT build_id FROM failures WHERE id = recent.id) AS "first_build: _"
+                  (SELECT build_id FROM failures WHERE id = recent.id) AS "first_build: _",
+                  detail ? 'disabled' AS "is_disabled!"
            FROM (
                SELECT i.* FROM unnest($1::text[]) AS s (state), unnest($2::text[]) AS l (label), LATERAL (
                    SELECT * FROM incidents WHERE state = s.state AND state <> 'over' AND label = l.label AND lead_id IS NULL

@@ -10,6 +10,7 @@ pub mod builds;
 pub mod changes;
 pub mod comparisons;
 mod cursor;
+pub mod disabled;
 pub mod failures;
 pub mod faults;
 pub mod incidents;

@@ -71,7 +71,8 @@ pub async fn commits(
 ) -> sqlx::Result<Vec<Commit>> {
     sqlx::query_as!(
         Commit,
-        r#"SELECT sha, repo, pr, author, landed_at, title, confirmed, NULL::text AS branch, '[]'::json AS "places!: _"
+        r#"SELECT sha, repo, pr, author, landed_at, title, confirmed, NULL::text AS branch, '[]'::json AS "places!: _",
+                  starts_with(message, 'Merge pull request #') AS "is_merge!"
            FROM commits WHERE sha = ANY(ARRAY(
                (SELECT sha FROM commits WHERE name_words(author) @@ (SELECT $1::text::tsquery)
                 ORDER BY landed_at DESC NULLS LAST, sha LIMIT $3)

@@ -15,7 +15,7 @@ pub const WARNED: Option<u8> = Some(1);
 pub const FAILED: Option<u8> = Some(2);
 pub const RUNNING: Option<u8> = None;
 
-/// The ids of a build's `failed_steps`, and of their logs, start at this multiple of its own id.
+/// The ids of a build's given steps, and of their logs, start at this multiple of its own id.
 const STEP_IDS: usize = 1_000_000;
 
 /// 2026-06-01, from which builds start an hour apart.
@@ -40,11 +40,21 @@ pub struct MockBuild {
     pub log: Option<&'static str>,
     /// Failed steps that replace the usual steps, each as its name and its log.
     pub failed_steps: Vec<(&'static str, String)>,
+    /// The same for steps that passed, which come first.
+    pub passed_steps: Vec<(&'static str, String)>,
     /// Fields that are laid over those of its row, its buildset and its change.
     /// The master fails on a buildset or change that is null.
     pub row: Value,
     pub buildset: Value,
     pub change: Value,
+}
+
+impl MockBuild {
+    /// The steps that replace the usual steps, each with its result.
+    fn given_steps(&self) -> impl Iterator<Item = (&(&'static str, String), Option<u8>)> {
+        let passed = self.passed_steps.iter().map(|step| (step, PASSED));
+        passed.chain(self.failed_steps.iter().map(|step| (step, FAILED)))
+    }
 }
 
 #[derive(Default)]
@@ -89,6 +99,7 @@ impl Master {
             log_expired: false,
             log: None,
             failed_steps: Vec::new(),
+            passed_steps: Vec::new(),
             row: json!({}),
             buildset: json!({}),
             change: json!({}),
@@ -118,17 +129,19 @@ impl Master {
         if let Some(response) = self.guard(request) {
             return response;
         }
-        let path: Vec<_> = request
-            .uri
-            .path()
-            .trim_start_matches("/api/v2/")
-            .split('/')
-            .collect();
+        let path = request.uri.path().trim_start_matches("/api/v2/");
+        let by_number = self.builds.iter().find(|build| {
+            path == format!("builders/{}/builds/{}/steps", build.builder, build.number)
+        });
+        let path = by_number.map_or(path.to_owned(), |build| {
+            format!("builds/{}/steps", build.id)
+        });
+        let path = Vec::from_iter(path.split('/'));
         let build = |id: &str| &self.builds[id.parse::<usize>().unwrap() - 1];
         let given_log = |id: &str| {
             let id = id.parse::<usize>().unwrap();
             let build = self.builds.get((id / STEP_IDS).checked_sub(1)?)?;
-            Some(&build.failed_steps[id % STEP_IDS].1)
+            Some(&build.given_steps().nth(id % STEP_IDS)?.0.1)
         };
         let (plural, rows) = match path[..] {
             ["builders", builder, "builds"] => {
@@ -140,20 +153,15 @@ impl Master {
                 let last = self.builds.iter().rfind(is_earlier_pass);
                 ("builds", Vec::from_iter(last.map(build_row)))
             }
-            ["builds", id, "steps"] if !build(id).failed_steps.is_empty() => {
+            ["builds", id, "steps"] if build(id).given_steps().next().is_some() => {
                 let first = build(id).id as usize * STEP_IDS;
-                let step = |(nth, (name, _)): (usize, &(&str, String))| {
+                let step = |(nth, ((name, _), result)): (usize, (&(&str, String), _))| {
                     let id = first + nth;
-                    json!({"stepid": id, "number": nth, "name": name, "results": FAILED})
+                    json!({"stepid": id, "number": nth, "name": name, "results": result})
                 };
                 (
                     "steps",
-                    build(id)
-                        .failed_steps
-                        .iter()
-                        .enumerate()
-                        .map(step)
-                        .collect(),
+                    build(id).given_steps().enumerate().map(step).collect(),
                 )
             }
             ["steps", id, "logs"] if given_log(id).is_some() => {

@@ -5,6 +5,7 @@ pub mod archives;
 mod buildbot;
 mod config;
 pub mod fleet;
+mod further_logs;
 mod github;
 mod login;
 mod maildir;

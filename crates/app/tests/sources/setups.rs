@@ -221,4 +221,6 @@ async fn the_commits_that_come_with_one_merge_are_its_pull_requests() {
         );
         assert_eq!(pulls, "- 7 7 8 8 - 9 10");
     }
+    let server = sandbox.serve(&["--web-only"]).await;
+    assert_eq!(server.json("/api/v1/pr/7").await["title"], "Work");
 }

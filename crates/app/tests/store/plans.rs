@@ -10,7 +10,8 @@ use walkdir::WalkDir;
 use crate::support::Sandbox;
 
 /// The tables that grow with history.
-const LARGE: [&str; 19] = [
+const LARGE: [&str; 22] = [
+    "attendances",
     "builds",
     "catalogue",
     "changes",
@@ -20,6 +21,7 @@ const LARGE: [&str; 19] = [
     "failures",
     "foremost_failures",
     "incidents",
+    "inquiries",
     "lessons",
     "logs",
     "mentions",
@@ -30,6 +32,7 @@ const LARGE: [&str; 19] = [
     "streaks",
     "texts",
     "verdicts",
+    "versions",
 ];
 
 /// It holds only the builds whose logs were not read whole, so any query may read all of it.

@@ -50,7 +50,8 @@ impl EventView {
             id: id(event, &links.repo),
             at: event.at,
             label: event.label,
-            headline: headline(event) + &qualifier(event),
+            headline: disabled_headline(event, links).unwrap_or_else(|| headline(event))
+                + &qualifier(event),
             title: words::title(&event.title),
             url: url.clone(),
             facts: event.facts.iter().map(fact).collect(),
@@ -107,6 +108,17 @@ fn qualifier(event: &Event) -> String {
         Some(branch) => format!(" ({branch})"),
         None => String::new(),
     }
+}
+
+/// For the end of a failure whose test was disabled.
+fn disabled_headline(event: &Event, links: &Links) -> Option<String> {
+    let is_end = matches!(
+        event.happening,
+        Happening::Recovered { .. } | Happening::Over
+    );
+    let disabled = event.disabled.as_ref().filter(|_| is_end)?;
+    let words = disabled.in_words(|change| links.change(&event.repo, change).text);
+    Some(format!("Test {words}"))
 }
 
 fn headline(event: &Event) -> String {

@@ -153,12 +153,12 @@ async fn find_base(db: &mut PgConnection, sha: Option<&str>, links: &Links) -> R
 impl ExplainedRun {
     pub async fn read(
         db: &mut PgConnection,
-        found: Vec<Failure>,
+        mut found: Vec<Failure>,
         base: Option<&str>,
         links: &Links,
     ) -> Reply<Self> {
         let base = find_base(db, base, links).await?;
-        let explanations = run::explain(db, &found, base.as_ref()).await?;
+        let explanations = run::explain(db, &mut found, base.as_ref()).await?;
         let repo = base.as_ref().map_or(&*links.repo, |base| &base.repo);
         let mut failures = links.each(found, |detail, links| {
             let explanation = &explanations[&CauseId::of_hash(detail.cause.0)];
@@ -258,6 +258,9 @@ fn broken_at_base(incident: Option<&IncidentView>) -> String {
     let next = match (incident.state, &incident.remedy) {
         (IncidentState::Open, _) | (IncidentState::Unobserved, None) => {
             "No fix is known yet.".to_owned()
+        }
+        _ if incident.disabled.is_some() => {
+            "The test has been disabled since, not fixed.".to_owned()
         }
         (_, Some(fix)) => format!("Rebase onto {} or later, which fixes it.", fix.text),
         (_, None) => "It has been fixed since, so rebase.".to_owned(),

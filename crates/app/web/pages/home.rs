@@ -47,6 +47,8 @@ pub struct Tree {
     unobserved: Vec<IncidentView>,
     unobserved_noise: Vec<IncidentView>,
     fixed: Vec<IncidentView>,
+    /// The latest breaks that ended because their tests were disabled.
+    disabled: Vec<IncidentView>,
     reports: Vec<MessageView>,
 }
 
@@ -73,6 +75,7 @@ pub async fn show(visit: Visit, watched: Watched, Query(place): Query<Numbered>)
         unobserved: section(Section::MailedBroken),
         unobserved_noise: section(Section::MailedNoise),
         fixed: section(Section::Fixed),
+        disabled: section(Section::Disabled),
         reports: links.each(&answer.reports, MessageView::new),
         answer,
         watched,
@@ -94,7 +97,12 @@ fn sum_up(tree: &TreeAnswer) -> String {
             "Nothing was broken when builds were last read, but that may be out of date.".to_owned()
         }
         (0, 0) if tree.section(Section::Broken).next().is_some() => {
-            "Every known break is fixed. Some builders are still catching up.".to_owned()
+            let mut broken = tree.section(Section::Broken);
+            let how = match broken.any(|it| it.stored.detail.disabled.is_some()) {
+                true => "fixed, or its test is disabled",
+                false => "fixed",
+            };
+            format!("Every known break is {how}. Some builders are still catching up.")
         }
         (0, 0) => "Nothing is known to be broken.".to_owned(),
         (0, _) => format!("{}, and not yet explained.", open(undecided, "failure")),

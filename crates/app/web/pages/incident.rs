@@ -12,8 +12,8 @@ use crate::web::links::{Link, Links};
 use crate::web::params::Numbered;
 use crate::web::problem::{ProblemBody, Reply};
 use crate::web::views::{
-    ChangeView, FailureView, Grid, IncidentView, ListedFailureView, MessageView, Stretch,
-    VerdictView,
+    ChangeView, DifferencesView, FailureView, Grid, IncidentView, ListedFailureView, MessageView,
+    Stretch, VerdictView,
 };
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::{find, markdown, words};
@@ -36,6 +36,8 @@ pub struct IncidentPage {
     /// The newest commit that an affected builder built without the failure, and the oldest with it.
     last_good: Option<ChangeView>,
     first_bad: Option<ChangeView>,
+    /// What changed besides the code between a last good build and a first bad build, if anything is known to have.
+    differences: Option<DifferencesView>,
     /// Its first failure, and the build that showed it.
     failure: Option<FailureView>,
     first_build: Link,
@@ -102,6 +104,9 @@ pub async fn show(
         verdict: VerdictView::new(&stored.detail.verdict, &stored.repo, links),
         last_good: links.each(&answer.last_good, ChangeView::new).pop(),
         first_bad: links.each(&answer.first_bad, ChangeView::new).pop(),
+        differences: links
+            .each(&stored.detail.differences, DifferencesView::new)
+            .pop(),
         failure: links.each(&answer.failure, FailureView::new).pop(),
         first_build: links.named_build(&first.build),
         history_url: links.history(first),
@@ -142,6 +147,13 @@ fn sum_up(incident: &IncidentView, culprit_also: Option<(usize, usize)>) -> Stri
         (Label::Infra, _) => format!("Worker trouble on {builders}."),
         _ => format!("A failure on {builders} that the evidence does not explain."),
     };
+    if let Some(disabled) = &incident.disabled {
+        let elsewhere = match incident.state {
+            IncidentState::Open if !incident.retired => " Some builders still fail.",
+            _ => "",
+        };
+        return format!("{what} The test was {}.{elsewhere}", disabled.text);
+    }
     let how = if incident.reverted {
         "reverted"
     } else {
@@ -175,6 +187,12 @@ fn timeline(answer: &IncidentAnswer, incident: &IncidentView, links: &Links) -> 
             RemedyLands(_) if incident.reverted => (Mark::Void, "The revert lands"),
             RemedyLands(_) => (Mark::Void, "The fix lands"),
             LatestFailure(_) => (incident.label.into(), "Latest failure"),
+            FirstRecovery(_) if incident.disabled.is_some() => {
+                (Mark::Void, "First build without the failure")
+            }
+            LastRecovery(_) if incident.disabled.is_some() => {
+                (Mark::Void, "The last builder stops failing")
+            }
             FirstRecovery(_) if answer.streaks.len() == 1 => (Mark::Passed, "Recovery"),
             FirstRecovery(_) => (Mark::Passed, "First recovery"),
             LastRecovery(_) => (Mark::Passed, "Last recovery"),
@@ -244,7 +262,9 @@ impl IncidentPage {
     /// The changes that the summary may name.
     fn named(&self) -> Vec<Link> {
         let changes = self.incident.culprit.iter().chain(&self.incident.remedy);
+        let disablers = self.incident.disabled.iter().flat_map(|it| &it.by);
         changes
+            .chain(disablers)
             .map(|it| Link::new(&it.text, it.url.clone()))
             .collect()
     }

@@ -7,6 +7,7 @@ pub mod builder;
 pub mod builders;
 pub mod change;
 pub mod comparison;
+pub mod disabled;
 pub mod explain;
 pub mod flakes;
 pub mod history;

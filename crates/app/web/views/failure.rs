@@ -128,7 +128,7 @@ impl FailureView {
                  wherever both show them. Line numbers, addresses and the tool are left out."
             }
             (None, Kind::Test) => {
-                "The same test fails in the same way. The builder's platform, paths and line numbers are left out."
+                "The same test fails in the same way, even if it was renamed. The builder's platform, paths and line numbers are left out."
             }
             (None, Kind::Other) => {
                 "Their logs match no known format, and the likeliest line of each is the same. They may be different faults."

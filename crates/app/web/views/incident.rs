@@ -1,6 +1,6 @@
 //! An incident in a line or two.
 
-use botwatch_domain::{IncidentState, Label, Mark, Probability};
+use botwatch_domain::{Attendance, IncidentState, Label, Mark, Probability};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -43,6 +43,19 @@ pub struct IncidentView {
     /// The change that ended it.
     pub remedy: Option<ChangeView>,
     pub reverted: bool,
+    /// It stopped only because its test no longer runs. It then has no `remedy`.
+    pub disabled: Option<DisabledView>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Disabled)]
+pub struct DisabledView {
+    /// Such as "disabled by #7, not fixed".
+    pub text: String,
+    pub how: Attendance,
+    /// Up to three of the `by_count` changes that may have disabled the test.
+    pub by: Vec<ChangeView>,
+    pub by_count: usize,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -86,6 +99,12 @@ impl IncidentView {
             suspect_count: detail.suspect_count,
             remedy: links.each(&incident.remedy, ChangeView::new).pop(),
             reverted: detail.remedy.as_ref().is_some_and(|it| it.is_revert),
+            disabled: detail.disabled.as_ref().map(|it| DisabledView {
+                text: it.in_words(|change| links.change(&stored.repo, change).text),
+                how: it.how,
+                by: links.each(&incident.disablers, ChangeView::new),
+                by_count: it.by_count,
+            }),
         }
     }
 
@@ -93,6 +112,7 @@ impl IncidentView {
     pub fn is_fixed(&self) -> bool {
         self.label.is_break()
             && !self.retired
+            && self.disabled.is_none()
             && matches!(self.state, IncidentState::Over | IncidentState::CatchingUp)
     }
 
@@ -115,6 +135,9 @@ impl IncidentView {
     pub fn state_in_words(&self) -> &'static str {
         match self.state {
             IncidentState::Open => "Still failing",
+            IncidentState::CatchingUp | IncidentState::Over if self.disabled.is_some() => {
+                "Disabled, not fixed"
+            }
             IncidentState::CatchingUp => "Fixed; slow builders are catching up",
             IncidentState::Unobserved => "Recovery not observed",
             IncidentState::Over if self.retired => "Closed, as its builders are retired",

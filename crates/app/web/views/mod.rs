@@ -3,6 +3,7 @@
 mod builder;
 mod change;
 mod comparison;
+mod differences;
 mod failure;
 mod grid;
 mod incident;
@@ -18,6 +19,7 @@ mod worker;
 pub use builder::BuilderView;
 pub use change::ChangeView;
 pub use comparison::ComparisonView;
+pub use differences::DifferencesView;
 pub use failure::FailureView;
 pub use grid::{Grid, Stretch};
 pub use incident::IncidentView;

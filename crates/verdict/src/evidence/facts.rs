@@ -198,7 +198,7 @@ fn ending(episode: &Episode, ending: &Ending) -> f64 {
         }
         Ending::FollowedUp { .. } => for_any_suspect(stated::FOLLOWED_UP),
         Ending::SameCode(_) => stated::PASSED_ON_SAME_CODE,
-        Ending::StoppedWith { .. } => 0.0,
+        Ending::StoppedWith { .. } | Ending::Disabled(_) => 0.0,
         // What fails hundreds of tests is far from most of them, and so is its fix.
         Ending::WentAway {
             beside: Beside::NothingNear,

@@ -183,6 +183,19 @@ fn describe_ending(history: &History, ending: &Ending, supports: Label) -> Reaso
                 .citing(link(&remedy.change))
                 .citing(stopped.map(cite))
         }
+        Ending::Disabled(ref disabling) => {
+            let (disabled, good) = (disabling.named(history), disabling.good);
+            let text = format!(
+                "The test was {}: it {} in build {} of {}.",
+                disabled.in_words(ChangeRef::to_string),
+                disabled.how.in_words(),
+                good.1.number,
+                builder(good)
+            );
+            say("disabled", text)
+                .citing(disabled.by.into_iter().map(Source::Change))
+                .citing([cite(good)])
+        }
         Ending::SameCode(good) => {
             let text = format!(
                 "Build {} of {} built the same code without this failure.",

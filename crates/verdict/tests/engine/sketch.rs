@@ -43,6 +43,9 @@ pub struct Sketch {
     retries: Vec<Retry>,
     lessons: Vec<Lesson>,
     missed: Vec<Place>,
+    readings: Readings,
+    /// From this build on, the test has another name.
+    renamed_from: Option<BuildId>,
 }
 
 pub fn pr(column: usize) -> ChangeRef {
@@ -104,6 +107,8 @@ pub fn lab(rows: &[&str]) -> Sketch {
         retries: Vec::new(),
         lessons: Vec::new(),
         missed: Vec::new(),
+        readings: Readings::default(),
+        renamed_from: None,
     };
     for (builder, row) in rows.iter().enumerate() {
         for (column, letter) in row.chars().enumerate().filter(|&(_, it)| it != ' ') {
@@ -202,10 +207,44 @@ impl Sketch {
 
     /// Gives the first builder two workers. A letter for each build says which ran it.
     pub fn on_workers(mut self, workers: &str) -> Self {
+        let mut latest = std::collections::HashMap::new();
         for (build, worker) in self.builders[0].iter_mut().zip(workers.chars()) {
             build.worker = Some(worker.to_string().into());
+            let before = latest.insert(worker, build.id);
+            (self.readings.before_on_worker).extend(before.map(|it| (build.id, it)));
         }
         self
+    }
+
+    /// The log of a build of the first builder, counted from 0, shows what became of the test.
+    pub fn shows(mut self, nth: usize, attendance: Attendance) -> Self {
+        let key = (self.builders[0][nth].id, SIGNATURE);
+        self.readings.attendance.insert(key, attendance);
+        self
+    }
+
+    /// The first builds of the first builder print a version of `name`: one digit each, or a space if it is unread.
+    pub fn prints(mut self, name: &str, versions: &str) -> Self {
+        let ids = Vec::from_iter(self.builders[0].iter().map(|it| it.id));
+        for (nth, version) in versions.chars().enumerate().filter(|it| it.1 != ' ') {
+            let printed = self.readings.versions.entry(ids[nth]).or_default();
+            printed.insert(name.into(), format!("{version}.0"));
+            let before = nth.checked_sub(1).map(|before| (ids[nth], ids[before]));
+            self.readings.build_before.extend(before);
+        }
+        self
+    }
+
+    /// The test has another name from a build of the first builder on, counted from 0.
+    pub fn renamed_in(mut self, nth: usize) -> Self {
+        self.renamed_from = Some(self.builders[0][nth].id);
+        self
+    }
+
+    /// What the engine wants read. A build of the first builder has its place in the row as its id.
+    pub fn inquiries(&self) -> Vec<Inquiry> {
+        let incidents = self.judged().incidents.into_iter();
+        incidents.flat_map(|it| it.inquiries).collect()
     }
 
     pub fn changes(self, column: usize, file: &str) -> Self {
@@ -367,6 +406,7 @@ impl Sketch {
         }
         history.lessons = Lessons::new(self.lessons.clone());
         history.missed = self.missed.iter().copied().collect();
+        history.readings = self.readings.clone();
         history.rulings = self.rulings.clone();
         history
     }
@@ -376,7 +416,10 @@ impl Sketch {
         let failure = |&build: &BuildId| Failure {
             id: FailureId(build.0),
             build,
-            signature: SIGNATURE,
+            signature: match self.renamed_from {
+                Some(first) if build >= first => SignatureId(2),
+                _ => SIGNATURE,
+            },
             step: None,
             symptom: Arc::clone(&symptom),
         };

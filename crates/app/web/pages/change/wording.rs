@@ -166,6 +166,10 @@ fn done(repair: &Repair, links: &Links) -> String {
             name(fix)
         ),
         Repair::Fixed(fix) => format!("It has been fixed by {}.", name(fix)),
+        Repair::Disabled(disabled, repo) => format!(
+            "The test was {}. Fix the failure, and enable the test again.",
+            disabled.in_words(|change| links.change(repo, change).text)
+        ),
         Repair::Recovered => "The builders have recovered since.".to_owned(),
     }
 }
@@ -191,7 +195,7 @@ pub fn named(answer: &ChangeAnswer, links: &Links) -> Vec<Link> {
     let incidents = answer
         .deciding()
         .filter_map(|cause| cause.incident.as_ref());
-    let changes = incidents.flat_map(|it| it.culprit.iter().chain(&it.remedy));
+    let changes = incidents.flat_map(|it| it.culprit.iter().chain(&it.remedy).chain(&it.disablers));
     let changes = changes.chain(answer.related.iter().map(|it| &it.change));
     links.each(changes, |it, links| links.change(&it.repo, &it.name))
 }
