@@ -130,7 +130,11 @@ def test_one_upgraded_worker_is_told_from_its_sibling(shop: Shop) -> None:
     first, _, second = (shop.build_other() for _ in range(3))
     for pull in (first, second):
         shop.watcher.expect_label(pull, "infra")
-    assert "on the worker crate" in shop.incident(first)["verdict"]["reasons"][0]["text"]
+    assert (
+        "on the worker crate" in shop.incident(first)["verdict"]["reasons"][0]["text"]
+    )
     differences = shop.incident(first)["differences"]
     assert differences["workers"]["bad"]["text"] == "crate"
-    eventually("versions are read", lambda: shop.incident(first)["differences"]["versions"])
+    eventually(
+        "versions are read", lambda: shop.incident(first)["differences"]["versions"]
+    )

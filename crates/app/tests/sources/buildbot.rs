@@ -37,9 +37,15 @@ async fn history_is_read_newest_first_and_once() {
         .map(|request| request.uri.path())
         .filter(|path| path.ends_with("/raw"))
         .collect();
+    // A few builds begin an incident that is not plainly a flake, and are read again for their versions.
+    let read_again: usize = sandbox
+        .sql("SELECT count(*) FROM versions JOIN builds ON id = build_id WHERE outcome = 'failed'")
+        .parse()
+        .unwrap();
+    assert!(read_again < 20);
     assert_eq!(
         logs.len(),
-        120,
+        120 + read_again,
         "a test's own log is not fetched when stdio has shown it"
     );
     let is_bounded = |request: &Request| {

@@ -142,8 +142,8 @@ async fn a_disabled_test_is_fixed_nowhere_and_its_log_is_read_once_in_either_ord
         for path in ["/pr/3", "/feed.xml", "/pr/3/feed.xml"] {
             let text = server.text(path).await;
             assert!(text.contains("not fixed"), "{path}");
-            assert!(!text.to_lowercase().contains("fixed by"), "{path}");
         }
+        assert_eq!(server.json("/api/v1/pr/3").await["related"], json!([]));
         first
             .get_or_insert_with(|| Contents::of(&sandbox))
             .assert_in(&sandbox);
@@ -177,10 +177,35 @@ async fn a_webhook_never_hears_that_a_skipped_test_recovered() {
     .await;
     master.edit(|master| master.builds.extend(later));
     heard("Culprit: #3").await;
-    master.edit(|master| make_recent(run(master, FILE, &[("test_a", "SKIPPED")])));
+    master.edit(|master| {
+        let build = run(master, FILE, &[("test_a", "SKIPPED")]);
+        build.change["comments"] = "Fix the test after #3 (#7)".into();
+        make_recent(build);
+    });
     heard("Test disabled by #7, not fixed").await;
     assert!(!chat.edit(|said| said.contains("Recovered")));
-    drop(server);
+    for path in [
+        "/",
+        "/incidents",
+        "/builders/linux",
+        "/pr/3",
+        "/pr/7",
+        "/incidents/linux/3/a",
+        "/feed.xml",
+    ] {
+        let text = server
+            .text(path)
+            .await
+            .to_lowercase()
+            .replace("not fixed", "");
+        let claim = ["fixed", "fixes", "recovered", ">fix<"]
+            .into_iter()
+            .find(|word| {
+                // Feed items keep the id of a recovery.
+                text.replace("/recovered", "").contains(word)
+            });
+        assert_eq!(claim, None, "{path}: {text}");
+    }
 }
 
 #[tokio::test]
@@ -264,7 +289,9 @@ async fn a_renamed_test_continues_its_break_in_either_order() {
             "own.log",
             format!("FAILED {FILE}::test_c - KeyError: 'tea'\n"),
         );
-        let explained = sandbox.run(&["explain", "own.log", "--json"]).await;
+        let explained = sandbox
+            .run(&["explain", "own.log", "--json", "--server", &server.url])
+            .await;
         assert!(explained.contains("preexisting"), "{explained}");
         first
             .get_or_insert_with(|| Contents::of(&sandbox))

@@ -240,6 +240,9 @@ impl Master {
                 }
                 ("steps", steps)
             }
+            ["steps", id, "logs"] if id == "0" || build(id).result == PASSED => {
+                ("logs", Vec::new())
+            }
             ["steps", id, "logs"] => {
                 let id = build(id).id;
                 let copy =

@@ -84,7 +84,8 @@ async fn a_log_that_always_fails_gives_its_tail_and_is_asked_for_nine_times() {
             .count();
         let_a_day_pass(&sandbox);
     }
-    assert_eq!(tries, 9);
+    // One more try is for the versions that it prints.
+    assert_eq!(tries, 9 + 1);
     let lines = "SELECT test, detail #>> '{lines,first}' FROM failures ORDER BY 1";
     assert_eq!(
         sandbox.sql(lines),

@@ -8,6 +8,8 @@ use botwatch::store::builds::{self, Facts, NewBuild, StoredLog};
 use botwatch::store::changes::{self, NewChange, NewMention, NewProposal, NewPull, StoredCommit};
 use botwatch::store::failures::{self, Kept, NewCrash, NewFailure, NewRetry};
 use botwatch::store::messages::{self, Filed, Text};
+use botwatch::store::readings::{self, NewAttendance};
+use botwatch::store::renames::{self, NewRename};
 use botwatch::store::workers::{self, StoredWorker};
 use botwatch::store::{builders, time};
 use botwatch_domain::*;
@@ -289,6 +291,22 @@ async fn each_row_that_ingest_stores_reads_back_whole() {
     }];
     failures::replace(db, &[], &again, &[]).await.unwrap();
     assert_stored(db, "failures", &again[0], &[]).await;
+
+    let attendance = [NewAttendance {
+        failed_id: BuildId(4),
+        signature: SignatureId(3),
+        test: "a".into(),
+        attendance: Attendance::Skipped,
+    }];
+    readings::save(db, id, &attendance, None).await.unwrap();
+    assert_stored(db, "attendances", &attendance[0], &[]).await;
+    let rename = [NewRename {
+        build_id: id,
+        new_signature: SignatureId(1),
+        old_signature: SignatureId(2),
+    }];
+    renames::replace(db, &[], &rename).await.unwrap();
+    assert_stored(db, "renames", &rename[0], &[]).await;
 }
 
 /// The judge makes its rows itself, so they are checked from the other side: after a lab in which

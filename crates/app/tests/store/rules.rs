@@ -1,7 +1,7 @@
 //! Rules that both SQL and Rust need must agree.
 
 use botwatch_domain::{
-    BuildNumber, BuildRef, Label, Purpose, bears_on_build, side_branch, starts_build,
+    Attendance, BuildNumber, BuildRef, Label, Purpose, bears_on_build, side_branch, starts_build,
 };
 use sqlx::{query_as, query_scalar};
 
@@ -64,6 +64,10 @@ async fn sql_and_rust_agree() {
             .await
             .unwrap();
         assert_eq!(in_sql, purpose.is_proposal());
+    }
+    for attendance in Attendance::ALL {
+        let in_sql = sandbox.sql(&format!("SELECT is_disabled('{attendance}')"));
+        assert_eq!(in_sql == "t", attendance.is_disabled());
     }
 
     let lists = [&[][..], &["llvm"], &["clang"], &["clang", "llvm"]];
