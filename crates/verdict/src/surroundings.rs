@@ -45,6 +45,8 @@ pub enum VersionOrigin {
     Outside,
     /// A suspect changes a file that sets versions.
     Suspect,
+    /// The bad build is of another worker, and has the version of the build before the good build.
+    Worker,
     /// It changed in the build before too, as the project's own version does.
     EveryBuild,
     /// The build before has not been read yet.
@@ -97,12 +99,11 @@ impl<'e, 'a> Surroundings<'e, 'a> {
         let is_pinned_anew = suspects.any(|it| it.files.iter().any(|file| pins_versions(file)));
         let earlier = readings.build_before.get(&good.id).map(read);
         for [name, good, bad] in differing(old, new) {
-            let origin = match earlier {
-                Some(Some(earlier)) if earlier.get(name).is_some_and(|it| it != good) => {
-                    VersionOrigin::EveryBuild
-                }
+            let origin = match earlier.flatten().and_then(|it| it.get(name)) {
+                Some(then) if then == bad && found.workers().is_some() => VersionOrigin::Worker,
+                Some(then) if then != good => VersionOrigin::EveryBuild,
                 _ if is_pinned_anew => VersionOrigin::Suspect,
-                Some(None) => VersionOrigin::Unchecked,
+                _ if earlier == Some(None) => VersionOrigin::Unchecked,
                 _ => VersionOrigin::Outside,
             };
             found.changed.push((origin, name, good, bad));

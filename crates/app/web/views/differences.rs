@@ -60,13 +60,14 @@ impl DifferencesView {
 }
 
 impl VersionView {
-    /// Why it is no evidence, if it is none.
+    /// Why it does not explain a new break, if it does not.
     pub fn excuse(&self) -> Option<&'static str> {
         match self.origin {
             VersionOrigin::Outside => None,
-            VersionOrigin::Suspect => Some("a suspect may have set it"),
-            VersionOrigin::EveryBuild => Some("it changed in the build before too"),
-            VersionOrigin::Unchecked => Some("the build before is yet to be read"),
+            VersionOrigin::Suspect => Some("A suspect may have set it."),
+            VersionOrigin::Worker => Some("The workers differed in it before."),
+            VersionOrigin::EveryBuild => Some("It changed in the build before too."),
+            VersionOrigin::Unchecked => Some("The build before is yet to be read."),
         }
     }
 }

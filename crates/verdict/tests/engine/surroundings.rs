@@ -61,6 +61,8 @@ fn an_incident_lists_what_differs_and_why() {
         ]
     );
     assert_eq!(found.workers, Some(("x".into(), "y".into())));
+    let in_turn = differences(broke().prints("a", "212").on_workers("yxyyyy")).unwrap();
+    assert_eq!(in_turn.versions[0].origin, Worker);
     assert_eq!(differences(broke().prints("c", "111")), None);
 }
 
