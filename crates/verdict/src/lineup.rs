@@ -5,6 +5,7 @@
 
 use crate::bisection::Noise;
 use crate::cause::Cause;
+use crate::ending::Ending;
 use crate::episode::Episode;
 use crate::evidence::describe_touch;
 use crate::history::{ChangeIx, History};
@@ -12,6 +13,7 @@ use crate::lesson::LabOdds;
 use crate::likeness::{failure_words, worth};
 use crate::model::{Factor, Score, shares, stated};
 use crate::paths::{is_document, is_setting};
+use crate::surroundings::Surroundings;
 use crate::suspect::Suspect;
 use crate::time::Time;
 use crate::touch::Touch;
@@ -49,6 +51,8 @@ pub struct Ranked<'a> {
     pub share: f64,
     /// The failure's words that the suspect has and some other suspect lacks, rarest first.
     shared_words: Vec<String>,
+    /// The failure stopped only because its test was disabled.
+    is_disabled: bool,
 }
 
 impl<'a> Lineup<'a> {
@@ -68,6 +72,7 @@ impl<'a> Lineup<'a> {
                 suspect,
                 score,
                 share: 0.0,
+                is_disabled: matches!(episode.ending, Some(Ending::Disabled(_))),
                 shared_words: shared
                     .iter()
                     .take(TOLD_WORDS)
@@ -90,7 +95,7 @@ impl<'a> Lineup<'a> {
             f64::NEG_INFINITY
         };
         let mut scores = vec![
-            outside_score(episode, background.lab),
+            outside_score(cause.history, episode, background.lab),
             earlier,
             (unranked as f64).ln(),
         ];
@@ -220,8 +225,10 @@ fn score(history: &History, episode: &Episode, suspect: &Suspect, time: Time) ->
     score
 }
 
-fn outside_score(episode: &Episode, lab: LabOdds) -> f64 {
-    lab.of_outside().ln() + f64::from(episode.symptom.in_dependency) * stated::IN_DEPENDENCY
+fn outside_score(history: &History, episode: &Episode, lab: LabOdds) -> f64 {
+    lab.of_outside().ln()
+        + f64::from(episode.symptom.in_dependency) * stated::IN_DEPENDENCY
+        + Surroundings::of(history, episode).map_or(0.0, |it| it.weight())
 }
 
 impl Ranked<'_> {
@@ -238,6 +245,8 @@ impl Ranked<'_> {
         } else if let Some(remedy) = &suspect.remedy {
             let verb = if remedy.is_revert {
                 "reverts"
+            } else if self.is_disabled {
+                "disables the test, and names"
             } else {
                 "says that it fixes"
             };

@@ -2,9 +2,11 @@
 
 mod blame;
 mod deciding;
+mod disabled;
 mod evidence;
 mod incidents;
 mod learning;
 mod outside;
 mod sketch;
+mod surroundings;
 mod traps;
