@@ -34,6 +34,11 @@ pub async fn run(cluster: &Cluster, filter: &str, report: &mut Report) -> Result
                 Plight::ManyTests(6000 * scale),
                 1,
             ),
+            (
+                "A test fails on 1,000 builders",
+                Plight::ManyBuilders(100 * scale),
+                2,
+            ),
             ("1,000 tests fail after 7,000 commits", absence, 1),
             (
                 "A test fails half the time on 10 builders, 3,000 commits",
@@ -137,7 +142,8 @@ async fn play(
             ordeal.recovery()
         };
         // A commit arrives with the first of its builds.
-        for news in events.split_inclusive(|it| matches!(it, Event::Build(_))) {
+        let builds = events.split_inclusive(|it| matches!(it, Event::Build(_)));
+        for news in builds.take(TRIES) {
             let Some(Event::Build(build)) = news.last() else {
                 anyhow::bail!("a step ends in no build");
             };
@@ -204,8 +210,11 @@ async fn poll(
     let unjudged =
         database.sql("SELECT (SELECT count(*) FROM failures) - count(*) FROM verdicts")?;
     ensure!(unjudged == "0", "{unjudged} failures have no verdict");
-    let stored =
-        database.sql("SELECT failures, (pg_total_relation_size('own_verdicts') + pg_total_relation_size('repeats')) / 1e6 FROM totals")?;
+    let stored = database.sql(
+        "SELECT failures, sum(pg_total_relation_size(name)) / 1e6
+         FROM totals, unnest(ARRAY['own_verdicts', 'shared_judgements', 'repeats']) AS name
+         GROUP BY failures",
+    )?;
     let (failures, megabytes) = stored.split_once('|').context("no totals")?;
     let megabytes: f64 = megabytes.parse()?;
     report.add(

@@ -43,7 +43,9 @@ def land_batch(lab: Lab, size: int, culprit: int | None = None) -> None:
 
 
 def incident(watcher: Watcher) -> Any:
-    return watcher.answer("incidents/linux/2/any")
+    """Until the failure has been judged, its incident's address leads to the build."""
+    found = watcher.answer("incidents/linux/2/any")
+    return "incident" in found and found
 
 
 def settled(watcher: Watcher, lab: Lab) -> tuple[Any, int]:

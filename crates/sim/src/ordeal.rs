@@ -19,6 +19,8 @@ const COMPONENTS: [&str; 8] = [
 pub enum Plight {
     /// So many tests fail on each of 6 builders.
     ManyTests(u32),
+    /// One test fails on each of so many builders.
+    ManyBuilders(u32),
     /// One builder builds only every so many commits, and then fails so many tests.
     Absence { commits: u32, tests: u32 },
     /// One test fails half the time on each of 10 builders.
@@ -46,6 +48,7 @@ impl Ordeal {
     pub fn new(plight: Plight, now: Time) -> Self {
         let count = match plight {
             Plight::ManyTests(_) => 6,
+            Plight::ManyBuilders(count) => count,
             Plight::HalfFlaky => 10,
             _ => 1,
         };
@@ -82,7 +85,7 @@ impl Ordeal {
         let (commits, symptoms) = match self.plight {
             Plight::ManyTests(tests) => (1, Vec::from_iter((0..tests).map(test))),
             Plight::Absence { commits, tests } => (commits, (0..tests).map(test).collect()),
-            Plight::HalfFlaky => (1, vec![test(0)]),
+            Plight::ManyBuilders(_) | Plight::HalfFlaky => (1, vec![test(0)]),
             Plight::RedTests => (1, (0..3).map(test).collect()),
             Plight::RedCompile => (1, vec![Symptom::compile("llvm/lib/IR/Value.cpp")]),
             Plight::FullDisk => (1, vec![Symptom::DiskFull]),

@@ -251,6 +251,7 @@ impl<'a> Assessed<'a> {
                 }
                 Fact::FailingBefore(_) if !label.clears() => Label::Preexisting,
                 Fact::NoNewCode => noise,
+                Fact::Bisected if episode.bisection.contradiction().is_some() => noise,
                 Fact::Touches(suspect) if !suspect.touch.is_near() => noise,
                 _ if weight < 0.0 => noise,
                 _ => as_break,

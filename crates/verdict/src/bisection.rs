@@ -132,11 +132,10 @@ impl<'a> Bisection<'a> {
         self.first_bad().map_or(self.top, |it| it.level)
     }
 
-    /// Whether some code passed although the same or older code failed.
-    pub fn is_contradictory(&self) -> bool {
-        self.passed
-            .iter()
-            .any(|it| it.level >= self.lowest_failure())
+    /// An experiment that passed although the same or older code failed.
+    pub fn contradiction(&self) -> Option<&Experiment<'a>> {
+        let lowest_failure = self.lowest_failure();
+        self.passed.iter().find(|it| it.level >= lowest_failure)
     }
 
     pub fn results(&self) -> Results {

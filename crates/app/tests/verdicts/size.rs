@@ -141,3 +141,16 @@ async fn one_new_failure_among_very_many_old_ones_decides_the_build() {
     let standing = "SELECT followers FROM incidents WHERE lead_id IS NULL ORDER BY 1";
     assert_eq!(dashboard.sandbox.sql(standing), "0\n399");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn many_failures_of_a_build_share_a_judgement_and_leave_no_old_one_behind() {
+    let mut ordeal = Ordeal::new(Plight::ManyTests(100), end());
+    let sandbox = judged_in_steps(ordeal.opening(1), vec![ordeal.recovery()]).await;
+    let failures = "SELECT count(*), count(judgement) FROM verdicts";
+    assert_eq!(sandbox.sql(failures), "600|600");
+    let copies = "SELECT count(judgement) < 100 FROM own_verdicts";
+    assert_eq!(sandbox.sql(copies), "t");
+    let unused = "SELECT count(*) FROM shared_judgements
+                  WHERE digest NOT IN (SELECT shared_digest FROM own_verdicts WHERE shared_digest IS NOT NULL)";
+    assert_eq!(sandbox.sql(unused), "0");
+}

@@ -154,8 +154,8 @@ fn persistence<'a>(episode: &'a Episode, record: &Record) -> Option<(Fact<'a>, S
 /// A failure that follows the code, and not the time, is seldom chance. A known flake can do that by luck.
 fn bisected<'a>(episode: &Episode, record: &Record) -> Option<(Fact<'a>, Score)> {
     let bisection = Some(&episode.bisection).filter(|it| !it.is_empty())?;
-    let follows_code =
-        bisection.first_bad().and(bisection.last_good()).is_some() && !bisection.is_contradictory();
+    let follows_code = bisection.first_bad().and(bisection.last_good()).is_some()
+        && bisection.contradiction().is_none();
     let weight = f64::from(follows_code) * stated::BISECTED * (1.0 - record.flakiness.min(1.0));
     Some((Fact::Bisected, Score::stated(weight)))
 }

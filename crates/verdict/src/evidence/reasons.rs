@@ -165,17 +165,32 @@ fn describe_bisection(history: &History, bisection: &Bisection, supports: Label)
             .map(|head| head.name.clone())
             .unwrap_or_default()
     };
-    let (good, bad) = (bisection.last_good(), bisection.first_bad());
+    let contradiction = bisection.contradiction();
+    let (good, bad) = (
+        contradiction.or(bisection.last_good()),
+        bisection.first_bad(),
+    );
     let text = match (good, bad) {
-        _ if bisection.is_contradictory() => {
-            "Forced builds of older commits both passed and failed, so a single result proves little.".to_owned()
-        }
+        (Some(good), _) if contradiction.is_some() => format!(
+            "A forced build of {} passed although the same or older code has failed, so the failure comes and goes.",
+            commit(good)
+        ),
         (_, Some(bad)) if bad.level == 0 => {
-            format!("A forced build of {}, which had passed, now fails in the same way.", commit(bad))
+            format!(
+                "A forced build of {}, which had passed, now fails in the same way.",
+                commit(bad)
+            )
         }
-        (Some(good), Some(bad)) => format!("In forced builds, {} passed and {} failed.", commit(good), commit(bad)),
+        (Some(good), Some(bad)) => format!(
+            "In forced builds, {} passed and {} failed.",
+            commit(good),
+            commit(bad)
+        ),
         (None, Some(bad)) => format!("A forced build of {} failed in the same way.", commit(bad)),
-        (good, None) => format!("A forced build of {} passed.", good.map(commit).unwrap_or_default()),
+        (good, None) => format!(
+            "A forced build of {} passed.",
+            good.map(commit).unwrap_or_default()
+        ),
     };
     let builds = good
         .into_iter()

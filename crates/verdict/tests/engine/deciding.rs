@@ -300,3 +300,20 @@ fn a_rehearsal_is_answered_by_what_later_builds_showed() {
     );
     assert_eq!(rehearsed(batch_of_16()), (None, vec![16], None));
 }
+
+#[test]
+fn a_pass_on_the_code_that_failed_is_told_as_evidence_of_a_flake() {
+    let reasons = incident(&forced(lab(&[".F"]), &[(0, '.'), (1, '.')]))
+        .verdict
+        .reasons;
+    let reason = reasons
+        .iter()
+        .find(|it| it.kind == "forced_builds")
+        .unwrap();
+    assert_eq!(reason.supports, Label::Flaky);
+    assert!(
+        reason.text.starts_with("A forced build of #1 passed"),
+        "{}",
+        reason.text
+    );
+}

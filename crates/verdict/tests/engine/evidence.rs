@@ -28,6 +28,8 @@ fn several_builders_count_only_if_one_change_is_new_on_all() {
         (mail(&[".F"; 4]), 1, "real: several_builders, touches_nothing"),
         // A catch-all message may hide two faults.
         (lab(&[".F", ".F"]).weak(), 1, "unknown: undecided, touches_nothing"),
+        // Among hundreds of failed tests, a name is all that a log has room for.
+        (lab(&[".M"; 4]).weak(), 1, "real: several_builders, touches_nothing"),
         // Mail has no say in what Buildbot shows.
         (lab(&[".F", ".F", ".F"]).known_from_mail(0).known_from_mail(1), 1, "unknown: undecided, touches_nothing"),
         (lab(&[".F..", "...F"]), 3, "flaky: came_and_went, touches_nothing"),
