@@ -79,8 +79,10 @@ def test_a_pull_request_is_judged_against_its_base(lab, watcher):
     watcher.expect_build("linux", 4, "pull")
     lab.propose(9, "Raise the limit", FINE)
     assert watcher.expect_build("linux", 5, "pull")["result"] == "passed"
-    watcher.expect_label(2, "real")
     watcher.expect_label(8, "preexisting")
+    # One failure of landed code convicts nobody, and the passing pull request is no recovery.
+    lab.land("Add a note (#3)")
+    watcher.expect_label(2, "real")
     assert watcher.state("linux") == "failing"
 
 

@@ -76,6 +76,7 @@ def test_a_force_push_drops_commits(lab: Lab, watcher: Watcher) -> None:
     rebased = lab.land(merge(2), BROKEN)
     changes = build(lab, watcher, "plain", rebased)["changes"]
     assert [each["change"]["text"] for each in changes] == ["#2"]
+    build(lab, watcher, "plain", lab.land(merge(4)))
     watcher.expect_label(2, "real")
     assert watcher.label(3) is None
 
