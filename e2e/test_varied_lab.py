@@ -135,4 +135,5 @@ def test_a_merged_pull_request_answers_for_its_commits(
     merge = lab.land("Merge pull request #2 from dev1/work\n\nWork on it")
     build(lab, watcher, "plain", merge)
     assert len(watcher.answer("pr/2")["commits"]) == 2
+    build(lab, watcher, "plain", lab.land("Add a note (#3)"))
     watcher.expect_label(2, "real")

@@ -55,7 +55,9 @@ impl Changes {
         let prs: Vec<_> = changes.by_pull.keys().map(|&(_, pr)| pr).collect();
         for mention in history::mentions(db, &shas, &prs).await? {
             match mention.relation {
-                Relation::Relands | Relation::Cites => changes.note_naming(history, mention),
+                Relation::Relands | Relation::Backports | Relation::Cites => {
+                    changes.note_naming(history, mention)
+                }
                 Relation::Reverts | Relation::Fixes => changes.note_remedy(history, mention),
             }
         }

@@ -29,6 +29,10 @@ impl Moment {
         }))
     }
 
+    pub fn is_pinned(&self) -> bool {
+        self.0.is_some()
+    }
+
     pub fn judgement(&self, row: &mut BuildFailure) -> Judgement {
         let judgement = match &self.0 {
             Some(then) => then.judgements.get(&row.id).cloned(),
@@ -95,4 +99,9 @@ pub(super) async fn pin(
             .max(own)
             .unwrap_or_else(Utc::now)),
     }
+}
+
+/// Whether something that happened at `time` belongs in an answer for `at`. Undated facts belong in every answer.
+pub(super) fn is_known_by(time: Option<Time>, at: Option<Time>) -> bool {
+    at.zip(time).is_none_or(|(at, time)| time <= at)
 }

@@ -3,9 +3,9 @@
 use botwatch_domain::{ChangeRef, IncidentId, Label};
 pub use botwatch_verdict::{Aim, Left};
 use botwatch_verdict::{Choice, DecidingBuild, Verdict};
-use chrono::TimeDelta;
 use sqlx::PgConnection;
 
+use super::moment::is_known_by;
 use crate::store::Time;
 use crate::store::read::builders;
 use crate::store::read::builds::StoredBuild;
@@ -102,16 +102,23 @@ async fn awaited(
     at: Option<Time>,
 ) -> sqlx::Result<Awaited> {
     let pace = builders::pace(db, builder, incident, at).await?;
-    let (builder, due) = (builder.to_owned(), pace.last_at.zip(pace.lag_seconds));
+    let builder = builder.to_owned();
     Ok(match () {
         () if !pace.followed => Awaited::Mail { builder },
         () if pace.has_recovered => Awaited::Nothing,
         () if pace.is_offline => Awaited::Workers { builder },
         () => Awaited::NextBuild {
             builder,
-            due: due.map(|(at, lag)| at + TimeDelta::seconds(lag.into())),
+            due: next_finish(&pace.finishes),
         },
     })
+}
+
+/// When a builder's next build can be expected to finish, by the median gap between its latest builds.
+fn next_finish(finishes: &[Time]) -> Option<Time> {
+    let mut gaps = Vec::from_iter(finishes.windows(2).map(|pair| pair[1] - pair[0]));
+    gaps.sort_unstable();
+    Some(*finishes.last()? + *gaps.get(gaps.len() / 2)?)
 }
 
 async fn deciding(
@@ -124,16 +131,15 @@ async fn deciding(
         return Ok(None);
     };
     let slugs = Vec::from_iter(choices.iter().map(|it| &*it.builder));
-    let Some(builder) = forced::first_working(db, &slugs).await? else {
+    let Some(builder) = forced::first_working(db, &slugs, at).await? else {
         return Ok(None);
     };
     let choice = choices.iter().find(|it| it.builder == builder.slug);
-    // What is outstanding now says nothing of a pinned time.
-    let requests = match at {
-        Some(_) => Vec::new(),
-        None => forced::requests(db, incident.id).await?,
-    };
-    let asked = requests.into_iter().find(|it| it.is_outstanding);
+    let requests = forced::requests(db, incident.id).await?;
+    let asked = requests.into_iter().find(|it| {
+        is_known_by(Some(it.asked_at), at)
+            && (it.is_outstanding || !is_known_by(it.finished_at, at))
+    });
     Ok(choice.cloned().map(|choice| Deciding {
         aim: aim.clone(),
         repo: incident.repo.clone(),

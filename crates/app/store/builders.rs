@@ -100,8 +100,15 @@ pub async fn save_crews(
 ) -> sqlx::Result<Vec<BuilderId>> {
     sqlx::query_scalar!(
         "WITH crews AS MATERIALIZED (
-             SELECT b.id, coalesce(n.is_offline, false) AS is_offline, coalesce(n.owners, '{}') AS owners
-             FROM builders AS b LEFT JOIN jsonb_populate_recordset(NULL::builders, $2) AS n USING (name) WHERE b.master_id = $1)
+             SELECT b.id, coalesce(n.is_offline, false) AS is_offline, coalesce(n.owners, '{}') AS owners,
+                    b.is_offline AS was_offline
+             FROM builders AS b LEFT JOIN jsonb_populate_recordset(NULL::builders, $2) AS n USING (name) WHERE b.master_id = $1),
+         gone AS (
+             INSERT INTO outages SELECT id, now() FROM crews WHERE is_offline AND NOT was_offline),
+         back AS (
+             UPDATE outages SET ended_at = now()
+             WHERE builder_id = ANY(ARRAY(SELECT id FROM crews WHERE was_offline AND NOT is_offline))
+               AND ended_at IS NULL)
          UPDATE builders AS b SET (is_offline, owners) = (n.is_offline, n.owners) FROM crews AS n
          WHERE b.id = n.id AND (b.is_offline, b.owners) <> (n.is_offline, n.owners) RETURNING b.id",
         master as _,

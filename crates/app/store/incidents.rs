@@ -3,9 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use botwatch_domain::{
-    BuildId, BuilderId, CauseId, FailureId, IncidentId, IncidentState, Label, PrNumber, Span,
+    BuildId, BuilderId, CauseId, ChangeRef, FailureId, IncidentId, IncidentState, Label, PrNumber,
+    Span,
 };
-use botwatch_verdict::{IncidentStreak, JudgedIncident, Trial};
+use botwatch_verdict::{Incident, IncidentStreak, JudgedIncident, Trial};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use sqlx::PgConnection;
@@ -41,6 +42,9 @@ pub struct NewIncident {
     pub streaks: Vec<NewStreak>,
     #[serde(skip)]
     pub repeats: Vec<NewRepeats>,
+    /// Its culprit or its open suspects, as the table `suspicions` names them.
+    #[serde(skip)]
+    suspected: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -107,6 +111,7 @@ impl NewIncident {
                     .iter()
                     .map(|it| NewRepeats::new(cause, judged.id, it)),
             ),
+            suspected: suspected(&judged.incident),
             trial: judged.trial,
             digest: 0,
         };
@@ -115,6 +120,13 @@ impl NewIncident {
         row.digest = xxh3_64(&json).cast_signed();
         row
     }
+}
+
+fn suspected(incident: &Incident) -> Vec<String> {
+    let suspects = incident.open_suspects().iter().map(|it| &it.change);
+    let names = |change: &ChangeRef| [change.sha.clone(), change.pr.map(|pr| format!("#{pr}"))];
+    let changes = incident.culprit.iter().chain(suspects);
+    changes.flat_map(names).flatten().collect()
 }
 
 /// Gives each streak that lacks some of its builds the one that its stored event is named after.
@@ -208,11 +220,19 @@ pub async fn add(db: &mut PgConnection, incidents: &mut [NewIncident]) -> sqlx::
         streak.event_id = event;
     }
     let streaks: Vec<_> = incidents.iter().flat_map(|row| &row.streaks).collect();
+    let suspicions = BTreeSet::from_iter(incidents.iter().flat_map(|row| {
+        let build = row.streaks[0].first_build;
+        row.suspected.iter().map(move |change| (&**change, build))
+    }));
+    let (suspects, suspected_in): (Vec<_>, Vec<_>) = suspicions.into_iter().unzip();
     sqlx::query!(
-        "WITH added AS (INSERT INTO incidents SELECT * FROM jsonb_populate_recordset(NULL::incidents, $1))
+        "WITH added AS (INSERT INTO incidents SELECT * FROM jsonb_populate_recordset(NULL::incidents, $1)),
+         suspected AS (INSERT INTO suspicions SELECT * FROM unnest($3::text[], $4::bigint[]) ON CONFLICT DO NOTHING)
          INSERT INTO streaks SELECT * FROM jsonb_populate_recordset(NULL::streaks, $2)",
         rows(incidents) as _,
         rows(&streaks) as _,
+        suspects as _,
+        suspected_in as _,
     )
     .execute(&mut *db)
     .await?;

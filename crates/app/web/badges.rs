@@ -10,6 +10,7 @@ use super::scope::Watched;
 use super::visit::{Visit, xml};
 use super::words;
 use crate::report::builder;
+use crate::report::change::Finding;
 
 #[derive(Template)]
 #[template(path = "badge.svg")]
@@ -43,7 +44,9 @@ pub async fn pull(visit: Visit, Path(path): Path<PullPath>) -> Reply {
     let answer = find::answer(db, subject, None, false, links).await?;
     let (passed, all) = (answer.coverage.passed.len(), answer.builders());
     let passed = format!("passed on {passed} of {all}");
+    let is_reported = matches!(answer.finding(), Finding::Reported { .. });
     let status = match answer.mark() {
+        _ if is_reported => "crash reported",
         Mark::Failed(Label::Real) => "real failure",
         Mark::Failed(Label::Unknown) => "failure, cause unknown",
         Mark::Failed(Label::Preexisting) => "not this change: preexisting",
@@ -58,7 +61,13 @@ pub async fn pull(visit: Visit, Path(path): Path<PullPath>) -> Reply {
     } else {
         ""
     };
-    badge(&name, &format!("{status}{source}"), answer.mark())
+    // Anyone can write a report, so a report alone does not turn a badge red.
+    let mark = if is_reported {
+        Label::Unknown.into()
+    } else {
+        answer.mark()
+    };
+    badge(&name, &format!("{status}{source}"), mark)
 }
 
 fn badge(name: &str, status: &str, mark: Mark) -> Reply {

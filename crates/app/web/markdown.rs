@@ -70,7 +70,12 @@ pub fn evidence(links: &Links, verdict: &VerdictView, reasons: usize, indent: &s
             sources if sources.is_empty() => String::new(),
             sources => format!(" ({})", sources.join(", ")),
         };
-        let _ = writeln!(list, "{indent}- {}{sources}", text(&reason.text));
+        let contrary = match reason.supports == verdict.label {
+            true => String::new(),
+            false => format!("Points to {}: ", reason.supports),
+        };
+        let sentence = text(&reason.text);
+        let _ = writeln!(list, "{indent}- {contrary}{sentence}{sources}");
     }
     list
 }

@@ -13,6 +13,8 @@ words! {
         Reverts = "reverts",
         Relands = "relands",
         Fixes = "fixes",
+        /// It is a cherry-pick of the change onto a side branch.
+        Backports = "backports",
         /// It names the change, and does not say why.
         Cites = "cites",
     }

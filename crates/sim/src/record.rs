@@ -13,6 +13,18 @@ pub enum Event {
     Mail(Mail),
 }
 
+impl Event {
+    /// When someone who watches the lab would learn of the event.
+    pub fn known_at(&self) -> Time {
+        match self {
+            Self::Builder(_) => Time::MIN_UTC,
+            Self::Commit(commit) => commit.landed_at,
+            Self::Build(build) => build.finished_at,
+            Self::Mail(mail) => mail.sent_at,
+        }
+    }
+}
+
 /// A change that has landed, or a version of a pull request that has not.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Commit {

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use botwatch_domain::{BuildNumber, ChangeRef, Confidence, Label, PrNumber, Probability};
+use botwatch_domain::{BuildNumber, BuildRef, ChangeRef, Confidence, Label, PrNumber, Probability};
 use serde::{Deserialize, Serialize};
 
 /// The probability of something that there is no evidence for or against.
@@ -12,6 +12,7 @@ pub(crate) const EVEN: f64 = 0.5;
 pub(crate) const RULING: &str = "ruling";
 /// The kind of the reason why a report does not count against its pull request.
 pub(crate) const HISTORY: &str = "history";
+pub(crate) const FAILING_BEFORE: &str = "failing_before";
 pub(crate) const SEVERAL_SUSPECTS: &str = "several_suspects";
 pub(crate) const UNLIKELY_SUSPECT: &str = "unlikely_suspect";
 pub(crate) const UNDECIDED: &str = "undecided";
@@ -112,6 +113,17 @@ impl Verdict {
         self.reasons
             .first()
             .is_some_and(|it| it.kind == UNLIKELY_SUSPECT)
+    }
+
+    /// The build of older code that is cited as having failed in the same way.
+    pub fn earlier_failed_build(&self) -> Option<BuildRef> {
+        let reason = self.reasons.iter().find(|it| it.kind == FAILING_BEFORE)?;
+        reason.sources.iter().find_map(|source| match source {
+            Source::Build {
+                builder, number, ..
+            } => Some(BuildRef::new(builder, *number)),
+            _ => None,
+        })
     }
 
     /// Whether it is unknown only because nothing singles out the culprit of a real break.

@@ -1,23 +1,25 @@
 //! Reads all that bears on a change: builds, reports, and other changes.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use botwatch_domain::{BuildRef, ChangeRef, Label, Mark, Outcome, Relation};
+use botwatch_domain::{BuildId, Label, Mark, Outcome, Stage};
 use botwatch_verdict::{Judgement, Verdict, Verdicts};
 use sqlx::PgConnection;
 
 use super::causes::{BlamedCause, BlamedFailure, causes};
+use super::coverage::Coverage;
+use super::related::{self, Related};
 use super::subject::Subject;
-use crate::config::PROFILE;
+use super::suspicions;
+use super::versions::{self, Version};
 use crate::report::failure::{FoundFailure, Judged};
 use crate::report::message::{self, Message};
-use crate::report::moment::{self, Moment};
-use crate::report::names::NamedChange;
+use crate::report::moment::{self, Moment, is_known_by};
 use crate::report::outlook::{self, Outlook};
 use crate::store::Time;
 use crate::store::read::builds::{self, StoredBuild};
-use crate::store::read::changes::{self, FirstBuild, REPORTS, Relative};
+use crate::store::read::changes::{self, Mentions, REPORTS};
 use crate::store::read::{failures, incidents};
 
 /// The builds of a change share this many failures among them.
@@ -33,12 +35,14 @@ pub struct ChangeAnswer {
     pub causes: Vec<BlamedCause>,
     /// Each failed build that was the first on its builder to hold the change, or that the bot
     /// reported on it, or that built its latest version before a merge, in the order in which they finished.
-    /// Where the first stopped before its tests, the first to reach them is here too, if the change is or was a suspect in it.
+    /// A later build is here too if the change is a suspect of a failure that the first could not show.
     pub builds: Vec<BlamedBuild>,
     pub reports: Vec<Message>,
     /// Who made the first of those that counts against the change.
     pub(super) reporter: Option<String>,
     pub related: Vec<Related>,
+    /// Its versions before a merge, newest first.
+    pub versions: Vec<Version>,
     pub coverage: Coverage,
     pub files: Vec<String>,
     /// Its builds have more failures, or it has more reports, than the answer covers.
@@ -57,180 +61,173 @@ pub struct BlamedBuild {
     pub failure_count: i64,
 }
 
-/// A revert, reland or fix.
-pub struct Related {
-    pub relation: Relation,
-    /// The other change does it to this one.
-    pub inbound: bool,
-    pub change: NamedChange,
-}
-
-/// What the builders that have not failed made of the change.
-#[derive(Default)]
-pub struct Coverage {
-    pub passed: Vec<BuildRef>,
-    pub not_yet_built: Vec<String>,
-    /// How many builders' known history begins after the change.
-    pub not_observed: usize,
-}
-
 /// The answer now, or at a time. `None` if nothing has ever named the change.
 ///
 /// Without `each_failure`, builds do not list their failures, and much less is read.
 pub async fn answer(
     db: &mut PgConnection,
+    subject: Subject,
+    at: Option<Time>,
+    each_failure: bool,
+) -> sqlx::Result<Option<ChangeAnswer>> {
+    let mut answer = answer_alone(db, subject, at, each_failure).await?;
+    if let Some(answer) = &mut answer {
+        related::answer_copies(db, &mut answer.related, at).await?;
+    }
+    Ok(answer)
+}
+
+/// The answer without those of the change's relands and backports.
+pub(super) async fn answer_alone(
+    db: &mut PgConnection,
     mut subject: Subject,
     at: Option<Time>,
     each_failure: bool,
 ) -> sqlx::Result<Option<ChangeAnswer>> {
-    let by_then = |time: Option<Time>| at.zip(time).is_none_or(|(at, time)| time <= at);
+    subject.commits.retain(|it| is_known_by(it.landed_at, at));
     let (repo, shas) = (&subject.change.repo, subject.shas());
-    let has_landed = subject
-        .commits
-        .iter()
-        .any(|commit| by_then(commit.landed_at));
-    let mut firsts = match subject.pr {
-        Some(pr) if !has_landed => changes::builds_of_proposal(db, repo, pr, at).await?,
-        _ => changes::first_builds(db, &shas, &PROFILE.separate_projects(), at).await?,
-    };
-    firsts.sort_unstable_by(|a, b| (&a.builder, a.finished_at).cmp(&(&b.builder, b.finished_at)));
     let mentions = changes::mentions(db, repo, subject.pr, &shas).await?;
-
-    let failed = firsts
-        .iter()
-        .filter(|it| it.observed && it.outcome == Some(Outcome::Failed));
-    let mut ids = Vec::from_iter(failed.filter_map(|it| it.build_id));
-    let mut later = changes::first_to_test(db, &ids, at).await?;
-    ids.extend(mentions.builds);
-    later.retain(|build| !ids.contains(build));
-    ids.extend(&later);
-    let mut builds = builds::by_ids(db, &ids).await?;
-    builds.retain(|build| by_then(build.finished_at));
-    let mut caused = incidents::by_ids(db, &mentions.incidents).await?;
-    caused.retain(|incident| incident.repo == *repo);
-    let more_reports = mentions.reports.len() > REPORTS;
+    let versions = match subject.pr.filter(|_| mentions.has_versions) {
+        Some(pr) => versions::read(db, repo, pr, at).await?,
+        None => Vec::new(),
+    };
+    let mut coverage = Coverage::read(db, &shas, &versions, at).await?;
+    let related = match mentions.has_relatives {
+        true => related::read(db, &subject, at).await?,
+        false => Vec::new(),
+    };
     let mut reports =
         message::by_keys(db, &mentions.reports[..mentions.reports.len().min(REPORTS)]).await?;
     reports.reverse();
-    let relatives = match mentions.has_relatives {
-        true => changes::relatives(db, repo, subject.pr, &shas).await?,
-        false => Vec::new(),
-    };
-    if !subject.is_known
-        && firsts.len() + builds.len() + caused.len() + reports.len() + relatives.len() == 0
-    {
+    let failed = Failed::read(db, &subject, &mentions, &mut coverage, (at, each_failure)).await?;
+    let is_unheard_of = !subject.is_known
+        && coverage.is_empty()
+        && versions.len()
+            + failed.causes.len()
+            + failed.builds.len()
+            + reports.len()
+            + related.len()
+            == 0;
+    if is_unheard_of {
         return Ok(None);
     }
-    reports.retain(|report| by_then(report.stored.sent_at));
+    reports.retain(|report| is_known_by(report.stored.sent_at, at));
 
-    let ids: Vec<_> = builds.iter().map(|build| build.id).collect();
-    let each = (FAILURES / builds.len().max(1) as i64).clamp(4, 100);
-    let first_builds = caused.iter().map(|incident| incident.build_id);
-    let moment = Moment::new(
-        db,
-        &Vec::from_iter(first_builds.chain(ids.iter().copied())),
-        at,
-    )
-    .await?;
-    let names = subject.names();
-    caused = caused
-        .into_iter()
-        .filter_map(|it| moment.incident(it.id.first_failure(), it))
-        .collect();
-    caused.retain(|it| {
-        let is_own = it
-            .detail
-            .culprit
-            .as_ref()
-            .is_some_and(|culprit| names.iter().any(|name| name.is(culprit)));
-        is_own && it.detail.verdict.label == Label::Real
-    });
-    let mut judged = Judged::read(
-        db,
-        &ids,
-        (each, if each_failure { each } else { 1 }),
-        &moment,
-    )
-    .await?;
-    // A later build bears on the change only through the failures that the change may have caused.
-    judged.retain(|it| !later.contains(&it.row.build_id) || has_suspected(&it.judgement, &subject));
-    builds.retain(|build| {
-        !later.contains(&build.id) || judged.iter().any(|it| it.row.build_id == build.id)
-    });
-    let failures = blamed_failures(&builds, &judged, &subject);
-    let causes = causes(db, &moment, &failures, &caused).await?;
-    let is_full = |same: &[Judged]| {
-        same.len() as i64 == each
-            && same
-                .iter()
-                .all(|it| it.row.of_cause == 1 && it.row.followers.is_none())
-    };
-    let more_failures = judged
-        .chunk_by(|a, b| a.row.build_id == b.row.build_id)
-        .any(is_full);
-    let files = changes::files(db, repo, subject.pr, &shas).await?;
-    let pin = moment::pin(
-        db,
-        at,
-        subject.pr,
-        builds.iter().filter_map(|it| it.finished_at).max(),
-    )
-    .await?;
     let of_reports = reports.iter().filter_map(|report| report.verdict_at(at));
-    let verdicts = causes
-        .iter()
-        .map(|cause| &cause.verdicts.current)
-        .chain(of_reports);
-    let verdict = verdicts.min_by_key(|verdict| verdict.gravity()).cloned();
+    let of_causes = failed.causes.iter().map(|cause| &cause.verdicts.current);
+    let verdict = of_causes.chain(of_reports).min_by_key(|it| it.gravity());
     let reporter = reports
         .iter()
         .find(|report| report.verdict_at(at).is_some());
-    let mut undecided = None;
-    if let Some((cause, verdict)) = causes.first().zip(verdict.as_ref())
-        && let Some(build) = builds
-            .iter()
-            .find(|build| build.name == cause.reference.build)
+    let builds = || failed.builds.iter().map(|it| &it.build);
+    let mut outlook = None;
+    // A merged pull request cannot be built again as a pull request.
+    if let Some((cause, verdict)) = failed.causes.first().zip(verdict)
+        && let Some(build) = builds().find(|build| build.name == cause.reference.build)
+        && (shas.is_empty() || !build.purpose.is_proposal())
     {
-        undecided = outlook::of_failure(
-            db,
-            build,
-            cause.incident.as_ref().map(|it| &it.stored),
-            verdict,
-            at,
-        )
-        .await?;
+        let incident = cause.incident.as_ref().map(|it| &it.stored);
+        outlook = outlook::of_failure(db, build, incident, verdict, at).await?;
     }
-
-    let related = relatives.into_iter().filter(|it| by_then(it.landed_at));
-    let related = related
-        .map(|relative| Related::new(relative, repo))
-        .collect();
-    subject.commits.retain(|commit| by_then(commit.landed_at));
+    let last_finish = builds().filter_map(|build| build.finished_at).max();
     Ok(Some(ChangeAnswer {
-        verdict,
-        outlook: undecided,
+        verdict: verdict.cloned(),
+        outlook,
         reporter: reporter.and_then(|report| report.stored.author.clone()),
-        builds: blamed_builds(db, &builds, &failures, each_failure).await?,
-        coverage: Coverage::new(firsts, by_then),
+        files: changes::files(db, repo, subject.pr, &shas).await?,
+        pin: moment::pin(db, at, subject.pr, last_finish).await?,
+        more_reports: mentions.reports.len() > REPORTS,
+        more_failures: failed.has_more,
+        builds: failed.builds,
+        causes: failed.causes,
+        coverage,
         subject,
-        causes,
         reports,
         related,
-        files,
-        more_failures,
-        more_reports,
-        pin,
+        versions,
     }))
 }
 
-/// Whether a change is among those that may have caused a failure, or was at first sight.
-fn has_suspected(judgement: &Judgement, subject: &Subject) -> bool {
-    let names = subject.names();
-    let verdicts = judgement.on(&names, &subject.places());
-    // Of very many suspects, all have a rank and only some are named. An only suspect has no rank.
-    let is_weighed = verdicts.rank.or(verdicts.first_rank).is_some()
-        || (judgement.changes()).any(|change| names.iter().any(|name| name.is(change)));
-    is_weighed && !(verdicts.label().clears() && verdicts.first().label.clears())
+/// The failed builds that bear on a change, and their causes.
+struct Failed {
+    builds: Vec<BlamedBuild>,
+    causes: Vec<BlamedCause>,
+    /// The builds have more causes than were read.
+    has_more: bool,
+}
+
+impl Failed {
+    /// This also notes in `coverage` which builders have not reached their tests.
+    async fn read(
+        db: &mut PgConnection,
+        subject: &Subject,
+        mentions: &Mentions,
+        coverage: &mut Coverage,
+        (at, each_failure): (Option<Time>, bool),
+    ) -> sqlx::Result<Self> {
+        let stopped = changes::stopped(db, &coverage.failed, at).await?;
+        let mut own = [&coverage.failed[..], &mentions.builds].concat();
+        let failed_tests = stopped
+            .iter()
+            .filter(|it| it.outcome == Some(Outcome::Failed));
+        let first_to_test = failed_tests.filter_map(|it| it.tested_in);
+        let first_to_test = Vec::from_iter(first_to_test.filter(|id| !own.contains(id)));
+        own.extend(&first_to_test);
+        let mut builds = builds::by_ids(db, &[&own[..], &mentions.suspected_in].concat()).await?;
+        builds.retain(|it| is_known_by(it.finished_at, at) && it.repo == subject.change.repo);
+        let is_untested = |build: &&StoredBuild| {
+            let stop = stopped.iter().find(|it| it.id == build.id);
+            stop.is_some_and(|it| it.tested_in.is_none())
+                && matches!(build.stage, Some(Stage::Configure | Stage::Compile))
+        };
+        let untested = builds.iter().filter(is_untested);
+        coverage.not_tested = untested.map(|it| it.name.builder.clone()).collect();
+
+        let named_now = incidents::by_ids(db, &mentions.incidents).await?;
+        let ids = builds.iter().map(|build| build.id);
+        let (own, later): (Vec<BuildId>, Vec<BuildId>) = ids.partition(|id| own.contains(id));
+        let first_builds = Vec::from_iter(named_now.iter().map(|it| it.build_id));
+        let moment = Moment::new(db, &[&own[..], &later, &first_builds].concat(), at).await?;
+
+        let each = (FAILURES / own.len().max(1) as i64).clamp(4, 100);
+        let per_cause = if each_failure { each } else { 1 };
+        let mut judged = Judged::read(db, &own, (each, per_cause), &moment).await?;
+        let is_full = |same: &[Judged]| {
+            let stands_alone = |it: &Judged| it.row.of_cause == 1 && it.row.followers.is_none();
+            same.len() as i64 == each && same.iter().all(stands_alone)
+        };
+        // A later build bears on the change only through the failures that the change may have caused.
+        judged.retain(|it| {
+            !first_to_test.contains(&it.row.build_id)
+                || suspicions::has_suspected(&it.judgement, subject)
+        });
+        let has_more = judged
+            .chunk_by(|a, b| a.row.build_id == b.row.build_id)
+            .any(is_full);
+        let of_later = suspicions::later_failures(db, &moment, subject, &later).await?;
+        let all = judged.iter().chain(&of_later);
+        let caused = suspicions::caused(
+            db,
+            (&moment, subject),
+            named_now,
+            all,
+            &mentions.suspected_in,
+        )
+        .await?;
+        let undecided = suspicions::undecided(of_later, &judged, subject);
+        judged.extend(undecided);
+        builds.retain(|build| {
+            let is_later = later.contains(&build.id) || first_to_test.contains(&build.id);
+            !is_later || judged.iter().any(|it| it.row.build_id == build.id)
+        });
+
+        let failures = blamed_failures(&builds, &judged, subject);
+        Ok(Self {
+            causes: causes(db, &moment, &failures, &caused, at).await?,
+            builds: blamed_builds(db, &builds, &failures, each_failure).await?,
+            has_more,
+        })
+    }
 }
 
 /// In the order of `builds`.
@@ -288,37 +285,6 @@ async fn blamed_builds(
     Ok(builds.iter().map(blamed).collect())
 }
 
-impl Related {
-    fn new(row: Relative, repo: &str) -> Self {
-        Self {
-            relation: row.relation,
-            inbound: row.inbound,
-            change: NamedChange {
-                title: row.title,
-                author: row.author,
-                landed_at: row.landed_at,
-                ..NamedChange::bare(repo, ChangeRef::new(row.pr, row.sha))
-            },
-        }
-    }
-}
-
-impl Coverage {
-    fn new(firsts: Vec<FirstBuild>, by_then: impl Fn(Option<Time>) -> bool) -> Self {
-        let mut coverage = Self::default();
-        for first in firsts {
-            let builder = first.builder;
-            match first.number.filter(|_| by_then(first.finished_at)) {
-                _ if !first.observed => coverage.not_observed += 1,
-                None => coverage.not_yet_built.push(builder),
-                Some(_) if first.outcome == Some(Outcome::Failed) => {}
-                Some(number) => coverage.passed.push(BuildRef { builder, number }),
-            }
-        }
-        coverage
-    }
-}
-
 impl ChangeAnswer {
     pub fn mark(&self) -> Mark {
         match &self.verdict {
@@ -328,9 +294,17 @@ impl ChangeAnswer {
         }
     }
 
+    /// The builders that have built the change.
+    pub fn have_built(&self) -> BTreeSet<&str> {
+        let failed = self.builds.iter().map(|it| &it.build.name);
+        let builds = failed.chain(&self.coverage.passed);
+        builds.map(|build| &*build.builder).collect()
+    }
+
     /// How many builders have built the change, or will.
     pub fn builders(&self) -> usize {
-        let failed = HashSet::<_>::from_iter(self.builds.iter().map(|it| it.build.builder_id));
-        failed.len() + self.coverage.passed.len() + self.coverage.not_yet_built.len()
+        let mut builders = self.have_built();
+        builders.extend(self.coverage.not_yet_built.iter().map(String::as_str));
+        builders.len()
     }
 }

@@ -7,6 +7,7 @@ use botwatch_domain::{BuildRef, BuilderId, FailureId};
 use botwatch_verdict::Verdicts;
 use sqlx::PgConnection;
 
+use super::inherited;
 use crate::report::failure::{FoundFailure, Judged, TextRef};
 use crate::report::incident::IncidentSummary;
 use crate::report::moment::Moment;
@@ -60,6 +61,7 @@ pub(super) async fn causes(
     moment: &Moment,
     failures: &[BlamedFailure<'_>],
     caused: &[StoredIncident],
+    at: Option<Time>,
 ) -> sqlx::Result<Vec<BlamedCause>> {
     let mut by_cause = BTreeMap::<_, Vec<_>>::new();
     for each in failures {
@@ -71,6 +73,20 @@ pub(super) async fn causes(
     }
     let telling = Vec::from_iter(by_cause.values().map(|all| &gravest(all).failure.row));
     let mut incidents = BTreeMap::from_iter(moment.incidents(db, &telling).await?);
+    let is_inherited = |it: &&BlamedFailure| {
+        it.build.purpose.is_proposal() && it.verdicts.current.earlier_failed_build().is_some()
+    };
+    let of_base = by_cause
+        .values()
+        .map(|all| gravest(all))
+        .filter(is_inherited);
+    for BlamedFailure {
+        failure, verdicts, ..
+    } in of_base.take(IN_FULL)
+    {
+        let incident = inherited::incident(db, failure.row.cause, &verdicts.current, at).await?;
+        incidents.extend(incident.map(|it| (failure.row.id, it)));
+    }
     let in_its_builds = by_cause.iter().map(|(&cause, failures)| {
         let caused = caused.iter().find(|it| it.cause == cause);
         let incident = incidents.remove(&gravest(failures).failure.row.id);

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use botwatch_domain::{IncidentState, Label, Relation};
+use botwatch_domain::{BuildRef, IncidentState, Label, Relation};
 use botwatch_parse::Failure;
 use botwatch_verdict::Disabled;
 
 use super::answer::ChangeAnswer;
 use super::causes::BlamedCause;
+use super::related::Related;
 use crate::report::names::NamedChange;
 
 /// The one thing to tell the change's author.
@@ -34,6 +35,8 @@ pub enum Finding<'a> {
     Undecided,
     /// It is not decided whether anything is broken, but other changes are far likelier to have broken it.
     UnlikelySuspect,
+    /// The pull request's base fails in the same way, and it is not decided why.
+    FailsLikeItsBase,
     BrokenByAnother {
         /// Those that are known, and whether any of the breaks has none.
         culprits: Vec<&'a NamedChange>,
@@ -65,6 +68,18 @@ pub enum Repair<'a> {
     Recovered,
 }
 
+/// How the breaks stand that a pull request inherited from its base.
+pub enum BaseState<'a> {
+    StillBroken,
+    FixedBy(&'a NamedChange),
+    Recovered,
+}
+
+fn is_undecided(cause: &BlamedCause) -> bool {
+    let incident = cause.incident.as_ref();
+    incident.is_some_and(|it| it.stored.detail.verdict.label == Label::Unknown)
+}
+
 fn culprit(cause: &BlamedCause) -> Option<&NamedChange> {
     cause.incident.as_ref()?.culprit.as_ref()
 }
@@ -81,6 +96,44 @@ impl ChangeAnswer {
     /// Whether the verdict rests on builds that only mail tells of.
     pub fn is_from_mail(&self) -> bool {
         self.deciding().next().is_some() && self.deciding().all(|cause| !cause.confirmed)
+    }
+
+    /// A change that mail blames for a build has landed, even if no commit of it has been seen.
+    pub fn has_landed(&self) -> bool {
+        let mut builds = self.builds.iter();
+        !self.subject.commits.is_empty() || builds.all(|it| !it.build.purpose.is_proposal())
+    }
+
+    /// Whether the verdict rests on a build of the pull request that was merged all the same.
+    pub fn was_merged_over_failure(&self) -> bool {
+        let is_deciding = |build: &BuildRef| self.deciding().any(|it| it.reference.build == *build);
+        let mut builds = self.builds.iter().map(|it| &it.build);
+        !self.subject.commits.is_empty()
+            && builds.any(|it| it.purpose.is_proposal() && is_deciding(&it.name))
+    }
+
+    /// The latest reland or backport that is or may be at fault, with its answer.
+    pub fn failing_copy(&self) -> Option<(&Related, &Self)> {
+        let copies = self.related.iter().filter(|it| it.inbound);
+        let mut copies = copies.filter_map(|it| Some((it, it.answer.as_ref()?)));
+        copies.rfind(|(_, answer)| {
+            matches!(answer.finding(), Finding::Broke { .. } | Finding::Undecided)
+        })
+    }
+
+    pub fn base_state(&self) -> BaseState<'_> {
+        let has_ended = |cause: &BlamedCause| {
+            let incident = cause.incident.as_ref();
+            incident.is_some_and(|it| it.state() != IncidentState::Open)
+        };
+        let remedies = self
+            .deciding()
+            .filter_map(|it| it.incident.as_ref()?.remedy.as_ref());
+        match remedies.max_by_key(|remedy| remedy.landed_at) {
+            _ if !self.deciding().all(has_ended) => BaseState::StillBroken,
+            Some(remedy) => BaseState::FixedBy(remedy),
+            None => BaseState::Recovered,
+        }
     }
 
     pub fn finding(&self) -> Finding<'_> {
@@ -114,6 +167,9 @@ impl ChangeAnswer {
                 .any(|it| it.verdicts.current.is_unlikely_suspect()) =>
             {
                 Finding::UnlikelySuspect
+            }
+            (Label::Preexisting, _) if !self.has_landed() && self.deciding().all(is_undecided) => {
+                Finding::FailsLikeItsBase
             }
             (Label::Preexisting, _) => Finding::BrokenByAnother {
                 culprits: {

@@ -61,6 +61,19 @@ impl Subject {
         Ok(commits.into_iter().map(subject).collect())
     }
 
+    /// The pull request that a name has, or else its commit.
+    pub async fn named(
+        db: &mut PgConnection,
+        repo: &str,
+        name: &ChangeRef,
+    ) -> sqlx::Result<Option<Self>> {
+        Ok(match (name.pr, &name.sha) {
+            (Some(number), _) => Some(Self::pull(db, repo, number).await?),
+            (None, Some(sha)) => Self::commits(db, sha).await?.pop(),
+            (None, None) => None,
+        })
+    }
+
     pub(super) fn shas(&self) -> Vec<&str> {
         self.commits.iter().map(|commit| &*commit.sha).collect()
     }

@@ -89,12 +89,14 @@ pub fn changes(rows: &[rows::Change], history: History) -> MasterNews {
         };
         if let Some(number) = pulls::number_of(row) {
             let message = pulls::message(&row.comments);
+            // Its own date is that of the pull request's opening, in every version.
+            let mut commit = commit(pulls::base(&row.properties), message, seen_at);
+            commit.author = pulls::author(&row.properties).unwrap_or(commit.author);
             news.proposals.push(Proposal {
                 position,
                 number,
                 title: one_line(message.lines().next().unwrap_or_default()),
-                // Its own date is that of the pull request's opening, in every version.
-                commit: commit(pulls::base(&row.properties), message, seen_at),
+                commit,
             });
         } else if !pulls::is_merge_request(&row.properties) {
             news.changes.push(Change {

@@ -42,6 +42,11 @@ pub fn base(properties: &Properties) -> Option<String> {
         .find_map(|name| properties.text(name))
 }
 
+/// Who opened it, if the master keeps that. A change's own author is whoever made GitHub call the hook.
+pub fn author(properties: &Properties) -> Option<String> {
+    properties.text("github.user.login")
+}
+
 /// Its title and description, without what Buildbot puts before them.
 pub fn message(comments: &str) -> &str {
     // GitHub Pull Request #7 (2 commits)   MR#7:

@@ -99,8 +99,8 @@ pub async fn details(db: &mut PgConnection, id: BuilderId) -> sqlx::Result<Detai
 pub struct Pace {
     pub followed: bool,
     pub is_offline: bool,
-    pub last_at: Option<Time>,
-    pub lag_seconds: Option<i32>,
+    /// When its latest builds finished, oldest first. Builds that a person asked for are left out.
+    pub finishes: Vec<Time>,
     /// It is free of the incident that was asked about.
     pub has_recovered: bool,
 }
@@ -114,14 +114,16 @@ pub async fn pace(
 ) -> sqlx::Result<Pace> {
     sqlx::query_as!(
         Pace,
-        r#"SELECT followed, is_offline, lag_seconds,
-                  CASE WHEN last_at > $3 THEN (
-                      SELECT max(finished_at) FILTER (WHERE finished_at <= $3) FROM (
-                          SELECT finished_at FROM builds WHERE builder_id = b.id AND sort_at <= $3 ORDER BY sort_at DESC LIMIT 20) latest)
-                  ELSE last_at END AS last_at,
+        r#"SELECT followed, was_offline(b.id, coalesce($3::timestamptz, 'infinity')) AS "is_offline!",
+                  ARRAY(SELECT finished_at FROM (
+                            SELECT finished_at, purpose FROM builds
+                            WHERE builder_id = b.id AND sort_at <= coalesce($3, 'infinity')
+                              AND finished_at <= coalesce($3, 'infinity')
+                            ORDER BY sort_at DESC LIMIT 40) AS latest
+                        WHERE purpose IN ('landed', 'periodic') ORDER BY finished_at) AS "finishes!",
                   coalesce((SELECT bool_and(ended_at IS NOT NULL AND (ended_at > $3) IS NOT TRUE) FILTER (WHERE builder_id = b.id)
                             FROM streaks WHERE incident_id = $2), false) AS "has_recovered!"
-           FROM builders b LEFT JOIN builder_summaries s ON s.builder_id = b.id WHERE b.slug = $1"#,
+           FROM builders b WHERE b.slug = $1"#,
         slug,
         incident as _,
         at,

@@ -1,6 +1,6 @@
 //! Pull requests and commits, and the builds that held them.
 
-use botwatch_domain::{BuildId, BuildNumber, IncidentId, MessageKey, Outcome, PrNumber, Relation};
+use botwatch_domain::{BuildId, BuildNumber, IncidentId, MessageKey, Outcome, PrNumber};
 use botwatch_verdict::Place;
 use sqlx::PgConnection;
 use sqlx::types::Json;
@@ -15,6 +15,8 @@ pub struct Pull {
 }
 
 /// What a master says of a pull request outranks what mail does.
+///
+/// The author of a version is whoever pushed it, so the pull request's author is taken from the first version.
 pub async fn pulls(db: &mut PgConnection, numbers: &[PrNumber]) -> sqlx::Result<Vec<Pull>> {
     if numbers.is_empty() {
         return Ok(Vec::new());
@@ -23,7 +25,9 @@ pub async fn pulls(db: &mut PgConnection, numbers: &[PrNumber]) -> sqlx::Result<
         Pull,
         r#"SELECT DISTINCT ON (number, repo) number AS "number!: _", repo AS "repo!", title, author FROM (
                SELECT pr AS number, repo, title, author, 1 AS trust, extract(epoch FROM landed_at) AS place FROM commits WHERE pr = ANY($1) AND confirmed
-               UNION ALL SELECT pr, repo, title, author, 2, -position FROM proposals WHERE pr = ANY($1)
+               UNION ALL
+               SELECT pr, repo, title, first_value(author) OVER (PARTITION BY pr, repo ORDER BY position), 2, -position
+               FROM proposals WHERE pr = ANY($1)
                UNION ALL SELECT number, repo, title, author, 3, 0 FROM pulls WHERE number = ANY($1)) AS said
            ORDER BY number, repo, trust, place"#,
         numbers as _,
@@ -96,54 +100,6 @@ pub async fn files(
     .await
 }
 
-/// A change that reverts, relands or fixes this one or, if not `inbound`, that this one does that to.
-pub struct Relative {
-    pub relation: Relation,
-    pub inbound: bool,
-    pub sha: Option<String>,
-    pub pr: Option<PrNumber>,
-    pub title: Option<String>,
-    pub author: Option<String>,
-    pub landed_at: Option<Time>,
-}
-
-/// Where a master reported the change, only a commit that it reported on the same branch counts.
-pub async fn relatives(
-    db: &mut PgConnection,
-    repo: &str,
-    pr: Option<PrNumber>,
-    shas: &[&str],
-) -> sqlx::Result<Vec<Relative>> {
-    sqlx::query_as!(
-        Relative,
-        r#"SELECT relation AS "relation!: _", inbound AS "inbound!", sha, pr AS "pr: _", title, author, landed_at FROM (
-               SELECT m.relation, true AS inbound, c.sha, c.pr, c.title, c.author, c.landed_at
-               FROM ((SELECT * FROM mentions WHERE target_pr = $2 AND relation <> 'cites' LIMIT 50)
-                     UNION ALL
-                     (SELECT m.* FROM unnest($3::text[]) AS own (sha) JOIN mentions m
-                          ON left(m.target_sha, 7) = left(own.sha, 7) AND m.target_sha IS NOT NULL
-                         AND starts_with(own.sha, m.target_sha) LIMIT 50)) m
-               JOIN commits c ON c.sha = m.sha WHERE c.repo = $1 AND c.sha <> ALL($3) AND m.relation <> 'cites'
-                 AND NOT (m.relation = 'fixes' AND has_disabled_a_test(m.sha))
-                 AND (NOT EXISTS (SELECT FROM changes WHERE sha = ANY($3))
-                      OR ARRAY(SELECT side_branch(branch) FROM changes WHERE sha = c.sha)
-                         && ARRAY(SELECT side_branch(branch) FROM changes WHERE sha = ANY($3)))
-               UNION
-               SELECT m.relation, false, c.sha, coalesce(c.pr, m.target_pr), c.title, c.author, c.landed_at
-               FROM mentions m LEFT JOIN LATERAL (
-                   SELECT * FROM commits WHERE sha >= m.target_sha AND sha < m.target_sha || '~'
-                   UNION ALL SELECT * FROM commits WHERE pr = m.target_pr AND repo = $1 LIMIT 1) c ON true
-               WHERE m.sha = ANY($3) AND m.relation <> 'cites' AND (c.sha IS NOT NULL OR m.target_pr IS NOT NULL)
-                 AND NOT (m.relation = 'fixes' AND has_disabled_a_test(m.sha))) relatives
-           ORDER BY inbound, landed_at, sha, pr, relation"#,
-        repo,
-        pr as _,
-        shas as _,
-    )
-    .fetch_all(db)
-    .await
-}
-
 /// What one followed builder made of a commit.
 pub struct FirstBuild {
     pub builder: String,
@@ -157,7 +113,8 @@ pub struct FirstBuild {
 
 /// The first build to hold each commit, on every builder that builds it.
 ///
-/// No build is expected of a retired builder, or of one that has been silent since a week before the commit.
+/// No build is expected of a retired builder, of a builder that had built nothing by the time asked about, or of a
+/// builder that has been silent since a week before the commit.
 pub async fn first_builds(
     db: &mut PgConnection,
     shas: &[&str],
@@ -181,8 +138,12 @@ pub async fn first_builds(
                  AND outcome <> 'void' AND NOT refuted AND (finished_at > $3) IS NOT TRUE
                ORDER BY position, number LIMIT 1) b ON true
            WHERE c.sha = ANY($1) AND (b.id IS NOT NULL
-               OR s.state <> 'retired'
-               AND s.last_at > (SELECT landed_at - interval '7 days' FROM commits WHERE sha = c.sha))"#,
+               OR (s.state <> 'retired' OR (SELECT retired_at FROM builders WHERE id = s.builder_id) > $3)
+               AND CASE WHEN s.last_at > $3 THEN (
+                       SELECT finished_at FROM builds
+                       WHERE builder_id = s.builder_id AND sort_at <= $3 AND finished_at <= $3
+                       ORDER BY sort_at DESC LIMIT 1)
+                   ELSE s.last_at END > (SELECT landed_at - interval '7 days' FROM commits WHERE sha = c.sha))"#,
         shas as _,
         separate_projects as _,
         at,
@@ -191,58 +152,35 @@ pub async fn first_builds(
     .await
 }
 
-/// For each of some failed builds that stopped before its tests: the first later build that reached them, if that
-/// failed too. It is looked for among the next 200 builds, in the order of code.
-pub async fn first_to_test(
+/// A failed build that stopped before its tests, and the first later build of its builder that reached them.
+pub struct Stopped {
+    pub id: BuildId,
+    pub tested_in: Option<BuildId>,
+    pub outcome: Option<Outcome>,
+}
+
+/// Those of some failed builds that stopped before their tests. The next 200 builds in the order of code are looked at.
+pub async fn stopped(
     db: &mut PgConnection,
-    stopped: &[BuildId],
+    failed: &[BuildId],
     at: Option<Time>,
-) -> sqlx::Result<Vec<BuildId>> {
-    if stopped.is_empty() {
+) -> sqlx::Result<Vec<Stopped>> {
+    if failed.is_empty() {
         return Ok(Vec::new());
     }
-    sqlx::query_scalar!(
-        r#"SELECT tested.id AS "id!: _" FROM (SELECT * FROM builds WHERE id = ANY($1) OFFSET 0) b, LATERAL (
+    sqlx::query_as!(
+        Stopped,
+        r#"SELECT b.id AS "id!: _", tested.id AS "tested_in?: _", tested.outcome AS "outcome?: _"
+           FROM (SELECT * FROM builds WHERE id = ANY($1) OFFSET 0) b LEFT JOIN LATERAL (
                SELECT id, outcome FROM (
                    SELECT id, outcome, stage, finished_at, position, number FROM builds
                    WHERE builder_id = b.builder_id AND side_branch(branch) = side_branch(b.branch)
                      AND position IS NOT NULL AND (position, number) > (b.position, b.number) AND NOT refuted
                    ORDER BY position, number LIMIT 200) later
                WHERE (outcome = 'passed' OR outcome = 'failed' AND stage = 'test') AND (finished_at > $2) IS NOT TRUE
-               ORDER BY position, number LIMIT 1) tested
-           WHERE b.stage IS DISTINCT FROM 'test' AND tested.outcome = 'failed'"#,
-        stopped as _,
-        at,
-    )
-    .fetch_all(db)
-    .await
-}
-
-/// What each builder made of the version of a pull request that was its latest at a time. Where it built
-/// that twice, this is the failure.
-pub async fn builds_of_proposal(
-    db: &mut PgConnection,
-    repo: &str,
-    pr: PrNumber,
-    at: Option<Time>,
-) -> sqlx::Result<Vec<FirstBuild>> {
-    sqlx::query_as!(
-        FirstBuild,
-        r#"WITH built AS MATERIALIZED (
-               SELECT b.*, r.slug FROM (SELECT * FROM builds WHERE pr = $2 OFFSET 0) b JOIN builders r ON r.id = builder_id
-               WHERE purpose = 'pull' AND (SELECT repo FROM masters WHERE id = r.master_id) = $1 AND (finished_at > $3) IS NOT TRUE),
-           latest AS (
-               (SELECT sha, pushed_at AS since FROM proposals WHERE (pr, repo) = ($2, $1) AND (pushed_at > $3) IS NOT TRUE
-                ORDER BY position DESC LIMIT 1)
-               UNION ALL SELECT revision, min(sort_at) FROM built
-               WHERE NOT EXISTS (SELECT FROM proposals WHERE (pr, repo) = ($2, $1) AND sha = revision) GROUP BY revision
-               ORDER BY since DESC NULLS LAST LIMIT 1)
-           SELECT DISTINCT ON (slug) slug AS "builder!", true AS "observed!", id AS "build_id?: _",
-                  build_label(number, edition) AS "number: _", outcome AS "outcome?: _", finished_at
-           FROM built, latest WHERE revision IS NOT DISTINCT FROM sha AND outcome <> 'void'
-           ORDER BY slug, outcome = 'failed' DESC, sort_at DESC"#,
-        repo,
-        pr as _,
+               ORDER BY position, number LIMIT 1) tested ON true
+           WHERE b.stage IS DISTINCT FROM 'test'"#,
+        failed as _,
         at,
     )
     .fetch_all(db)
@@ -257,10 +195,14 @@ pub struct Mentions {
     pub builds: Vec<BuildId>,
     /// Incidents that have it as their culprit.
     pub incidents: Vec<IncidentId>,
+    /// Builds in which an incident has suspected the change at some time.
+    pub suspected_in: Vec<BuildId>,
     /// People's crash reports on the pull request, newest first. One more than [`REPORTS`] means more.
     pub reports: Vec<MessageKey>,
-    /// It reverts, relands or fixes another change, or another may do that to it.
+    /// It may have a revert, reland, fix or backport, or be such a change itself.
     pub has_relatives: bool,
+    /// A master saw it pushed or built as a pull request.
+    pub has_versions: bool,
 }
 
 pub async fn mentions(
@@ -281,10 +223,16 @@ pub async fn mentions(
                         ORDER BY b.confirmed DESC, b.sort_at, b.number LIMIT 500) AS "builds!: _",
                   ARRAY(SELECT id FROM (SELECT * FROM incidents WHERE culprit_pr = $2 OR culprit_sha = ANY($3) OFFSET 0) i WHERE lead_id IS NULL
                         ORDER BY builders DESC, first_at, cause LIMIT 100) AS "incidents!: _",
+                  ARRAY(SELECT DISTINCT build_id FROM suspicions WHERE change = ANY($3::text[] || ('#' || $2))
+                        ORDER BY build_id LIMIT 50) AS "suspected_in!: _",
                   ARRAY(SELECT key FROM texts WHERE role = 'report' AND pr = $2 AND repo = $1
                         ORDER BY sent_at DESC, key LIMIT $5) AS "reports!: _",
                   EXISTS (SELECT FROM mentions WHERE relation <> 'cites' AND (target_pr = $2 OR sha = ANY($3)
-                          OR (left(target_sha, 7) = ANY($4) AND target_sha IS NOT NULL))) AS "has_relatives!""#,
+                          OR (left(target_sha, 7) = ANY($4) AND target_sha IS NOT NULL)))
+                  OR EXISTS (SELECT FROM commits WHERE picked_from(message) = ANY($3))
+                  OR (SELECT count(picked_from(message)) > 0 FROM commits WHERE sha = ANY($3)) AS "has_relatives!",
+                  EXISTS (SELECT FROM proposals WHERE (pr, repo) = ($2, $1))
+                  OR 'pull' IN (SELECT purpose FROM builds WHERE pr = $2 OFFSET 0) AS "has_versions!""#,
         repo,
         pr as _,
         shas as _,

@@ -12,18 +12,21 @@ pub struct WorkingBuilder {
     pub slug: String,
 }
 
-/// The first of some builders that is not retired. One whose workers are connected is preferred.
+/// The first of some builders that is not retired, now or at a time. A builder with connected workers is preferred.
 pub async fn first_working(
     db: &mut PgConnection,
     slugs: &[&str],
+    at: Option<Time>,
 ) -> sqlx::Result<Option<WorkingBuilder>> {
     sqlx::query_as!(
         WorkingBuilder,
         "SELECT m.url AS master, r.upstream_id, r.slug
          FROM unnest($1::text[]) WITH ORDINALITY AS wanted (slug, nth)
          JOIN builders AS r USING (slug) JOIN masters AS m ON m.id = r.master_id
-         WHERE r.retired_at IS NULL ORDER BY r.is_offline, nth LIMIT 1",
+         WHERE r.retired_at IS NULL OR r.retired_at > $2
+         ORDER BY was_offline(r.id, coalesce($2, 'infinity')), nth LIMIT 1",
         slugs as _,
+        at,
     )
     .fetch_optional(db)
     .await

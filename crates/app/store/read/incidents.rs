@@ -165,7 +165,8 @@ pub async fn caused_by(
     .await
 }
 
-/// When the newest build, commit, report or ruling came, or the newest push or build of a pull request.
+/// When the newest build, commit, report, ruling, outage or request for a build came, or the newest push or build of a
+/// pull request.
 pub async fn newest_fact(
     db: &mut PgConnection,
     pr: Option<PrNumber>,
@@ -176,6 +177,8 @@ pub async fn newest_fact(
              (SELECT max(landed_at) FROM commits WHERE landed_at <= now()),
              (SELECT nullif(max(coalesce(sent_at, 'epoch')), 'epoch') FROM texts WHERE role = 'report' AND coalesce(sent_at, 'epoch') <= now()),
              (SELECT max(greatest(made_at, undone_at)) FROM rulings),
+             (SELECT max(coalesce(ended_at, began_at)) FROM outages),
+             (SELECT max(asked_at) FROM forced_builds),
              (SELECT max(greatest(files_at, pushed_at)) FROM pulls WHERE number = $1),
              (SELECT max(pushed_at) FROM proposals WHERE pr = $1),
              (SELECT max(finished_at) FILTER (WHERE NOT refuted) FROM builds WHERE pr = $1))",

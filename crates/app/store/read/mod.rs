@@ -17,11 +17,13 @@ pub mod forced;
 pub mod incidents;
 pub mod messages;
 pub mod news;
+pub mod relatives;
 pub mod retries;
 mod scope;
 pub mod search;
 pub mod site;
 pub mod trials;
+pub mod versions;
 pub mod workers;
 
 use std::time::Duration;

@@ -139,6 +139,27 @@ async fn a_pull_request_is_cleared_only_if_the_bot_blamed_it() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn one_persons_crash_report_causes_no_comment() {
+    let change = Change::new(2, "llvm/lib/IR/UseList.cpp");
+    let Symptom::Crash { crash, .. } = Symptom::assertion(&[], &change.files[0], "Uses.empty()")
+    else {
+        unreachable!("an assertion is a crash");
+    };
+    let mut story = story(2);
+    story.land(change.clone()).report(&change, &crash);
+    let github = github().await;
+    let lab = Lab::with(&github.settings()).await;
+    lab.sandbox.store(story.lab()).await;
+    lab.settle().await;
+    assert_eq!(
+        lab.sandbox
+            .sql("SELECT count(*) FROM texts WHERE role = 'report'"),
+        "1"
+    );
+    assert!(github.comments().is_empty());
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_comment_that_a_kill_leaves_in_doubt_is_found_again() {
     let github = github().await;
     github.edit(|posted| posted.resize(150, (2, "<!-- botwatch 0 --> LGTM".into())));

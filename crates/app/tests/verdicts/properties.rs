@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use botwatch::demo;
 use botwatch_domain::ChangeRef;
-use botwatch_sim::{Event, Lab, Size};
+use botwatch_sim::{Lab, Size};
 use botwatch_verdict::{Judgement, Verdict};
 use chrono::{DateTime, TimeDelta, Utc};
 
@@ -19,15 +19,6 @@ const SIZE: Size = Size {
 
 pub fn end() -> DateTime<Utc> {
     DateTime::from_timestamp_secs(1_780_272_000).unwrap()
-}
-
-fn known_at(event: &Event) -> DateTime<Utc> {
-    match event {
-        Event::Builder(_) => DateTime::<Utc>::MIN_UTC,
-        Event::Commit(commit) => commit.landed_at,
-        Event::Build(build) => build.finished_at,
-        Event::Mail(mail) => mail.sent_at,
-    }
 }
 
 /// Each failure's judgement, by its builder, build number and signature.
@@ -113,7 +104,7 @@ async fn later_events_change_no_first_verdict() {
             let now = end() - TimeDelta::hours(hours_left.into());
             ingest
                 .store(demo::batch(std::iter::from_fn(|| {
-                    lab.next_if(|event| known_at(event) <= now)
+                    lab.next_if(|event| event.known_at() <= now)
                 })))
                 .await
                 .unwrap();

@@ -113,6 +113,12 @@ async fn check_build(server: &Server, path: &str, listed: &Value) {
             "{path} names no culprit"
         );
     }
+    for change in build["changes"].as_array().unwrap() {
+        if each(&build["culprits"], "/text").contains(&&change["change"]["text"]) {
+            assert_eq!(change["label"], "real", "{path}");
+            assert!(!build["summary"].to_string().contains("earlier"), "{path}");
+        }
+    }
     if build["result"] != "passed" {
         assert_pins_agree(server, path, &build).await;
     }

@@ -3,12 +3,14 @@
 mod agreement;
 mod answers;
 mod authors;
+mod changes;
 mod explain;
 mod feeds;
 mod hidden_breaks;
 mod hostile;
 mod http;
 mod pages;
+mod pins;
 mod reports;
 mod search;
 mod status;

@@ -21,7 +21,7 @@ use crate::web::{find, words};
 pub struct AuthorPage {
     name: String,
     feed_url: String,
-    /// The latest 15, newest first.
+    /// The latest 15, newest first, and then any older change whose break is open or was seen in the last week.
     changes: Vec<AuthoredChange>,
     more_changes: bool,
 }
@@ -71,7 +71,7 @@ impl AuthoredChange {
                 .as_ref()
                 .map(|it| VerdictView::new(it, &change.repo, links)),
             from_mail: answer.is_from_mail(),
-            built_by: answer.builders() - answer.coverage.not_yet_built.len(),
+            built_by: answer.have_built().len(),
             builders: answer.builders(),
             tone: answer.mark(),
         }

@@ -73,6 +73,8 @@ pub struct BuildPage {
     first_verdict: Option<VerdictView>,
     /// What will settle an unknown verdict.
     outlook: Option<OutlookView>,
+    /// For a failed build: what to do next.
+    advice: Option<String>,
     /// How it differs from the build before it on its branch. Absent if either has no result, if only mail tells of it,
     /// or if the two have over 2,000 failures. `compare_url` answers in those cases too.
     since_before: Option<ComparisonView>,
@@ -230,6 +232,7 @@ impl BuildPage {
             more_changes: answer.more_changes,
             verdict: verdicts.map(|it| VerdictView::new(&it.current, repo, links)),
             first_verdict: verdicts.map(|it| VerdictView::new(it.first(), repo, links)),
+            advice: advise(answer, links),
             outlook: links.each(&answer.outlook, OutlookView::new).pop(),
             failures: links.each(&answer.failures, |it, links| {
                 JudgedFailure::new(it, repo, links)
@@ -311,9 +314,33 @@ impl BuildPage {
             &self.head().title,
             &links.build(&answer.build.name).url,
         );
-        let advice = self.outlook.as_ref().map_or("", |it| &it.text);
+        let advice = self.advice.as_deref().unwrap_or_default();
         markdown::reply(&self.summary, advice, !self.confirmed, &body, &more)
     }
+}
+
+fn advise(answer: &BuildAnswer, links: &Links) -> Option<String> {
+    if let Some(outlook) = &answer.outlook {
+        return Some(OutlookView::new(outlook, links).text);
+    }
+    let is_proposal = answer.build.purpose.is_proposal();
+    let advice = match answer.mark().label()? {
+        Label::Real if is_proposal => "Fix the change before it is merged.",
+        Label::Real => {
+            "The culprit needs a fix or a revert, unless its page says that it has had one."
+        }
+        Label::Unknown => "See whether the failure is near what the build's changes touch.",
+        Label::Preexisting if is_proposal => "Rebuild the change once its base is fixed.",
+        Label::Preexisting => {
+            "The failure is the concern of whoever made the break, and not of the other changes in this build."
+        }
+        Label::External => words::ADVICE_ON_EXTERNAL,
+        Label::Flaky => "No change in this build needs a fix or a revert.",
+        Label::Infra => {
+            "The worker's owner should look at it. No change in this build needs a fix or a revert."
+        }
+    };
+    Some(advice.to_owned())
 }
 
 fn sum_up(answer: &BuildAnswer, links: &Links) -> String {
@@ -323,8 +350,9 @@ fn sum_up(answer: &BuildAnswer, links: &Links) -> String {
         }));
         let is_culprit =
             |(change, _): &build::BuiltChange| answer.culprits.iter().any(|it| it.is(&change.name));
+        let is_own = answer.changes.iter().any(is_culprit);
         return match answer.mark().label() {
-            Some(Label::Real) if answer.changes.iter().any(is_culprit) || answer.more_changes => {
+            label if is_own || label == Some(Label::Real) && answer.more_changes => {
                 format!("Failed because of {names}, in this build.")
             }
             Some(Label::Real) => {

@@ -298,7 +298,7 @@ impl IncidentPage {
         body += &markdown::evidence(links, &self.verdict, 3, "");
         if let (Some(good), Some(bad)) = (&self.last_good, &self.first_bad) {
             let (good, bad) = (markdown::text(&good.text), markdown::text(&bad.text));
-            body += &format!("- Last good: {good}. First bad: {bad}.\n");
+            body += &format!("- It began after {good}, and no later than {bad}.\n");
         }
         let more = markdown::link_to(links, "The incident in full", &self.incident.url);
         let outlook = self.outlook.as_ref().map(|it| &*it.text);

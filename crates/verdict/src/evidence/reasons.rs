@@ -16,7 +16,7 @@ use crate::streak::{COUNTED, Streak};
 use crate::symptom::Sign;
 use crate::time::DAY;
 use crate::touch::Touch;
-use crate::verdict::{Reason, Source, count};
+use crate::verdict::{FAILING_BEFORE, Reason, Source, count};
 
 /// A reason cites this many builds at most. Its sentence has the whole count.
 pub const CITED: usize = 12;
@@ -127,7 +127,7 @@ impl Fact<'_> {
                     "{} failed in the same way on earlier code, and no fix is known to have landed in between.",
                     builder(streak)
                 );
-                say("failing_before", text).citing([opening(streak)])
+                say(FAILING_BEFORE, text).citing([opening(streak)])
             }
             Self::Ended(ending) => describe_ending(history, ending, supports),
         }

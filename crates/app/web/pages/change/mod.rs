@@ -5,14 +5,14 @@ pub mod wording;
 
 use askama::Template;
 use axum::extract::Path;
-use botwatch_domain::Mark;
+use botwatch_domain::{Label, Mark};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use sqlx::PgConnection;
 use utoipa::ToSchema;
 
-use self::parts::{BlamedCauseView, CoverageView, FailedBuild, Landing, RelatedView};
-use crate::report::change::{Finding, IN_FULL, Subject};
+use self::parts::{BlamedCauseView, CoverageView, FailedBuild, Landing, RelatedView, VersionView};
+use crate::report::change::{ChangeAnswer, Finding, IN_FULL, Subject};
 use crate::web::find::{self, PullPath};
 use crate::web::links::{self, Link, Links};
 use crate::web::params::{Pin, Pinned};
@@ -56,8 +56,10 @@ pub struct ChangePage {
     /// or that built its latest version before a merge.
     builds: Vec<FailedBuild>,
     reports: Vec<MessageView>,
-    /// Reverts, relands and fixes.
+    /// Reverts, relands, fixes and backports.
     related: Vec<RelatedView>,
+    /// Its versions before a merge, newest first.
+    versions: Vec<VersionView>,
     builders: CoverageView,
     files: Vec<String>,
     /// Its builds have more causes, or it has more reports, than are listed.
@@ -125,7 +127,7 @@ async fn show(
         author_url: change
             .author
             .as_ref()
-            .filter(|_| !commits.is_empty())
+            .filter(|_| !commits.is_empty() || !answer.versions.is_empty())
             .filter(|name| !matches!(name.as_str(), "" | "." | ".."))
             .map(|name| links.author(name).url),
         link: now.change(repo, name),
@@ -157,8 +159,9 @@ async fn show(
         builds: links.each(listed, FailedBuild::new),
         reports: links.each(&answer.reports, MessageView::new),
         related: links.each(&answer.related, RelatedView::new),
+        versions: links.each(&answer.versions, VersionView::new),
         builders: CoverageView::new(&answer, links),
-        tone: answer.mark(),
+        tone: tone(&answer),
         reply: wording::reply(&answer, links),
         named: wording::named(&answer, links),
         is_reported: matches!(answer.finding(), Finding::Reported { .. }),
@@ -167,6 +170,16 @@ async fn show(
         more_reports: answer.more_reports,
     };
     visit.show(db, &page).await
+}
+
+/// The colour of the answer. It is not a reassuring colour while the answer tells of a failure that may be the author's.
+fn tone(answer: &ChangeAnswer) -> Mark {
+    let has_doubt = answer.failing_copy().is_some()
+        || answer.verdict.is_none() && !answer.coverage.failed_earlier.is_empty();
+    match answer.mark() {
+        mark if has_doubt && mark != Label::Real.into() => Label::Unknown.into(),
+        mark => mark,
+    }
 }
 
 impl Page for ChangePage {

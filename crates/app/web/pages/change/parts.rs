@@ -1,11 +1,12 @@
 //! The parts of a change's page.
 
-use botwatch_domain::{Label, Relation};
+use botwatch_domain::{Label, Mark, Outcome, Relation};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::report::change::{BlamedBuild, BlamedCause, ChangeAnswer, Related};
+use super::wording;
+use crate::report::change::{BlamedBuild, BlamedCause, ChangeAnswer, Related, Version};
 use crate::web::links::{Link, Links};
 use crate::web::views::{ChangeView, FailureView, IncidentView, VerdictsView};
 use crate::web::words;
@@ -123,9 +124,59 @@ impl FailedBuild {
 #[derive(Serialize, ToSchema)]
 #[schema(as = Related)]
 pub struct RelatedView {
-    /// `Reverted by`, `Relanded as`, `Fixed by`, `Reverts`, `Relands` or `Fixes`.
+    /// `Reverted by`, `Relanded as`, `Fixed by`, `Backported as`, `Reverts`, `Relands`, `Fixes` or `Backport of`.
     pub relation: &'static str,
     pub change: ChangeView,
+    /// For a reland, a backport or a backport's original: what its own page says.
+    pub state: Option<RelatedState>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct RelatedState {
+    pub result: Mark,
+    pub summary: String,
+    pub advice: String,
+    /// The branch that it landed on, unless that is the main one.
+    pub branch: Option<String>,
+}
+
+/// A version of a pull request before its merge.
+#[derive(Serialize, ToSchema)]
+#[schema(as = Version)]
+pub struct VersionView {
+    pub sha: Option<String>,
+    /// When it was pushed or, if that is not known, first built.
+    pub since: Option<DateTime<Utc>>,
+    /// Newest first, with every rebuild.
+    pub builds: Vec<VersionBuildView>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = VersionBuild)]
+pub struct VersionBuildView {
+    pub build: Link,
+    /// `passed`, `failed` or `void`.
+    pub outcome: &'static str,
+}
+
+impl VersionView {
+    pub fn new(version: &Version, links: &Links) -> Self {
+        Self {
+            sha: version.sha.clone(),
+            since: version.since,
+            builds: links.each(&version.builds, |build, links| VersionBuildView {
+                build: links.named_build(&build.name),
+                outcome: build.outcome.as_str(),
+            }),
+        }
+    }
+
+    pub fn failed(&self) -> usize {
+        let outcomes = self.builds.iter().map(|build| build.outcome);
+        outcomes
+            .filter(|&it| it == Outcome::Failed.as_str())
+            .count()
+    }
 }
 
 impl RelatedView {
@@ -134,11 +185,22 @@ impl RelatedView {
             Relation::Reverts => ("Reverted by", "Reverts"),
             Relation::Relands => ("Relanded as", "Relands"),
             Relation::Fixes => ("Fixed by", "Fixes"),
+            Relation::Backports => ("Backported as", "Backport of"),
             Relation::Cites => ("Cited by", "Cites"),
         };
         Self {
             relation: if related.inbound { inbound } else { outbound },
             change: ChangeView::new(&related.change, links),
+            state: related.answer.as_ref().map(|answer| RelatedState {
+                result: answer.mark(),
+                summary: wording::summary(answer, links),
+                advice: wording::advice(answer, links),
+                branch: answer
+                    .subject
+                    .commits
+                    .first()
+                    .and_then(|it| it.branch.clone()),
+            }),
         }
     }
 }
@@ -152,6 +214,8 @@ pub struct CoverageView {
     pub not_yet_built: Vec<Link>,
     /// Builders whose known history begins after the change.
     pub not_observed: usize,
+    /// Builders whose builds with the change have all stopped before their tests.
+    pub not_tested: Vec<Link>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -174,6 +238,7 @@ impl CoverageView {
             passed: links.each(&coverage.passed, |build, links| links.named_build(build)),
             not_yet_built: links.each(&coverage.not_yet_built, |slug, links| links.builder(slug)),
             not_observed: coverage.not_observed,
+            not_tested: links.each(&coverage.not_tested, |slug, links| links.builder(slug)),
         }
     }
 

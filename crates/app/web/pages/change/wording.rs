@@ -2,16 +2,49 @@
 
 use std::fmt::Write;
 
-use botwatch_domain::Confidence;
+use botwatch_domain::{Confidence, Relation};
 use botwatch_parse::{Failure, Kind};
 
-use crate::report::change::{ChangeAnswer, Finding, Repair};
+use crate::report::change::{BaseState, ChangeAnswer, Finding, Related, Repair};
 use crate::report::names::NamedChange;
 use crate::web::links::{Link, Links};
 use crate::web::views::{OutlookView, VerdictView, leaning};
 use crate::web::{markdown, words};
 
+/// The finding, and then whatever else a reader would be misled without.
 pub fn summary(answer: &ChangeAnswer, links: &Links) -> String {
+    let mut sentences = vec![finding(answer, links)];
+    let failed_earlier = &answer.coverage.failed_earlier;
+    if answer.verdict.is_none() && !failed_earlier.is_empty() {
+        sentences.push(format!(
+            "An earlier version failed on {}, where nothing newer has been built.",
+            words::few(failed_earlier)
+        ));
+    }
+    if answer.was_merged_over_failure() && !answer.mark().is_false_alarm() {
+        sentences.push("It was merged although its own build had failed.".into());
+    }
+    if let Some((copy, its_answer)) = answer.failing_copy() {
+        let outcome = match its_answer.finding() {
+            Finding::Broke { builders, .. } => {
+                format!("broke {}", words::count(builders, "builder"))
+            }
+            _ => "is a suspect of a failure".into(),
+        };
+        sentences.push(format!("Its {} {outcome}.", describe_copy(copy, links)));
+    }
+    sentences.join(" ")
+}
+
+fn describe_copy(copy: &Related, links: &Links) -> String {
+    let noun = match copy.relation {
+        Relation::Backports => "backport",
+        _ => "reland",
+    };
+    format!("{noun} {}", name(&copy.change, links))
+}
+
+fn finding(answer: &ChangeAnswer, links: &Links) -> String {
     let confidence = answer.verdict.as_ref().map(|verdict| verdict.confidence);
     let (not, hedge) = match confidence {
         Some(Confidence::High) => ("Not this change", ""),
@@ -58,6 +91,7 @@ pub fn summary(answer: &ChangeAnswer, links: &Links) -> String {
         Finding::UnlikelySuspect => {
             "Probably not this change: it may be a flake, and other changes are far likelier to have broken it.".into()
         }
+        Finding::FailsLikeItsBase => format!("{not}: its base fails in the same way."),
         Finding::BrokenByAnother {
             culprits,
             has_unknown,
@@ -108,15 +142,28 @@ fn undecided(answer: &ChangeAnswer) -> String {
     }
 }
 
+const NOTHING_TO_DO: &str = "There is nothing for you to do.";
+
 pub fn advice(answer: &ChangeAnswer, links: &Links) -> String {
+    let own = own_advice(answer, links);
+    let Some((copy, its_answer)) = answer.failing_copy() else {
+        return own;
+    };
+    let on_copy = format!(
+        "About the {}: {}",
+        describe_copy(copy, links),
+        own_advice(its_answer, links)
+    );
+    match own.contains(NOTHING_TO_DO.trim_end_matches('.')) {
+        true => on_copy,
+        false => format!("{own} {on_copy}"),
+    }
+}
+
+fn own_advice(answer: &ChangeAnswer, links: &Links) -> String {
     if let Some(outlook) = &answer.outlook {
         return OutlookView::new(outlook, links).text;
     }
-    let is_landed = !answer.subject.commits.is_empty()
-        || answer
-            .builds
-            .iter()
-            .all(|it| !it.build.purpose.is_proposal());
     let advice = match (answer.finding(), answer.repair()) {
         (Finding::Reported { .. } | Finding::Broke { .. }, Some(repair)) => {
             return done(&repair, links);
@@ -127,12 +174,17 @@ pub fn advice(answer: &ChangeAnswer, links: &Links) -> String {
         (Finding::NotObserved, _) => "No builder was observed building it, so this is not a pass.",
         (Finding::NotBuiltYet, _) => "Come back later, or subscribe to its feed.",
         (Finding::PassedSoFar, _) => "The rest have not built it yet.",
+        (Finding::PassedAsProposed | Finding::Passed, _)
+            if !answer.coverage.failed_earlier.is_empty() =>
+        {
+            "Check that this version mends that failure."
+        }
         (Finding::PassedAsProposed, _) => "Other builders may test it only once it lands.",
-        (Finding::Passed, _) => "There is nothing for you to do.",
+        (Finding::Passed, _) => NOTHING_TO_DO,
         (Finding::Reported { .. }, _) => {
             "That is their word, and no builder shows it. Try to repeat it from their report."
         }
-        (Finding::Broke { .. }, _) if !is_landed => "Fix it before you merge.",
+        (Finding::Broke { .. }, _) if !answer.has_landed() => "Fix it before you merge.",
         (Finding::Broke { .. }, _) => "Fix it forward or revert it.",
         (Finding::Undecided, _) => {
             "See whether the failure is near what you changed. The verdict is updated as builds, reverts and fixes arrive."
@@ -140,14 +192,55 @@ pub fn advice(answer: &ChangeAnswer, links: &Links) -> String {
         (Finding::UnlikelySuspect, _) => {
             "There is nothing for you to do unless later builds point to this change."
         }
+        (Finding::FailsLikeItsBase | Finding::BrokenByAnother { .. }, _)
+            if !answer.has_landed() =>
+        {
+            return on_broken_base(answer, links);
+        }
+        (Finding::BrokenFromOutside { .. }, _) if !answer.has_landed() => {
+            "Rebuild it once the builder's owner has mended the dependency, tool or worker that changed."
+        }
         (Finding::BrokenFromOutside { .. }, _) => {
             "Do not revert it. The builder's owner should look for a dependency, a tool or a worker that changed."
         }
-        (Finding::BrokenByAnother { .. } | Finding::Flaky { .. } | Finding::WorkerTrouble, _) => {
-            "There is nothing for you to do."
+        (Finding::Flaky { .. } | Finding::WorkerTrouble, _) if !answer.has_landed() => {
+            "Nothing in it needs to change. Rebuild it if you need a passing build."
         }
+        _ if !answer.coverage.not_tested.is_empty() => {
+            return format!(
+                "Its tests have not run yet on {}, where the build stops before them. Come back once that is fixed.",
+                words::few(&answer.coverage.not_tested)
+            );
+        }
+        (
+            Finding::FailsLikeItsBase
+            | Finding::BrokenByAnother { .. }
+            | Finding::Flaky { .. }
+            | Finding::WorkerTrouble,
+            _,
+        ) => NOTHING_TO_DO,
     };
     advice.to_owned()
+}
+
+/// For a pull request that inherited its failures.
+fn on_broken_base(answer: &ChangeAnswer, links: &Links) -> String {
+    let untested = match &answer.coverage.not_tested[..] {
+        [] => String::new(),
+        builders => format!(
+            "The base did not build on {}, so this change's tests never ran there. ",
+            words::few(builders)
+        ),
+    };
+    let next_step = match answer.base_state() {
+        BaseState::StillBroken => "Rebuild it once the base is fixed.".to_owned(),
+        BaseState::FixedBy(fix) => format!(
+            "{} has fixed the base since, so rebuild it on top of that.",
+            name(fix, links)
+        ),
+        BaseState::Recovered => "The base has recovered since, so rebuild it.".to_owned(),
+    };
+    untested + &next_step
 }
 
 fn done(repair: &Repair, links: &Links) -> String {
