@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
-use botwatch_verdict::Choice;
+use botwatch_verdict::{Choice, MOST_FORCED_BUILDS};
 use chrono::TimeDelta;
 use sqlx::{PgConnection, PgPool};
 use tokio::sync::Mutex;
@@ -18,9 +18,9 @@ use crate::sources::buildbot::force::{ForceScheduler, Form, Order, Pending, Reje
 use crate::sources::http::is_of_whole_host;
 use crate::sources::journal::Journal;
 use crate::sources::poller::{LeftForLater, Source};
-use crate::store::Time;
 use crate::store::forced::{self, ASKER, Candidate, Request, Undecided};
 use crate::store::sources::{Identity, clock};
+use crate::store::{Time, read};
 use crate::web::{Site, Wording};
 
 /// The budget counts the requests of this long a time, and a refusal is shown for as long.
@@ -128,8 +128,7 @@ impl Source for Asker {
         // These are read after the results, so that no incident is asked about again before it has heard its answer.
         let incidents = forced::undecided(&mut *pool.acquire().await?, LATELY, INCIDENTS).await?;
         for incident in &incidents {
-            let is_paused = ledger.refusals_within(PAUSE_OF_MASTER).next().is_some();
-            if is_paused || ledger.spent() >= self.scheduler.settings.per_day {
+            if ledger.refusals_within(PAUSE_OF_MASTER).next().is_some() {
                 break;
             }
             if !ledger.awaits_answer(incident)
@@ -197,6 +196,10 @@ impl Asker {
         queue: &mut Option<Vec<Pending>>,
     ) -> Result<bool> {
         let db = &mut *pool.acquire().await?;
+        // The engine counts only the builds whose results it can use, so it cannot be the only limit.
+        if read::forced::requests(db, incident.id).await?.len() >= MOST_FORCED_BUILDS {
+            return Ok(false);
+        }
         for choice in &incident.deciding_build.choices {
             let revision = choice.commit.sha.as_deref().unwrap_or_default();
             let builder =
@@ -218,6 +221,15 @@ impl Asker {
                 .any(|it| it.builderid == builder.upstream_id && !it.claimed)
             {
                 continue;
+            }
+            let per_day = self.scheduler.settings.per_day;
+            if ledger.spent() >= per_day {
+                let advice = anyhow!(
+                    "raise `forced_builds_per_day`, or force the build that each incident names"
+                );
+                return Err(advice.context(LeftForLater(format!(
+                    "all {per_day} forced builds of the last 24 hours are spent, and more are wanted"
+                ))));
             }
             let Some(summary) = incident::summary(db, incident.id).await? else {
                 break;

@@ -23,6 +23,7 @@ pub fn symptom(failure: &Failure) -> Symptom {
         Kind::Test if test.is_some_and(|test| test.status == Status::Timeout) => {
             (Stage::Test, Some(Sign::TestTimeout))
         }
+        Kind::Test if test.is_some_and(is_whole_module) => (Stage::Load, Some(Sign::StaticError)),
         Kind::Test => (Stage::Test, is_static(failure).then_some(Sign::StaticError)),
         Kind::Compile | Kind::Link => (Stage::Compile, Some(Sign::BuildError)),
         Kind::Configure => (Stage::Configure, Some(Sign::BuildError)),
@@ -85,15 +86,14 @@ fn is_static(failure: &Failure) -> bool {
         " check-function-bodies",
         "(internal compiler error",
     ];
-    let is_whole_module = failure
-        .test
-        .as_ref()
-        .is_some_and(|test| test.file.as_ref() == Some(&test.name) && test.name.ends_with(".py"));
-    is_whole_module
-        || IN_PYTHON
-            .iter()
-            .chain(&IN_DEJAGNU)
-            .any(|words| failure.title.contains(words))
+    let mut signs = IN_PYTHON.iter().chain(&IN_DEJAGNU);
+    signs.any(|words| failure.title.contains(words))
+}
+
+/// Python's runners report a module that they cannot load as a test that is named after the module.
+fn is_whole_module(test: &Test) -> bool {
+    test.id.ends_with(".py")
+        && (test.file.as_ref() == Some(&test.name) || test.name.contains("_FailedTest"))
 }
 
 /// Whether the lines that say what went wrong name a file of a dependency.

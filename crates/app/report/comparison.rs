@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use botwatch_domain::{Outcome, Stage};
+use botwatch_domain::Outcome;
 use serde::Serialize;
 use sqlx::PgConnection;
 use utoipa::ToSchema;
@@ -61,13 +61,13 @@ impl Comparison {
         let (in_base, in_build) = (causes(&before), causes(&after));
         let present = after.into_iter().map(|failure| match () {
             () if in_base.contains(&failure.cause) => (Difference::Standing, failure),
-            () if would_show(&base, &failure) => (Difference::New, failure),
+            () if would_show(&base, (&failure, build)) => (Difference::New, failure),
             () => (Difference::Revealed, failure),
         });
         let absent = before
             .into_iter()
             .filter(|it| !in_build.contains(&it.cause));
-        let absent = absent.map(|failure| match would_show(build, &failure) {
+        let absent = absent.map(|failure| match would_show(build, (&failure, &base)) {
             true => (Difference::Fixed, failure),
             false => (Difference::NotObserved, failure),
         });
@@ -123,7 +123,7 @@ async fn failures_of(
 
 /// Whether a build would be known to have a failure, if it had it. A build that failed to compile says nothing
 /// of its tests, and mail or a log that was cut tells of only some failures.
-fn would_show(build: &StoredBuild, failure: &StagedFailure) -> bool {
+fn would_show(build: &StoredBuild, (failure, seen_in): (&StagedFailure, &StoredBuild)) -> bool {
     let stage = build.stage.unwrap_or_default();
     match build.outcome {
         Outcome::Void => false,
@@ -131,7 +131,8 @@ fn would_show(build: &StoredBuild, failure: &StagedFailure) -> bool {
         Outcome::Passed => true,
         Outcome::Failed if build.is_partial => false,
         Outcome::Failed => {
-            stage > failure.stage || stage == Stage::Test && build.last_step >= failure.step
+            let runs_tests = stage.runs_tests_like(seen_in.stage.unwrap_or_default());
+            stage > failure.stage || runs_tests && build.last_step >= failure.step
         }
     }
 }

@@ -268,6 +268,11 @@ async fn the_widest_incident_goes_first_and_the_budget_holds() {
         .store(story.force("fast", &change(4)).lab())
         .await;
     assert_eq!(lab.asked().await.len(), 1);
+    assert!(
+        lab.health()
+            .await
+            .contains("are spent, and more are wanted")
+    );
     lab.sandbox
         .sql("UPDATE forced_builds SET asked_at = asked_at - interval '25 hours'");
     assert_eq!(lab.asked().await.len(), 2);

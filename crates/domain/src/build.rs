@@ -86,7 +86,18 @@ words! {
         Anywhere = "anywhere",
         Configure = "configure",
         Compile = "compile",
+        /// A module of tests could not be loaded, which may have kept any other test from running.
+        Load = "load",
         Test = "test",
+    }
+}
+
+impl Stage {
+    /// Whether a build that stopped at this stage ran the tests that another build ran, which stopped at `other`.
+    ///
+    /// Where a test failed beside a module that could not be loaded, its runner goes on after such modules.
+    pub fn runs_tests_like(self, other: Self) -> bool {
+        self == Self::Test || self == Self::Load && other == Self::Load
     }
 }
 

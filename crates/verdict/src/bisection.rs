@@ -65,9 +65,13 @@ pub fn is_steady(symptom: &Symptom) -> bool {
     matches!(symptom.sign, Some(Sign::BuildError | Sign::StaticError))
 }
 
-/// The level of a build that lies between a streak's good build and its opening.
+/// The level of a build whose code is older than that of a streak's opening.
 pub fn level(cause: &Cause, streak: &Streak, range: &[ChangeIx], build: &Build) -> Option<usize> {
-    let held = cause.history.between(streak.good_before?, build)?.all;
+    let good = streak.good_before?;
+    if build.head.is_some() && build.head <= good.head {
+        return Some(0);
+    }
+    let held = cause.history.between(good, build)?.all;
     let held = FxHashSet::from_iter(held.iter());
     Some(range.partition_point(|change| held.contains(change)))
 }

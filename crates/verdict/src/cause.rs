@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 
-use botwatch_domain::{BuildId, CauseId, Outcome, Stage};
+use botwatch_domain::{BuildId, CauseId, Outcome};
 use index_vec::{IndexVec, define_index_type};
 use rustc_hash::FxHashMap;
 
@@ -107,7 +107,8 @@ impl FailedBuild<'_> {
             Outcome::Void => false,
             Outcome::Failed => {
                 other.stage > self.symptom().stage
-                    || other.stage == Stage::Test && other.last_step >= self.failures[0].step
+                    || other.stage.runs_tests_like(self.build.stage)
+                        && other.last_step >= self.failures[0].step
             }
         }
     }

@@ -3,7 +3,7 @@
 //! `bisection` explains levels and starts. The choice rests on the engine's own probabilities, so it begins at a
 //! likely suspect, and comes to halving only where the suspects look alike.
 
-use botwatch_domain::{ChangeRef, Label, Outcome, Purpose};
+use botwatch_domain::{ChangeRef, Confidence, Label, Outcome, Purpose};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,7 @@ use crate::cause::Cause;
 use crate::ending::Ending;
 use crate::episode::{Episode, EpisodeIx};
 use crate::history::{Build, ChangeIx};
-use crate::model::BLAME;
+use crate::model::{BLAME, confidence};
 use crate::record::Record;
 use crate::streak::Streak;
 use crate::time::Time;
@@ -81,7 +81,9 @@ pub fn deciding_build(snapshot: &Assessed, index: EpisodeIx) -> Option<DecidingB
         snapshot.assessment(index),
     );
     let is_undecided = match assessment.verdict.label {
-        Label::Real => assessment.culprit(cause.history, None).is_none(),
+        Label::Real => assessment
+            .culprit(cause.history, None)
+            .is_none_or(|(_, probability)| is_unproven(cause, episode, probability)),
         label => label == Label::Unknown,
     };
     // Once the failing code has passed, building it yet again would only show that the failure comes and goes.
@@ -111,10 +113,23 @@ pub fn deciding_build(snapshot: &Assessed, index: EpisodeIx) -> Option<DecidingB
         })
     };
     let mut streaks = Vec::from_iter(&episode.streaks);
+    streaks.retain(|it| it.same_code_passed().is_none());
     streaks.sort_by_key(|it| it.first.finished.map(|end| end - it.first.started));
     let choices = Vec::from_iter(streaks.into_iter().filter_map(choice).take(CHOICES));
     let aim = search.aim(level, name);
     (!choices.is_empty()).then_some(DecidingBuild { aim, choices })
+}
+
+/// Whether a culprit that was named without high confidence is worth a build of older code.
+///
+/// An only suspect may have coincided with a change outside the code. A rebuild that failed has shown that
+/// something is broken, and not which commit broke it.
+fn is_unproven(cause: &Cause, episode: &Episode, probability: f64) -> bool {
+    confidence(probability) != Confidence::High
+        && (episode.suspect_count() == 1 || forced_builds(cause, episode) > 0)
+        && episode.bisection.is_empty()
+        && episode.ending.is_none()
+        && !is_steady(episode.symptom)
 }
 
 fn forced_builds(cause: &Cause, episode: &Episode) -> usize {

@@ -127,8 +127,7 @@ impl<'a> Ending<'a> {
     /// One builder's lucky pass does not outweigh the builders that still fail, so half of them must pass.
     fn same_code(cause: &Cause<'a>, streaks: &[Streak<'a>], time: Time) -> Option<Self> {
         let pass = |streak: &Streak<'a>| {
-            let is_same_code = |good: &&Build| good.head.is_some() && good.head == streak.last.head;
-            let good = streak.good_after().filter(is_same_code);
+            let good = streak.same_code_passed();
             Some((
                 streak.builder,
                 good.or_else(|| cause.good_rebuild(streak.opening(), time))?,

@@ -144,7 +144,13 @@ impl Incident {
             .filter(|_| verdict.label == Label::Real);
         verdict.label = verdict.label.of_cause();
         let ending = episode.ending.as_ref().filter(|_| verdict.label.is_break());
-        let remedy = ending.and_then(|it| it.fix(cause));
+        // A commit that only carries on a suspect's work repairs nothing that came from outside the code.
+        let is_chance = |it: &&Ending| {
+            verdict.label == Label::External && matches!(it, Ending::FollowedUp { .. })
+        };
+        let remedy = ending
+            .filter(|it| !is_chance(it))
+            .and_then(|it| it.fix(cause));
         let (state, ended_at) = state(history, streaks, remedy.as_ref());
 
         let head = |build: &Build| history.head(build).map(|change| change.name.clone());

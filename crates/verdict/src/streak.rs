@@ -147,6 +147,12 @@ impl<'a> Streak<'a> {
         self.after.good()
     }
 
+    /// The build that ended it, if that had the very code that failed last.
+    pub fn same_code_passed(&self) -> Option<&'a Build> {
+        let is_same_code = |good: &&Build| good.head.is_some() && good.head == self.last.head;
+        self.good_after().filter(is_same_code)
+    }
+
     /// The build that shows that it has ended, if any does.
     pub fn ended_by(&self) -> Option<&'a Build> {
         self.good_after().or(self.green_by)
@@ -185,10 +191,41 @@ pub fn streaks<'a>(cause: &Cause<'a>, failed: &[FailedIx], time: Time) -> Vec<St
         }
     }
     let mut streaks = join_across_lucky_passes(cause, streaks, time);
+    join_old_experiments(cause, &mut streaks);
     for streak in &mut streaks {
         streak.admit_remedied(cause, time);
     }
     streaks
+}
+
+/// A break from outside also fails a forced build of code that is older than the builder's last good build. In the
+/// order of code, such an experiment would look like a failure that came and went. It joins the streak of its time.
+fn join_old_experiments<'a>(cause: &Cause<'a>, streaks: &mut Vec<Streak<'a>>) {
+    let is_experiment = |streak: &Streak| cause.history.is_experiment(streak.first);
+    for index in (0..streaks.len()).rev() {
+        let Some((old, newer)) = streaks[index..]
+            .split_first_mut()
+            .filter(|it| is_experiment(it.0))
+        else {
+            continue;
+        };
+        let of_builder = newer.iter_mut().take_while(|it| it.builder == old.builder);
+        let was_failing = |streak: &&mut Streak| {
+            let started = old.first.started;
+            streak.first.branch == old.first.branch
+                && streak
+                    .good_before
+                    .is_some_and(|good| good.started < started)
+                && streak
+                    .good_after()
+                    .is_none_or(|good| good.started > started)
+        };
+        if let Some(streak) = of_builder.filter(|it| !is_experiment(it)).find(was_failing) {
+            streak.experiments += old.failed.len();
+            streak.failed.splice(0..0, old.failed.drain(..));
+            streaks.remove(index);
+        }
+    }
 }
 
 /// A test that nearly always fails will sometimes pass. That is no fix, and makes no new culprit.

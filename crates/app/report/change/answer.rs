@@ -178,7 +178,10 @@ impl Failed {
         let is_untested = |build: &&StoredBuild| {
             let stop = stopped.iter().find(|it| it.id == build.id);
             stop.is_some_and(|it| it.tested_in.is_none())
-                && matches!(build.stage, Some(Stage::Configure | Stage::Compile))
+                && matches!(
+                    build.stage,
+                    Some(Stage::Configure | Stage::Compile | Stage::Load)
+                )
         };
         let untested = builds.iter().filter(is_untested);
         coverage.not_tested = untested.map(|it| it.name.builder.clone()).collect();

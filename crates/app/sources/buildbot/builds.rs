@@ -129,8 +129,14 @@ impl Buildbot {
     ) -> Result<()> {
         let names = self.name_builders(journal, rows).await?;
         let waiting = journal.position().await.waiting;
-        let mut fetched =
-            details::fetch(&self.api, &self.commands, rows, self.builds_at_once()).await;
+        // Live builds are read ahead below, while `fetched` is not polled. A fetch that had begun would keep its
+        // place in the host's line of requests, and the read ahead would wait behind it for ever.
+        let is_live = |row: &rows::Build| row.id() >= history.oldest;
+        let at_once = match rows.iter().any(is_live) {
+            true => 1,
+            false => self.builds_at_once(),
+        };
+        let mut fetched = details::fetch(&self.api, &self.commands, rows, at_once).await;
 
         let mut fates: Vec<_> = absent.into_iter().map(|id| (id, Fate::Absent)).collect();
         let (mut news, mut first_error) = (MasterNews::default(), None);
@@ -159,7 +165,7 @@ impl Buildbot {
             let Some(build) = convert::build(row, builder, details).filter(|_| is_better) else {
                 continue;
             };
-            let is_live = row.id() >= history.oldest;
+            let is_live = is_live(row);
             // Reading ahead starts from the builder's stored failures.
             let is_needed = |it: &FinishedBuild| {
                 is_live && it.builder == build.builder && it.outcome == Outcome::Failed

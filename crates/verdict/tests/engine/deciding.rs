@@ -276,7 +276,12 @@ fn one_failure_of_a_known_flake_does_not_clear_the_later_commits() {
 #[test]
 fn nothing_is_asked_of_what_is_decided_or_only_mail_tells_of() {
     let ruled = batch_of_16().ruled(Label::Real, |_| ());
-    for lab in [lab(&[".FFFF"]), lab(&[".F."]), mail(&[".F"]), ruled] {
+    for lab in [
+        lab(&[".FFFF"; 3]).changes(1, TEST),
+        lab(&[".F."]),
+        mail(&[".F"]),
+        ruled,
+    ] {
         assert_eq!(incident(&lab).deciding_build, None);
     }
 }
@@ -315,5 +320,50 @@ fn a_pass_on_the_code_that_failed_is_told_as_evidence_of_a_flake() {
         reason.text.starts_with("A forced build of #1 passed"),
         "{}",
         reason.text
+    );
+}
+
+#[test]
+fn a_flake_on_several_builders_is_not_built_again_on_a_builder_that_has_passed_it() {
+    let (built, incident) = settle(
+        lab(&[".F.", ".F.", ".F."])
+            .changes(1, NEAR)
+            .changes(2, "llvm/lib/Target/X86/Sub.cpp"),
+        |_| '.',
+    );
+    assert_eq!(incident.verdict.label, Label::Flaky, "{built:?}");
+    assert!(built.len() <= 3, "{built:?}");
+}
+
+#[test]
+fn a_culprit_that_rests_on_likelihood_alone_is_tried_against_older_code() {
+    let only_suspect = lab(&[".FFFF"]);
+    assert_eq!(incident(&only_suspect).culprit, Some(pr(1)));
+    let (built, after) = settle(only_suspect.clone(), broken_from(1));
+    assert_eq!((built, after.culprit), (vec![0], Some(pr(1))));
+    let (_, after) = settle(only_suspect, broken_from(0));
+    assert_eq!(after.verdict.label, Label::External);
+
+    let (built, after) = settle(lab(&[".     F"]).changes(5, TEST), broken_from(2));
+    assert_eq!(after.culprit, Some(pr(2)), "{built:?}");
+}
+
+#[test]
+fn a_failure_on_code_from_before_the_last_good_build_joins_the_break_of_its_time() {
+    let lab = forced(lab(&["....F"]), &[(1, 'F'), (3, 'F')]);
+    assert_eq!(lab.judged().incidents.len(), 1);
+    assert_eq!(incident(&lab).verdict.label, Label::External);
+}
+
+#[test]
+fn a_commit_that_carries_on_a_suspects_work_is_no_fix_of_a_break_from_outside() {
+    let broken = forced(
+        lab(&[".F"]).changes(1, NEAR).changes(2, NEAR),
+        &[(0, 'F'), (0, 'F')],
+    );
+    let incident = incident(&broken.then_builds(0, 2, '.'));
+    assert_eq!(
+        (incident.verdict.label, incident.remedy),
+        (Label::External, None)
     );
 }

@@ -9,6 +9,8 @@
 //! | `F` | Shows the cause |
 //! | `M` | Shows the cause, and hundreds of others |
 //! | `c` | Failed to compile, of another cause |
+//! | `l` | Could not load a module of tests |
+//! | `L` | Could not load a module of tests, and shows the cause all the same |
 //! | `t` | Failed another test |
 //! | `-` | Was cancelled |
 //! | space | There is none, so the commit is in the next build's batch |
@@ -157,10 +159,10 @@ impl Sketch {
                 '-' => Outcome::Void,
                 _ => Outcome::Failed,
             },
-            stage: if letter == 'c' {
-                Stage::Compile
-            } else {
-                Stage::Test
+            stage: match letter {
+                'c' => Stage::Compile,
+                'l' | 'L' => Stage::Load,
+                _ => Stage::Test,
             },
             last_step: None,
             failures: match letter {
@@ -178,7 +180,7 @@ impl Sketch {
             projects: Arc::default(),
             blamed: None,
         });
-        self.failed.extend("FM".contains(letter).then_some(id));
+        self.failed.extend("FML".contains(letter).then_some(id));
         self
     }
 

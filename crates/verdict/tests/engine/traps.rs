@@ -127,3 +127,15 @@ fn nobody_is_blamed_with_confidence_where_a_commit_may_be_missing() {
     let patched = compile_error(".FFF").with_build(1, |it| it.may_be_patched = true);
     assert_eq!(confidence(patched), Confidence::Low);
 }
+
+#[test]
+fn a_build_that_could_not_load_its_tests_has_not_passed_them() {
+    let incident = |row| lab(&[row]).judged().incidents.remove(0).incident;
+    assert_eq!(incident(".llFFF").suspect_count, 3);
+    assert_eq!(
+        incident(".FFFl").state,
+        botwatch_domain::IncidentState::Open
+    );
+    // This runner goes on after a module that it cannot load.
+    assert_eq!(incident("llLLL").suspect_count, 1);
+}
