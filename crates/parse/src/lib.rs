@@ -5,6 +5,7 @@
 //!   storing, from which [`scan_passages`] gives the same failures later.
 //! - [`read_passages`] also gives the tests that passed on retry, and [`likeliest`] the lines that
 //!   best explain a failed step whose log matches no format.
+//! - [`Audit`] adds what the formats pass over, for someone who must account for all of a log.
 //! - [`scan_text`] reads a message: a Buildbot [`Notification`], or a person's report with its
 //!   [`Reproducer`].
 //! - A failing [`Test`] has a [`Status`], and a name that [`TestName`] splits into its parts.
@@ -35,6 +36,8 @@
 
 #![warn(missing_docs)]
 
+mod audit;
+mod command_files;
 mod crash;
 mod draft;
 mod fingerprint;
@@ -61,6 +64,8 @@ mod text;
 mod trouble;
 mod versions;
 
+pub use audit::{Audit, LaterError, build_errors};
+pub use command_files::input_name;
 pub use crash::group_crashes;
 pub use likeliest::{is_explained, likeliest};
 pub use merge::merge;

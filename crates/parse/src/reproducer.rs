@@ -1,7 +1,8 @@
 //! The input and the command in a person's report of a crash.
 
+use crate::command_files::{input_name, is_intermediate, output_names};
 use crate::crash::{command_line, tool_of_command};
-use crate::pattern::{contains_any, ends_with_any, regex, starts_with_any};
+use crate::pattern::{capture, contains_any, ends_with_any, regex, starts_with_any};
 use crate::text::Row;
 use crate::{Failure, Kind, Reproducer, path};
 
@@ -10,20 +11,91 @@ pub(crate) fn read(rows: &[Row], failures: &[Failure]) -> Option<Reproducer> {
         .iter()
         .find(|failure| failure.kind == Kind::Crash)?;
     let rows = without_patches(rows);
+    let [before, after, between] = around(&rows, crash);
+    let command = command(crash, before.iter().rev().chain(after).chain(between));
+    let input = input(&rows, crash, command.as_deref().unwrap_or_default());
+    (command.is_some() || input.is_some()).then_some(Reproducer { command, input })
+}
+
+/// The rows before a crash, after it, and between its message and its stack. The input may stand in any of them.
+fn around<'r, 'a>(rows: &'r [Row<'a>], crash: &Failure) -> [&'r [Row<'a>]; 3] {
     let start = rows.partition_point(|row| row.number < crash.lines.first);
     let end = rows.partition_point(|row| row.number <= crash.lines.last);
-    let (before, after) = (&rows[..start], &rows[end..]);
+    [&rows[..start], &rows[end..], &rows[start..end]]
+}
 
-    // The input may also stand between the crash's message and its stack.
-    let between = &rows[start..end];
+/// The text of what the command reads.
+fn input(rows: &[Row], crash: &Failure, command: &str) -> Option<String> {
+    let rows = without_outputs(rows, command);
+    let (parts, name) = (around(&rows, crash), input_name(command));
+    let find = |finder: Finder| parts.into_iter().find_map(finder);
+    let by_name = |name| parts.into_iter().find_map(|rows| catted_file(rows, name));
+    let is_ir = |found: &&[Row]| ir(found).is_some();
+    let found = name
+        .and_then(by_name)
+        .or_else(|| match name.map(is_intermediate) {
+            // A report that shows both a program and its IR has made the IR from the program.
+            Some(false) => [catted, fenced, included]
+                .into_iter()
+                .filter_map(|it| find(it))
+                .find(|it| !is_ir(it)),
+            _ => [ir, catted, fenced, included]
+                .into_iter()
+                .find_map(|it| find(it)),
+        });
+    found.map(text_of)
+}
 
-    let command = command(crash, before.iter().rev().chain(after).chain(between));
-    let finders = [ir, catted, fenced, included];
-    let input = finders
-        .iter()
-        .find_map(|find| [before, after, between].into_iter().find_map(find))
-        .map(text_of);
-    (command.is_some() || input.is_some()).then_some(Reproducer { command, input })
+type Finder = for<'r, 'a> fn(&'r [Row<'a>]) -> Option<&'r [Row<'a>]>;
+
+/// Leaves out the files that the command writes, the IR that it prints, and any block that is introduced as an
+/// output or as a fix.
+fn without_outputs<'a>(rows: &[Row<'a>], command: &str) -> Vec<Row<'a>> {
+    let (mut kept, mut rest) = (Vec::new(), rows);
+    while let [row, after @ ..] = rest {
+        let typed = after_prompt(row.text).and_then(command_line);
+        let is_output_shown = || {
+            let shown = catted_name(row);
+            shown != input_name(command) && output_names(command).any(|name| shown == Some(name))
+        };
+        let introduction = || {
+            rows[..rows.len() - rest.len()]
+                .iter()
+                .rfind(|row| !row.is_blank())
+        };
+        let length = if is_output_shown() {
+            catted(rest).map_or(0, <[Row]>::len)
+        } else if row.is_fence() && introduction().is_some_and(|it| introduces_other(it.text)) {
+            after.iter().take_while(|row| !row.is_fence()).count() + 1
+        } else if typed.and_then(input_name).is_some() || row.text.contains("*** IR Dump ") {
+            kept.push(*row);
+            printed_ir(after)
+        } else {
+            kept.push(*row);
+            0
+        };
+        rest = after.get(length..).unwrap_or_default();
+    }
+    kept
+}
+
+/// Whether a sentence says that the block below it is a fix or an output.
+fn introduces_other(sentence: &str) -> bool {
+    // This fixes it for me:        A possible fix would be:        The output is:        opt turns it into:
+    let other = regex!(
+        r"(?i)\b(?:this|that|following) (?:\w+ )?fixes\b|\b(?:fix|workaround)(?: \w+){0,3}:$|\bI(?: would|.d)? suggest\b",
+        r"|\b(?:output|result)(?: \w+){0,2}:$|\b(?:produces|generates|emits|into)(?: this)?:$",
+    );
+    let input = regex!(r"(?i)repro|input|reduced|test ?case|break|\bafter\b");
+    other.is_match(sentence) && !input.is_match(sentence)
+}
+
+/// How many rows at the start are IR that a command printed.
+fn printed_ir(rows: &[Row]) -> usize {
+    let is_filler = |row: &&Row| row.is_blank() || row.text.starts_with(';');
+    let start = rows.iter().take_while(is_filler).count();
+    let starts_module = rows.get(start).is_some_and(is_top_level);
+    (starts_module.then(|| ir(rows)).flatten()).map_or(0, |module| start + module.len())
 }
 
 /// A patch in a report is a suggested fix, however much it looks like a program.
@@ -134,23 +206,25 @@ fn text_of(rows: &[Row]) -> String {
     lines.join("\n").trim_matches('\n').to_owned()
 }
 
+/// Whether a row starts a declaration of IR or MLIR.
+fn is_top_level(row: &Row) -> bool {
+    let starts = [
+        "target datalayout",
+        "target triple",
+        "source_filename",
+        "attributes #",
+        "func.func ",
+        "module {",
+    ];
+    starts_with_any(row.text, &starts)
+        || (starts_with_any(row.text, &["define ", "declare "]) && row.text.contains('@'))
+        || (row.text.starts_with(['@', '%', '!', '$', '#'])
+            && row.text.contains(" = ")
+            && row.full == row.text)
+}
+
 /// From the first line of an IR or MLIR module to its last.
 fn ir<'r, 'a>(rows: &'r [Row<'a>]) -> Option<&'r [Row<'a>]> {
-    let is_top_level = |row: &Row| {
-        let starts = [
-            "target datalayout",
-            "target triple",
-            "source_filename",
-            "attributes #",
-            "func.func ",
-            "module {",
-        ];
-        starts_with_any(row.text, &starts)
-            || (starts_with_any(row.text, &["define ", "declare "]) && row.text.contains('@'))
-            || (row.text.starts_with(['@', '%', '!', '$', '#'])
-                && row.text.contains(" = ")
-                && row.full == row.text)
-    };
     let opens = |row: &Row| is_top_level(row) && ends_with_any(row.text, &["{"]);
     let first = rows.iter().position(is_top_level)?;
     let (mut last, mut depth, mut has_function) = (first, 0usize, false);
@@ -169,15 +243,26 @@ fn ir<'r, 'a>(rows: &'r [Row<'a>]) -> Option<&'r [Row<'a>]> {
     has_function.then(|| &rows[first..=last])
 }
 
+/// The name of the file that a row shows or writes with `cat`, without its directory.
+fn catted_name<'a>(row: &Row<'a>) -> Option<&'a str> {
+    row.text.contains("cat ").then_some(())?;
+    let typed = after_prompt(row.text).unwrap_or(row.text);
+    // cat a.c        cat > a.c <<'EOF'        cat <<EOF >a.c
+    let cat = regex!(r"^cat +(?:<<\S+ *)?(?:> *)?([^\s<]*)");
+    capture(cat, typed).map(path::base_name)
+}
+
+/// What `cat` printed of the file with a name.
+fn catted_file<'r, 'a>(rows: &'r [Row<'a>], name: &str) -> Option<&'r [Row<'a>]> {
+    let at = rows.iter().position(|row| catted_name(row) == Some(name))?;
+    let shown = catted(&rows[at..])?;
+    // Prose may follow the file directly, and a module's end is known.
+    ir(shown).filter(|_| is_intermediate(name)).or(Some(shown))
+}
+
 /// What `$ cat a.c` printed.
 fn catted<'r, 'a>(rows: &'r [Row<'a>]) -> Option<&'r [Row<'a>]> {
-    let is_cat = |row: &Row| {
-        row.text.contains("cat ")
-            && after_prompt(row.text)
-                .unwrap_or(row.text)
-                .starts_with("cat ")
-    };
-    let first = rows.iter().position(is_cat)? + 1;
+    let first = rows.iter().position(|row| catted_name(row).is_some())? + 1;
     // cat > a.c <<'EOF'
     let delimiter = rows[first - 1].text.split_once("<<").and_then(|(_, rest)| {
         Some(
@@ -207,10 +292,14 @@ fn fenced<'r, 'a>(rows: &'r [Row<'a>]) -> Option<&'r [Row<'a>]> {
             || row.text.eq_ignore_ascii_case("end")
             || row.text.starts_with("end ")
     };
-    let mut blocks = fences.windows(2).map(|pair| &rows[pair[0] + 1..pair[1]]);
+    let blocks = fences.windows(2).map(|pair| &rows[pair[0] + 1..pair[1]]);
     let is_output =
         |row: &Row| contains_any(row.text, &["Stack dump", "PLEASE submit", "Assertion `"]);
-    blocks.find(|block| block.iter().any(is_code) && !block.iter().any(is_output))
+    let is_program = |block: &&[Row]| block.iter().any(is_code) && !block.iter().any(is_output);
+    // IR has a finder of its own, so a block of IR is taken only if no other block is a program.
+    blocks
+        .filter(is_program)
+        .min_by_key(|block| ir(block).is_some())
 }
 
 /// Unfenced C or C++, from its first `#include` to its last statement.

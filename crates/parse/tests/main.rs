@@ -1,11 +1,13 @@
 //! Tests of the parser through its public interface.
 
+mod audit;
 mod causes;
 mod expected;
 mod groups;
 mod likeliest;
 mod profiles;
 mod properties;
+mod reproducers;
 mod roll_call;
 mod runners;
 mod scanner;

@@ -21,6 +21,7 @@ pub(super) const FORMAT: Format = Format {
         "multiple def",
         "duplicate sym",
         "ted to fit",
+        "ced from:",
     ],
     read,
     landmark: None,

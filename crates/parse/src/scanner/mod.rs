@@ -26,6 +26,8 @@ const TAIL: usize = 40;
 /// The search is tuned again after this many bytes, since a build's lines differ from its tests'.
 const TUNING_INTERVAL: usize = 4 << 20;
 const SAMPLE: usize = 16 << 10;
+/// This is more errors than any stored log has of one job.
+const THOROUGH_REPEATS: u8 = 250;
 
 /// Reads a log of any size in one pass.
 ///
@@ -56,6 +58,13 @@ impl Scanner {
             since_tuning: 0,
             recent: Vec::with_capacity(4 * REACH),
         }
+    }
+
+    /// Starts a log that is to be [audited](crate::Audit). It keeps far more of the errors of each job.
+    pub fn thorough(profile: &'static Profile) -> Self {
+        let mut scanner = Self::new(profile);
+        scanner.sieve.most_repeats = THOROUGH_REPEATS;
+        scanner
     }
 
     /// Reads the next bytes. Where they are cut makes no difference to the result.

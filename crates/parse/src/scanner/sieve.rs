@@ -58,6 +58,8 @@ pub(super) struct Sieve {
     in_failure: bool,
     doubtful_bytes: usize,
     repeats: Vec<Repeats>,
+    /// How often one marker is kept within one test or build job, while there is ample room.
+    pub most_repeats: u8,
     last_hit: u64,
     noise: Noise,
     /// The markers of the current line that are not known to be noise.
@@ -78,6 +80,7 @@ impl Sieve {
             in_failure: false,
             doubtful_bytes: 0,
             repeats: vec![Repeats::default(); ALL.markers.len()],
+            most_repeats: REPEATS,
             last_hit: 0,
             noise: Noise::new(),
             hits: Vec::new(),
@@ -247,7 +250,7 @@ impl Sieve {
 
     fn weigh_output(&mut self, line: &str, is_routine: bool) -> Option<Context> {
         let most = match self.spent() {
-            ..AMPLE => REPEATS,
+            ..AMPLE => self.most_repeats,
             AMPLE..SCARCE => 1,
             SCARCE.. => return None,
         };
@@ -263,7 +266,7 @@ impl Sieve {
         if !is_routine {
             self.last_hit = self.line;
         }
-        if repeats.accepted >= REPEATS {
+        if repeats.accepted >= self.most_repeats {
             return None;
         }
         // Inside a failure's output the first few lines are kept anyway, so they need no reading.

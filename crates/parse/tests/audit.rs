@@ -1,0 +1,164 @@
+//! An audit accounts for everything in a log.
+
+use botwatch_parse::{Audit, Kind, Passage, build_errors};
+
+use super::*;
+
+fn audit(log: &str) -> Audit {
+    let mut scanner = Scanner::thorough(&LLVM);
+    scanner.feed(log.as_bytes());
+    Audit::of(&scanner.finish(), false, &LLVM)
+}
+
+fn later_errors(log: &str) -> Vec<String> {
+    let later = audit(log).later_errors.into_iter();
+    later.map(|error| error.failure.title).collect()
+}
+
+fn unread_jobs(log: &str) -> Vec<String> {
+    let failures = audit(log).failures.into_iter();
+    let unread = failures.filter(|it| it.kind == Kind::Other);
+    unread.map(|it| it.title).collect()
+}
+
+/// The logs of real tools and runners, by name.
+fn recorded() -> impl Iterator<Item = (String, String)> {
+    let paths = [fixtures("tools", "log"), fixtures("runners", "log")].concat();
+    paths.into_iter().map(|path| {
+        let name = path.file_name().unwrap().to_string_lossy().into_owned();
+        let log = String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned();
+        (name, log)
+    })
+}
+
+#[test]
+fn a_log_has_passed_only_if_it_says_so() {
+    for (name, log) in recorded() {
+        let audit = audit(&log);
+        assert_eq!(audit.has_passed, name.starts_with("passing-"), "{name}");
+        assert!(!audit.shows_nothing(), "{name}");
+    }
+    for log in [
+        "",
+        "hello\n",
+        "[3/9] Building CXX object a.o\n",
+        "[9/9] Linking CXX executable opt\n-- Testing: 9 tests, 2 workers --\n",
+        "Ok:      8\nFail:    1\n",
+        "<testsuite><testcase name=\"a\"/>\n",
+    ] {
+        assert!(audit(log).shows_nothing(), "{log}");
+    }
+}
+
+#[test]
+fn a_job_that_passes_on_a_failure_adds_nothing() {
+    for (name, log) in recorded() {
+        assert_eq!(unread_jobs(&log), [""; 0], "{name}");
+    }
+    let test = "FAIL: LLVM :: a.ll (1 of 2)\n";
+    let job = "FAILED: test/CMakeFiles/check-llvm\ncd /b && llvm-lit -sv test\n";
+    let stop = "ninja: build stopped: subcommand failed.\n";
+    let outer = "FAILED: runtimes/stamps/runtimes-build\ncd /b && cmake --build .\n";
+    let error = "a.h:1:2: error: unknown type name 'T'\n1 error generated.\n";
+    let makes = "make[1]: *** [a.o] Error 1\nmake[1]: *** Waiting for unfinished jobs....\n\
+        make[1]: *** [b.o] Error 1\nmake: *** [all] Error 2\n";
+    for log in [
+        [test, job, stop].concat(),
+        [job, test, stop].concat(),
+        [test, job, stop, outer, stop].concat(),
+        [error, error, makes].concat(),
+    ] {
+        assert_eq!(unread_jobs(&log), [""; 0], "{log}");
+    }
+}
+
+#[test]
+fn a_job_that_fails_in_silence_after_any_failure_is_listed() {
+    let jobs = [
+        ("FAILED: gen/table.stamp", "\n./generate.sh\nno luck today"),
+        ("FAILED: lib/mine.cpp.o", "\nc++ -c mine.cpp"),
+        ("make: *** [Makefile:9: docs] Error 3", ""),
+        ("make: *** No rule to make target 'x'.  Stop.", ""),
+    ];
+    for (name, log) in recorded().filter(|(name, _)| !name.starts_with("passing-")) {
+        // make prints its failure below the output, so a bare tool's error just above is that job's own.
+        let is_finished = log.contains("ninja: build stopped") || log.contains("make: ***");
+        let is_of_tests = audit(&log).failures.iter().all(|it| it.kind == Kind::Test);
+        for (line, output) in jobs {
+            if line.starts_with("FAILED") || is_finished || is_of_tests {
+                let added = audit(&format!("{log}\n{line}{output}\n")).failures;
+                let is_job = |it: &botwatch_parse::Failure| {
+                    it.decisive.iter().any(|shown| shown.text == line)
+                };
+                assert!(added.iter().any(is_job), "{name}, then {line}");
+            }
+        }
+    }
+    let twice = "FAIL: LLVM :: a.ll (1 of 2)\nFAILED: check-llvm\nFAILED: check-clang\n";
+    assert_eq!(unread_jobs(twice), ["FAILED: check-clang"]);
+}
+
+#[test]
+fn every_error_of_a_job_is_read_however_many_come_first() {
+    let forms: [(&str, fn(&str) -> String); 6] = [
+        ("", |name| {
+            format!("ld.lld: error: undefined symbol: {name}()\n>>> referenced by a.cpp\n")
+        }),
+        ("", |name| {
+            format!("a.cpp:(.text+0x1c): undefined reference to `{name}()'\n")
+        }),
+        ("Undefined symbols for architecture arm64:\n", |name| {
+            format!("  \"{name}()\", referenced from:\n      run() in a.o\n")
+        }),
+        ("", |name| {
+            format!(
+                "a.obj : error LNK2019: unresolved external symbol {name} referenced in function run\n"
+            )
+        }),
+        ("", |name| {
+            format!(
+                "/s/a.cpp:3:7: error: use of undeclared identifier '{name}'\n    3 | {name}();\n      | ^\n"
+            )
+        }),
+        ("", |name| {
+            format!("C:\\s\\a.cpp(3): error C3861: '{name}': identifier not found\n")
+        }),
+    ];
+    let progress = "[1/9] Building CXX object b.o\n".repeat(3000);
+    for (heading, error) in forms {
+        for job in ["", "FAILED: bin/a\nc++ -o bin/a a.o\n"] {
+            for count in [1, 2, 60] {
+                let name = |nth: usize| format!("known{}", "x".repeat(nth));
+                let known = String::from_iter((0..count).map(|nth| error(&name(nth))));
+                let log = |own: &str| format!("{progress}{job}{heading}{known}{own}{progress}");
+                let later = later_errors(&log(&error("mine")));
+                assert_eq!(later.len(), count, "{job}{known}");
+                assert!(later[count - 1].contains("mine"), "{later:?}");
+
+                let text = format!("{job}{heading}{known}");
+                let passage = Passage {
+                    first_line: 1,
+                    text,
+                };
+                let shown = build_errors(&[passage], &LLVM);
+                let errors = audit(&log(&error("mine"))).later_errors.into_iter();
+                let own = errors.filter(|it| !shown.contains(&it.failure.signature));
+                assert_eq!(own.count(), 1, "{job}{known}");
+            }
+        }
+    }
+}
+
+#[test]
+fn two_bugs_that_fail_one_assertion_are_both_listed() {
+    let dying_in = |class: &str| {
+        format!(
+            "opt: /s/llvm/lib/IR/Use.cpp:7: void drop(): Assertion `Uses.empty()' failed.\nStack dump:\n \
+             #0 0x0000550000001000 llvm::{class}::fold(int) (/b/opt+0x1)\n \
+             #1 0x0000550000002000 llvm::{class}::walk(int) (/b/opt+0x2)\n\nNext:\n\n"
+        )
+    };
+    let count = |classes: [&str; 2]| audit(&classes.map(dying_in).concat()).failures.len();
+    assert_eq!(count(["Hoister", "Hoister"]), 1);
+    assert_eq!(count(["Hoister", "Sinker"]), 2);
+}
