@@ -277,7 +277,7 @@ def test_the_name_filter_outlasts_back_sorting_and_enter(demo, open_page):
     box.press("Enter")
     expect_filtered()
     box.fill("no such builder")
-    expect(page.get_by_text("Nothing matches.")).to_be_visible()
+    expect(page.get_by_text("No builder matches.")).to_be_visible()
     box.fill("")
     expect(rows).to_have_count(len(builders))
 
@@ -285,3 +285,42 @@ def test_the_name_filter_outlasts_back_sorting_and_enter(demo, open_page):
     expect_filtered()
     box.fill("")
     expect(rows).to_have_count(len(builders))
+
+
+def test_typing_over_the_words_of_a_link_loses_no_key(demo, open_page):
+    builders = demo.json("/api/v1/builders")["builders"]
+    name = max((each["name"] for each in builders), key=len)
+    page = open_page()
+    page.goto("/builders?q=clang")
+    loads: list[str] = []
+    page.on("request", lambda request: loads.append(request.url))
+    box = page.get_by_label("Name")
+    box.select_text()
+    page.keyboard.type(name, delay=5)
+    expect(box).to_have_value(name)
+    expect(page.locator("#builders tbody tr:visible")).to_have_count(1)
+    assert [url for url in loads if "/builders" in url] == []
+
+
+def test_back_shows_the_filter_of_the_rows_that_it_shows(demo, open_page):
+    page = open_page()
+    page.goto("/builders")
+    state = page.get_by_role("combobox", name="State")
+    state.select_option("passing")
+    with page.expect_navigation():
+        page.get_by_role("button", name="Filter").click()
+    expect(state).to_have_value("passing")
+    page.go_back()
+    expect(page.locator("#builders .mark.real").first).to_be_visible()
+    expect(state).to_have_value("")
+
+
+def test_the_paste_box_keeps_its_text_when_the_base_is_wrong(open_page):
+    page = open_page(PHONE)
+    page.goto("/search")
+    text = "\nFAIL: LLVM :: a.ll (1 of 2)\n"
+    page.get_by_label("A log or a crash").fill(text)
+    page.get_by_label("The commit that the run stands on").fill("main")
+    page.get_by_role("button", name="Seen before?").click()
+    on_first_screen(page.get_by_role("alert").filter(has_text="7 digits"))
+    expect(page.get_by_label("A log or a crash")).to_have_value(text)

@@ -49,26 +49,26 @@ async function copy(button) {
 
 /**
  * Filters the table that the input names by the words of its first column, as they are typed. They are
- * kept in the address's fragment, where they outlast Back and sorting and the server still sends every row.
+ * kept in the address's fragment, where they outlast Back and sorting. Typing never loads a page, because
+ * the keys that are pressed meanwhile would be lost.
  * @param {HTMLInputElement} input
  * @param {HTMLFormElement} form
  */
 function filterInstantly(input, form) {
   const table = document.getElementById(input.dataset.filter ?? "");
-  const isPaged = document.querySelector("a[rel=next]") !== null || new URLSearchParams(location.search).has("page");
-  const none = Object.assign(document.createElement("p"), { className: "empty", role: "status" });
-  none.textContent = isPaged ? "Nothing on this page matches. Press Enter to search them all." : "Nothing matches.";
-  table?.after(none);
+  const none = document.getElementById(`${input.dataset.filter}-none`);
+  // The server sent only some of the rows, so only the server can search them all.
+  const isPartial = input.dataset.partial !== undefined;
+  const hint = Object.assign(document.createElement("p"), { className: "dim", role: "status" });
+  hint.textContent = "Only this page is filtered. Press Enter to search them all.";
+  if (isPartial) form.after(hint);
 
-  const fragment = () => (input.value ? `#${new URLSearchParams({ [input.name]: input.value })}` : "");
-
-  /** The form's address, with the words in its fragment. */
-  function address() {
-    const url = new URL(form.action);
-    for (const [name, value] of new FormData(form)) {
-      if (value && name !== input.name) url.searchParams.append(name, String(value));
-    }
-    return url.href + fragment();
+  /** @param {string} address */
+  function withWords(address) {
+    const url = new URL(address);
+    if (!isPartial) url.searchParams.delete(input.name);
+    url.hash = input.value ? String(new URLSearchParams({ [input.name]: input.value })) : "";
+    return url.href;
   }
 
   function show() {
@@ -77,9 +77,10 @@ function filterInstantly(input, form) {
       const name = row.firstElementChild?.textContent?.toLowerCase() ?? "";
       row.toggleAttribute("hidden", !words.every((word) => name.includes(word)));
     }
-    none.hidden = table?.querySelector("tbody tr:not([hidden])") !== null;
+    none?.toggleAttribute("hidden", Boolean(table?.querySelector("tbody tr:not([hidden])")));
+    hint.hidden = input.value === input.defaultValue;
     for (const link of document.querySelectorAll(`#${input.dataset.filter} thead a, a[rel=next]`)) {
-      if (link instanceof HTMLAnchorElement) link.hash = fragment();
+      if (link instanceof HTMLAnchorElement) link.href = withWords(link.href);
     }
   }
 
@@ -93,21 +94,29 @@ function filterInstantly(input, form) {
   }
 
   input.addEventListener("input", () => {
-    // The server left out the rows that lack the words that it was given, so a wider filter needs them sent.
-    if (!input.value.includes(input.defaultValue)) return location.replace(address());
-    history.replaceState(null, "", location.pathname + location.search + fragment());
+    history.replaceState(null, "", withWords(location.href));
     show();
   });
   form.addEventListener("submit", (event) => {
-    if (isPaged) return;
+    if (isPartial) return;
     event.preventDefault();
-    location.assign(address());
+    const url = new URL(form.action);
+    for (const [name, value] of new FormData(form)) {
+      if (value) url.searchParams.append(name, String(value));
+    }
+    location.assign(withWords(url.href));
   });
   addEventListener("pageshow", restore);
   addEventListener("hashchange", restore);
   restore();
 }
 
+// A page that Back brings from memory would show the choices that led away from it, over its own rows.
+addEventListener("pageshow", (event) => {
+  for (const form of document.querySelectorAll("form")) {
+    if (event.persisted && form.classList.contains("filters")) form.reset();
+  }
+});
 showAges();
 setInterval(showAges, 60000);
 for (const button of document.querySelectorAll("button")) {

@@ -17,8 +17,10 @@ mod style;
 use std::io::{ErrorKind, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, bail};
+use botwatch_localpg::Cluster;
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
@@ -145,6 +147,8 @@ pub struct Context {
     pub config: Config,
     location: Location,
     data_dir: PathBuf,
+    /// Keeps a private cluster running after the command has ended, for the tasks that still use it.
+    lease: Arc<OnceLock<Arc<Cluster>>>,
 }
 
 impl Context {
@@ -165,12 +169,16 @@ impl Context {
             config,
             location,
             data_dir,
+            lease: Arc::default(),
         })
     }
 
     /// Opens the database. Keep the first value for as long as the second is in use.
     async fn open(&self) -> Result<(Database, Ingest)> {
         let database = Database::open(&self.location).await?;
+        if let Some(cluster) = &database.cluster {
+            self.lease.get_or_init(|| Arc::clone(cluster));
+        }
         let ingest = Ingest::new(database.pool.clone(), &self.config);
         Ok((database, ingest))
     }
@@ -225,10 +233,13 @@ fn start<F: Future<Output = Result<()>>>(
 ) -> Result<()> {
     start_log(global.log_format);
     let context = Context::new(global)?;
+    let lease = Arc::clone(&context.lease);
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(command(context));
     // A thread may be blocked reading standard input.
     runtime.shutdown_timeout(std::time::Duration::from_secs(5));
+    // A task that lost its connection to a stopping server would log a warning.
+    drop(lease);
     result
 }
 

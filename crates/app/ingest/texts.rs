@@ -53,7 +53,8 @@ impl Reading {
             key: MessageKey::of_hash(message.key),
             voice,
             subject: message.subject,
-            author: message.author.or(message.sender),
+            author: message.author.or_else(|| message.sender.clone()),
+            sender: message.sender,
             sent_at: message.date,
             pr: message
                 .thread

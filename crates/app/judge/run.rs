@@ -7,7 +7,10 @@ use botwatch_domain::{
     BuildId, BuildNumber, BuilderId, CauseId, FailureId, Outcome, Purpose, SignatureId, Span,
     side_branch,
 };
-use botwatch_verdict::{Build, Code, Failure, Judgement, Place, Source, Verdict, judge_builds};
+use botwatch_parse::Kind;
+use botwatch_verdict::{
+    Build, Code, Failure, Judgement, Place, Sign, Source, Verdict, judge_builds,
+};
 use chrono::Utc;
 use sqlx::PgConnection;
 
@@ -79,14 +82,19 @@ pub async fn judge_run(
     );
 
     let judge = |(cause, failure): (CauseId, &botwatch_parse::Failure)| {
+        let mut sightings = loaded.of(cause).clone();
+        let mut symptom = symptom(failure);
+        // A test's own code can use up any machine's memory, so only the builders can clear the run of that.
+        if failure.kind == Kind::Test && sightings.failures.is_empty() {
+            symptom.sign.take_if(|sign| *sign == Sign::OutOfMemory);
+        }
         let own = Failure {
             id: FailureId(-1),
             build: BUILD,
             signature: SignatureId::of_hash(failure.signature.0),
             step: None,
-            symptom: Arc::new(symptom(failure)),
+            symptom: Arc::new(symptom),
         };
-        let mut sightings = loaded.of(cause).clone();
         sightings.failures.push(own);
         let judged = judge_builds(&loaded.history, cause, &sightings, &[BUILD], i64::MAX)
             .proposals

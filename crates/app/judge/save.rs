@@ -12,7 +12,7 @@ use super::plan::Plan;
 use crate::store::history::FailureRow;
 use crate::store::incidents::{self, NewIncident};
 use crate::store::verdicts::{self, JudgementColumns, NewVerdict, StoredVerdict};
-use crate::store::{CauseSpan, outbox, repeats, stale};
+use crate::store::{CauseSpan, former_verdicts, outbox, repeats, stale};
 
 /// Verdicts are stored this many at a time. One wide incident can have tens of thousands.
 const AT_ONCE: usize = 2000;
@@ -145,6 +145,7 @@ impl Results {
         let changed = Vec::from_iter(verdicts.iter().map(|row| row.failure_id));
         outbox::queue(db, &outdated, &changed).await?;
         incidents::recall_events(db, &mut incidents).await?;
+        former_verdicts::keep(db, &outdated, &incidents).await?;
         let with_many = incidents::remove(db, &outdated, &mut incidents).await?;
         for chunk in incidents.chunks_mut(AT_ONCE) {
             incidents::add(db, chunk).await?;

@@ -12,7 +12,7 @@ pub use crate::store::read::builders::{
     BEHIND_LIMIT, BuilderSummary, details, list, unknown_among,
 };
 use crate::store::read::builders::{Details, causes};
-pub use crate::store::read::builds::{Filter, ListedBuild};
+pub use crate::store::read::builds::{Filter, ListedBuild, SCANNED_BUILDS};
 use crate::store::read::{builds, incidents};
 pub use crate::store::summaries::{CHARTED, Overview, STRIP_BUILDS};
 

@@ -6,13 +6,15 @@ use botwatch_domain::{
 use botwatch_parse::Line;
 use botwatch_verdict::{Disabled, Verdict};
 use sqlx::PgConnection;
+use sqlx::types::Json;
 
 use super::change::{BlamedCause, ChangeAnswer};
+use super::course::{Course, Past};
 use super::list::{Cursor, Scope, Wanted};
 use super::message::Message;
 use super::names::{FailureRef, NamedChange, Title};
 use crate::store::read::failures;
-use crate::store::read::news::{self, Story};
+use crate::store::read::news::{self, FormerVerdict, Story};
 use crate::store::{Time, time};
 
 /// Events are of this many incidents, so that a backfill, which adds older ones, cannot flood a reader.
@@ -59,8 +61,10 @@ pub enum Topic {
 #[derive(Clone)]
 pub enum Happening {
     Failed,
+    /// It takes the place of the failure's earlier item. `times` says how often the failure has had this label.
     Relabelled {
         first: Label,
+        times: usize,
     },
     /// The last of the builders that were asked about has recovered, in this build.
     Recovered {
@@ -75,8 +79,10 @@ pub enum Happening {
     },
     /// The builders that had not recovered are retired, so no recovery will be seen.
     Closed,
-    /// A change is no longer the culprit or the likeliest suspect.
-    Withdrawn,
+    /// A change is no longer the culprit or the likeliest suspect. That has happened so many `times`.
+    Withdrawn {
+        times: usize,
+    },
     /// What a change broke is broken no more.
     Over,
 }
@@ -147,18 +153,21 @@ async fn of_incidents(
     builders: &[BuilderId],
     wanted: &Wanted,
 ) -> sqlx::Result<Vec<Event>> {
+    let stories = news::stories(db, ids, builders).await?;
+    let told = Vec::from_iter(stories.iter().filter_map(|story| story.event_id));
+    let mut former = news::former_verdicts(db, &told).await?;
     let mut events = Vec::new();
-    for story in news::stories(db, ids, builders).await? {
+    for story in stories {
         let failed = failure_in(&story);
-        let first = story.first_label.map_or(failed.label, Label::of_cause);
+        let former = story.event_id.and_then(|id| former.remove(&id));
+        let course = Course::new(&former.unwrap_or_default(), |it| it.label, failed.label);
         // What was told as a flake from the start has nothing to recover from.
-        let was_worrying = |label| label != Label::Flaky && wanted.admits_incident(label);
-        if was_worrying(failed.label) || was_worrying(first) && !story.at_edge {
+        if course.ever(|label| label != Label::Flaky && wanted.admits_incident(label)) {
             events.extend(recovery_in(&story, &failed, builders.is_empty()));
         }
-        if !story.at_edge {
-            let changed_at = story.changed_at.or(story.recovered_at);
-            events.extend(failed.told(first, changed_at, |label| wanted.admits_incident(label)));
+        if !story.at_edge && course.ever(|label| wanted.admits_incident(label)) {
+            let changed_at = course.changed_at(story.changed_at);
+            events.push(failed.after(course.first(), course.times(), changed_at));
         }
     }
     Ok(events)
@@ -238,56 +247,96 @@ fn recovery_in(story: &Story, failed: &Event, everywhere: bool) -> Option<Event>
     }
 }
 
-pub fn of_pull(answer: &ChangeAnswer, wanted: &Wanted) -> Vec<Event> {
+pub async fn of_pull(
+    db: &mut PgConnection,
+    answer: &ChangeAnswer,
+    wanted: &Wanted,
+) -> sqlx::Result<Vec<Event>> {
     let (change, repo) = (&answer.subject.change, &answer.subject.change.repo);
+    // An incident's verdict does not say whether a change that it does not name is cleared or undecided.
+    let settled =
+        |label: Label| Some(label).filter(|it| ![Label::Unknown, Label::Preexisting].contains(it));
+    let on_change = |former: &FormerVerdict| {
+        settled(former.label)
+            .filter(|&label| label != Label::Real || names(&former.culprit, change))
+    };
+    let past = Past::read(db, std::slice::from_ref(answer)).await?;
     let mut events = Vec::new();
     for cause in &answer.causes {
-        let failed = failure_of(cause, change);
+        let (failed, first) = (failure_of(cause, change), cause.verdicts.first().label);
         events.extend(end_of(cause, &failed).filter(|_| wanted.admits(Label::Real)));
-        let (first, changed_at) = (cause.verdicts.first().label, cause.verdicts.changed_at);
-        events.extend(failed.told(first, changed_at.map(time), |label| wanted.admits(label)));
+        let course = Course::new(past.of(cause), on_change, settled(failed.label));
+        let course = course.or_from(settled(first));
+        let unsettled = settled(first).map_or(first, |_| Label::Unknown);
+        if course.ever(|label| wanted.admits(label.unwrap_or(unsettled)))
+            || wanted.admits(failed.label)
+        {
+            let changed_at = course.changed_at(cause.verdicts.changed_at.map(time));
+            let first = course.first().unwrap_or(unsettled);
+            events.push(failed.after(first, course.times(), changed_at));
+        }
     }
     let reports = answer
         .reports
         .iter()
         .filter_map(|report| of_report(report, repo));
     events.extend(reports.filter(|event| wanted.admits(event.label)));
-    events
+    Ok(events)
 }
 
-/// What the author of a change hears: that it is the culprit or the likeliest suspect, and how that ended.
-pub fn for_author(answer: &ChangeAnswer) -> Vec<Event> {
-    // An only suspect has no rank.
-    let points_here = |verdict: &Verdict, rank: Option<usize>| match verdict.label {
-        Label::Unknown => rank.map_or(verdict.has_suspects(), |rank| rank == 1),
-        label => label == Label::Real,
+/// What the author of some changes hears: that a change is the culprit or the likeliest suspect, and how that ended.
+pub async fn for_author(
+    db: &mut PgConnection,
+    answers: &[ChangeAnswer],
+    wanted: &Wanted,
+) -> sqlx::Result<Vec<Event>> {
+    // A verdict points to a change with the label `real` or `unknown`. An only suspect has no rank.
+    let pointing = |verdict: &Verdict, rank: Option<usize>| {
+        Some(verdict.label).filter(|&label| match label {
+            Label::Unknown => rank.map_or(verdict.has_suspects(), |rank| rank == 1),
+            label => label == Label::Real,
+        })
     };
+    let past = Past::read(db, answers).await?;
     let mut events = Vec::new();
-    for cause in &answer.causes {
-        let (verdicts, failed) = (&cause.verdicts, failure_of(cause, &answer.subject.change));
-        let (first, at) = (
-            verdicts.first().label,
-            verdicts.changed_at.map(time).max(failed.at),
-        );
-        let (was, is) = (
-            points_here(verdicts.first(), verdicts.first_rank),
-            points_here(&verdicts.current, verdicts.rank),
-        );
-        let changed = |happening| Event {
-            happening,
-            at,
-            ..failed.clone()
+    for answer in answers {
+        let change = &answer.subject.change;
+        let pointed = |former: &FormerVerdict| match former.culprit {
+            _ if former.label.clears() => None,
+            Some(_) => names(&former.culprit, change).then_some(Label::Real),
+            None => names(&former.likeliest, change).then_some(Label::Unknown),
         };
-        events.extend(end_of(cause, &failed));
-        events.extend(match (was, is) {
-            (false, false) => None,
-            (true, false) => Some(changed(Happening::Withdrawn)),
-            _ if was && first == failed.label => None,
-            _ => Some(changed(Happening::Relabelled { first })),
-        });
-        events.extend(was.then_some(failed));
+        for cause in &answer.causes {
+            let (verdicts, failed) = (&cause.verdicts, failure_of(cause, change));
+            let now = pointing(&verdicts.current, verdicts.rank);
+            let course = Course::new(past.of(cause), pointed, now)
+                .or_from(pointing(verdicts.first(), verdicts.first_rank));
+            if !course.ever(|label| label.is_some_and(|label| wanted.admits(label))) {
+                continue;
+            }
+            let (times, at) = (
+                course.times(),
+                course.changed_at(verdicts.changed_at.map(time)),
+            );
+            let first = course.first().unwrap_or(verdicts.first().label);
+            let changed = |happening| Event {
+                happening,
+                at: at.max(failed.at),
+                ..failed.clone()
+            };
+            events.extend(end_of(cause, &failed));
+            events.push(match now {
+                None => changed(Happening::Withdrawn { times }),
+                Some(_) if course.has_changed() => changed(Happening::Relabelled { first, times }),
+                Some(_) => failed,
+            });
+        }
     }
-    events
+    Ok(events)
+}
+
+fn names(named: &Option<Json<ChangeRef>>, change: &NamedChange) -> bool {
+    named.as_ref().is_some_and(|it| it.is(&change.name))
 }
 
 /// The end of what a change broke, if it has come.
@@ -346,24 +395,18 @@ fn of_report(report: &Message, repo: &str) -> Option<Event> {
 }
 
 impl Event {
-    /// What a reader hears of this failure, which at first had the label `first`.
-    /// Whoever asked only for the later label hears of it once, when the verdict changes.
-    fn told(
-        self,
-        first: Label,
-        changed_at: Option<Time>,
-        admits: impl Fn(Label) -> bool,
-    ) -> Vec<Self> {
-        let is_news = first != self.label && (admits(first) || admits(self.label));
-        let relabelled = is_news.then(|| Self {
-            happening: Happening::Relabelled { first },
+    /// The one item on this failure, which had the label `first` at first and has had its own so many `times`.
+    ///
+    /// An earlier verdict's item leaves the feed, so that a reader who missed the item is told only what holds.
+    fn after(self, first: Label, times: usize, changed_at: Option<Time>) -> Self {
+        if first == self.label && times == 1 {
+            return self;
+        }
+        Self {
+            happening: Happening::Relabelled { first, times },
             at: changed_at.max(self.at),
-            ..self.clone()
-        });
-        relabelled
-            .into_iter()
-            .chain(admits(first).then_some(self))
-            .collect()
+            ..self
+        }
     }
 
     fn ended(&self, happening: Happening, at: Option<Time>) -> Self {

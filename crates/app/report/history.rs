@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use botwatch_domain::{FailureId, Label};
+use botwatch_domain::{CauseId, FailureId, Label};
 use sqlx::PgConnection;
 
 use super::failure::{self, FoundFailure, ListedFailure};
@@ -11,6 +11,7 @@ use super::incident::{self, IncidentSummary};
 use super::list::{Cursor, ROWS, Scope};
 use super::message::{self, Message};
 use super::names::FailureRef;
+use crate::store::Time;
 use crate::store::read::builders::{self, CauseSummary};
 use crate::store::read::builds::StoredBuild;
 use crate::store::read::failures;
@@ -70,16 +71,22 @@ pub struct HistoryAnswer {
     pub test: Option<String>,
     /// What it looks like.
     pub failure: Option<FoundFailure>,
-    /// For a cause: its count and rate.
+    /// The count and rate of the cause or, for a test, of its commonest flake.
     pub cause: Option<Recurring>,
+    /// If that cause is a flake: what its latest flaky failure looks like.
+    pub flake: Option<FoundFailure>,
+    /// For a test: when it first failed in any way.
+    pub first_at: Option<Time>,
     pub incidents: Vec<IncidentSummary>,
     pub reports: Vec<Message>,
-    /// One from each build or report, newest first. A list shows the first [`ROWS`].
+    /// The latest failures, one from each build or report, whichever page of the list is asked for.
+    pub latest: Vec<ListedFailure>,
+    /// There are older failures than `latest`.
+    pub is_partial: bool,
+    /// The failures from the start of the page on. The page lists the first [`ROWS`].
     pub failures: Vec<ListedFailure>,
     /// Where that list goes on.
     pub older: Option<Cursor>,
-    /// There are other failures than these.
-    pub is_partial: bool,
 }
 
 /// The history of the cause of a build's failure. `None` if the build has no failure.
@@ -92,8 +99,13 @@ pub async fn of_cause(
     let Some(named) = failure::named(db, build, failure).await? else {
         return Ok(None);
     };
-    let ids = failures::of_cause(db, named.cause, start, FAILURES).await?;
-    let counts = Vec::from_iter(builders::cause(db, named.cause).await?);
+    let latest = failures::of_cause(db, named.cause, Cursor::default(), FAILURES).await?;
+    let mut answer = HistoryAnswer::read(db, named.id, &latest).await?;
+    if start != Cursor::default() {
+        let ids = failures::of_cause(db, named.cause, start, FAILURES).await?;
+        answer.failures = failures::by_ids(db, &ids).await?;
+    }
+    answer.count(db, named.cause).await?;
     Ok(Some(HistoryAnswer {
         asked_by: Some(FailureRef::new(
             &build.name,
@@ -102,9 +114,9 @@ pub async fn of_cause(
         )),
         title: named.title,
         test: named.test,
-        cause: Recurring::read(db, counts).await?.pop(),
         reports: message::reports_of(db, named.cause).await?,
-        ..HistoryAnswer::read(db, named.id, &ids, start).await?
+        older: start.after(&answer.failures, ROWS, |failure| failure.at),
+        ..answer
     }))
 }
 
@@ -114,14 +126,24 @@ pub async fn of_test(
     test: &str,
     start: Cursor,
 ) -> sqlx::Result<Option<HistoryAnswer>> {
-    let ids = failures::of_test(db, test, start, FAILURES).await?;
-    let Some(&latest) = ids.first() else {
+    let latest = failures::of_test(db, test, Cursor::default(), FAILURES).await?;
+    let Some(&shown) = latest.first() else {
         return Ok(None);
     };
+    let mut answer = HistoryAnswer::read(db, shown, &latest).await?;
+    if start != Cursor::default() {
+        let ids = failures::of_test(db, test, start, FAILURES).await?;
+        answer.failures = failures::by_ids(db, &ids).await?;
+    }
+    if let Some(cause) = answer.commonest_flake() {
+        answer.count(db, cause).await?;
+    }
     Ok(Some(HistoryAnswer {
         title: test.to_owned(),
         test: Some(test.to_owned()),
-        ..HistoryAnswer::read(db, latest, &ids, start).await?
+        first_at: failures::first_of_test(db, test).await?,
+        older: start.after(&answer.failures, ROWS, |failure| failure.at),
+        ..answer
     }))
 }
 
@@ -130,39 +152,63 @@ impl HistoryAnswer {
         db: &mut PgConnection,
         shown: FailureId,
         ids: &[FailureId],
-        start: Cursor,
     ) -> sqlx::Result<Self> {
-        let failures = failures::by_ids(db, ids).await?;
+        let latest = failures::by_ids(db, ids).await?;
         let mut seen = BTreeSet::new();
-        let incidents = failures.iter().filter_map(|failure| failure.incident_id);
+        let incidents = latest.iter().filter_map(|failure| failure.incident_id);
         let incidents = Vec::from_iter(incidents.filter(|&id| seen.insert(id)).take(INCIDENTS));
         Ok(Self {
             failure: FoundFailure::read(db, shown).await?,
             incidents: incident::summaries(db, &incidents).await?,
-            older: start.after(&failures, ROWS, |failure| failure.at),
-            is_partial: ids.len() as i64 == FAILURES || start != Cursor::default(),
-            failures,
+            is_partial: ids.len() as i64 == FAILURES,
+            failures: latest.clone(),
+            latest,
             ..Self::default()
         })
+    }
+
+    /// Adds the figures of a cause.
+    async fn count(&mut self, db: &mut PgConnection, cause: CauseId) -> sqlx::Result<()> {
+        let counts = Vec::from_iter(builders::cause(db, cause).await?);
+        self.cause = Recurring::read(db, counts).await?.pop();
+        if let Some(flake) = self.cause.as_ref().filter(|it| it.counts.flakes > 0) {
+            self.flake = FoundFailure::read(db, flake.latest.id).await?;
+        }
+        Ok(())
+    }
+
+    fn commonest_flake(&self) -> Option<CauseId> {
+        let mut counts = BTreeMap::<CauseId, usize>::new();
+        for flake in self.latest.iter().filter(|it| it.label == Label::Flaky) {
+            *counts.entry(flake.cause).or_default() += 1;
+        }
+        let commonest = counts.into_iter().max_by_key(|&(_, count)| count);
+        commonest.map(|(cause, _)| cause)
+    }
+
+    /// The latest failures that are the flake whose figures are given.
+    pub fn flakes(&self) -> impl Iterator<Item = &ListedFailure> {
+        let cause = self.cause.as_ref().map(|it| it.latest.cause);
+        (self.latest.iter()).filter(move |it| it.label == Label::Flaky && Some(it.cause) == cause)
     }
 
     /// For a test: the latest failure of each way in which it fails.
     pub fn ways(&self) -> impl Iterator<Item = &ListedFailure> {
         let mut seen = BTreeSet::new();
         let is_new = move |it: &&ListedFailure| self.asked_by.is_none() && seen.insert(it.cause);
-        self.failures.iter().filter(is_new)
+        self.latest.iter().filter(is_new)
     }
 
     /// How many builders have shown it.
     pub fn builders(&self) -> usize {
-        let builds = self.failures.iter().filter_map(|it| it.build.as_ref());
+        let builds = self.latest.iter().filter_map(|it| it.build.as_ref());
         BTreeSet::from_iter(builds.map(|build| &build.builder)).len()
     }
 
     /// In how many builds it had each label.
     pub fn labels(&self) -> BTreeMap<Label, usize> {
         let mut counts = BTreeMap::new();
-        for failure in self.failures.iter().filter(|it| it.build.is_some()) {
+        for failure in self.latest.iter().filter(|it| it.build.is_some()) {
             *counts.entry(failure.label.of_cause()).or_default() += 1;
         }
         counts

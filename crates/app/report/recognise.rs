@@ -2,17 +2,18 @@
 
 use std::collections::HashMap;
 
-use botwatch_domain::{CauseId, MessageKey, SignatureId};
-use botwatch_parse::{Crash, Failure, group_crashes};
+use botwatch_domain::{CauseId, MessageKey};
+use botwatch_parse::Failure;
 use serde::Serialize;
 use sqlx::PgConnection;
 use utoipa::ToSchema;
 
 use super::cut::Cut;
 use super::failure::{FoundFailure, ListedFailure};
+use super::filing::is_vague;
 use super::list::{Cursor, ROWS};
 use super::search::with_words;
-use crate::store::read::{failures, search};
+use crate::store::read::failures;
 
 /// How many sightings or near matches are given of a pasted failure.
 const SHOWN: usize = 5;
@@ -48,7 +49,7 @@ pub struct Recognised {
     pub left_out: usize,
 }
 
-/// Looks up the causes of some failures that are not stored.
+/// Looks up the first causes of some failures that are not stored. They must have been [filed](super::filing).
 pub async fn pasted(db: &mut PgConnection, mut found: Vec<Failure>) -> sqlx::Result<Recognised> {
     let mut counts = HashMap::new();
     found.retain(|failure| {
@@ -56,7 +57,6 @@ pub async fn pasted(db: &mut PgConnection, mut found: Vec<Failure>) -> sqlx::Res
         *count += 1;
         *count == 1
     });
-    found.sort_by_key(is_vague);
     let left_out = found.len().saturating_sub(ROWS);
     let mut causes = Vec::new();
     for failure in found.into_iter().take(ROWS) {
@@ -89,22 +89,20 @@ pub(super) async fn reported(
     })
 }
 
-async fn unstored(db: &mut PgConnection, failure: &Failure) -> sqlx::Result<Recognition> {
-    let seen = match known_cause(db, failure).await? {
-        Some(cause) => sightings(db, cause, None, SHOWN).await?,
-        None => Cut::default(),
-    };
+pub(super) async fn unstored(
+    db: &mut PgConnection,
+    failure: &Failure,
+) -> sqlx::Result<Recognition> {
+    let seen = sightings(db, CauseId::of_hash(failure.cause.0), None, SHOWN).await?;
     let mut near = Cut::default();
     for words in likenesses(failure) {
         if seen.rows.is_empty() && near.rows.is_empty() {
             near = with_words(db, &words, SHOWN).await?;
         }
     }
-    // A stack without its message, or a message without its place, may be a piece of a known crash.
-    let may_be_piece = failure.crash.as_ref().is_some_and(|it| it.file.is_none());
     let familiarity = if !seen.rows.is_empty() {
         Familiarity::Seen
-    } else if is_vague(failure) || (may_be_piece && !near.rows.is_empty()) {
+    } else if is_vague(failure) || (may_be_piece(failure) && !near.rows.is_empty()) {
         Familiarity::TooLittle
     } else {
         Familiarity::New
@@ -114,6 +112,11 @@ async fn unstored(db: &mut PgConnection, failure: &Failure) -> sqlx::Result<Reco
         seen,
         near,
     })
+}
+
+/// A stack without its message, or a message without its place, may be a piece of a known crash.
+pub(super) fn may_be_piece(failure: &Failure) -> bool {
+    failure.crash.as_ref().is_some_and(|it| it.file.is_none())
 }
 
 async fn sightings(
@@ -127,16 +130,6 @@ async fn sightings(
     let mut rows = failures::by_ids(db, &ids).await?;
     rows.retain(|row| row.build.is_some() || row.text_key != except);
     Ok(Cut::new(rows, limit))
-}
-
-/// Whether different faults would look just like this one.
-fn is_vague(failure: &Failure) -> bool {
-    failure.weak || failure.crash.as_ref().is_some_and(is_vague_crash)
-}
-
-/// Many bugs fail one `cast<>`, even with the same types. Only the stack tells them apart.
-fn is_vague_crash(crash: &Crash) -> bool {
-    crash.weak || (crash.clues.catch_all && crash.frames.is_empty())
 }
 
 /// Words that failures like this one would have, the most telling first.
@@ -155,20 +148,4 @@ fn likenesses(failure: &Failure) -> Vec<String> {
         all.push(failure.title.clone());
     }
     all
-}
-
-/// The stored cause that a failure shows enough to share.
-async fn known_cause(db: &mut PgConnection, failure: &Failure) -> sqlx::Result<Option<CauseId>> {
-    if is_vague(failure) {
-        return Ok(None);
-    }
-    let Some(crash) = &failure.crash else {
-        return search::cause_of_signature(db, SignatureId::of_hash(failure.signature.0)).await;
-    };
-    let mut kin = search::kin(db, SignatureId::of_hash(crash.family.0)).await?;
-    kin.retain(|(crash, _)| !is_vague_crash(crash));
-    let crashes: Vec<_> = kin.iter().map(|(crash, _)| crash).chain([crash]).collect();
-    let groups = group_crashes(&crashes);
-    let same = groups.iter().position(|group| Some(group) == groups.last());
-    Ok(same.and_then(|at| kin.get(at)).map(|&(_, cause)| cause))
 }

@@ -30,6 +30,7 @@ pub struct Matches {
     pub shortened: Option<String>,
     /// By an author of that name, or with that title.
     pub changes: Cut<NamedChange>,
+    /// By an author of that name, or with those words in their subject.
     pub reports: Cut<Message>,
 }
 
@@ -42,7 +43,7 @@ pub async fn matches(db: &mut PgConnection, query: &str) -> sqlx::Result<Matches
             shortened = (!failures.rows.is_empty()).then(|| end.to_owned());
         }
     }
-    let reports = search::reports_by(db, query, LATEST as i64 + 1).await?;
+    let reports = search::reports(db, without_mailers_words(query), LATEST as i64 + 1).await?;
     Ok(Matches {
         builders: builders(db, query).await?,
         workers: workers(db, query).await?,
@@ -81,6 +82,17 @@ fn without_trimmings(query: &str) -> String {
         Regex::new(&forms.join("|")).expect("a valid pattern")
     });
     TRIMMINGS.replace_all(query, "$1").into_owned()
+}
+
+/// Leaves out what a mail program or a list adds to a subject or to a sender's name.
+fn without_mailers_words(query: &str) -> &str {
+    // Re: Crash in the inliner        Zoë Östberg via llvm-commits
+    static ADDED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?is)^(?:(?:re|fwd?|subject|from): *)*(.*?)(?: via \S+)?$")
+            .expect("a valid pattern")
+    });
+    let own = ADDED.captures(query).and_then(|found| found.get(1));
+    own.map_or(query, |own| own.as_str())
 }
 
 /// Ever shorter ends of a test's name or of a path. A suite's name differs from one platform to the

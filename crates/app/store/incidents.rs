@@ -12,6 +12,7 @@ use sqlx::PgConnection;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::events::{self, ToldStreak};
+use super::former_verdicts::Gist;
 use super::repeats::{self, NewRepeats};
 use super::{CauseSpan, Time, rows, time};
 
@@ -37,6 +38,8 @@ pub struct NewIncident {
     trial: Option<Trial>,
     /// A hash of the row, its streaks and its repeats.
     pub digest: i64,
+    #[serde(skip)]
+    pub gist: Gist,
     #[serde(skip)]
     pub streaks: Vec<NewStreak>,
     #[serde(skip)]
@@ -98,6 +101,7 @@ impl NewIncident {
             culprit_pr: culprit.pr,
             streaks: judged.streaks.iter().map(streak).collect(),
             detail: to_raw_value(&judged.incident).expect("it is plain data"),
+            gist: Gist::of(&judged.incident),
             began_with_many: judged.began_with_many,
             lead_id: None,
             followers: 0,

@@ -104,6 +104,8 @@ pub struct Text {
     pub voice: Voice,
     pub subject: String,
     pub author: Option<String>,
+    /// The name under which its mail came. `author` is a login if one is known.
+    pub sender: Option<String>,
     pub sent_at: Option<Time>,
     pub repo: Option<String>,
     pub pr: Option<PrNumber>,
@@ -126,8 +128,9 @@ pub struct Filed<'a> {
 
 pub async fn save_texts(db: &mut PgConnection, texts: &[Filed<'_>]) -> sqlx::Result<()> {
     sqlx::query!(
-        "INSERT INTO texts (key, role, voice, subject, author, sent_at, repo, pr, url, body, build_id, reproducer, is_cut)
-         SELECT key, role, voice, subject, author, sent_at, repo, pr, url, b.body, build_id, reproducer, is_cut
+        "INSERT INTO texts (
+             key, role, voice, subject, author, sender, sent_at, repo, pr, url, body, build_id, reproducer, is_cut)
+         SELECT key, role, voice, subject, author, sender, sent_at, repo, pr, url, b.body, build_id, reproducer, is_cut
          FROM jsonb_populate_recordset(NULL::texts, $1) WITH ORDINALITY AS t
          JOIN unnest($2::text[]) WITH ORDINALITY AS b (body, ordinality) USING (ordinality)
          ON CONFLICT (key) DO UPDATE SET
@@ -172,7 +175,7 @@ pub async fn texts_after(
 ) -> sqlx::Result<Vec<Text>> {
     sqlx::query_as!(
         Text,
-        "SELECT key, voice, subject, author, sent_at, repo, pr, url, body FROM texts
+        "SELECT key, voice, subject, author, sender, sent_at, repo, pr, url, body FROM texts
          WHERE key > coalesce($1::bigint, -9223372036854775808) AND role <> 'private' ORDER BY key LIMIT $2",
         key as _,
         limit,

@@ -12,6 +12,7 @@ pub mod failures;
 pub mod faults;
 pub mod forced;
 pub mod forgeries;
+pub mod former_verdicts;
 pub mod history;
 pub mod incidents;
 pub mod inquiries;

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use botwatch_domain::BuildRef;
+use botwatch_domain::{BuildRef, PrNumber};
 use percent_encoding::percent_decode_str;
 use regex::Regex;
 use sqlx::PgConnection;
@@ -17,6 +17,17 @@ pub enum Target {
     /// It reads like the start of a SHA, and no known commit has it. It may still be a word.
     UnknownSha(String),
     None,
+}
+
+impl Target {
+    /// The page's address, and the unknown SHA.
+    pub fn into_parts(self) -> (Option<String>, Option<String>) {
+        match self {
+            Self::Page(url) => (Some(url), None),
+            Self::UnknownSha(sha) => (None, Some(sha)),
+            Self::None => (None, None),
+        }
+    }
 }
 
 /// A SHA with more digits than this can be nothing else.
@@ -41,43 +52,116 @@ static COMMIT: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i-u)^(commit |(?:(?:https?://)?(?:www\.)?github\.com/)?[\w.-]+/[\w.-]+(?:@|/commit/))?([0-9a-f]{7,40})(?:\.diff|\.patch|[/?#][!-~]*)?$",
     )
 });
+// * 1a2b3c4 (HEAD -> main, origin/main) Fix the build
+static ONE_LINE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^[*|\\/ ]*([0-9a-f]{7,40}) (?:\([^()]*\) )?(.+)"));
 // https://lab.llvm.org/buildbot/#/builders/139/builds/764/steps/2/logs/stdio
 static BUILDBOT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(?:https?://)?([^#\s]+?)/?#/?builders/([^/?]+)(?:/builds/([0-9]+))?")
 });
 
+/// What a text names.
+pub enum Name<'a> {
+    /// It `is_sure` unless its digits may as well be a pull request's number, or a word.
+    Commit { sha: String, is_sure: bool },
+    Pull {
+        repo: Option<&'a str>,
+        number: PrNumber,
+    },
+    /// By a master's own link.
+    Builder {
+        master: &'a str,
+        builder: &'a str,
+        build: Option<&'a str>,
+    },
+}
+
+/// What a text may name, likeliest first.
+pub fn names(text: &str) -> Vec<Name<'_>> {
+    // A commit that was cherry-picked has an unknown SHA, and its title still names its pull request.
+    let mut names = Vec::from_iter(logged_commit(text).map(|(sha, _)| Name::Commit {
+        sha: sha.to_owned(),
+        is_sure: false,
+    }));
+    names.extend(names_of_whole(without_litter(text)));
+    let words = text.split(|c: char| c.is_whitespace() || "()<>|".contains(c));
+    let is_link = |word: &&str| word.contains("github.com/") || word.contains("builders/");
+    let links = words.filter(is_link).map(without_litter);
+    names.extend(links.flat_map(names_of_whole));
+    names
+}
+
+fn names_of_whole(text: &str) -> impl Iterator<Item = Name<'_>> {
+    let commit = COMMIT.captures(text).map(|found| Name::Commit {
+        sha: found[2].to_ascii_lowercase(),
+        is_sure: found.get(1).is_some() || found[2].len() > SHORT_SHA,
+    });
+    let pull = PULL.captures(text).and_then(|found| {
+        Some(Name::Pull {
+            repo: found.get(1).map(|repo| repo.as_str()),
+            number: PrNumber(found[2].parse().ok()?),
+        })
+    });
+    let builder = BUILDBOT.captures(text).and_then(|found| {
+        Some(Name::Builder {
+            master: found.get(1)?.as_str(),
+            builder: found.get(2)?.as_str(),
+            build: found.get(3).map(|number| number.as_str()),
+        })
+    });
+    [commit, pull, builder].into_iter().flatten()
+}
+
+/// The SHA and the title in a line of `git log --oneline`.
+pub fn logged_commit(text: &str) -> Option<(&str, &str)> {
+    let (_, [sha, title]) = ONE_LINE.captures(text)?.extract();
+    Some((sha, title))
+}
+
 pub async fn find(db: &mut PgConnection, query: &str, links: &Links) -> Reply<Target> {
-    let query = without_litter(query);
     let mut unknown = Target::None;
-    if let Some(found) = COMMIT.captures(query) {
-        let sha = found[2].to_ascii_lowercase();
-        // Seven digits may as well be a pull request's number, or a word.
-        let is_sure = found.get(1).is_some() || sha.len() > SHORT_SHA;
-        if is_sure || !Subject::commits(db, &sha).await?.is_empty() {
-            return Ok(Target::Page(links.commit(&sha).url));
-        }
-        unknown = Target::UnknownSha(sha);
+    for name in names(query) {
+        let link = match name {
+            Name::Commit { sha, is_sure } => {
+                if !is_sure && Subject::commits(db, &sha).await?.is_empty() {
+                    unknown = Target::UnknownSha(sha);
+                    continue;
+                }
+                links.commit(&sha)
+            }
+            Name::Pull { repo, number } => links.pull(repo.unwrap_or(&links.repo), number),
+            Name::Builder {
+                master,
+                builder: name,
+                build,
+            } => {
+                let slug = builder(db, master, name, links).await?;
+                match build.and_then(|number| number.parse().ok()) {
+                    Some(number) => links.build(&BuildRef::new(&slug, number)),
+                    None => links.builder(&slug),
+                }
+            }
+        };
+        return Ok(Target::Page(link.url));
     }
-    if let Some(found) = PULL.captures(query) {
-        let repo = found.get(1).map_or(&*links.repo, |repo| repo.as_str());
-        return Ok(Target::Page(links.pull(repo, &found[2]).url));
-    }
-    let Some(found) = BUILDBOT.captures(query) else {
-        return Ok(unknown);
-    };
-    let builder = percent_decode_str(&found[2])
+    Ok(unknown)
+}
+
+/// The slug of the builder in a master's own link.
+pub async fn builder(
+    db: &mut PgConnection,
+    master: &str,
+    name: &str,
+    links: &Links,
+) -> Reply<String> {
+    let name = percent_decode_str(name)
         .decode_utf8_lossy()
         .replace('\0', "");
-    let Some(slug) = search::builder_at(db, &found[1], &builder).await? else {
+    search::builder_at(db, master, &name).await?.ok_or_else(|| {
         let advice = "Nothing has been read from that master, or of that builder.";
-        return Err(Problem::not_found("That builder is not known", advice)
-            .or_see("All builders", links.to("/builders")));
-    };
-    let number = found.get(3).and_then(|number| number.as_str().parse().ok());
-    Ok(Target::Page(match number {
-        Some(number) => links.build(&BuildRef::new(&slug, number)).url,
-        None => links.builder(&slug).url,
-    }))
+        Problem::not_found("That builder is not known", advice)
+            .or_see("All builders", links.to("/builders"))
+    })
 }
 
 /// Drops the brackets, quotes and punctuation that come along when a name is copied out of a sentence.

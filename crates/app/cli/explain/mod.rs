@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use botwatch_parse::{Scanned, Scanner, is_explained};
+use botwatch_parse::{Audit, Scanned, Scanner, is_explained};
 use reqwest::StatusCode;
 use serde::Deserialize;
 
@@ -60,6 +60,8 @@ struct Link {
 struct Failure {
     title: String,
     explained: bool,
+    /// A dashboard of release 0.2.0 gives none.
+    account: Option<String>,
     summary: String,
     url: Option<String>,
 }
@@ -70,7 +72,7 @@ struct Refusal {
     advice: String,
 }
 
-/// 0 if every failure is explained, 1 if not, and 2 on an error, which a CI job must not take for either.
+/// 0 if everything is accounted for, 1 if not, and 2 on an error, which a CI job must not take for either.
 pub fn run(args: &Args) -> ExitCode {
     match explain(args) {
         Ok(is_explained) => ExitCode::from(u8::from(!is_explained)),
@@ -83,14 +85,12 @@ pub fn run(args: &Args) -> ExitCode {
 
 fn explain(args: &Args) -> Result<bool> {
     let server: Address = args.server.parse().context("--server")?;
-    let (log, shows_failures) = passages(args)?;
+    let (log, remarks) = passages(args)?;
     let mut url = server.join("api/v1/explain");
     let base = args.base.clone().or_else(base::of_checkout);
     url.query_pairs_mut()
-        .extend_pairs(base.map(|sha| ("base", sha)));
-    // What is sent of a log that shows failures must not be taken for a pass, whichever release reads it.
-    url.query_pairs_mut()
-        .extend_pairs(shows_failures.then_some(("failed", "true")));
+        .extend_pairs(base.map(|sha| ("base", sha)))
+        .extend_pairs(remarks);
 
     let ask = async {
         let host = Hosts::new(1.0, TIMEOUT).get(&url)?;
@@ -124,38 +124,43 @@ fn explain(args: &Args) -> Result<bool> {
     Ok(answer.explained)
 }
 
-/// The passages that show failures, which are all that leaves this machine, and whether there are any.
-fn passages(args: &Args) -> Result<(String, bool)> {
+/// The passages that show failures, which are all that leaves this machine, and the query parameters that tell of
+/// the rest.
+fn passages(args: &Args) -> Result<(String, Vec<(&'static str, String)>)> {
     let (inputs, errors) = files::list(&args.paths);
     errors.into_iter().try_for_each(Err)?;
     ensure!(!inputs.is_empty(), "there is no file to read");
-    let mut all = inputs.iter().map(scan).collect::<Result<Vec<_>>>()?;
-    let unread = all
-        .iter()
-        .position(Scanned::is_unread)
-        .map(|nth| inputs[nth].name());
-    ensure!(
-        args.failed || all.iter().any(|log| log.lines > 0),
-        "the log is empty"
-    );
-    let shows_failures = all.iter().any(|log| !log.failures.is_empty());
-    let is_any_read = all.iter().any(|log| is_explained(&log.failures));
-    if let Some(name) = unread.as_ref().filter(|_| is_any_read) {
+    let mut logs = Vec::new();
+    for input in &inputs {
+        let scanned = scan(input)?;
+        if scanned.lines > 0 {
+            let audit = Audit::of(&scanned, false, PROFILE);
+            logs.push((input.name(), scanned, audit));
+        }
+    }
+    ensure!(args.failed || !logs.is_empty(), "the log is empty");
+
+    let is_any_read = logs.iter().any(|(.., it)| is_explained(&it.failures));
+    let is_unread = |audit: &Audit| !audit.failures.is_empty() && !is_explained(&audit.failures);
+    if let Some((name, ..)) = logs.iter().find(|(.., it)| is_any_read && is_unread(it)) {
         bail!("{name} ends in a failure that no format explains; give it by itself");
     }
-    let needs_likeliest = (args.failed || unread.is_some()) && !is_any_read;
-    all.retain(|log| needs_likeliest || !log.failures.is_empty());
-    Ok((
-        all.into_iter()
-            .flat_map(|log| log.passages)
-            .map(|it| it.text)
-            .collect(),
-        shows_failures || needs_likeliest,
-    ))
+    // If the run failed and no log shows how, any of its logs may have the likeliest lines.
+    let is_sent = |audit: &Audit| !audit.failures.is_empty() || (args.failed && !is_any_read);
+    let (sent, kept): (Vec<_>, Vec<_>) = logs.into_iter().partition(|(.., it)| is_sent(it));
+    let unread = kept.iter().filter(|(.., it)| it.shows_nothing()).count();
+    let remarks = vec![
+        // What is sent of a log that shows failures must not be taken for a pass, whichever release reads it.
+        ("failed", (args.failed || !sent.is_empty()).to_string()),
+        ("passed", (kept.len() > unread).to_string()),
+        ("unread", unread.to_string()),
+    ];
+    let passages = sent.into_iter().flat_map(|(_, log, _)| log.passages);
+    Ok((passages.map(|it| it.text).collect(), remarks))
 }
 
 fn scan(input: &Input) -> Result<Scanned> {
-    let (mut scanner, name) = (Scanner::new(PROFILE), input.name());
+    let (mut scanner, name) = (Scanner::thorough(PROFILE), input.name());
     match input.open(|_| {})? {
         Contents::Message(bytes) => scanner.feed(&bytes),
         Contents::Log(mut reader) => {
@@ -175,14 +180,14 @@ fn scan(input: &Input) -> Result<Scanned> {
 fn print(answer: &Answer, out: &mut impl Write) -> std::io::Result<()> {
     for group in answer
         .failures
-        .chunk_by(|a, b| a.url.is_some() && a.url == b.url)
+        .chunk_by(|a, b| a.url.is_some() && (&a.url, &a.summary) == (&b.url, &b.summary))
     {
         let failure = &group[0];
         let alike = (group.len() > 1).then(|| format!(" and {} more", group.len() - 1));
-        let (style, word) = if failure.explained {
-            (GREEN, "known")
-        } else {
-            (RED, "new  ")
+        let (style, word) = match failure.account.as_deref() {
+            _ if failure.explained => (GREEN, "known"),
+            Some("too_little") => (RED, "vague"),
+            _ => (RED, "new  "),
         };
         writeln!(
             out,

@@ -1,6 +1,6 @@
 //! The commit that someone's own run stands on.
 
-use botwatch_domain::{BuildId, CauseId, IncidentId, MasterId, PrNumber};
+use botwatch_domain::{BuildId, CauseId, IncidentId, MasterId, MessageKey, PrNumber};
 use sqlx::PgConnection;
 
 use crate::store::Time;
@@ -37,19 +37,27 @@ pub async fn find(db: &mut PgConnection, repo: &str, sha: Option<&str>) -> sqlx:
     .await
 }
 
-/// The incident of a cause in a build.
-pub async fn incident_in(
+/// Where a build shows a cause, and the incident that the failure is in.
+pub struct FailureInBuild {
+    pub log_ordinal: Option<i32>,
+    pub text_key: Option<MessageKey>,
+    pub incident_id: Option<IncidentId>,
+}
+
+pub async fn failure_in(
     db: &mut PgConnection,
     build: BuildId,
     cause: CauseId,
-) -> sqlx::Result<Option<IncidentId>> {
-    sqlx::query_scalar!(
-        r#"SELECT (SELECT incident_id FROM verdicts WHERE failure_id = f.id) AS "id: IncidentId"
-           FROM (SELECT id, cause FROM failures WHERE build_id = $1 OFFSET 0) f WHERE cause = $2 LIMIT 1"#,
+) -> sqlx::Result<Option<FailureInBuild>> {
+    sqlx::query_as!(
+        FailureInBuild,
+        r#"SELECT log_ordinal, text_key AS "text_key: _",
+                  (SELECT incident_id FROM verdicts WHERE failure_id = f.id) AS "incident_id: _"
+           FROM (SELECT id, cause, log_ordinal, text_key FROM failures WHERE build_id = $1 OFFSET 0) f
+           WHERE cause = $2 LIMIT 1"#,
         build as _,
         cause as _,
     )
     .fetch_optional(db)
     .await
-    .map(Option::flatten)
 }

@@ -211,7 +211,8 @@ pub async fn census(db: &mut PgConnection) -> sqlx::Result<Census> {
     .await
 }
 
-/// A cause, over the windows of one builder or of all.
+/// A cause, over the windows of one builder or of all. Where it is listed as a flake, every field is of the flake, and
+/// none of a real break with the same cause.
 pub struct CauseSummary {
     pub failure_id: FailureId,
     /// Where it is of one builder: in how many of its builds.
@@ -235,9 +236,11 @@ pub async fn causes(
 ) -> sqlx::Result<Vec<CauseSummary>> {
     sqlx::query_as!(
         CauseSummary,
-        r#"SELECT c.failure_id AS "failure_id!", c.builds, c.flakes AS "flakes!", c.is_worst AS "is_worst!",
+        r#"SELECT CASE WHEN c.is_worst THEN c.flake_id ELSE c.failure_id END AS "failure_id!: _", c.builds,
+                  c.flakes AS "flakes!", c.is_worst AS "is_worst!",
                   cardinality(c.blamed) AS "blamed!", c.runs AS "runs!", c.hits AS "hits!", NULL::timestamptz AS first_at,
-                  coalesce((SELECT builders FROM cause_summaries WHERE cause = c.cause), 1) AS "builders!"
+                  CASE WHEN c.is_worst THEN (SELECT builders FROM flake_of(c.cause, NULL))
+                       ELSE coalesce((SELECT builders FROM cause_summaries WHERE cause = c.cause), 1) END AS "builders!"
            FROM ((SELECT false AS is_worst, * FROM builder_causes WHERE builder_id = $1 AND builds > 0
                   ORDER BY last_at DESC, builds, cause LIMIT $2)
                  UNION ALL
@@ -261,15 +264,16 @@ pub async fn flakes(
 ) -> sqlx::Result<Vec<CauseSummary>> {
     sqlx::query_as!(
         CauseSummary,
-        r#"SELECT failure_id AS "failure_id!: _", NULL::int AS builds, true AS "is_worst!", builders AS "builders!", flakes AS "flakes!",
-                  blamed AS "blamed!", runs AS "runs!", hits AS "hits!",
-                  (SELECT min(at) FROM failures WHERE cause = c.cause AND at > 'epoch') AS first_at
+        r#"SELECT flake.failure_id AS "failure_id!: _", NULL::int AS builds, true AS "is_worst!",
+                  flake.builders AS "builders!", flakes AS "flakes!", blamed AS "blamed!", runs AS "runs!",
+                  hits AS "hits!", flake.first_at
            FROM (SELECT * FROM (
                      SELECT cause, failure_id, last_at, builders, flakes, blamed, runs, hits FROM cause_summaries
                      WHERE flakes > 0 AND $4::integer[] IS NULL AND $5::text[] IS NULL
                      UNION ALL SELECT * FROM sum_causes(ARRAY(SELECT cause FROM cause_summaries WHERE flakes > 0), (SELECT flakes_since($1)), $4, $5)
                      WHERE $4 IS NOT NULL OR $5 IS NOT NULL) c
-                 WHERE flakes > 0 ORDER BY flakes DESC, blamed DESC, cause OFFSET $2 LIMIT $3) c"#,
+                 WHERE flakes > 0 ORDER BY flakes DESC, blamed DESC, cause OFFSET $2 LIMIT $3) c,
+           flake_of(c.cause, $4) AS flake ORDER BY flakes DESC, blamed DESC, cause"#,
         days,
         skip,
         limit,
@@ -283,9 +287,10 @@ pub async fn flakes(
 pub async fn cause(db: &mut PgConnection, cause: CauseId) -> sqlx::Result<Option<CauseSummary>> {
     sqlx::query_as!(
         CauseSummary,
-        r#"SELECT failure_id, NULL::int AS builds, false AS "is_worst!", builders, flakes, blamed, runs, hits,
-                  (SELECT min(at) FROM failures WHERE cause = $1 AND at > 'epoch') AS first_at
-           FROM cause_summaries WHERE cause = $1"#,
+        r#"SELECT coalesce(flake.failure_id, c.failure_id) AS "failure_id!: _", NULL::int AS builds,
+                  false AS "is_worst!", coalesce(flake.builders, c.builders) AS "builders!", flakes, blamed, runs, hits,
+                  coalesce(flake.first_at, (SELECT min(at) FROM failures WHERE cause = $1 AND at > 'epoch')) AS first_at
+           FROM cause_summaries c LEFT JOIN flake_of($1, NULL) AS flake ON flakes > 0 WHERE cause = $1"#,
         cause as _,
     )
     .fetch_optional(db)

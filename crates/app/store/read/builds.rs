@@ -163,7 +163,7 @@ pub struct ListedBuild {
 }
 
 /// One request looks no further back than this many builds, however few of them match.
-const SCAN: i64 = 200;
+pub const SCANNED_BUILDS: i64 = 200;
 
 /// A builder's builds, newest first.
 pub async fn list(
@@ -212,7 +212,7 @@ pub async fn list(
         filter.worker,
         from.skip(),
         limit,
-        SCAN + from.skip(),
+        SCANNED_BUILDS + from.skip(),
         filter.since,
         filter.until,
         filter.branches,
@@ -238,7 +238,7 @@ pub async fn end_of_scan(
         filter.failed_only,
         filter.started_since(),
         from.bound(),
-        SCAN + from.skip(),
+        SCANNED_BUILDS + from.skip(),
     )
     .fetch_optional(db)
     .await?;

@@ -14,6 +14,7 @@ use super::Cursor;
 use crate::store::Time;
 
 /// A failure in a build or in a person's report.
+#[derive(Clone)]
 pub struct ListedFailure {
     pub id: FailureId,
     pub cause: CauseId,
@@ -266,5 +267,16 @@ pub async fn of_test(
         limit,
     )
     .fetch_all(db)
+    .await
+}
+
+/// When a test first failed, as far as its failures have dates.
+pub async fn first_of_test(db: &mut PgConnection, test: &str) -> sqlx::Result<Option<Time>> {
+    sqlx::query_scalar!(
+        "SELECT at FROM failures WHERE left(test, 300) = left($1, 300) AND test = $1 AND at > 'epoch'
+         ORDER BY at LIMIT 1",
+        test,
+    )
+    .fetch_optional(db)
     .await
 }

@@ -1,6 +1,8 @@
 //! What feeds tell of: incidents, as some builders saw them.
 
-use botwatch_domain::{BuildRef, BuilderId, IncidentId, Label, PrNumber};
+use std::collections::HashMap;
+
+use botwatch_domain::{BuildRef, BuilderId, ChangeRef, IncidentId, Label, PrNumber};
 use botwatch_parse::Line;
 use botwatch_verdict::Incident;
 use sqlx::PgConnection;
@@ -12,7 +14,7 @@ use crate::store::Time;
 /// A feed with a filter looks through no more incidents than this for each label or builder.
 const SCAN: i64 = 300;
 
-/// The latest incidents that have, or at first had, one of `labels`.
+/// The latest incidents that have, or once had, one of `labels`.
 pub async fn of_tree(
     db: &mut PgConnection,
     scope: &Scope,
@@ -25,14 +27,14 @@ pub async fn of_tree(
                  SELECT id, last_at, ended_at, cause FROM incidents WHERE label = l.label AND lead_id IS NULL
                    AND (branch = ANY($5)) IS NOT FALSE
                  ORDER BY last_at DESC, cause DESC LIMIT $3) i
-             WHERE l.label = ANY($1) OR (SELECT first_label FROM verdicts WHERE failure_id = i.id) = ANY($1)
+             WHERE l.label = ANY($1) OR had_label(i.id, $1)
              LIMIT $2) i
          ORDER BY coalesce(i.ended_at, i.last_at) DESC, i.cause LIMIT $2",
         labels as _,
         limit,
         SCAN,
- Label::ALL as _,
-scope.branches.as_deref(),
+        Label::ALL as _,
+        scope.branches.as_deref(),
     )
     .fetch_all(db)
     .await
@@ -55,7 +57,7 @@ pub async fn of_builders(
                    AND (SELECT lead_id IS NULL AND (branch = ANY($5)) IS NOT FALSE FROM incidents WHERE id = incident_id)
                  ORDER BY 2 DESC LIMIT $4) s
              JOIN incidents i ON i.id = s.incident_id
-             WHERE i.label = ANY($2) OR (SELECT first_label FROM verdicts WHERE failure_id = i.id) = ANY($2)
+             WHERE i.label = ANY($2) OR had_label(i.id, $2)
              ORDER BY s.at DESC, i.cause LIMIT $3) s
          GROUP BY s.id, s.cause ORDER BY max(s.at) DESC, s.cause LIMIT $3",
         builders as _,
@@ -105,8 +107,9 @@ pub async fn of_test(
                SELECT id, at, cause FROM failures WHERE left(test, 300) = left($1, 300) AND test = $1
                ORDER BY at DESC LIMIT 1000) f
            JOIN verdicts v ON failure_id = f.id
-           WHERE incident_id IS NOT NULL AND (v.label = ANY($3) OR v.first_label = ANY($3))
-           GROUP BY incident_id ORDER BY max(at) DESC, min(cause) LIMIT $2"#,
+           WHERE incident_id IS NOT NULL
+           GROUP BY incident_id HAVING bool_or(v.label = ANY($3)) OR had_label(incident_id, $3)
+           ORDER BY max(at) DESC, min(cause) LIMIT $2"#,
         test,
         limit,
         labels as _,
@@ -187,4 +190,45 @@ pub async fn stories(
     )
     .fetch_all(db)
     .await
+}
+
+/// What was concluded of an incident until the judge concluded otherwise.
+pub struct FormerVerdict {
+    event_id: i64,
+    pub label: Label,
+    pub culprit: Option<Json<ChangeRef>>,
+    pub likeliest: Option<Json<ChangeRef>>,
+    pub replaced_at: Time,
+}
+
+/// The former verdicts of some events, each event's oldest first.
+pub async fn former_verdicts(
+    db: &mut PgConnection,
+    events: &[i64],
+) -> sqlx::Result<HashMap<i64, Vec<FormerVerdict>>> {
+    let query = sqlx::query_as!(
+        FormerVerdict,
+        r#"SELECT event_id, label AS "label: _", culprit AS "culprit: _", likeliest AS "likeliest: _", replaced_at
+           FROM former_verdicts WHERE event_id = ANY($1) ORDER BY event_id, id"#,
+        events,
+    );
+    let mut by_event = HashMap::<_, Vec<_>>::new();
+    for former in query.fetch_all(db).await? {
+        by_event.entry(former.event_id).or_default().push(former);
+    }
+    Ok(by_event)
+}
+
+/// The event that first told of each of some incidents.
+pub async fn first_events(
+    db: &mut PgConnection,
+    incidents: &[IncidentId],
+) -> sqlx::Result<Vec<(IncidentId, i64)>> {
+    let query = sqlx::query!(
+        r#"SELECT incident_id AS "incident_id: IncidentId", min(event_id) AS "event_id!" FROM streaks
+           WHERE incident_id = ANY($1) AND event_id IS NOT NULL GROUP BY incident_id"#,
+        incidents as _,
+    );
+    let pairs = query.map(|row| (row.incident_id, row.event_id));
+    pairs.fetch_all(db).await
 }

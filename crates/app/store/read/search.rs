@@ -6,6 +6,7 @@ use sqlx::PgConnection;
 use sqlx::types::Json;
 
 use super::changes::{Commit, Pull};
+use crate::store::Time;
 use crate::store::summaries::search_words;
 
 const MAX_WORDS: usize = 24;
@@ -112,17 +113,18 @@ pub async fn pulls(
     .await
 }
 
-/// The latest reports by an author with every word of `name`.
-pub async fn reports_by(
+/// The latest reports that have every one of `words` in their author's names or their subject.
+pub async fn reports(
     db: &mut PgConnection,
-    name: &str,
+    words: &str,
     limit: i64,
 ) -> sqlx::Result<Vec<MessageKey>> {
     sqlx::query_scalar!(
         "SELECT key FROM (
-             SELECT key, sent_at FROM texts WHERE role = 'report' AND name_words(author) @@ (SELECT $1::text::tsquery) OFFSET 0) t
+             SELECT key, sent_at FROM texts
+             WHERE role = 'report' AND report_words(author, sender, subject) @@ (SELECT $1::text::tsquery) OFFSET 0) t
          ORDER BY sent_at DESC NULLS LAST, key LIMIT $2",
-        name_query(name),
+        name_query(words),
         limit,
     )
     .fetch_all(db)
@@ -158,33 +160,24 @@ pub async fn builder_at(
     .await
 }
 
-pub async fn cause_of_signature(
-    db: &mut PgConnection,
-    signature: SignatureId,
-) -> sqlx::Result<Option<CauseId>> {
-    sqlx::query_scalar!(
-        "SELECT cause FROM failures WHERE signature = $1 ORDER BY at DESC LIMIT 1",
-        signature as _
-    )
-    .fetch_optional(db)
-    .await
+/// A stored crash, with the latest failure that shows it.
+pub struct Kin {
+    pub crash: Json<Crash>,
+    pub cause: CauseId,
+    /// The failure is a build's, and not a person's report.
+    pub is_built: bool,
+    pub at: Time,
 }
 
-/// The stored crashes that could share a group with one of `family`, each with its cause.
-pub async fn kin(
-    db: &mut PgConnection,
-    family: SignatureId,
-) -> sqlx::Result<Vec<(Crash, CauseId)>> {
-    let rows = sqlx::query!(
-        r#"SELECT c.detail AS "detail: Json<Crash>", f.cause FROM crashes c, LATERAL (
-               SELECT cause FROM failures WHERE crash_variant = c.variant ORDER BY at DESC LIMIT 1) f
+/// The stored crashes that could share a group with a crash of `family`.
+pub async fn kin(db: &mut PgConnection, family: SignatureId) -> sqlx::Result<Vec<Kin>> {
+    sqlx::query_as!(
+        Kin,
+        r#"SELECT c.detail AS "crash: _", f.cause, f.build_id IS NOT NULL AS "is_built!", f.at FROM crashes c, LATERAL (
+               SELECT cause, build_id, at FROM failures WHERE crash_variant = c.variant ORDER BY at DESC LIMIT 1) f
            WHERE c.family = $1 ORDER BY c.variant LIMIT 500"#,
         family as _,
     )
     .fetch_all(db)
-    .await?;
-    Ok(rows
-        .into_iter()
-        .map(|row| (row.detail.0, row.cause))
-        .collect())
+    .await
 }

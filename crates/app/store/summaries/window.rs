@@ -112,6 +112,12 @@ pub struct BuilderCause {
     blamed: BTreeSet<PrNumber>,
     runs: usize,
     hits: usize,
+    /// Its latest failure that was judged flaky.
+    flake_id: Option<FailureId>,
+    flaked_at: Option<DateTime<Utc>>,
+    /// The observed builds that it failed as a real break. They had no chance to flake.
+    #[serde(skip)]
+    broken: usize,
     #[serde(skip)]
     least_stage: Option<Stage>,
 }
@@ -215,16 +221,19 @@ impl Window {
                 cause.builds += usize::from(is_recent);
                 cause.least_stage = cause.least_stage.min(build.stage);
                 if failure.is_flake() {
+                    (cause.flake_id, cause.flaked_at) = (Some(failure.id), Some(build.sort_at));
                     cause.flakes += 1;
                     cause.blamed.extend(build.pr);
                     cause.hits += usize::from(is_recent && build.confirmed);
+                } else if failure.label.of_cause().is_break() {
+                    cause.broken += usize::from(build.confirmed && build.mark != Mark::Void);
                 }
             }
         }
         causes.into_values().map(|mut cause| {
             let could_show = |build: &&WindowBuild| build.reached(cause.least_stage);
             if cause.flakes > 0 {
-                cause.runs = self.observed().filter(could_show).count();
+                cause.runs = self.observed().filter(could_show).count() - cause.broken;
             }
             cause
         })
@@ -345,10 +354,10 @@ pub(super) mod tests {
     }
 
     #[test]
-    fn a_flakes_rate_leaves_out_builds_that_never_ran_the_test() {
+    fn a_flakes_rate_leaves_out_builds_that_never_ran_the_test_or_really_broke_it() {
         let window = window("..cc-f.r", true);
         let flake = window.causes().find(|cause| cause.flakes > 0).unwrap();
-        assert_eq!((flake.hits, flake.runs, flake.builds), (1, 5, 2));
+        assert_eq!((flake.hits, flake.runs, flake.builds), (1, 4, 2));
     }
 
     #[test]

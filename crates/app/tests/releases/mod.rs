@@ -93,6 +93,15 @@ async fn freeze(backup: &Path) {
     fs::write(backup.with_extension("txt"), outline(&sandbox).await).unwrap();
 }
 
+/// Until 0.2.0, a feed kept a failure's first item beside the item on its changed verdict.
+fn without_replaced_items(outline: &str) -> String {
+    let is_replaced = |line: &str| {
+        line.starts_with("botwatch:") && outline.contains(&format!("{}/", line.trim_end()))
+    };
+    let lines = outline.split_inclusive('\n');
+    lines.filter(|line| !is_replaced(line)).collect()
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn every_releases_data_opens_whole() {
     let current = folder().join(concat!(env!("CARGO_PKG_VERSION"), ".dump"));
@@ -112,6 +121,7 @@ async fn every_releases_data_opens_whole() {
             .is_some_and(|extension| extension == "dump")
     }) {
         let expected = fs::read_to_string(backup.with_extension("txt")).unwrap();
+        let expected = without_replaced_items(&expected);
         let sandbox = Sandbox::private();
         sandbox
             .run(&["db", "restore", backup.to_str().unwrap()])

@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 use crate::support::Sandbox;
 
 /// The tables that grow with history.
-const LARGE: [&str; 22] = [
+const LARGE: [&str; 23] = [
     "attendances",
     "builds",
     "catalogue",
@@ -20,6 +20,7 @@ const LARGE: [&str; 22] = [
     "events",
     "failures",
     "foremost_failures",
+    "former_verdicts",
     "incidents",
     "inquiries",
     "lessons",
@@ -41,7 +42,7 @@ const INDEX_OF_PARTIAL_BUILDS: &str = "builds_sort_at_idx";
 /// The functions that may read it all. Most are for `reparse`, `prune` or `fit`.
 const READ_ALL: [&str; 6] = [
     // This one may go through an index of people's reports, which are few.
-    "read/search::reports_by",
+    "read/search::reports",
     "builds::failed_after",
     "builds::prune_logs",
     "failures::sweep_crashes",

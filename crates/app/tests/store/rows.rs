@@ -236,6 +236,7 @@ async fn each_row_that_ingest_stores_reads_back_whole() {
         voice: Voice::Bot,
         subject: "s".into(),
         author: text("a"),
+        sender: text("A"),
         sent_at: at,
         repo: text("a/b"),
         pr,

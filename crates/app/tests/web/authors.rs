@@ -38,7 +38,7 @@ async fn a_persons_page_lists_their_changes_and_their_feed_speaks_only_of_their_
         .await;
     let told = titles(&server, "dev116").await;
     assert!(
-        told.len() == 2 && told[0].starts_with("No longer"),
+        told.len() == 1 && told[0].starts_with("No longer"),
         "{told:?}"
     );
 }

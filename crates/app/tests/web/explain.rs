@@ -7,21 +7,21 @@ use crate::sources::mock::{self, Mock};
 use crate::support::client;
 
 /// The failed step's log of a build of [`whole_story`].
-fn log_of(builder: &str, number: u32) -> String {
+pub fn log_of(builder: &str, number: u32) -> String {
     let mut builds = whole_story().lab().builds();
     let build = builds.find(|it| it.builder.name == builder && it.number == number);
     build.unwrap().failed_steps[0].log.clone()
 }
 
-fn sha_of(number: u32) -> String {
+pub fn sha_of(number: u32) -> String {
     let mut builds = whole_story().lab().builds();
     let build = builds.find(|it| it.revision.change.number == number);
     build.unwrap().revision.change.sha()
 }
 
-const NEW: &str = "<testsuite><testcase classname=\"a\" name=\"mine\"><failure message=\"no\"/></testcase></testsuite>\n";
+pub const NEW: &str = "<testsuite><testcase classname=\"a\" name=\"mine\"><failure message=\"no\"/></testcase></testsuite>\n";
 
-async fn explain(server: &Server, query: &str, log: String) -> (u16, Value) {
+pub async fn explain(server: &Server, query: &str, log: String) -> (u16, Value) {
     let request = client().post(format!("{}/api/v1/explain?{query}", server.url));
     let reply = request.body(log).send().await.unwrap();
     (reply.status().as_u16(), reply.json().await.unwrap())
@@ -124,6 +124,10 @@ async fn the_commands_status_lets_a_job_pass_only_if_all_is_explained() {
     let (server, sandbox) = serve(&whole_story(), &[]).await;
     sandbox.write("flake.log", log_of("linux", 4));
     sandbox.write("crash.log", log_of("win", 12));
+    sandbox.write(
+        "job.log",
+        log_of("linux", 4) + "FAILED: gen/table.stamp\n./generate\n",
+    );
     sandbox.write("empty.log", "");
     sandbox.write("new.xml", NEW);
     sandbox.write("odd.log", "it went wrong\n");
@@ -143,7 +147,12 @@ async fn the_commands_status_lets_a_job_pass_only_if_all_is_explained() {
             0,
             " and 2 more\n",
         ),
-        ("stopped.log", 1, "The failure is new."),
+        ("stopped.log", 1, "too little to tell"),
+        ("odd.log", 1, "Cannot tell: the log shows neither"),
+        ("passed.log odd.log", 1, "Cannot tell"),
+        ("flake.log odd.log", 1, "Cannot tell about 1 log"),
+        ("flake.log passed.log", 0, "The failure is explained."),
+        ("job.log", 1, "vague FAILED: gen/table.stamp"),
         ("flake.log stopped.log", 2, "stopped.log ends in a failure"),
         ("flake.log", 0, "The failure is explained."),
         ("--markdown flake.log new.xml", 1, "1 of 2 failures is new."),

@@ -7,7 +7,7 @@ use botwatch_sim::Event;
 use super::*;
 
 /// Each item's id and title.
-async fn items(server: &Server, path: &str) -> Vec<(String, String)> {
+pub async fn items(server: &Server, path: &str) -> Vec<(String, String)> {
     let channel: rss::Channel = server.text(path).await.parse().unwrap();
     let item = |item: rss::Item| {
         (
@@ -52,8 +52,8 @@ async fn an_incident_is_one_item_and_its_recovery_another() {
         ids(&server, "/test/feed.xml?name=LLVM+::+IR/b.ll")
             .await
             .len(),
-        3,
-        "the failure, the verdict that the second builder settled, and the recovery"
+        2,
+        "the failure and the recovery"
     );
     let pull = ids(&server, "/pr/112/feed.xml").await;
     assert!(
@@ -63,30 +63,40 @@ async fn an_incident_is_one_item_and_its_recovery_another() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_changed_verdict_is_a_new_item() {
-    let (server, _sandbox) = serve(&until_the_break(), &[]).await;
-    let all = items(&server, "/builders/linux/feed.xml").await;
-    let changed = all
-        .iter()
-        .find(|(id, _)| id == "linux/4/failed/flaky")
-        .unwrap();
-    assert!(changed.1.starts_with("Now flaky, at first unknown"));
-    // Whoever heard that it was unknown hears how it ended. Whoever wants flakes hears of it once.
+async fn a_changed_verdict_is_a_new_item_that_replaces_the_earlier_item() {
+    let sandbox = Sandbox::new();
+    let is_early = |event: &Event| match event {
+        Event::Build(build) => build.number <= 4,
+        event => !matches!(event, Event::Mail(_)),
+    };
+    sandbox
+        .store(until_the_break().lab().filter(is_early))
+        .await;
+    let server = sandbox.serve(&[]).await;
     let of_build = async |verdict: &str| {
-        let ids = ids(
+        let mut all = items(
             &server,
             &format!("/builders/linux/feed.xml?verdict={verdict}"),
         )
         .await;
-        ids.into_iter()
-            .filter(|id| id.starts_with("linux/4/"))
-            .collect::<Vec<_>>()
+        all.retain(|(id, _)| id.starts_with("linux/4/"));
+        all
     };
-    assert_eq!(
-        of_build("unknown").await,
-        ["linux/4/failed/flaky", "linux/4/failed"]
+    let first = of_build("").await;
+    assert!(
+        first.len() == 1 && first[0].1.starts_with("Unexplained failure"),
+        "{first:?}"
     );
-    assert_eq!(of_build("flaky").await, ["linux/4/failed/flaky"]);
+
+    sandbox.store(until_the_break().lab()).await;
+    // Whoever heard that it was unknown hears how it ended. Whoever wants flakes hears of it once.
+    for verdict in ["", "unknown", "flaky"] {
+        let [(id, title)] = &of_build(verdict).await[..] else {
+            panic!("{verdict} has not one item");
+        };
+        assert_eq!(id, "linux/4/failed/flaky");
+        assert!(title.starts_with("Now flaky, at first unknown"));
+    }
     assert!(of_build("real").await.is_empty());
 }
 
@@ -147,7 +157,7 @@ async fn builds_that_finish_out_of_order_give_one_failure_and_one_recovery() {
     seen.extend(ids(&server, "/feed.xml").await);
     assert_eq!(
         Vec::from_iter(seen),
-        ["win/13/failed", "win/13/failed/real", "win/15/recovered"]
+        ["win/13/failed", "win/15/recovered"]
     );
 }
 
@@ -166,8 +176,9 @@ async fn only_a_green_builder_has_recovered_and_every_first_failure_is_news() {
         .land(Change::revert(4, &second));
     story
         .flake("new", Symptom::mismatch(FLAKY_TEST))
-        .land_harmless([5, 6]);
-    let (server, _sandbox) = serve(&story, &[]).await;
+        .land_harmless([5]);
+    let (server, sandbox) = serve(&story, &[]).await;
+    sandbox.store(story.land_harmless([6]).lab()).await;
     let told = BTreeMap::from_iter(items(&server, "/builders/new/feed.xml").await);
     assert!(told.contains_key("new/1/failed"), "{told:?}");
     assert!(told["new/3/recovered"].starts_with("Stopped, but new still fails"));

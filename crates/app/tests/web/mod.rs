@@ -1,14 +1,19 @@
 //! Tests of pages, feeds and the API, on the real binary.
 
+mod accounting;
 mod agreement;
 mod answers;
 mod authors;
+mod builds;
 mod explain;
 mod feeds;
+mod flakes;
 mod hidden_breaks;
 mod hostile;
 mod http;
+mod last_word;
 mod pages;
+mod paste_box;
 mod reports;
 mod search;
 mod status;

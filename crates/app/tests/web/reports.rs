@@ -70,3 +70,17 @@ async fn a_suggested_fix_is_not_the_reproducer() {
         .collect();
     assert_eq!(inputs, [None, Some(program)].repeat(fixes.len()));
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_reproducer_is_downloaded_under_the_name_of_the_commands_input() {
+    let input = "define void @f() {\n  ret void\n}\n";
+    let text = format!("{input}\n$ opt -S -o out.ll /tmp/in.ll\n{}", assertion("A"));
+    let (server, _sandbox) = serve_reports(&[("ann", text)]).await;
+    let path = latest_report(&server).await;
+    let file = server.get(&format!("{path}/reproducer")).await;
+    assert_eq!(
+        file.headers["content-disposition"],
+        "attachment; filename=\"in.ll\""
+    );
+    assert_eq!(file.body, input);
+}

@@ -3,7 +3,7 @@
 use super::*;
 use crate::support::client;
 
-fn encoded(name: &str, text: &str) -> String {
+pub fn encoded(name: &str, text: &str) -> String {
     url::form_urlencoded::Serializer::new(String::new())
         .append_pair(name, text)
         .finish()
@@ -152,12 +152,12 @@ async fn a_pasted_log_is_recognised_and_not_stored() {
             .text()
             .await
             .unwrap()
-            .contains("shows no failure")
+            .contains("shows neither a failure nor a run that passed")
     );
     assert_eq!(sandbox.status().await, before);
 }
 
-async fn pasted(server: &Server, text: &str) -> Value {
+pub async fn pasted(server: &Server, text: &str) -> Value {
     let reply = paste(server, "/api/v1/search", text).await;
     serde_json::from_str(&reply.text().await.unwrap()).unwrap()
 }
@@ -244,5 +244,35 @@ async fn any_name_of_a_reporter_or_an_assertions_function_finds_the_report() {
             .await;
         assert_eq!(each(&found[list], "/url").len(), count, "{query}");
         assert_eq!(found["more_reports"], count == 10, "{query}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_report_is_found_by_its_subject_and_by_either_name_of_its_reporter() {
+    let subject = "[llvm] [IR] Keep the use list in order (PR #77)";
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "report.txt",
+        format!(
+            "{subject}\n\n[Zoë Östberg via llvm-commits]\n\nzo77 wrote:\n\nThis dies:\n\n\
+             opt: /s/llvm/lib/IR/Value.cpp:519: void f(): Assertion `New' failed.\n"
+        ),
+    );
+    sandbox.run(&["import", "report.txt"]).await;
+    sandbox.run(&["reparse"]).await;
+    let server = sandbox.serve(&[]).await;
+    for (query, count) in [
+        ("zo77", 1),
+        ("Zoë Östberg", 1),
+        ("Zoë Östberg via llvm-commits", 1),
+        (subject, 1),
+        (&format!("Re: {subject}"), 1),
+        ("use list order", 1),
+        ("Keep the free list in order", 0),
+    ] {
+        let path = format!("/api/v1/search?{}", encoded("q", query));
+        let (typed, pasted) = (server.json(&path).await, pasted(&server, query).await);
+        assert_eq!(each(&typed["reports"], "/url").len(), count, "{query}");
+        assert_eq!(typed["reports"], pasted["reports"], "{query}");
     }
 }

@@ -91,13 +91,19 @@ fn id(event: &Event, default_repo: &str) -> String {
         }
         Topic::Report(key, _) => (format!("report/{key}"), ""),
     };
+    let again = |times: &usize| match times {
+        1 => String::new(),
+        _ => format!("/{times}"),
+    };
     match &event.happening {
         Happening::Failed => format!("{topic}{failed}"),
-        Happening::Relabelled { .. } => format!("{topic}{failed}/{}", event.label),
+        Happening::Relabelled { times, .. } => {
+            format!("{topic}{failed}/{}{}", event.label, again(times))
+        }
         Happening::Recovered { build, .. } => format!("{}/recovered", of_build(build)),
         Happening::Remedied { .. } => format!("{topic}/remedied"),
         Happening::Closed => format!("{topic}/closed"),
-        Happening::Withdrawn => format!("{topic}/withdrawn"),
+        Happening::Withdrawn { times } => format!("{topic}/withdrawn{}", again(times)),
         Happening::Over => format!("{topic}/recovered"),
     }
 }
@@ -144,7 +150,13 @@ fn headline(event: &Event) -> String {
     };
     match &event.happening {
         Happening::Failed => format!("{what} on {place}"),
-        Happening::Relabelled { first } => {
+        Happening::Relabelled { times: 2.., .. } => {
+            format!("Now {} again, on {place}", event.label)
+        }
+        Happening::Relabelled { first, .. } if *first == event.label => {
+            format!("Now the likeliest cause on {place}")
+        }
+        Happening::Relabelled { first, .. } => {
             format!("Now {}, at first {first}, on {place}", event.label)
         }
         Happening::Recovered {
@@ -159,7 +171,7 @@ fn headline(event: &Event) -> String {
         }
         Happening::Recovered { .. } | Happening::Over => "Recovered".to_owned(),
         Happening::Closed => "Closed, as the builders that still failed are retired".to_owned(),
-        Happening::Withdrawn => format!("No longer the likeliest cause on {place}"),
+        Happening::Withdrawn { .. } => format!("No longer the likeliest cause on {place}"),
         Happening::Remedied { is_revert: true } => "Reverted".to_owned(),
         Happening::Remedied { is_revert: false } => "Fixed".to_owned(),
     }

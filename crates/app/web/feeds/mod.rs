@@ -1,4 +1,4 @@
-//! RSS feeds: one item for an incident, another for its recovery or a changed verdict.
+//! RSS feeds: one item for an incident, which a changed verdict replaces, and another for its recovery.
 
 pub mod directory;
 mod item;
@@ -76,7 +76,7 @@ pub async fn pull(
     let (db, links) = (&mut *visit.db().await?, &visit.links);
     let subject = find::pull(db, &path, links).await?;
     let answer = find::answer(db, subject, None, false, links).await?;
-    let events = events::of_pull(&answer, &only.verdict);
+    let events = events::of_pull(db, &answer, &only.verdict).await?;
     let change = &answer.subject.change;
     let link = links.change(&change.repo, &change.name);
     let title = format!(
@@ -94,8 +94,7 @@ pub async fn author(
 ) -> Reply {
     let (db, links) = (&mut *visit.db().await?, &visit.links);
     let (answers, _) = find::author(db, &name, links).await?;
-    let events = answers.iter().flat_map(events::for_author);
-    let events = Vec::from_iter(events.filter(|event| only.verdict.admits(event.label)));
+    let events = events::for_author(db, &answers, &only.verdict).await?;
     show(
         db,
         &visit,

@@ -1,5 +1,7 @@
 //! One builder: is it this bot, or everyone's?
 
+use std::str::FromStr;
+
 use askama::Template;
 use axum::extract::{Path, Query};
 use botwatch_domain::{BuildRef, BuilderState, ChangeRef, Label, Mark, NoResult, Purpose};
@@ -8,7 +10,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::report::builder::{self, BEHIND_LIMIT, CHARTED, ListedBuild, Overview};
+use crate::report::builder::{self, BEHIND_LIMIT, CHARTED, ListedBuild, Overview, SCANNED_BUILDS};
 use crate::report::builder_faults::{OpenFaults, OpenPage};
 use crate::report::list::Cursor;
 use crate::report::worker::WorkerState;
@@ -35,9 +37,28 @@ pub struct Filter {
     #[serde(deserialize_with = "optional")]
     #[param(value_type = Option<String>, format = Date)]
     to: Option<Day>,
-    /// `all` lists passed builds too.
+    /// `failed`, or `all` to list passed builds too.
     #[serde(deserialize_with = "optional")]
-    show: Option<String>,
+    #[param(value_type = Option<String>)]
+    show: Option<Shown>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Shown {
+    Failed,
+    All,
+}
+
+impl FromStr for Shown {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "failed" => Ok(Self::Failed),
+            "all" => Ok(Self::All),
+            _ => Err("write `failed` or `all`"),
+        }
+    }
 }
 
 #[derive(Serialize, ToSchema, Template)]
@@ -90,7 +111,7 @@ pub struct BuilderPage {
     workers: Vec<WorkerView>,
     /// Those that the filter admits, newest first.
     builds: Vec<BuildLine>,
-    /// The list goes on here, even if this page is short: one request looks at 1,000 builds.
+    /// The list goes on here, even if this page is short: one request looks at 200 builds.
     older_url: Option<String>,
 }
 
@@ -158,7 +179,7 @@ pub async fn show(
             .or_see("The builder", links.builder(&slug).url)
     })?;
     let wanted = builder::Filter {
-        failed_only: filter.show.is_none() || kind.is_some() || !only.verdict.is_any(),
+        failed_only: !filter.shows_all() || kind.is_some() || !only.verdict.is_any(),
         labels: only.verdict.chosen(),
         kind,
         worker: filter.worker.as_deref(),
@@ -220,6 +241,10 @@ pub async fn show(
 }
 
 impl Filter {
+    fn shows_all(&self) -> bool {
+        self.show == Some(Shown::All)
+    }
+
     fn is_set(&self) -> bool {
         self.kind.is_some()
             || self.worker.is_some()

@@ -56,6 +56,12 @@ pub struct Builders {
     /// Each column's heading, the address that sorts by it, and whether it is the one sorted by.
     #[serde(skip)]
     columns: Vec<(&'static str, String, bool)>,
+    /// The builders that lack the filter's words.
+    #[serde(skip)]
+    unmatched: BTreeSet<String>,
+    /// The builders do not fit on one page, so only the server can filter them.
+    #[serde(skip)]
+    is_partial: bool,
     /// How many builders there are, whatever the filter.
     total: usize,
     failing: usize,
@@ -85,9 +91,13 @@ pub async fn show(visit: Visit, watched: Watched, Query(filter): Query<Filter>) 
     let branches = rows.iter().flat_map(|row| row.states.keys());
     let branches = branches.filter(|name| !name.is_empty()).cloned().collect();
     let scope = watched.scope(db, &visit.links).await?;
-    let shown = builder::within(rows, &scope)
-        .into_iter()
-        .filter(|row| filter.admits(row));
+    let mut shown = builder::within(rows, &scope);
+    shown.retain(|row| filter.state.is_none_or(|state| row.state == state));
+    let unmatched = shown.iter().filter(|row| !filter.matches(row));
+    let unmatched = BTreeSet::from_iter(unmatched.map(|row| row.slug.clone()));
+    // A page that can hold every row hides the unmatched rows, so that its script can widen the filter at once.
+    let is_partial = visit.is_api || shown.len() > PER_PAGE;
+    shown.retain(|row| !is_partial || !unmatched.contains(&row.slug));
     let mut builders = visit.links.each(shown, BuilderView::new);
     let order = filter.sort.as_deref().unwrap_or("state");
     sort(&mut builders, order)?;
@@ -100,6 +110,8 @@ pub async fn show(visit: Visit, watched: Watched, Query(filter): Query<Filter>) 
         links: visit.links.clone(),
         columns: COLUMNS.map(column).into(),
         filter,
+        unmatched,
+        is_partial,
         watched,
         branches,
         total,
@@ -138,7 +150,7 @@ fn sort(builders: &mut [BuilderView], order: &str) -> Reply<()> {
 }
 
 impl Filter {
-    fn admits(&self, row: &BuilderSummary) -> bool {
+    fn matches(&self, row: &BuilderSummary) -> bool {
         let has_words = |words: &String| {
             let names = format!("{} {}", row.slug, row.tags.join(" ")).to_lowercase();
             words
@@ -146,11 +158,15 @@ impl Filter {
                 .split_whitespace()
                 .all(|word| names.contains(word))
         };
-        self.q.as_ref().is_none_or(has_words) && self.state.is_none_or(|state| row.state == state)
+        self.q.as_ref().is_none_or(has_words)
     }
 }
 
 impl Builders {
+    fn has_match(&self) -> bool {
+        (self.builders.iter()).any(|it| !self.unmatched.contains(&it.name))
+    }
+
     fn feed(&self) -> Option<String> {
         let is_filtered = !self.watched.in_words().is_empty();
         is_filtered.then(|| self.watched.keep(self.links.to("/feed.xml")))

@@ -1,14 +1,16 @@
 //! Every failure of one cause, such as a crash or a flake, or of one test.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use askama::Template;
 use axum::extract::{Path, Query};
 use botwatch_domain::Label;
+use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::report::history::{self, HistoryAnswer};
+use crate::report::history::{self, HistoryAnswer, WINDOW_DAYS};
 use crate::report::list::ROWS;
 use crate::web::links::{Link, Links};
 use crate::web::params::{Paging, Test};
@@ -22,8 +24,6 @@ use crate::web::{find, markdown, words};
 #[derive(Serialize, ToSchema, Template)]
 #[template(path = "history.html")]
 pub struct History {
-    #[serde(skip)]
-    links: Links,
     /// `Test`, `Crash` or `Failure`.
     subject: &'static str,
     title: String,
@@ -33,8 +33,12 @@ pub struct History {
     label: Label,
     /// What it looks like.
     failure: Option<FailureView>,
-    /// For a cause: its count and rate over builders' latest builds.
+    /// The count and rate, over builders' latest builds, of the cause or of the test's commonest flake.
     cause: Option<CauseView>,
+    /// For a test: when it first failed in any way.
+    first_at: Option<DateTime<Utc>>,
+    /// For a flake: an issue to file about it, in Markdown.
+    draft: Option<String>,
     /// For a test: the latest failure of each way in which it fails.
     ways: Vec<ListedFailureView>,
     incidents: Vec<IncidentView>,
@@ -96,7 +100,8 @@ impl History {
         let grid = Grid::new(failures.iter().filter_map(stretch));
         failures.truncate(ROWS);
         Self {
-            links: links.clone(),
+            draft: draft(answer, &url, links),
+            first_at: answer.first_at,
             subject,
             title: answer.title.clone(),
             url,
@@ -113,36 +118,70 @@ impl History {
             feed: answer.test.as_ref().map(|test| links.test_feed(test)),
         }
     }
+}
 
-    /// An issue to file about a flake.
-    fn draft(&self) -> Option<String> {
-        let flakes = self.failures.iter().filter(|it| it.label == Label::Flaky);
-        flakes.clone().next()?;
-        let (title, summary) = (markdown::code(&self.title), markdown::text(&self.summary));
-        let mut draft = format!("### Flaky: {title}\n\n{summary}");
-        if let Some(rate) = self.cause.as_ref().and_then(|cause| cause.rate.as_ref()) {
-            let (hits, runs, percent, interval) =
-                (rate.hits, rate.runs, rate.percent(), rate.interval());
-            draft += &format!(
-                " It flaked in {hits} of {runs} recent runs ({percent}; 95% interval {interval})."
-            );
-        }
-        if let Some(cause) = self.cause.as_ref().filter(|cause| cause.blamed > 0) {
-            let blamed = words::count(cause.blamed, "innocent pull request");
-            draft += &format!(" The bot blamed {blamed} for it.");
-        }
-        if let Some(failure) = self.failure.as_ref().filter(|it| !it.decisive.is_empty()) {
-            let lines = failure.decisive.iter().map(|line| line.text.as_str());
-            draft += &format!("\n\n{}", markdown::block(lines));
-        }
-        draft += "\n\nLatest failures:\n\n";
-        for flake in flakes.take(5) {
-            let link = markdown::link_to(&self.links, &flake.place(), &flake.url);
-            let _ = writeln!(draft, "- {link}");
-        }
-        let more = markdown::link_to(&self.links, "Every failure", &self.url);
-        Some(format!("{draft}\n{more}\n"))
+/// An issue to file about a flake. It counts nothing but the flake, though the test may also have broken for real.
+fn draft(answer: &HistoryAnswer, url: &str, links: &Links) -> Option<String> {
+    let (failure, cause) = (&answer.flake.as_ref()?.detail, answer.cause.as_ref()?);
+    let (cause, flakes) = (
+        CauseView::new(cause, links),
+        Vec::from_iter(answer.flakes()),
+    );
+    let mut draft = format!(
+        "### Flaky: {}\n\nIt has failed {} on {} in {WINDOW_DAYS} days.",
+        markdown::code(&failure.title),
+        words::count(cause.flakes, "build"),
+        words::count(cause.builders, "builder"),
+    );
+    if let Some(at) = cause.first_at {
+        let _ = write!(draft, " It first flaked on {}.", at.format("%-d %b %Y"));
     }
+    if let Some(rate) = &cause.rate {
+        let (hits, runs, percent, interval) =
+            (rate.hits, rate.runs, rate.percent(), rate.interval());
+        let _ = write!(
+            draft,
+            " It flaked in {hits} of {runs} recent runs ({percent}; 95% interval {interval})."
+        );
+    }
+    let workers = BTreeSet::from_iter(flakes.iter().map(|it| it.worker.as_deref()));
+    if let [Some(worker)] = Vec::from_iter(workers)[..] {
+        let when = if answer.is_partial {
+            "Lately it has"
+        } else {
+            "It has"
+        };
+        let _ = write!(
+            draft,
+            " {when} flaked only on the worker {}.",
+            markdown::code(worker)
+        );
+    }
+    if cause.blamed > 0 {
+        let blamed = words::count(cause.blamed, "innocent pull request");
+        let _ = write!(draft, " The bot blamed {blamed} for it.");
+    }
+    if !failure.decisive.is_empty() {
+        let lines = failure.decisive.iter().map(|line| line.text.as_str());
+        let _ = write!(draft, "\n\n{}", markdown::block(lines));
+    }
+    if let Some(command) = &failure.command {
+        let _ = write!(
+            draft,
+            "\n\nThe command:\n\n{}",
+            markdown::block(command.lines())
+        );
+    }
+    draft += "\n\nLatest failures:\n\n";
+    for flake in links.each(flakes.into_iter().take(5), ListedFailureView::new) {
+        let _ = writeln!(
+            draft,
+            "- {}",
+            markdown::link_to(links, &flake.place(), &flake.url)
+        );
+    }
+    let more = markdown::link_to(links, "Every failure", url);
+    Some(format!("{draft}\n{more}\n"))
 }
 
 fn stretch(failure: &ListedFailureView) -> Option<(Link, Stretch)> {

@@ -1,13 +1,11 @@
 //! A person's crash report, or another message that was kept.
 
-use std::sync::LazyLock;
-
 use askama::Template;
 use axum::extract::{Path, Query};
 use axum::http::header;
 use axum::response::IntoResponse;
 use botwatch_domain::Role;
-use regex::Regex;
+use botwatch_parse::input_name;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -107,11 +105,6 @@ pub async fn raw(visit: Visit, Path(key): Path<String>) -> Reply {
 
 /// The input of a report's reproducer, under the name that its command uses.
 pub async fn reproducer(visit: Visit, Path(key): Path<String>) -> Reply {
-    // opt -passes=instcombine test.ll -S
-    static INPUT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?-u)\b[\w-]{1,64}\.(?:ll|mir|mlir|c|cc|cpp|cxx|i|ii|m|mm|cu|s|f90|td)\b")
-            .expect("a valid pattern")
-    });
     let db = &mut *visit.db().await?;
     let row = find::message(db, &key).await?.stored;
     let input = message::reproducer_input(db, row.key)
@@ -123,11 +116,8 @@ pub async fn reproducer(visit: Visit, Path(key): Path<String>) -> Reply {
             )
             .or_see("The message", visit.links.message(row.key))
         })?;
-    let name = row
-        .command
-        .as_deref()
-        .and_then(|command| INPUT.find(command))
-        .map_or("reproducer.txt", |name| name.as_str());
+    let name = row.command.as_deref().and_then(input_name);
+    let name = name.unwrap_or("reproducer.txt");
     let attachment = [(
         header::CONTENT_DISPOSITION,
         format!("attachment; filename=\"{name}\""),

@@ -1,16 +1,21 @@
 //! One box for everything, and "seen before?" for a pasted log.
 
+use std::collections::HashSet;
+
 use askama::Template;
 use axum::Form;
 use axum::extract::{FromRequest, Query, Request};
 use axum::response::{IntoResponse, Redirect};
-use botwatch_parse::scan_text;
+use botwatch_parse::{Audit, Scanner, Signature, is_explained, scan_text};
 use serde::{Deserialize, Serialize};
+use sqlx::PgConnection;
 use utoipa::{IntoParams, ToSchema};
 
-use super::explain::{ExplainedFailure, ExplainedRun, are_few_enough};
+use super::explain::{self, ExplainedFailure, ExplainedRun, Footing};
 use crate::config::PROFILE;
+use crate::report::filing;
 use crate::report::recognise::{self, Familiarity, Recognised};
+use crate::report::run::Account;
 use crate::report::search::{self, Matches};
 use crate::web::links::{self, Link, Links};
 use crate::web::params::optional;
@@ -35,9 +40,18 @@ pub struct Words {
 pub struct Paste {
     /// A log or a crash.
     text: String,
-    /// The commit that its run stands on. By default the newest.
+    /// The commit that its run stands on, as `/explain` takes it. By default the newest.
     #[serde(default, deserialize_with = "optional")]
     base: Option<String>,
+}
+
+/// The paste box as it was sent, with what is wrong in each field.
+#[derive(Default)]
+struct PasteForm {
+    text: String,
+    base: String,
+    text_error: Option<String>,
+    base_error: Option<String>,
 }
 
 #[derive(Serialize, ToSchema, Template)]
@@ -45,16 +59,17 @@ pub struct Paste {
 pub struct Results {
     #[serde(skip)]
     links: Links,
+    /// What was pasted, if anything was.
     #[serde(skip)]
-    pasted: bool,
+    form: Option<PasteForm>,
     query: String,
     /// The page that the query names outright. A browser is sent there.
     target_url: Option<String>,
     /// The query reads like the start of a SHA, and no known commit has it.
     unknown_sha: Option<String>,
-    /// For a pasted log: what `/explain` says of it, if it has failures and not too many.
+    /// For a pasted log: what `/explain` says of it.
     run: Option<ExplainedRun>,
-    /// The causes that the text itself shows.
+    /// The causes that the text itself shows. For a pasted log, they are in the order of `run`.
     recognised: Vec<PastedView>,
     /// How many further causes it shows, which were not looked up.
     not_looked_up: usize,
@@ -77,6 +92,8 @@ pub struct Results {
 #[derive(Serialize, ToSchema)]
 #[schema(as = Recognised)]
 pub struct PastedView {
+    #[serde(skip)]
+    cause: Signature,
     /// The first with its cause.
     failure: FailureView,
     /// How many of the text's failures have that cause.
@@ -95,16 +112,16 @@ pub async fn show(visit: Visit, Query(Words { q }): Query<Words>) -> Reply {
     let query = q.trim();
     let _turn = visit.app.searches.take().await?;
     let (db, links) = (&mut *visit.db().await?, &visit.links);
-    let (target_url, unknown_sha) = match target::find(db, query, links).await? {
-        Target::Page(url) if !visit.is_api => return Ok(Redirect::to(&url).into_response()),
-        Target::Page(url) => (Some(url), None),
-        Target::UnknownSha(sha) => (None, Some(sha)),
-        Target::None => (None, None),
-    };
+    let (target_url, unknown_sha) = target::find(db, query, links).await?.into_parts();
+    if let Some(url) = target_url.as_ref().filter(|_| !visit.is_api) {
+        return Ok(Redirect::to(url).into_response());
+    }
     let (mut recognised, mut matches) = <(Recognised, Matches)>::default();
     if target_url.is_none() && !query.is_empty() {
-        recognised = recognise::pasted(db, scan_text(query, PROFILE).failures).await?;
-        matches = search::matches(db, query).await?;
+        let mut found = scan_text(query, PROFILE).failures;
+        filing::file(db, &mut found).await?;
+        recognised = recognise::pasted(db, found).await?;
+        matches = search::matches(db, words_of(query)).await?;
     }
     // A known failure's title can read like a log that shows another.
     if !matches.failures.rows.is_empty() && matches.shortened.is_none() {
@@ -131,41 +148,83 @@ pub async fn paste(visit: Visit, request: Request) -> Reply {
         Err(refusal) => return Ok(refusal.into_response()),
     };
     let _turn = visit.app.searches.take().await?;
-    let words = (text.chars().count() <= MAX_QUERY_CHARS).then(|| text.replace('\0', " "));
-    let scanning = tokio::task::spawn_blocking(move || scan_text(&text, PROFILE));
-    let scanned = scanning
-        .await
-        .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
-    let (db, mut run) = (&mut *visit.db().await?, None);
-    if !scanned.failures.is_empty() && are_few_enough(&scanned.failures) {
-        let (found, base) = (scanned.failures.clone(), base.as_deref().map(str::trim));
-        run = Some(ExplainedRun::read(db, found, base, &visit.links).await?);
+    let text = text.replace('\0', " ");
+    let audit = tokio::task::block_in_place(|| {
+        let mut scanner = Scanner::thorough(PROFILE);
+        scanner.feed(text.as_bytes());
+        explain::audit(&scanner.finish(), false)
+    });
+    let (db, links) = (&mut *visit.db().await?, &visit.links);
+    let footing = Footing::find(db, base.as_deref(), links).await;
+    let mut form = PasteForm {
+        text,
+        base: base.unwrap_or_default(),
+        ..PasteForm::default()
+    };
+    let mut results = Results::new(&Recognised::default(), Matches::default(), links);
+    match (audit, footing) {
+        (Ok(audit), Ok(footing)) => {
+            results = Results::of_paste(db, form.text.trim(), audit, &footing, links).await?
+        }
+        (Err(problem), _) => form.text_error = Some(beside_field(problem, &visit)?),
+        (_, Err(problem)) => form.base_error = Some(beside_field(problem, &visit)?),
     }
-    let found = scanned.failures;
-    // A piece too small to show a failure may still have the words of one.
-    let matches = match words.as_deref().map(str::trim) {
-        Some(words) if found.is_empty() && !words.is_empty() => search::matches(db, words).await?,
-        _ => Matches::default(),
-    };
-    let recognised = recognise::pasted(db, found).await?;
-    let results = Results {
-        pasted: true,
-        run,
-        ..Results::new(&recognised, matches, &visit.links)
-    };
+    if let Some(url) = results.target_url.as_ref().filter(|_| !visit.is_api) {
+        return Ok(Redirect::to(url).into_response());
+    }
+    results.form = Some(form);
     visit.show(db, &results).await
 }
 
+/// What a page says beside a field that is at fault. Any other problem, and any in the API, fails the request.
+fn beside_field(problem: Problem, visit: &Visit) -> Reply<String> {
+    if visit.is_api || problem.status.is_server_error() {
+        return Err(problem);
+    }
+    Ok(format!("{}. {}", problem.body.error, problem.body.advice))
+}
+
+/// A line of `git log --oneline` whose commit is not known may still have a known title.
+fn words_of(query: &str) -> &str {
+    target::logged_commit(query).map_or(query, |(_, title)| title)
+}
+
 impl Results {
+    async fn of_paste(
+        db: &mut PgConnection,
+        text: &str,
+        audit: Audit,
+        footing: &Footing,
+        links: &Links,
+    ) -> Reply<Self> {
+        let (mut target, mut matches) = (Target::None, Matches::default());
+        // A piece too small to show a failure may still name a page, or have the words of a failure.
+        if !is_explained(&audit.failures) && (1..=MAX_QUERY_CHARS).contains(&text.chars().count()) {
+            target = target::find(db, text, links).await?;
+            matches = search::matches(db, words_of(text)).await?;
+        }
+        let run = ExplainedRun::read(db, audit, 0, footing, links).await?;
+        let filed = run.failures.iter().map(|it| it.filed.clone());
+        let recognised = recognise::pasted(db, filed.collect()).await?;
+        let (target_url, unknown_sha) = target.into_parts();
+        Ok(Self {
+            target_url,
+            unknown_sha,
+            run: Some(run),
+            ..Self::new(&recognised, matches, links)
+        })
+    }
+
     fn new(recognised: &Recognised, matches: Matches, links: &Links) -> Self {
         Self {
             links: links.clone(),
-            pasted: false,
+            form: None,
             query: String::new(),
             target_url: None,
             unknown_sha: None,
             run: None,
             recognised: links.each(&recognised.causes, |cause, links| PastedView {
+                cause: cause.first.detail.cause,
                 failure: FailureView::new(&cause.first, links),
                 failures: cause.failures,
                 recognition: RecognitionView::new(&cause.recognition, links),
@@ -185,9 +244,22 @@ impl Results {
         }
     }
 
-    fn explanation(&self, failure: &FailureView) -> Option<&ExplainedFailure> {
+    fn explanation(&self, pasted: &PastedView) -> Option<&ExplainedFailure> {
         let mut all = self.run.iter().flat_map(|run| &run.failures);
-        all.find(|it| it.failure.signature == failure.signature)
+        all.find(|it| it.filed.cause == pasted.cause)
+    }
+
+    /// The first failure of each cause that is neither explained nor among those that were looked up.
+    fn further_unexplained(&self) -> Vec<&ExplainedFailure> {
+        let mut seen = HashSet::<_>::from_iter(self.recognised.iter().map(|it| it.cause));
+        let all = self.run.iter().flat_map(|run| &run.failures);
+        Vec::from_iter(all.filter(|it| !it.explained && seen.insert(it.filed.cause)))
+    }
+
+    /// A run's answer is left out where the text is only words, which found something.
+    fn shown_run(&self) -> Option<&ExplainedRun> {
+        let is_telling = |run: &&ExplainedRun| run.explained || !run.failures.is_empty();
+        (self.run.as_ref()).filter(|run| is_telling(run) || self.is_empty())
     }
 
     fn on_github(&self, sha: &str) -> Option<String> {

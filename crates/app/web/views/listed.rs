@@ -74,7 +74,7 @@ impl ListedFailureView {
     }
 }
 
-/// A cause, over builders' latest builds.
+/// A cause, over builders' latest builds. A flake's figures leave out any real break with the same cause.
 #[derive(Serialize, ToSchema)]
 #[schema(as = Cause)]
 pub struct CauseView {

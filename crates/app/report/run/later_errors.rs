@@ -1,0 +1,64 @@
+//! A known error may be followed by its author's own, in the same compile or link.
+
+use std::collections::{HashMap, HashSet};
+
+use botwatch_domain::{BuildRef, CauseId};
+use botwatch_parse::{Failure, Kind, LaterError, Signature, build_errors};
+use sqlx::PgConnection;
+
+use super::{Account, Explanation, LATEST, cause_of, cited_build};
+use crate::config::PROFILE;
+use crate::report::build;
+use crate::report::failure::TextRef;
+use crate::report::list::Cursor;
+use crate::store::read::{bases, builds, failures};
+
+/// The later errors that follow an explained error, and that the builders' logs of that error do not show.
+/// What follows an error that is not explained tells its author nothing more.
+pub(super) async fn unshown(
+    db: &mut PgConnection,
+    mut later: Vec<LaterError>,
+    found: &[Failure],
+    explanations: &HashMap<CauseId, Explanation>,
+) -> sqlx::Result<Vec<Failure>> {
+    let mut unshown = Vec::new();
+    let mut listed: HashSet<_> = found.iter().map(|it| it.signature).collect();
+    for first in found.iter().filter(|it| it.kind != Kind::Test) {
+        let explanation = &explanations[&cause_of(first)];
+        let mut errors = Vec::from_iter(later.extract_if(.., |it| it.after == first.signature));
+        if errors.is_empty() || explanation.account != Account::Explained {
+            continue;
+        }
+        // Compilers differ in what they go on to report, so any of several builders' logs may show an error.
+        let ids = failures::of_cause(db, cause_of(first), Cursor::default(), LATEST).await?;
+        let latest = failures::by_ids(db, &ids).await?.into_iter();
+        let cited = cited_build(&explanation.verdict).into_iter();
+        for build in cited.chain(latest.filter_map(|it| it.build)) {
+            if !errors.is_empty() {
+                let shown = errors_in(db, &build, cause_of(first)).await?;
+                errors.retain(|error| !shown.contains(&error.failure.signature));
+            }
+        }
+        let errors = errors.into_iter().map(|error| error.failure);
+        unshown.extend(errors.filter(|error| listed.insert(error.signature)));
+    }
+    Ok(unshown)
+}
+
+/// Every error of a compiler or linker in the text in which a build showed a cause.
+async fn errors_in(
+    db: &mut PgConnection,
+    name: &BuildRef,
+    cause: CauseId,
+) -> sqlx::Result<HashSet<Signature>> {
+    if let Some(build) = builds::find(db, name).await?
+        && let Some(failure) = bases::failure_in(db, build.id, cause).await?
+        && let Some(place) = (failure.log_ordinal)
+            .map(|nth| TextRef::Log(name.clone(), nth))
+            .or(failure.text_key.map(TextRef::Message))
+        && let Some(text) = build::text(db, &build, &place).await?
+    {
+        return Ok(build_errors(&text.passages.unwrap_or_default(), PROFILE));
+    }
+    Ok(HashSet::new())
+}
