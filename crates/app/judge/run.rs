@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use botwatch_domain::{
-    BuildId, BuildNumber, BuilderId, CauseId, FailureId, Outcome, Purpose, SignatureId, Span,
+    BuildId, BuildNumber, BuilderId, CauseId, FailureId, Label, Outcome, Purpose, SignatureId, Span,
     side_branch,
 };
 use botwatch_parse::Kind;
@@ -83,9 +83,10 @@ pub async fn judge_run(
 
     let judge = |(cause, failure): (CauseId, &botwatch_parse::Failure)| {
         let mut sightings = loaded.of(cause).clone();
+        let is_unseen = sightings.failures.is_empty() && sightings.retries.is_empty();
         let mut symptom = symptom(failure);
         // A test's own code can use up any machine's memory, so only the builders can clear the run of that.
-        if failure.kind == Kind::Test && sightings.failures.is_empty() {
+        if failure.kind == Kind::Test && is_unseen {
             symptom.sign.take_if(|sign| *sign == Sign::OutOfMemory);
         }
         let own = Failure {
@@ -101,6 +102,10 @@ pub async fn judge_run(
             .pop();
         let judgement = judged.map_or_else(|| Judgement::pending().into(), |it| it.judgement);
         let mut verdict = Arc::unwrap_or_clone(judgement.overall().current);
+        // In a flaky lab most first failures are flakes, but those odds account for nothing in this run.
+        if is_unseen && verdict.label == Label::Flaky {
+            (verdict.label, verdict.leans) = (Label::Unknown, Some(Label::Flaky));
+        }
         for reason in &mut verdict.reasons {
             reason
                 .sources

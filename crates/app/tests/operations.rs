@@ -125,6 +125,22 @@ async fn a_signal_to_stop_ends_cleanly_and_leaves_no_postgres() {
 }
 
 #[tokio::test]
+async fn a_server_that_is_stopped_while_it_stores_warns_of_nothing() {
+    let sandbox = Sandbox::private();
+    for (nth, mail) in lab(20).mail().enumerate() {
+        sandbox.write(&format!("inbox/new/{nth}"), &*mail.text);
+    }
+    sandbox.write("inbox/cur/.keep", "");
+    for delay in [0, 5, 20, 50] {
+        let mut server = sandbox.serve(&["--maildir", "inbox"]).await;
+        tokio::time::sleep(std::time::Duration::from_millis(delay)).await;
+        assert!(server.process.stop(Signal::TERM).await.success());
+        let log = server.process.log();
+        assert!(!log.contains("WARN") && !log.contains("ERROR"), "{log}");
+    }
+}
+
+#[tokio::test]
 async fn a_signal_during_start_up_leaves_no_postgres_either() {
     let sandbox = Sandbox::private();
     sandbox.write_mail("mail.txt", &lab(20).mail().collect::<Vec<_>>());

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use botwatch_domain::{BuildRef, CauseId};
+use botwatch_domain::{BuildId, BuildRef, CauseId};
 use botwatch_parse::{Failure, Kind, LaterError, Signature, build_errors};
 use sqlx::PgConnection;
 
@@ -21,7 +21,7 @@ pub(super) async fn unshown(
     found: &[Failure],
     explanations: &HashMap<CauseId, Explanation>,
 ) -> sqlx::Result<Vec<Failure>> {
-    let mut unshown = Vec::new();
+    let (mut unshown, mut on_builders) = (Vec::new(), BuildersErrors::default());
     let mut listed: HashSet<_> = found.iter().map(|it| it.signature).collect();
     for first in found.iter().filter(|it| it.kind != Kind::Test) {
         let explanation = &explanations[&cause_of(first)];
@@ -34,8 +34,9 @@ pub(super) async fn unshown(
         let latest = failures::by_ids(db, &ids).await?.into_iter();
         let cited = cited_build(&explanation.verdict).into_iter();
         for build in cited.chain(latest.filter_map(|it| it.build)) {
-            if !errors.is_empty() {
-                let shown = errors_in(db, &build, cause_of(first)).await?;
+            if !errors.is_empty()
+                && let Some(shown) = on_builders.beside(db, &build, cause_of(first)).await?
+            {
                 errors.retain(|error| !shown.contains(&error.failure.signature));
             }
         }
@@ -45,20 +46,34 @@ pub(super) async fn unshown(
     Ok(unshown)
 }
 
-/// Every error of a compiler or linker in the text in which a build showed a cause.
-async fn errors_in(
-    db: &mut PgConnection,
-    name: &BuildRef,
-    cause: CauseId,
-) -> sqlx::Result<HashSet<Signature>> {
-    if let Some(build) = builds::find(db, name).await?
-        && let Some(failure) = bases::failure_in(db, build.id, cause).await?
-        && let Some(place) = (failure.log_ordinal)
-            .map(|nth| TextRef::Log(name.clone(), nth))
-            .or(failure.text_key.map(TextRef::Message))
-        && let Some(text) = build::text(db, &build, &place).await?
-    {
-        return Ok(build_errors(&text.passages.unwrap_or_default(), PROFILE));
+/// The errors in the builders' logs that have been read, because many causes may share one log.
+#[derive(Default)]
+struct BuildersErrors(HashMap<(BuildId, Option<i32>), HashSet<Signature>>);
+
+impl BuildersErrors {
+    /// The errors in the text in which a build showed a cause.
+    async fn beside(
+        &mut self,
+        db: &mut PgConnection,
+        name: &BuildRef,
+        cause: CauseId,
+    ) -> sqlx::Result<Option<&HashSet<Signature>>> {
+        let Some(build) = builds::find(db, name).await? else {
+            return Ok(None);
+        };
+        let Some(failure) = bases::failure_in(db, build.id, cause).await? else {
+            return Ok(None);
+        };
+        let key = (build.id, failure.log_ordinal);
+        let log = (failure.log_ordinal).map(|nth| TextRef::Log(name.clone(), nth));
+        if !self.0.contains_key(&key)
+            && let Some(place) = log.or(failure.text_key.map(TextRef::Message))
+            && let Some(text) = build::text(db, &build, &place).await?
+        {
+            let passages = text.passages.unwrap_or_default();
+            let errors = tokio::task::block_in_place(|| build_errors(&passages, PROFILE));
+            self.0.insert(key, errors);
+        }
+        Ok(self.0.get(&key))
     }
-    Ok(HashSet::new())
 }

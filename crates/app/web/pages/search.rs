@@ -161,27 +161,28 @@ pub async fn paste(visit: Visit, request: Request) -> Reply {
         base: base.unwrap_or_default(),
         ..PasteForm::default()
     };
-    let mut results = Results::new(&Recognised::default(), Matches::default(), links);
-    match (audit, footing) {
-        (Ok(audit), Ok(footing)) => {
-            results = Results::of_paste(db, form.text.trim(), audit, &footing, links).await?
+    let answered = match (audit, footing) {
+        (Ok(audit), Ok(footing)) => Results::of_paste(db, form.text.trim(), audit, &footing, links)
+            .await
+            .map_err(|problem| (&mut form.text_error, problem)),
+        (Err(problem), _) => Err((&mut form.text_error, problem)),
+        (_, Err(problem)) => Err((&mut form.base_error, problem)),
+    };
+    let mut results = match answered {
+        Ok(results) => results,
+        Err((_, problem)) if visit.is_api || problem.status.is_server_error() => {
+            return Err(problem);
         }
-        (Err(problem), _) => form.text_error = Some(beside_field(problem, &visit)?),
-        (_, Err(problem)) => form.base_error = Some(beside_field(problem, &visit)?),
-    }
+        Err((beside_field, Problem { body, .. })) => {
+            *beside_field = Some(format!("{}. {}", body.error, body.advice));
+            Results::new(&Recognised::default(), Matches::default(), links)
+        }
+    };
     if let Some(url) = results.target_url.as_ref().filter(|_| !visit.is_api) {
         return Ok(Redirect::to(url).into_response());
     }
     results.form = Some(form);
     visit.show(db, &results).await
-}
-
-/// What a page says beside a field that is at fault. Any other problem, and any in the API, fails the request.
-fn beside_field(problem: Problem, visit: &Visit) -> Reply<String> {
-    if visit.is_api || problem.status.is_server_error() {
-        return Err(problem);
-    }
-    Ok(format!("{}. {}", problem.body.error, problem.body.advice))
 }
 
 /// A line of `git log --oneline` whose commit is not known may still have a known title.
@@ -199,7 +200,8 @@ impl Results {
     ) -> Reply<Self> {
         let (mut target, mut matches) = (Target::None, Matches::default());
         // A piece too small to show a failure may still name a page, or have the words of a failure.
-        if !is_explained(&audit.failures) && (1..=MAX_QUERY_CHARS).contains(&text.chars().count()) {
+        let is_log = is_explained(&audit.failures) || audit.has_passed;
+        if !is_log && (1..=MAX_QUERY_CHARS).contains(&text.chars().count()) {
             target = target::find(db, text, links).await?;
             matches = search::matches(db, words_of(text)).await?;
         }

@@ -33,9 +33,9 @@ pub fn of_run(
             return format!("Cannot tell: the log shows {NOTHING}.");
         }
         (.., 0) => return "No failure: the log shows a run that passed.".to_owned(),
-        (1.., ..) if footing.is_history_empty => format!(
+        _ if footing.is_history_empty && new + unclear > 0 => format!(
             "Cannot tell: this dashboard's database is empty, so no build can explain the {}.",
-            if new == 1 { "failure" } else { "failures" }
+            if failures.len() == 1 { "failure" } else { "failures" }
         ),
         (0, 0, 1) => "The failure is explained.".to_owned(),
         (0, 0, _) => format!("All {all} are explained."),
@@ -66,7 +66,9 @@ pub fn of_failure(
     footing: &Footing,
     links: &Links,
 ) -> (String, Option<String>) {
-    if let Some(cleared) = cleared(explanation, links) {
+    if explanation.account == Account::Explained
+        && let Some(cleared) = cleared(explanation, links)
+    {
         return cleared;
     }
     let lead = match explanation.account {
