@@ -4,10 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use botwatch_domain::{
-    BuildId, BuildNumber, BuilderId, CauseId, FailureId, Outcome, Purpose, SignatureId, Span,
+    BuildId, BuildNumber, BuilderId, CauseId, FailureId, Label, Outcome, Purpose, SignatureId, Span,
     side_branch,
 };
-use botwatch_verdict::{Build, Code, Failure, Judgement, Place, Source, Verdict, judge_builds};
+use botwatch_parse::Kind;
+use botwatch_verdict::{
+    Build, Code, Failure, Judgement, Place, Sign, Source, Verdict, judge_builds,
+};
 use chrono::Utc;
 use sqlx::PgConnection;
 
@@ -79,20 +82,30 @@ pub async fn judge_run(
     );
 
     let judge = |(cause, failure): (CauseId, &botwatch_parse::Failure)| {
+        let mut sightings = loaded.of(cause).clone();
+        let is_unseen = sightings.failures.is_empty() && sightings.retries.is_empty();
+        let mut symptom = symptom(failure);
+        // A test's own code can use up any machine's memory, so only the builders can clear the run of that.
+        if failure.kind == Kind::Test && is_unseen {
+            symptom.sign.take_if(|sign| *sign == Sign::OutOfMemory);
+        }
         let own = Failure {
             id: FailureId(-1),
             build: BUILD,
             signature: SignatureId::of_hash(failure.signature.0),
             step: None,
-            symptom: Arc::new(symptom(failure)),
+            symptom: Arc::new(symptom),
         };
-        let mut sightings = loaded.of(cause).clone();
         sightings.failures.push(own);
         let judged = judge_builds(&loaded.history, cause, &sightings, &[BUILD], i64::MAX)
             .proposals
             .pop();
         let judgement = judged.map_or_else(|| Judgement::pending().into(), |it| it.judgement);
         let mut verdict = Arc::unwrap_or_clone(judgement.overall().current);
+        // In a flaky lab most first failures are flakes, but those odds account for nothing in this run.
+        if is_unseen && verdict.label == Label::Flaky {
+            (verdict.label, verdict.leans) = (Label::Unknown, Some(Label::Flaky));
+        }
         for reason in &mut verdict.reasons {
             reason
                 .sources

@@ -1,15 +1,20 @@
 //! Tests of pages, feeds and the API, on the real binary.
 
+mod accounting;
 mod agreement;
 mod answers;
 mod authors;
+mod builds;
 mod changes;
 mod explain;
 mod feeds;
+mod flakes;
 mod hidden_breaks;
 mod hostile;
 mod http;
+mod last_word;
 mod pages;
+mod paste_box;
 mod pins;
 mod reports;
 mod search;
