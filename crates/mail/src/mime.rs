@@ -133,7 +133,8 @@ impl<'a> Part<'a> {
         Ok(if encoding.eq_ignore_ascii_case("base64") {
             base64_decode(self.body).ok_or(Error::BadBase64)?.into()
         } else if encoding.eq_ignore_ascii_case("quoted-printable") {
-            unquote(self.body).into()
+            quoted_printable::decode(self.body, quoted_printable::ParseMode::Robust)
+                .map_or(self.body.into(), Cow::from)
         } else {
             self.body.into()
         })
@@ -178,30 +179,6 @@ fn split_at_boundary<'a>(body: &'a [u8], boundary: &str) -> impl Iterator<Item =
         let rest_of_line = lines(part).next()?;
         (!rest_of_line.starts_with(b"--")).then(|| &part[rest_of_line.len()..])
     })
-}
-
-/// Decodes quoted-printable. Unlike the library's decoder, it keeps a stray `=` and goes on.
-fn unquote(mut rest: &[u8]) -> Vec<u8> {
-    let digit = |byte: &u8| char::from(*byte).to_digit(16).map(|digit| digit as u8);
-    let mut bytes = Vec::with_capacity(rest.len());
-    while let Some(at) = memchr::memchr(b'=', rest) {
-        bytes.extend_from_slice(&rest[..at]);
-        rest = match &rest[at + 1..] {
-            [b'\n', after @ ..] | [b'\r', b'\n', after @ ..] => after,
-            after => match (after.first().and_then(digit), after.get(1).and_then(digit)) {
-                (Some(high), Some(low)) => {
-                    bytes.push(high << 4 | low);
-                    &after[2..]
-                }
-                _ => {
-                    bytes.push(b'=');
-                    after
-                }
-            },
-        };
-    }
-    bytes.extend_from_slice(rest);
-    bytes
 }
 
 /// The library breaks lines only at `<br>` and `</p>`, but a log in `<pre>` needs its own.

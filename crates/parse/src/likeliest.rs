@@ -130,7 +130,7 @@ pub(crate) fn ends_in_failure(passages: &[Passage]) -> bool {
     let Some(last) = passages.last() else {
         return false;
     };
-    let log = transport::unescaped(&last.text);
+    let log = transport::legible(&last.text);
     let says_so = |row: &Row| {
         let text = lowered(row);
         let has_status = ["exit code ", "exit status ", "exited with code "]
@@ -165,7 +165,7 @@ pub(crate) fn ends_in_failure(passages: &[Passage]) -> bool {
 pub fn likeliest(passages: &[Passage], step_name: &str) -> Failure {
     let texts: Vec<_> = passages
         .iter()
-        .map(|p| transport::unescaped(&p.text))
+        .map(|p| transport::legible(&p.text))
         .collect();
     let runs = passages
         .iter()

@@ -33,6 +33,7 @@ pub fn scan_text(text: &str, profile: &'static Profile) -> Findings {
     let text = junit::with_a_line_for_each_case(&text);
     let reports = junit::Reports::read(&[(1, &text)], profile);
     let text = transport::unescaped(&text);
+    let text = transport::legible(&text);
     let mut rows = text::rows([(1, &*text)]);
     let Outcome { failures, retried } = read(&mut rows, reports, profile);
     let mut findings = Findings {
@@ -79,7 +80,7 @@ pub fn read_passages(passages: &[Passage], profile: &Profile) -> Outcome {
     let reports = junit::Reports::read(&runs, profile);
     let texts: Vec<_> = runs
         .iter()
-        .map(|(first, text)| (*first, transport::unescaped(text)))
+        .map(|(first, text)| (*first, transport::legible(text)))
         .collect();
     let mut rows = text::rows(texts.iter().map(|(first, text)| (*first, &**text)));
     read(&mut rows, reports, profile)

@@ -138,12 +138,6 @@ fn transports_keep_signatures() {
             ("CRLF", text.replace('\n', "\r\n")),
             ("CR", text.replace('\n', "\r")),
             ("with a byte-order mark", format!("\u{feff}{text}")),
-            (
-                "escaped",
-                text.replace('&', "&amp;")
-                    .replace('<', "&lt;")
-                    .replace('>', "&gt;"),
-            ),
             ("archived", pipermail.replace(|c: char| !c.is_ascii(), "?")),
         ];
         let (as_message, as_log) = (
@@ -151,10 +145,6 @@ fn transports_keep_signatures() {
             signatures(&scan(&text).failures),
         );
         for (how, variant) in variants {
-            // XML that is escaped once more is no longer XML.
-            if how == "escaped" && text.contains("<testsuite") {
-                continue;
-            }
             assert_eq!(
                 signatures(&scan_text(&variant, &LLVM).failures),
                 as_message,
@@ -165,6 +155,41 @@ fn transports_keep_signatures() {
                 as_log,
                 "{name}, {how}, as a log"
             );
+        }
+    }
+}
+
+#[test]
+fn a_message_that_github_escaped_keeps_its_signatures() {
+    // Escaped XML is no longer XML, and quoted-printable is always the outermost layer.
+    let can_be_escaped = |(name, text): &(String, String)| {
+        !name.contains("quoted-printable")
+            && !text.contains("<testsuite")
+            && !text.contains("<!--")
+            && !text.contains("&#")
+            && !text.contains("&amp;")
+    };
+    for (name, text) in corpus().into_iter().filter(can_be_escaped) {
+        let escaped = html_escape::encode_text(&text) + "\n```\nSee #<!-- -->7.\n";
+        assert_eq!(
+            signatures(&scan_text(&escaped, &LLVM).failures),
+            signatures(&scan_text(&text, &LLVM).failures),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn what_a_program_printed_is_never_decoded() {
+    for said in [
+        r#"assert "&lt;b&gt;&#x3C;" == "<b>""#,
+        "assert '&amp;' == '&#9731;'",
+        r"assert '\x1b[31mred\x1b[0m' == 'é'",
+        "assert 'rate(é[1m])' == ''",
+    ] {
+        let log = format!("FAILED test_a.py::test_b - {said}\n");
+        for failures in [scan(&log).failures, scan_text(&log, &LLVM).failures] {
+            assert_eq!(failures[0].title, format!("test_a.py::test_b: {said}"));
         }
     }
 }

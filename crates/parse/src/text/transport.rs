@@ -6,6 +6,10 @@ use memchr::{memchr2, memchr3};
 
 use crate::pattern::{contains_any, regex};
 
+/// GitHub puts this after `#` and `@`, so that they make no link.
+const LINK_GUARD: &str = "<!-- -->";
+const INVISIBLE: [char; 4] = ['\u{a0}', '\u{200b}', '\u{2060}', '\u{feff}'];
+
 /// One line as valid UTF-8, without colour or control characters.
 pub(crate) fn plain_line(line: &[u8]) -> Cow<'_, str> {
     // The check alone is several times faster than the lossy conversion.
@@ -38,56 +42,74 @@ pub(crate) fn plain_text(text: &str) -> Cow<'_, str> {
     lines.join("\n").into()
 }
 
-/// Undoes HTML's escapes, GitHub's guards against links, and colour whose escape byte was lost.
-pub(crate) fn unescaped(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() && !contains_any(text, &["&#", "t;", "p;", "<!-- -->", "[0m"]) {
-        return text.into();
+/// Drops invisible characters, and colour whose escape byte was lost.
+pub(crate) fn legible(text: &str) -> Cow<'_, str> {
+    let mut text = Cow::from(text);
+    if !text.is_ascii() && text.contains(INVISIBLE) {
+        text = text.replace('\u{a0}', " ").replace(INVISIBLE, "").into();
     }
-    let escapes = regex!(
-        r"&(?:amp|lt|gt|quot|apos|nbsp|#\d+|#x[[:xdigit:]]+);|<!-- -->",
-        r"|[\u{a0}\u{200b}\u{2060}\u{feff}]|(?:\^\[|[\u{fffd}\u{241b}])?\[(?:[01](?:;\d+)*|[39]\d)m",
+    if !text.contains("[0m") {
+        return text;
+    }
+    // A program that spells out the escape byte is quoting a string, which must stay as it is.
+    let colour = regex!(
+        r"(?<quoted>\\(?:x1[bB]|033|u001[bB]|e)\[[\d;]*m)",
+        r"|(?:\^\[|[\u{fffd}\u{241b}])?\[(?:[01](?:;\d+)*|[39]\d)m",
     );
-    escapes.replace_all(text, |found: &regex::Captures| match &found[0] {
-        "&amp;" => "&",
-        "&lt;" | "&#60;" => "<",
-        "&gt;" | "&#62;" => ">",
-        "&quot;" | "&#34;" => "\"",
-        "&apos;" | "&#39;" | "&#039;" | "&#x27;" => "'",
-        "&#96;" | "&#x60;" => "`",
-        "&#35;" => "#",
-        "&#43;" => "+",
-        "&#64;" => "@",
-        "&nbsp;" | "&#160;" | "\u{a0}" => " ",
-        _ => "",
-    })
+    colour.replace_all(&text, "$quoted").into_owned().into()
 }
 
-/// Encoders fill a line before they break it with `=`, and never leave a bare `=` elsewhere.
+/// Undoes HTML's escapes in a message that shows that it came through GitHub or a web page.
+/// Anywhere else `&lt;` is what a program printed.
+pub(crate) fn unescaped(text: &str) -> Cow<'_, str> {
+    if !is_escaped(text) {
+        return text.into();
+    }
+    let decode = |line: &str| {
+        let line = line.replace(LINK_GUARD, "");
+        // Escaping leaves no bare ampersand, so a line with a bare one was not escaped.
+        if regex!(r"&[^#[:alpha:]]").is_match(&line) {
+            return line;
+        }
+        let decoded = html_escape::decode_html_entities(&line);
+        decoded.replace(['\n', '\r', '\0'], " ")
+    };
+    let lines = Vec::from_iter(text.split('\n').map(decode));
+    lines.join("\n").into()
+}
+
+fn is_escaped(text: &str) -> bool {
+    let has_guard = || regex!(r"[#@](?:<!-- -->|&#8203;|&#x200[bB];)\w").is_match(text);
+    let is_page = || regex!(r"^\s*<(?:!DOCTYPE html|html|body|p|pre)\b").is_match(text);
+    // Escaped operators of C++, in a text where no operator is left bare.
+    let is_code = || {
+        regex!(r" &amp;&amp; |\w-&gt;\w|\w&amp;[,)]|&gt;::").is_match(text)
+            && !regex!(r"&[^#[:alpha:]]|\w<|->").is_match(text)
+    };
+    contains_any(text, &["&#", "&amp;", "&lt;", "&gt;", "&quot;", LINK_GUARD])
+        && (has_guard() || is_page() || is_code())
+}
+
+/// Encoders fill a line before they break it with `=`, and write only ASCII and no bare `=` elsewhere.
 fn is_quoted_printable(text: &str) -> bool {
     let is_soft_break = |line: &str| (70..=78).contains(&line.len()) && line.ends_with('=');
     text.contains("=\n")
+        && text.is_ascii()
         && text.lines().any(is_soft_break)
         && !regex!(r"=(?:[^0-9A-F\n]|.[^0-9A-F])").is_match(text)
 }
 
 /// Joined lines are followed by as many blank ones, so that later lines keep their numbers.
 fn decode_quoted_printable(text: &str) -> String {
-    let mut bytes = Vec::with_capacity(text.len());
-    let mut joined = 0;
-    for line in text.lines() {
-        let mut pieces = line.split('=');
-        bytes.extend(pieces.next().unwrap_or_default().bytes());
-        for piece in pieces {
-            let code = piece
-                .get(..2)
-                .and_then(|hex| u8::from_str_radix(hex, 16).ok());
-            bytes.extend(code.filter(|code| !b"\0\r\n".contains(code)));
-            bytes.extend(piece.bytes().skip(if code.is_some() { 2 } else { 0 }));
-        }
-        joined += 1;
-        if !line.ends_with('=') {
-            bytes.resize(bytes.len() + std::mem::take(&mut joined), b'\n');
-        }
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
+    let lines = Vec::from_iter(text.split_inclusive('\n'));
+    let decode = |pieces: &[&str]| {
+        let encoded = pieces.concat();
+        let bytes = quoted_printable::decode(&encoded, quoted_printable::ParseMode::Robust);
+        let line = bytes.map_or(encoded, |bytes| {
+            String::from_utf8_lossy(&bytes).into_owned()
+        });
+        line.replace(['\r', '\n'], "") + &"\n".repeat(pieces.len())
+    };
+    let joined = lines.split_inclusive(|line| !line.ends_with("=\n"));
+    joined.map(decode).collect()
 }
