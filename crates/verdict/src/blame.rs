@@ -60,7 +60,7 @@ impl<'a> Blame<'a> {
         let verdict = ruling.map_or(Cow::Borrowed(&assessment.verdict), |it| {
             Cow::Owned(it.verdict())
         });
-        let is_new = streak.opening() == failed;
+        let is_new = streak.is_new_in(failed);
         let opening = &snapshot.cause.failed[streak.opening()].failures;
         Self {
             // Only a renamed test has a cause that is the signature of another test's failure.

@@ -11,6 +11,7 @@
 //! | `streak`, `repeats` | On each builder, the builds in a row that show the cause |
 //! | `grouping` | Which streaks began with one event |
 //! | `likeness`, `shortlist`, `suspect` | What is known against each change that could have started them |
+//! | `bisection` | What forced builds of older commits show about where they start |
 //! | `disabled`, `ending` | How they ended |
 //! | `episode`, `snapshot` | All of the above, as it was known at one time |
 //! | `record`, `earlier_break` | What the cause's other episodes say about an episode |
@@ -20,6 +21,7 @@
 //! | `lineup` | The second question: which suspect did it, or did none? |
 //! | `assessment` | An episode's probabilities, label and reasons |
 //! | `blame` | What that means for each change in a build |
+//! | `deciding` | The one build that would tell most about an undecided episode |
 //! | `incident` | The episodes that people would call one incident |
 //! | `turning_points`, `judging` | A failure's verdicts at first sight and now |
 //!
@@ -29,16 +31,18 @@
 //! `inquiry` has what the engine wants read in further logs, and what was read there.
 //!
 //! `fate` says what later builds showed. A lab's lessons rest on fates, and so do the weights (`example`,
-//! `fit`) and the engine's score (`trial`, `backtest`).
+//! `fit`) and the engine's score (`trial`, `backtest`). `rehearsal` replays incidents with forced builds.
 //!
 //! Every step sees only what was known at the time asked about. So a first verdict depends neither
 //! on the order in which things arrived nor on anything that came later.
 
 mod assessment;
 mod backtest;
+mod bisection;
 mod blame;
 mod cause;
 mod code;
+mod deciding;
 mod disabled;
 mod earlier_break;
 mod ending;
@@ -65,6 +69,7 @@ mod nearness;
 mod paths;
 mod rate;
 mod record;
+mod rehearsal;
 mod repeats;
 mod report;
 mod ruling;
@@ -84,9 +89,9 @@ mod words;
 pub use backtest::{Answers, Backtest, Band, Method};
 pub use cause::REACH;
 pub use code::{Code, Place};
+pub use deciding::{Aim, Choice, DecidingBuild, Left, MOST_FORCED_BUILDS};
 pub use disabled::Disabled;
 pub use earlier_break::FRESH;
-pub use episode::MANY_FAILURES;
 pub use example::{Example, Question, examples};
 pub use fate::Fate;
 pub use fit::{Fit, Lab, Provenance, fit};
@@ -99,10 +104,12 @@ pub use judging::JudgedFailures;
 pub use lesson::{Changed, LEARNT_AFTER, LESSONS, LabOdds, Lesson, Lessons, Tally};
 pub use model::{BLAME, CLEAR, Factor, Weights};
 pub use rate::rate_interval;
+pub use rehearsal::{Rehearsal, Truth, rehearse};
 pub use repeats::Repeats;
 pub use report::{Report, Standpoint, judge_report};
 pub use ruling::Ruling;
 pub use snapshot::NEEDED;
+pub use streak::MANY_FAILURES;
 pub use surroundings::{Differences, NewVersion, VersionOrigin};
 pub use symptom::{Sign, Symptom, TestPath};
 pub use time::*;

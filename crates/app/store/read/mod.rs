@@ -13,6 +13,7 @@ mod cursor;
 pub mod disabled;
 pub mod failures;
 pub mod faults;
+pub mod forced;
 pub mod incidents;
 pub mod messages;
 pub mod news;
