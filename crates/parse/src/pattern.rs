@@ -1,6 +1,7 @@
 //! Matching text: regular expressions that are compiled on first use, and searches for literals.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use regex::{Captures, Regex};
 
@@ -23,6 +24,32 @@ pub(crate) fn compile(pattern: &str) -> Regex {
         .replace(r"\S", "[^[:space:]]")
         .replace(r"\b", r"(?-u:\b)");
     Regex::new(&ascii).expect("patterns are literals that the tests exercise")
+}
+
+/// A pattern in a table. It is compiled only when some line holds its cue.
+pub(crate) struct Pattern {
+    /// Text that the first line of every match holds. It follows the rules for a format's markers.
+    pub cue: &'static str,
+    source: &'static str,
+    regex: OnceLock<Regex>,
+}
+
+impl Pattern {
+    pub const fn new(cue: &'static str, source: &'static str) -> Self {
+        Self {
+            cue,
+            source,
+            regex: OnceLock::new(),
+        }
+    }
+
+    pub fn regex(&self) -> &Regex {
+        self.regex.get_or_init(|| compile(self.source))
+    }
+
+    pub fn is_cued_by(&self, line: &str) -> bool {
+        contains_any(line, &[self.cue])
+    }
 }
 
 /// The first group that took part in the first match.

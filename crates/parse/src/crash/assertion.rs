@@ -126,7 +126,8 @@ fn condition_first(rows: &[Row], at: usize) -> Option<Headline> {
     let Some((text, end)) = completed(rows, at, at, forms) else {
         let (before, condition) = rows[at].text.split_once("Assertion failed: ")?;
         // C:\include\vector(1899) : Assertion failed: vector subscript out of range
-        let file = capture(regex!(r"(\S+)\(\d+\) ?: $"), before);
+        // refcount.h:520: _Py_NegativeRefcount: Assertion failed: object has negative ref count
+        let file = capture(regex!(r"(\S+)\(\d+\) ?: $|(\S+):\d+: \w+: $"), before);
         let mut headline = assertion(condition, file, None, at..at + 1);
         headline.clues.catch_all = true;
         return Some(headline);
@@ -191,13 +192,16 @@ fn other(rows: &[Row], at: usize) -> Option<Headline> {
     forms.iter().find_map(read).or_else(|| glibc(rows, at))
 }
 
-fn assertion(
+pub(super) fn assertion(
     condition: &str,
     file: Option<&str>,
     function: Option<&str>,
     rows: std::ops::Range<usize>,
 ) -> Headline {
-    let catch_all = file.is_some_and(noise::is_library_file) || condition.contains("cast<Ty>()");
+    // `assert(false)` says nothing of which check in its file has failed.
+    let is_bare = ["0", "false", "FALSE"].contains(&condition.trim()) && function.is_none();
+    let catch_all =
+        is_bare || file.is_some_and(noise::is_library_file) || condition.contains("cast<Ty>()");
     // A library rewords its conditions from release to release, but keeps their messages.
     let quoted = condition.split('"').nth(1).filter(|_| catch_all);
     // GitHub takes `<Ty>` for a tag, and hides it.

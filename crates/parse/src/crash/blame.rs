@@ -1,7 +1,9 @@
 //! Picks the frames of a trace that are worth blaming.
 
 use super::frame::{FARTHEST, Frame};
-use super::noise::{RUNTIMES, is_dying, is_library_file, is_scaffolding, is_system};
+use super::noise::{
+    RUNTIMES, is_assertion_routine, is_dying, is_library_file, is_scaffolding, is_system,
+};
 use crate::pattern::{contains_any, ends_with_any, starts_with_any};
 use crate::symbol::tail;
 
@@ -33,6 +35,18 @@ impl Blame {
     pub fn of(trace: &[Frame], asserting: Option<&str>) -> Self {
         let top = &trace[..trace.len().min(DYING_DEPTH)];
         let start = top.iter().rposition(is_dying).map_or(0, |last| last + 1);
+        // A project's own routine for assertions stands between those frames and the fault.
+        let is_routine = |frame: &&Frame| {
+            is_assertion_routine(&frame.name) && asserting != Some(tail(&frame.name, 1))
+        };
+        let is_passed =
+            |frame: &&Frame| is_routine(frame) || frame.name.is_empty() || is_system(frame);
+        let passed = Vec::from_iter(top[start..].iter().take_while(is_passed));
+        let start = start
+            + passed
+                .iter()
+                .rposition(is_routine)
+                .map_or(0, |last| last + 1);
         let is_abort = |frame: &Frame| frame.name.trim_start_matches("__GI_") == "abort";
         let first_index = trace.first().and_then(|frame| frame.index);
         let mut blame = Self {

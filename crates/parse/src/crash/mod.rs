@@ -11,6 +11,7 @@ mod identity;
 mod noise;
 mod pass;
 mod pieces;
+mod projects;
 mod remark;
 mod sanitizer;
 mod signal;
@@ -66,6 +67,7 @@ pub(crate) fn is_announced(row: &Row) -> bool {
             "Assertion `",
             "UNREACHABLE",
             "LLVM ERROR",
+            "internal compiler error",
         ],
     )
 }

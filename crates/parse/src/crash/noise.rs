@@ -1,7 +1,7 @@
 //! The functions, files and libraries that are in many traces and at fault in none.
 
 use super::frame::Frame;
-use crate::pattern::{contains_any, starts_with_any};
+use crate::pattern::{contains_any, regex, starts_with_any};
 use crate::{path, symbol};
 
 /// Functions that run once a program is already dying. Whatever they call is noise too.
@@ -273,6 +273,18 @@ pub(super) fn is_dying(frame: &Frame) -> bool {
             .file
             .as_deref()
             .is_some_and(|file| files.contains(&path::base_name(file)))
+}
+
+/// Whether a name says that its function only reports a fault and stops, as `ut_dbg_assertion_failed`,
+/// `_PyObject_AssertFailed` and `WTFCrash` do. `ParseStaticAssert` and `abort_transaction` do not.
+pub(super) fn is_assertion_routine(name: &str) -> bool {
+    let routine = regex!(
+        r"(?:^|_)(?:assert|assertf|assertion|abort|fatal|panic|die|bug|stacktrace|backtrace)",
+        r"(?:_(?:fail|failed|failure|error|exit|handler|message|expr|signal|impl|internal))*$",
+        r"|(?:[aA]ssert(?:ion)?|[cC]heck)_?(?:[fF]ail(?:ed|ure)?|Handler)$|Fatal(?:Error\w*)?$",
+        r"|^(?:WTF|MOZ_)(?:Crash|ReportAssert)|^ExceptionalCondition$|^_Py_NegativeRefcount$",
+    );
+    routine.is_match(symbol::tail(name, 1))
 }
 
 pub(super) fn is_scaffolding(name: &str) -> bool {

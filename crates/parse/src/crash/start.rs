@@ -1,7 +1,7 @@
 //! Recognises the row at which a crash starts.
 
 use super::headline::Headline;
-use super::{allocator, assertion, fatal, sanitizer, verifier};
+use super::{allocator, assertion, fatal, projects, sanitizer, verifier};
 use crate::text::Row;
 
 /// The first row of a crash holds one of these.
@@ -37,6 +37,10 @@ pub(super) const MARKERS: &[&str] = &[
     " 0x7",
     "m arguments:",
     "be checked",
+    "ASSERT",
+    "VERIFY",
+    "TRAP: ",
+    "Check failed",
 ];
 
 /// Reads the message of a crash that starts at this row. A bare signal has no message, so it is not
@@ -45,6 +49,7 @@ pub(super) fn headline(rows: &[Row], at: usize) -> Option<Headline> {
     [
         sanitizer::read,
         allocator::read,
+        projects::read,
         assertion::read,
         verifier::read,
         fatal::read,

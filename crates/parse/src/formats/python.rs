@@ -243,6 +243,12 @@ fn read_fatal(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let frames = current
         .skip_while(|row| row.text.starts_with('<'))
         .map_while(frame);
+    // The assertion that failed stands above this line, which is the same for every assertion.
+    let message = if message.starts_with("_PyObject_AssertFailed") {
+        "Aborted"
+    } else {
+        message
+    };
     let signals = [
         "Segmentation",
         "Aborted",

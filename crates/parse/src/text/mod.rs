@@ -137,6 +137,30 @@ pub(crate) fn preceding<'r, 'a>(
         .filter(|(_, row)| !row.is_blank())
 }
 
+/// The row at `at` and the next rows that are not blank, for a pattern that spans lines.
+pub(crate) struct Window {
+    /// The rows' texts, each followed by a newline.
+    pub text: String,
+    indices: Vec<usize>,
+}
+
+impl Window {
+    const ROWS: usize = 8;
+
+    pub fn at(rows: &[Row], at: usize) -> Self {
+        let below = following(rows, at).map(|(index, _)| index);
+        let indices = Vec::from_iter([at].into_iter().chain(below).take(Self::ROWS));
+        let text = String::from_iter(indices.iter().flat_map(|&index| [rows[index].text, "\n"]));
+        Self { text, indices }
+    }
+
+    /// The index of the first row after a match that ends at this offset in the text.
+    pub fn end_of(&self, offset: usize) -> usize {
+        let matched = self.text[..offset].trim_end_matches('\n');
+        self.indices[matched.matches('\n').count()] + 1
+    }
+}
+
 /// Joins rows that were one line. Mail wraps at a space before column 80; a terminal wraps later,
 /// anywhere.
 pub(crate) fn unwrapped(rows: &[Row]) -> String {
