@@ -24,6 +24,9 @@ pub(crate) enum Landmark {
     Failure,
     /// It names a failure, whose output may stand above it as well as below.
     Verdict,
+    /// Like [`Failure`](Self::Failure), for reports of any length. The function recognises the lines that
+    /// matter in them.
+    Report(fn(&str) -> bool),
     /// It heads a list of tests, however long. The function recognises an entry.
     List(fn(&str) -> bool),
 }

@@ -184,11 +184,12 @@ pub fn unittest_id(name: &str) -> Option<String> {
             .all(|c| c.is_alphanumeric() || "._".contains(c))
     };
     let is_method = starts_with_any(method, &["test", "setUp", "tearDown"]);
-    (is_method && is_dotted(method) && is_dotted(owner)).then_some(())?;
+    let is_stand_in = owner.starts_with("unittest.loader._FailedTest");
+    ((is_method || is_stand_in) && is_dotted(method) && is_dotted(owner)).then_some(())?;
 
     let file = |module: &str| format!("{}.py", module.replace('.', "/"));
     // A module that cannot be imported is reported as a method of a stand-in class.
-    if owner.starts_with("unittest.loader._FailedTest") {
+    if is_stand_in {
         return Some(file(method));
     }
     if matches!(method, "setUpModule" | "tearDownModule") {

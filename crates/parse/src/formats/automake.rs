@@ -3,6 +3,7 @@
 use botwatch_profile::Profile;
 
 use super::results::{self, after_number};
+use super::unittest;
 use crate::format::{Format, Found};
 use crate::landmark::{Landmark, ends_scope};
 use crate::pattern::starts_with_any;
@@ -63,7 +64,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         let (drafts, end) = (Vec::new(), at + 1);
         return Some(Found { drafts, end });
     }
-    let (code, name) = result(head.text)?;
+    let (code, name) = result(head.text).filter(|_| !unittest::is_framed(rows, at))?;
     if is_heading(rows, at) {
         return block(rows, at, profile);
     }

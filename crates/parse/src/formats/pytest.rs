@@ -162,11 +162,19 @@ fn split_name(text: &str) -> (&str, &str) {
 
 fn landmark(text: &str) -> Option<Landmark> {
     Some(match line(text)? {
-        Line::Block(title) => is_test_title(title).then_some(Landmark::Failure)?,
+        Line::Block(title) => is_test_title(title).then_some(Landmark::Report(matters))?,
+        Line::Section { has_failures: true } => Landmark::Report(matters),
         Line::Died(_) => Landmark::Failure,
         Line::Passed(_) => Landmark::Passed,
         _ => Landmark::Note,
     })
+}
+
+/// Whether a line heads a block, or shows where or why a test failed. A long name leaves a heading only
+/// one underscore at each end, and a long test puts the reason far below it.
+fn matters(line: &str) -> bool {
+    contains_any(line, &["E   ", ">   ", "- Captured ", "File \""])
+        || line.trim_end().ends_with(" _")
 }
 
 /// Other tools underline headings in this way too.

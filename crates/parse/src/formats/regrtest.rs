@@ -9,7 +9,7 @@ use botwatch_profile::Profile;
 use super::results::{self, Part, Run, after_number};
 use super::tools::read_output;
 use crate::Status;
-use crate::draft::Draft;
+use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::landmark::Landmark;
 use crate::pattern::{contains_any, starts_with_any};
@@ -136,7 +136,7 @@ fn landmark(text: &str) -> Option<Landmark> {
         }
         Line::Progress(..) => Landmark::Routine,
         Line::Complaint(_) => Landmark::Verdict,
-        Line::List(_) => Landmark::List(|line| line.contains("test")),
+        Line::List(_) => Landmark::List(|line| line.contains("test") || line.contains("        ")),
         Line::Start | Line::Result(..) => Landmark::Note,
     })
 }
@@ -158,6 +158,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     // Every module that has failed, with the first row that says so, and those that still have.
     let mut ever_failed: Vec<(&str, &Row)> = Vec::new();
     let mut failing = HashSet::new();
+    let mut reasons = HashMap::new();
     let mut result = "";
     for (head, below) in run.sections(rows) {
         let mut failed = Vec::new();
@@ -194,6 +195,14 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
                     failing.clear();
                 }
                 failed.extend(listed(below));
+                for pair in below.windows(2).take_while(|pair| !pair[1].is_blank()) {
+                    reasons.extend(
+                        pair[0]
+                            .text
+                            .strip_suffix(':')
+                            .map(|module| (module, &pair[1])),
+                    );
+                }
             }
             Some(Line::Result(text, _)) => {
                 result = text;
@@ -211,16 +220,34 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     ever_failed.retain(|(module, _)| seen.insert(*module));
     let drafts = ever_failed.into_iter().flat_map(|(module, head)| {
         let attempts = attempts.get(module).map_or(&[][..], Vec::as_slice);
-        explain(module, head, attempts, failing.contains(module), profile)
+        let mut drafts = explain(module, head, attempts, failing.contains(module), profile);
+        if let ([draft], Some(&reason)) = (&mut drafts[..], reasons.get(module))
+            && let Some(test) = draft
+                .test
+                .clone()
+                .filter(|_| draft.strength < Strength::Strong)
+        {
+            *draft = results::saying(test, head, reason.text).showing([reason]);
+        }
+        drafts
     });
     run.found(rows, drafts.collect())
 }
 
 /// The modules in the rows below a heading such as `2 tests failed:`.
 fn listed<'r, 'a>(below: &'r [Row<'a>]) -> impl Iterator<Item = (&'a str, &'r Row<'a>)> {
-    let is_entries = |row: &&Row| !row.is_blank() && row.text.split_whitespace().all(is_module);
-    let rows = below.iter().take_while(is_entries);
-    rows.flat_map(|row| row.text.split_whitespace().map(move |module| (module, row)))
+    let is_entries = |row: &&Row| {
+        row.text
+            .split_whitespace()
+            .all(|word| is_module(word.trim_end_matches(':')))
+    };
+    // Newer versions put a colon after a module, and its reasons below it.
+    let rows = below.iter().take_while(|row| !row.is_blank());
+    let rows = rows.take_while(move |row| is_entries(row) || below[0].text.ends_with(':'));
+    rows.filter(is_entries).flat_map(|row| {
+        let modules = row.text.split_whitespace();
+        modules.map(move |module| (module.trim_end_matches(':'), row))
+    })
 }
 
 fn explain(
@@ -290,7 +317,14 @@ fn explain_module(module: &str, head: &Row, attempts: &[Attempt], profile: &Prof
             && !row.text.ends_with("(this is fine)")
     };
     if let Some(row) = output.iter().find(is_complaint) {
-        return results::saying(test, head, row.text.trim_start_matches("Warning -- "))
+        // The summary gives the same reason without the module's name.
+        let reason = row
+            .text
+            .trim_start_matches("Warning -- ")
+            .split(" by ")
+            .next()
+            .unwrap_or(row.text);
+        return results::saying(test, head, reason.trim_start_matches(module).trim_start())
             .showing([row]);
     }
     results::explained(test, head, "", output, profile)

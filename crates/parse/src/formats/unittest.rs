@@ -7,12 +7,12 @@ use super::results;
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::landmark::{Landmark, end_of_output};
-use crate::pattern::{capture, regex, starts_with_any};
+use crate::pattern::{capture, contains_any, regex, starts_with_any};
 use crate::text::Row;
 use crate::{Status, Test, path, unittest_id};
 
 pub(super) const FORMAT: Format = Format {
-    markers: &["FAIL", "ROR:"],
+    markers: &["FAIL", "ROR:", "Failed example"],
     read,
     landmark: Some(landmark),
 };
@@ -23,19 +23,54 @@ fn landmark(text: &str) -> Option<Landmark> {
         return Some(Landmark::Passed);
     }
     let name = (text.strip_prefix("FAIL: ")).or_else(|| text.strip_prefix("ERROR: "))?;
+    is_name(name).then_some(Landmark::Report(|line| line.contains("File \"")))
+}
+
+/// Whether the words after `FAIL: ` can only be a name of unittest's.
+fn is_name(name: &str) -> bool {
     (starts_with_any(name, &["test", "setUp", "tearDown"]) && name.contains(" ("))
-        .then_some(Landmark::Failure)
+        || contains_any(name, &[" (unittest.loader.", "Doctest: "])
+        || name.starts_with("Failure: ")
+}
+
+/// Whether the row stands between the two rules that unittest draws around a report's heading.
+pub(super) fn is_framed(rows: &[Row], at: usize) -> bool {
+    let is_rule =
+        |row: &Row, mark: u8| row.text.len() == 70 && row.text.bytes().all(|byte| byte == mark);
+    rows[..at].last().is_some_and(|row| is_rule(row, b'='))
+        && rows[at + 1..].iter().take(4).any(|row| is_rule(row, b'-'))
+}
+
+/// `python -m doctest` names an example's owner above it: `File "cart.py", line 3, in cart.total`.
+fn doctest(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
+    let [.., rule, place] = &rows[..at] else {
+        return None;
+    };
+    rule.text.starts_with("**********").then_some(())?;
+    let (file, rest) = place
+        .text
+        .strip_prefix("File \"")?
+        .split_once("\", line ")?;
+    let test = results::test(rest.split_once(", in ")?.1, Status::Fail);
+    let example = rows.get(at + 1)?;
+    let message = format!("Failed example: {}", example.text);
+    let draft = results::saying(results::in_file(test, Some(file), profile), place, &message);
+    let end = end_of_output(rows, at + 1, |row| row.text.starts_with("*****")).min(at + 6);
+    Found::one(draft.showing(&rows[at..end]), end)
 }
 
 fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let row = &rows[at];
-    starts_with_any(row.text, &["FAIL: ", "ERROR: "]).then_some(())?;
-    // FAIL: test_step (TestStep.Case)        FAIL: LLDB (/bin/clang-arm) :: test_step (TestStep.Case)
-    let name = capture(
-        regex!(r"^\w+: (?:LLDB \(.*\) :: )?((?:test|setUp|tearDown)[\w.]* \([\w.]+\))"),
-        row.text,
-    )?;
-
+    if row.text == "Failed example:" {
+        return doctest(rows, at, profile);
+    }
+    let heading = (row.text.strip_prefix("FAIL: ")).or_else(|| row.text.strip_prefix("ERROR: "))?;
+    // test_step (TestStep.Case)        LLDB (/bin/clang-arm) :: test_step (TestStep.Case)
+    let usual = regex!(r"^(?:LLDB \(.*\) :: )?((?:test|setUp|tearDown)[\w.]* \([\w.]+\))");
+    // A subtest's parameters follow the name.
+    let any = || capture(regex!(r"^(.+? \(\w+\.\S+\))(?: [(\[].*)?$"), heading).unwrap_or(heading);
+    let name = capture(usual, heading)
+        .or_else(|| (is_framed(rows, at) || heading.contains(" (unittest.loader.")).then(any))?;
     let is_next = |row: &Row| starts_with_any(row.text, &["FAIL: ", "ERROR: ", "======"]);
     let end = end_of_output(rows, at + 1, is_next);
     let block = &rows[at..end];

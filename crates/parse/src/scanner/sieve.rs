@@ -23,6 +23,8 @@ const LOOK_AHEAD: usize = 64;
 const REPEATS: u8 = 12;
 /// After this many lines without a marker, repeats are counted afresh.
 const CALM: u64 = 500;
+/// A report ends after this many lines that do not matter.
+const LONGEST_REPORT: u64 = 2000;
 /// The bytes that doubtful lines outside any failure may keep. They count towards no other limit.
 const DOUBTFUL: usize = 1 << 20;
 /// Past this many kept bytes, a marker is kept once in each test or job, with the next line.
@@ -54,6 +56,8 @@ pub(super) struct Sieve {
     to_result: usize,
     /// Recognises the entries of the list that is being kept.
     list: Option<fn(&str) -> bool>,
+    /// Recognises the lines that matter in the reports that are being read, and the line at which to stop looking.
+    report: Option<(fn(&str) -> bool, u64)>,
     /// The lines are a failure's output, in which doubtful lines are worth as much as any.
     in_failure: bool,
     doubtful_bytes: usize,
@@ -75,6 +79,7 @@ impl Sieve {
             ahead: 0,
             to_result: 0,
             list: None,
+            report: None,
             in_failure: false,
             doubtful_bytes: 0,
             repeats: vec![Repeats::default(); ALL.markers.len()],
@@ -149,7 +154,11 @@ impl Sieve {
     /// Moves past lines that are wanted only as the context of an earlier one.
     fn pass(&mut self, mut text: &[u8]) {
         for line in lines(text) {
-            if self.ahead == 0 && self.to_result == 0 && self.list.is_none() {
+            if self.ahead == 0
+                && self.to_result == 0
+                && self.list.is_none()
+                && self.report.is_none()
+            {
                 break;
             }
             if self.is_context(line) {
@@ -163,6 +172,14 @@ impl Sieve {
 
     fn is_context(&mut self, line: &[u8]) -> bool {
         self.list = self.list.filter(|is_entry| is_entry(&plain_line(line)));
+        self.report = self.report.filter(|(_, end)| self.line < *end);
+        if let Some((matters, _)) = self.report
+            && self.spent() < AMPLE
+            && matters(&plain_line(&shortened(line)))
+        {
+            self.report = Some((matters, self.line + LONGEST_REPORT));
+            (self.ahead, self.in_failure) = (LOOK_AHEAD, true);
+        }
         let is_routine = is_routine(line);
         let is_near = if is_routine {
             // The build has moved on, so a line or two is context enough.
@@ -230,6 +247,10 @@ impl Sieve {
             Landmark::Note => Some((0, 0)),
             Landmark::Verdict => Some((OUTPUT_ABOVE, LOOK_AHEAD)),
             Landmark::Divider | Landmark::Failure => Some((LOOK_BACK, LOOK_AHEAD)),
+            Landmark::Report(matters) => {
+                self.report = Some((matters, self.line + LONGEST_REPORT));
+                Some((LOOK_BACK, LOOK_AHEAD))
+            }
             Landmark::List(is_entry) => {
                 self.list = Some(is_entry);
                 Some((LOOK_BACK, LOOK_AHEAD))
