@@ -1,7 +1,8 @@
 //! A failure while it is being read, before its signature is fixed.
 
+use crate::particular::is_particular;
 use crate::text::{Row, clip};
-use crate::{Crash, Failure, Kind, Line, Lines, Signature, Test, Trouble};
+use crate::{Crash, Failure, Kind, Line, Lines, Signature, Test, Trouble, fingerprint};
 
 /// How much a draft says about its fault.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -58,6 +59,19 @@ impl Draft {
             command: None,
             exit_code: None,
             passed_on_retry: false,
+        }
+    }
+
+    /// A draft that a tool's message alone identifies. It is weak unless the message names something.
+    pub fn stating(kind: Kind, row: &Row, message: &str) -> Self {
+        Self::new(kind, row, fingerprint::message(message), message).identified_by(message)
+    }
+
+    /// Makes the draft weak unless this part of its identity names something.
+    pub fn identified_by(self, message: &str) -> Self {
+        match is_particular(message) {
+            true => self,
+            false => self.with_strength(Strength::Weak),
         }
     }
 

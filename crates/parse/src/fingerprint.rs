@@ -20,12 +20,16 @@ pub(crate) fn literal(text: &str) -> String {
     kept
 }
 
-/// For text that a program composed: also drops directories, numbers, addresses and hashes.
+/// For text that a program composed: also drops directories, temporary files, numbers, addresses and hashes.
 pub(crate) fn message(text: &str) -> String {
     let mut kept = String::with_capacity(text.len());
     // Undone first, so that a path with an `@` in it stays one word.
     for word in replaced(text, " at ", "@").split_whitespace() {
-        let word = path::base_name(word);
+        let word = if path::is_temporary(word) {
+            ""
+        } else {
+            path::base_name(word)
+        };
         for piece in word.split_inclusive(|c: char| !c.is_ascii_alphanumeric() && c != '_') {
             let token = piece.trim_end_matches(|c: char| !c.is_ascii_alphanumeric() && c != '_');
             kept.push_str(if varies(token) {

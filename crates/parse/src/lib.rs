@@ -46,6 +46,7 @@ mod markers;
 mod merge;
 mod model;
 mod notification;
+mod particular;
 mod path;
 mod pattern;
 mod renamed;

@@ -7,6 +7,22 @@ pub(crate) fn base_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
+/// Whether a tool made the file's name up, so that the name differs in each run.
+pub(crate) fn is_temporary(path: &str) -> bool {
+    let mut parts = path.rsplit(['/', '\\']);
+    let name = parts.next().unwrap_or(path);
+    let (stem, extension) = name.split_once('.').unwrap_or((name, ""));
+    // A name that a person chose has no digit, and no capital after its first letter.
+    let is_random = stem.len() >= 6
+        && (stem.bytes().skip(1)).any(|b| b.is_ascii_digit() || b.is_ascii_uppercase());
+    // GCC's files are `cc` and six random characters.
+    let is_gccs = stem.len() == 8 && stem.starts_with("cc") && !stem.contains(['_', '-']);
+    match parts.next() {
+        Some("tmp" | "temp" | "Temp" | "TEMP" | "T") => is_random || is_gccs || stem == "tmp",
+        _ => is_random && is_gccs && extension.starts_with(['s', 'o', 'l', 'r']),
+    }
+}
+
 /// The path from the repository's root, or the whole path if the root cannot be found in it.
 /// Either way it has forward slashes, and `.` and `..` are resolved.
 pub(crate) fn in_repository(path: &str, profile: &Profile) -> String {

@@ -66,6 +66,24 @@ pub(super) fn ended_step(
     true
 }
 
+/// The row at which the step or job ends, if it ends soon after `from` with no success or other failure.
+pub(super) fn end_of_step(rows: &[Row], from: usize) -> Option<usize> {
+    for (at, row) in (from..).zip(&rows[from..]) {
+        let went_on = row.after_gap
+            || at - from == MOST_ROWS
+            || row.text == "program finished with exit code 0"
+            || row.role == Role::Routine
+            || is_success(&row.text.to_ascii_lowercase())
+            || (is_other_failure(row.text) && !row.text.contains("Exception"));
+        if went_on {
+            return None;
+        } else if is_end(row) {
+            return Some(at);
+        }
+    }
+    Some(rows.len())
+}
+
 /// Whether a line announces another attempt.
 pub(super) fn is_retry(text: &str) -> bool {
     let words = [

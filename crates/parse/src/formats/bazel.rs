@@ -47,6 +47,9 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     } else {
         Strength::Symptom
     });
+    if is_cause {
+        draft = draft.identified_by(message);
+    }
     let compiled = action.and_then(|action| action.strip_prefix("Compiling ")?.split(' ').next());
     draft.file = compiled.map(|file| path::in_repository(file, profile));
     Found::one(draft, at + 1)

@@ -6,8 +6,9 @@ use super::infra;
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::landmark::ends_output;
-use crate::pattern::{capture, regex, starts_with_any};
-use crate::text::{Role, Row, following};
+use crate::particular::{is_particular, names};
+use crate::pattern::{capture, contains_any, regex, starts_with_any};
+use crate::text::{Role, Row, following, preceding};
 use crate::{Kind, fingerprint, path};
 
 pub(super) const FORMAT: Format = Format {
@@ -29,11 +30,12 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         let draft = Draft::new(Kind::Configure, row, String::new(), "CMake failed");
         return Found::one(draft.with_strength(Strength::Symptom), at + 1);
     }
-    let complaint = regex!(r"^(?:ninja|configure): error: (.+)|^g?make\S*: \*\*\* (No rule to .+)");
+    let complaint = regex!(r"^ninja: error: (.+)|^g?make\S*: \*\*\* (No rule to .+)");
     let message = capture(complaint, row.text)?;
     // Which target needs a missing file depends on the builder's configuration.
     let identity = fingerprint::message(message.split(", ").next()?);
-    Found::one(Draft::new(Kind::Configure, row, identity, message), at + 1)
+    let draft = Draft::new(Kind::Configure, row, identity, message);
+    Found::one(draft.identified_by(message), at + 1)
 }
 
 fn error(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
@@ -48,7 +50,12 @@ fn error(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
             )
     };
     let inline = row.text.strip_prefix("CMake Error: ");
-    let below = following(rows, at).take(if inline.is_some() { 0 } else { 4 });
+    let length = match inline {
+        Some(text) if text.ends_with("NOTFOUND.") => 2,
+        Some(_) => 0,
+        None => 4,
+    };
+    let below = following(rows, at).take(length);
     let message: Vec<_> = below.take_while(|(_, row)| is_message(row)).collect();
     if message
         .iter()
@@ -74,8 +81,28 @@ fn error(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         row.text,
     );
     let name = file.map(path::base_name).unwrap_or_default();
-    let identity = format!("{name} {}", fingerprint::message(&opening));
-    let mut draft = Draft::new(Kind::Configure, row, identity, &format!("CMake: {text}"));
+    // A stock sentence leaves the subject to its later words, or to the check that failed just before.
+    let is_failed_check = |row: &&Row| {
+        row.text.starts_with("-- ") && contains_any(row.text, &["not found", "No package"])
+    };
+    let check = preceding(rows, at).next().map(|(_, row)| row);
+    let check = check
+        .filter(is_failed_check)
+        .filter(|_| !is_particular(&text));
+    let subject = names(check.map_or(&text, |row| row.text)).next();
+    let (identity, summary) = match subject.filter(|_| !is_particular(&opening)) {
+        Some(subject) if check.is_some() => {
+            (format!("{opening} {subject}"), format!("{text}: {subject}"))
+        }
+        Some(subject) => (format!("{opening} {subject}"), text.clone()),
+        None => (opening, text.clone()),
+    };
+    let identity = format!("{name} {}", fingerprint::message(&identity));
+    let mut draft =
+        Draft::new(Kind::Configure, row, identity, &format!("CMake: {summary}")).showing(check);
+    if subject.is_none() {
+        draft.strength = Strength::Weak;
+    }
     draft.file = file.map(|file| path::in_repository(file, profile));
     let end = message.last().map_or(at, |(index, _)| *index) + 1;
     Found::one(draft.showing(message.iter().map(|(_, row)| *row)), end)

@@ -56,23 +56,52 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let mut draft = Draft::new(Kind::Compile, &rows[at], identity, &summary)
         .showing(quote.into_iter().filter(|_| has_caret));
 
-    // Later errors in one file follow from the first, and differ from compiler to compiler.
+    if file.is_none() && !message.contains("[-W") {
+        draft = draft.identified_by(&message);
+    }
+    // A job's later errors follow from its first, and differ from compiler to compiler.
+    let above = preceding(rows, at).map(|(_, row)| row);
+    let unit = [&rows[at]]
+        .into_iter()
+        .chain(above)
+        .find_map(source_named_by);
     let mut end = at + 1;
     for (next, row) in (at + 1..).zip(&rows[at + 1..]) {
-        if row.role == Role::Routine || ends_output(row) || row.text.ends_with(" generated.") {
+        let is_other_unit =
+            source_named_by(row).is_some_and(|it| unit.is_some_and(|own| own != it));
+        if row.role == Role::Routine
+            || ends_output(row)
+            || is_other_unit
+            || row.text.ends_with(" generated.")
+            || row.text.contains(": *** ")
+        {
+            break;
+        }
+        if crash::is_announced(row) {
             break;
         }
         if row.role == Role::Output && contains_any(row.text, FORMAT.markers) {
             match diagnostic(rows, next, profile) {
-                Some(later) if later.file == file && file.is_some() => end = next + 1,
+                Some(later) if later.file.is_some() && (unit.is_some() || later.file == file) => {
+                    end = next + 1
+                }
+                Some(later) if later.file.is_none() && row.text.contains(": Error: ") => {
+                    end = next + 1
+                }
                 _ => break,
             }
-        } else if crash::is_announced(row) {
-            break;
         }
     }
     draft.file = file;
     Found::one(draft.covering(&rows[end - 1]), end)
+}
+
+/// The source file that is being compiled, if the row starts with its name. A header belongs to any job.
+fn source_named_by<'a>(row: &Row<'a>) -> Option<&'a str> {
+    // a.cpp: In function        In file included from a.cpp:9:        from a.cpp:9,
+    let source =
+        regex!(r"^(?:(?:In file included )?from )?(\S+\.(?:c|cc|cpp|cxx|C|m|mm|cu))(?:[:(]|$)");
+    capture(source, row.text).map(path::base_name)
 }
 
 fn diagnostic(rows: &[Row], at: usize, profile: &Profile) -> Option<Diagnostic> {
@@ -87,8 +116,7 @@ fn diagnostic(rows: &[Row], at: usize, profile: &Profile) -> Option<Diagnostic> 
         .filter(|_| rows[at].text.ends_with(':'));
     let text = unwrapped(&rows[above.map_or(at, |(n, _)| n)..=below.map_or(at, |(n, _)| n)]);
 
-    let severity =
-        regex!(r" ?: (?:fatal |Command line |internal compiler )?[eE]rror(?: [A-Z]\d{4})? ?: *");
+    let severity = regex!(r" ?: (?:[fF]atal |Command line )?[eE]rror(?: [A-Z]\d{4})? ?: *");
     let Some(found) = severity
         .find(&text)
         .filter(|_| !is_placeless || above.is_some())
@@ -103,6 +131,8 @@ fn diagnostic(rows: &[Row], at: usize, profile: &Profile) -> Option<Diagnostic> 
         });
     };
     let (place, message) = (&text[..found.start()], &text[found.end()..]);
+    // The assembler's name for its standard input has a space in it.
+    let place = &place.replace("{standard input}", "<stdin>");
     // a.cpp:1:2        C:\Program Files\a.h(1,2)        a.cpp        <inline asm>:1:2
     let located = regex!(
         r"(?<file>(?:\b[A-Za-z]:[\\/][^:]*?|<[\w -]+>|[^\s:(`]+))",
@@ -116,7 +146,8 @@ fn diagnostic(rows: &[Row], at: usize, profile: &Profile) -> Option<Diagnostic> 
     let is_source = named(&place, "line").is_some() || found.as_str().contains("error C");
     let is_consequence = contains_any(message, &["command failed", "errors emitted"]);
     ((is_source || is_driver) && !is_consequence).then(|| Diagnostic {
-        file: (is_source && !file.starts_with('<')).then(|| path::in_repository(file, profile)),
+        file: (is_source && !file.starts_with('<') && !path::is_temporary(file))
+            .then(|| path::in_repository(file, profile)),
         message: message.to_owned(),
     })
 }

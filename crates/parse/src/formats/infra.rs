@@ -9,7 +9,7 @@ use crate::draft::Draft;
 use crate::format::{Format, Found};
 use crate::markers::Markers;
 use crate::pattern::{contains_any, ends_with_any, find, starts_with_any};
-use crate::text::Row;
+use crate::text::{Row, preceding};
 use crate::{Kind, Trouble, crash};
 
 pub(super) const FORMAT: Format = Format {
@@ -31,6 +31,21 @@ pub(super) const FORMAT: Format = Format {
         "remoteFailed",
         "FAIL",
         "terminat",
+        "SIGKILL",
+        "signal: killed",
+        "to signal 9",
+        "ownload failed",
+        "to download",
+        "to fetch",
+        "versions: none",
+        "not transfer",
+        "not GET",
+        "unreachable",
+        "to connect",
+        "not known",
+        "getaddrinfo",
+        "no such host",
+        "route to host",
     ],
     read,
     landmark: None,
@@ -39,7 +54,13 @@ pub(super) const FORMAT: Format = Format {
 /// It means memory when a process or thread is being made, and little otherwise.
 const NO_RESOURCE: &str = "Resource temporarily unavailable";
 
+/// cargo says this of any program that it ran, which may be a test.
+const RUSTC_KILLED: &str = "signal: 9, SIGKILL";
 const MEMORY: &str = "The worker ran out of memory";
+
+/// A server on the worker itself belongs to the build, so a change can keep it from starting.
+const LOOPBACK: &[&str] = &["localhost", "127.0.0.1", "::1"];
+const NETWORK: &str = "The network failed";
 
 /// Each kind of trouble has one signature, since which file or host it struck is chance.
 const TROUBLES: &[(Trouble, &str, &[&str])] = &[
@@ -71,6 +92,10 @@ const TROUBLES: &[(Trouble, &str, &[&str])] = &[
             "compiler error: Killed",
             "execute command: Killed",
             "terminated with signal 9",
+            "died due to signal 9",
+            RUSTC_KILLED,
+            "compile: signal: killed",
+            "link: signal: killed",
             "virtual memory exhausted",
             "out of memory",
             "Out of memory",
@@ -103,9 +128,23 @@ const TROUBLES: &[(Trouble, &str, &[&str])] = &[
     ),
     (
         Trouble::Network,
-        "The network failed",
+        NETWORK,
         &[
             "Could not resolve host",
+            "Couldn't resolve host",
+            "unable to resolve host",
+            "Failed to connect to",
+            "Couldn't connect to server",
+            "Network is unreachable",
+            "No route to host",
+            "Name or service not known",
+            "getaddrinfo ENOTFOUND",
+            "getaddrinfo EAI_AGAIN",
+            "UnknownHostException",
+            "Unknown host",
+            "no such host",
+            "Connection timed out",
+            "Failed to establish a new connection",
             "fatal: unable to access",
             "RPC failed",
             "fatal: early EOF",
@@ -169,6 +208,9 @@ const TROUBLES: &[(Trouble, &str, &[&str])] = &[
 
 fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let row = &rows[at];
+    if let Some(found) = failed_download(rows, at) {
+        return Some(found);
+    }
     let (trouble, title) = named_in(row.text)?;
     let mut draft = draft(row, trouble, title);
     // LLVM's tools follow such an error with a stack trace. It can explain only a lack of memory.
@@ -183,6 +225,42 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let crash = crash.and_then(|found| found.drafts.into_iter().next()?.crash);
     draft.crash = crash.filter(|_| trouble == Trouble::Memory && has_trace);
     Found::one(draft.covering(&rows[end - 1]), end)
+}
+
+/// A tool says that a download failed, and on a line nearby that the host could not be reached.
+fn failed_download(rows: &[Row], at: usize) -> Option<Found> {
+    let verdicts = [
+        "ownload failed",
+        "ailed to download",
+        "ailed to fetch",
+        "(from versions: none)",
+        "Could not transfer artifact",
+        "Could not GET",
+    ];
+    contains_any(rows[at].text, &verdicts).then_some(())?;
+    let end = aftermath::end_of_step(rows, at + 1)?;
+    let around = || {
+        preceding(rows, at)
+            .map(|(_, row)| row)
+            .chain(&rows[at..end])
+    };
+    let (.., phrases) = TROUBLES.iter().find(|(_, title, _)| *title == NETWORK)?;
+    let why = around()
+        .find(|row| contains_any(row.text, phrases) && !contains_any(row.text, LOOPBACK))?;
+    // Some mirror answered, so the address or the checksum may be what is wrong.
+    let answers = [
+        "404 Not Found",
+        "error: 404",
+        "Error 404",
+        "ERROR 404",
+        "does not match",
+        "mismatch",
+    ];
+    (!around().any(|row| contains_any(row.text, &answers))).then_some(())?;
+    Found::one(
+        draft(&rows[at], Trouble::Network, NETWORK).showing([why]),
+        end,
+    )
 }
 
 pub(super) fn is_trouble(text: &str) -> bool {
@@ -204,6 +282,7 @@ fn named_in(text: &str) -> Option<(Trouble, &'static str)> {
     PHRASES.is_in(text.as_bytes()).then_some(())?;
     let is_said = |phrase: &&str| {
         find(text, phrase).is_some_and(|at| is_report(&text[..at], phrase))
+            && (*phrase != RUSTC_KILLED || contains_any(text, &["rustc ", "rustc.exe "]))
             && (*phrase != NO_RESOURCE || contains_any(text, &["fork", "spawn", "hread", "exec"]))
     };
     let (trouble, title, _) = TROUBLES
@@ -219,7 +298,9 @@ fn named_in(text: &str) -> Option<(Trouble, &'static str)> {
         "error: 404",
         "Error 404",
     ];
-    (!contains_any(text, &others) && !aftermath::is_retry(text)).then_some((*trouble, title))
+    let is_local = *trouble == Trouble::Network && contains_any(text, LOOPBACK);
+    (!is_local && !contains_any(text, &others) && !aftermath::is_retry(text))
+        .then_some((*trouble, title))
 }
 
 /// Whether the line itself says that a compiler, a linker or the worker stopped. Other jobs of a
@@ -236,8 +317,13 @@ fn is_fatal(text: &str, trouble: Trouble) -> bool {
         "error LNK",
         "ld: ",
         "remoteFailed",
+        RUSTC_KILLED,
+        "signal: killed",
     ];
-    trouble != Trouble::Network && contains_any(text, &stops)
+    // error: failed to write `a.rmeta`: No space left on device (os error 28)
+    let is_cargos =
+        text.starts_with("error: ") && text.contains(" (os error ") && !trouble.is_outage();
+    trouble != Trouble::Network && (is_cargos || contains_any(text, &stops))
 }
 
 /// The trouble that a test failed of, if its decisive line names one.
@@ -262,13 +348,15 @@ fn is_report(before: &str, phrase: &str) -> bool {
         "cc1",
         "exception",
     ];
-    let is_labelled = contains_any(before, &labels) && contains_any(before, &[": ", " :"]);
+    let unquoted = String::from_iter(before.split('`').step_by(2));
+    let is_labelled = contains_any(&unquoted, &labels) && contains_any(&unquoted, &[": ", " :"]);
+    let ticks = before.matches('`').count();
     let is_quoted =
-        before.matches('`').count() > before.matches('\'').count() || before.ends_with('"');
+        (ticks % 2 == 1 && ticks > before.matches('\'').count()) || before.ends_with('"');
     let has_label = starts_with_any(phrase, &["fatal: ", "error", "LNK"]) || phrase.contains(": ");
     !is_quoted
         && (before.is_empty()
-            || ends_with_any(before, &[": ", "] ", "(", "throwing an "])
+            || ends_with_any(before, &[": ", "] ", "(", ") ", "throwing an "])
             || is_labelled
             || has_label)
 }

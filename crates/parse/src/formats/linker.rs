@@ -68,6 +68,8 @@ fn error(rows: &[Row], at: usize) -> Option<Draft> {
     let undefined = regex!(
         r"(?:rror|ERROR): [uU]ndefined (?:\w+ )?(?:symbol|reference[^:]*): \.?(.+)",
         r"|: undefined symbol: (.+)|(?:^|: )undefined reference to (?:symbol )?.(.+).$",
+        // The kernel's modpost.
+        r#"|^ERROR: (?:modpost: )?"([^"]+)" \[\S+\] undefined!"#,
         r#"|unresolved external symbol (?:"(?:__declspec\(\w+\) )?([^"]+)"|(\S+))"#,
     );
     if let Some(name) = capture(undefined, text) {
@@ -95,12 +97,7 @@ fn error(rows: &[Row], at: usize) -> Option<Draft> {
     );
     let message =
         capture(other, text).filter(|message| !message.contains("skipping incompatible"))?;
-    Some(Draft::new(
-        Kind::Link,
-        row,
-        fingerprint::message(message),
-        message,
-    ))
+    Some(Draft::stating(Kind::Link, row, message))
 }
 
 /// The row with those that mail wrapped it onto. Symbols are long, so the break is often before one.

@@ -329,7 +329,8 @@ fn refusal(rows: &[Row], at: usize) -> Option<Found> {
             &rows[at],
             fingerprint::message(message),
             &summary,
-        ),
+        )
+        .identified_by(message),
         at + 1,
     )
 }

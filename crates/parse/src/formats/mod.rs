@@ -5,18 +5,23 @@
 mod aftermath;
 mod automake;
 mod bazel;
+mod bitbake;
 mod cargo;
 mod cmake;
 mod compiler;
+mod complaints;
 mod ctest;
 mod dejagnu;
 mod filecheck;
+mod gcc;
 mod go;
 mod googletest;
 mod infra;
 pub(crate) mod junit;
+mod kernel;
 mod linker;
 mod lit;
+mod make;
 mod meson;
 mod mtr;
 mod nextest;
@@ -68,6 +73,8 @@ const RUNNERS: &[Format] = &[
     automake::FORMAT,
     tap::FORMAT,
     junit::FORMAT,
+    bitbake::FORMAT,
+    make::FORMAT,
     python::TRACEBACK,
 ];
 
@@ -87,7 +94,9 @@ pub(crate) fn read(rows: &mut [Row], profile: &Profile) -> Vec<Draft> {
         };
         landmarks.push(found.map(|(_, landmark)| landmark));
     }
-    ALL.read_where(rows, profile, |at| !is_output_of_test(rows, &landmarks, at))
+    let mut drafts = ALL.read_where(rows, profile, |at| !is_output_of_test(rows, &landmarks, at));
+    make::settle(rows, &mut drafts, profile);
+    drafts
 }
 
 /// Whether the next landmark is the result of a test that printed the row. If that test failed, its
@@ -109,7 +118,8 @@ fn is_output_of_test(rows: &[Row], landmarks: &[Option<Landmark>], at: usize) ->
 /// What a line means to the runner that printed it, or to Buildbot.
 pub(crate) fn landmark(text: &str) -> Option<Landmark> {
     let of_runner = ALL.landmark(text).map(|(_, landmark)| landmark);
-    of_runner.or_else(|| is_step_boundary(text).then_some(Landmark::Failure))
+    // The test that was running when a step was killed is named above the boundary.
+    of_runner.or_else(|| is_step_boundary(text).then_some(Landmark::Verdict))
 }
 
 /// Whether lit or a build tool printed the line.
@@ -124,6 +134,9 @@ pub(crate) fn accepts(line: &str, profile: &Profile) -> bool {
         return false;
     }
     let rows = text::rows([(1, line)]);
+    if rows.iter().any(|row| make::Stop::of(row.text).is_some()) {
+        return true;
+    }
     let found = rows.first().and_then(|_| ALL.read_at(&rows, 0, profile));
     found.is_some_and(|(_, found)| !found.drafts.is_empty())
 }

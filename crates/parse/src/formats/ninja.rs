@@ -1,4 +1,4 @@
-//! A failed job of ninja or make, which holds a compiler's, linker's or test's output.
+//! A failed job of ninja, which holds a compiler's, linker's or test's output.
 
 use botwatch_profile::Profile;
 
@@ -7,12 +7,12 @@ use super::{sphinx, test_output};
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::landmark::{Landmark, end_of_output};
-use crate::pattern::{capture, contains_any, ends_with_any, regex, starts_with_any};
+use crate::pattern::{contains_any, ends_with_any, starts_with_any};
 use crate::text::{Role, Row, following};
 use crate::{Kind, Status, Test, fingerprint, path};
 
 pub(super) const FORMAT: Format = Format {
-    markers: &["FAIL", "] Error"],
+    markers: &["FAIL"],
     read,
     landmark: Some(landmark),
 };
@@ -38,11 +38,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
                 .text,
         )
     };
-    let Some(targets) = row.text.strip_prefix("FAILED: ").or_else(wrapped) else {
-        // make[2]: *** [dir/build.make:76: dir/a.cpp.o] Error 1
-        let made = regex!(r"^g?make(?:\[\d+\])?: \*\*\* \[(?:\S+:\d+: )?([^\]]+)\] Error \d+$");
-        return Found::one(by_target(row, capture(made, row.text)?, profile), at + 1);
-    };
+    let targets = row.text.strip_prefix("FAILED: ").or_else(wrapped)?;
     // Since version 1.13 ninja writes `FAILED: [code=1] a.o`.
     let coded = targets
         .strip_prefix("[code=")
@@ -105,7 +101,7 @@ fn explain(head: &Row, target: &str, output: &[Row], code: &str, profile: &Profi
     let rank = |draft: &Draft| match (draft.kind, draft.strength) {
         (Kind::Infra, _) => 0,
         (Kind::Crash, Strength::Strong | Strength::Weak) => 1,
-        (_, Strength::Strong) => 2,
+        (_, Strength::Strong | Strength::Weak) => 2,
         (Kind::Crash, _) => 3,
         _ => 4,
     };
@@ -114,12 +110,10 @@ fn explain(head: &Row, target: &str, output: &[Row], code: &str, profile: &Profi
     let mut draft = best.unwrap_or_else(|| by_target(head, target, profile));
     if let Some(row) = unknown.filter(|row| !row.text.contains("command failed")) {
         let identity = format!("{} {}", draft.identity, fingerprint::message(row.text));
-        let strength = if draft.kind == Kind::Other {
-            Strength::Weak
-        } else {
-            Strength::Strong
-        };
-        draft = Draft::new(draft.kind, row, identity, row.text).with_strength(strength);
+        draft = Draft::new(draft.kind, row, identity, row.text).identified_by(row.text);
+        if draft.kind == Kind::Other {
+            draft.strength = Strength::Weak;
+        }
     }
     vec![draft]
 }

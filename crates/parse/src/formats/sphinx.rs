@@ -19,7 +19,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     if text.ends_with("treated as error:") || ["Extension error:", "Sphinx error:"].contains(&text)
     {
         let (next, row) = following(rows, at).next()?;
-        let unplaced = || Draft::new(Kind::Compile, row, fingerprint::message(row.text), row.text);
+        let unplaced = || Draft::stating(Kind::Compile, row, row.text);
         return Found::one(
             message(row, profile)
                 .unwrap_or_else(unplaced)

@@ -2,11 +2,13 @@
 
 use botwatch_profile::Profile;
 
+use super::results;
 use crate::draft::Draft;
 use crate::format::{Format, Found};
-use crate::pattern::{named, regex};
+use crate::landmark::{OUTPUT_ABOVE, ends_scope};
+use crate::pattern::{capture, named, regex, starts_with_any};
 use crate::text::Row;
-use crate::{Kind, fingerprint};
+use crate::{Kind, Status, fingerprint};
 
 pub(super) const FORMAT: Format = Format {
     markers: &["0 seconds ", "d timed out"],
@@ -49,5 +51,56 @@ fn read(rows: &[Row], at: usize, _: &Profile) -> Option<Found> {
         .collect();
     let mut draft = Draft::new(Kind::Timeout, &rows[at], identity, &summary);
     draft.command = command;
+    if let Some((name, row)) = running_test(rows, at, &found["how"] == "without output") {
+        draft.test = Some(results::test(name, Status::Timeout));
+        draft = draft.showing([row]);
+    }
     Found::one(draft, at + 1)
+}
+
+/// The last test that started and did not end. A step that was not silent may only have been slow, and
+/// which test it had reached is then chance, so only a runner's own word that a test is stuck counts.
+fn running_test<'r, 'a>(
+    rows: &'r [Row<'a>],
+    at: usize,
+    was_silent: bool,
+) -> Option<(&'a str, &'r Row<'a>)> {
+    let stuck = regex!(
+        // regrtest        cargo test        nextest
+        r"running(?: \(\d+\))?: (test[\w.]+) \(\d+ (?:min|hour)|^test (\S+) has been running for over|^SLOW \[.*\] .* (\S+)$",
+    );
+    let started = regex!(
+        // googletest and go test        ctest        meson
+        r"^(?:\[ RUN      \]|=== (?:RUN|CONT)) +(\S+)$|^Start +\d+: (.+)|^\d+/\d+ (.+?) +RUNNING$",
+        // pytest        cargo test        unittest and trial
+        r"|^(\S+\.py::[^\s\[]+(?:\[.*\])?)$|^test (\S+) \.\.\.$|^(\w+ \([\w.]+\)|\w+(?:\.\w+){2,}) \.\.\.$",
+        // regrtest        DejaGnu        Maven        Gradle
+        r"|\[ *\d+/\d+(?:/\d+)?\] (test[_.][\w.]+)$|^Running (?:\S*testsuite/)?(\S+\.exp) \.\.\.$",
+        r"|^(?:\[INFO\] )?Running (\w+(?:\.[\w$]+)+)$|^(\S+ > .+) STARTED$",
+    );
+    let mut later: Vec<&str> = Vec::new();
+    for above in (at.saturating_sub(OUTPUT_ABOVE)..at).rev() {
+        let row = &rows[above];
+        let is_run_over = starts_with_any(
+            row.text,
+            &["Tests run:", "Tests result", "Result: ", "Total duration"],
+        ) || row.text.ends_with(" Summary ===");
+        if rows[above + 1].after_gap || ends_scope(row) || is_run_over {
+            break;
+        }
+        let name =
+            capture(stuck, row.text).or_else(|| capture(started, row.text).filter(|_| was_silent));
+        // A result repeats its test's name as a word of its own.
+        let has_ended = |name: &str| {
+            let [within, last] = [format!(" {name} "), format!(" {name}")];
+            later.iter().any(|text| {
+                text.contains(&within) || text.ends_with(&last) || text.starts_with(&within[1..])
+            })
+        };
+        if let Some(name) = name.filter(|name| !has_ended(name)) {
+            return Some((name, row));
+        }
+        later.push(row.text);
+    }
+    None
 }

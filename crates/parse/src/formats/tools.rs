@@ -6,8 +6,8 @@ use botwatch_profile::Profile;
 
 use super::reader::Reader;
 use super::{
-    bazel, cmake, compiler, filecheck, googletest, infra, linker, panic, python, rustc, sphinx,
-    timeout, unittest, verify,
+    bazel, cmake, compiler, complaints, filecheck, gcc, googletest, infra, kernel, linker, panic,
+    python, rustc, sphinx, timeout, unittest, verify,
 };
 use crate::crash;
 use crate::draft::Draft;
@@ -26,11 +26,14 @@ pub(super) const TOOLS: &[Format] = &[
     verify::FORMAT,
     python::FATAL,
     panic::FORMAT,
+    kernel::FORMAT,
+    gcc::FORMAT,
     crash::FORMAT,
     rustc::FORMAT,
     sphinx::FORMAT,
     bazel::FORMAT,
     cmake::FORMAT,
+    complaints::FORMAT,
     linker::FORMAT,
     compiler::FORMAT,
 ];
@@ -43,6 +46,10 @@ pub(super) fn read_output(rows: &[Row], profile: &Profile) -> Vec<Draft> {
 
 /// The first row of a test's or job's output that reads like an error, where no format knows it.
 pub(super) fn first_complaint<'r, 'a>(rows: &'r [Row<'a>]) -> Option<&'r Row<'a>> {
+    rows.iter().find(|row| is_complaint(row))
+}
+
+pub(super) fn is_complaint(row: &Row) -> bool {
     let complaint = regex!(
         r"(?i-u:\b(?:error|fatal)\b ?:|\b(?:failed to|could not|couldn\x27t|cannot|unable to) )",
         r"|not found|^Test has no |No such file|Permission denied|^\w+(?:\.\w+)*(?:Error|Exception): ",
@@ -53,7 +60,5 @@ pub(super) fn first_complaint<'r, 'a>(rows: &'r [Row<'a>]) -> Option<&'r Row<'a>
             &["# ", "error: command failed", "FileCheck ", "make", "gmake"],
         ) || contains_any(text, &["warning:", "note:", "RUN: at line"])
     };
-    rows.iter().find(|row| {
-        row.role == Role::Output && !is_commentary(row.text) && complaint.is_match(row.text)
-    })
+    row.role == Role::Output && !is_commentary(row.text) && complaint.is_match(row.text)
 }

@@ -22,7 +22,10 @@ pub(crate) fn strip(line: &str) -> Stripped<'_> {
         } else if is_quote(text) {
             line.quoted = true;
             &text[1..]
-        } else if let Some(length) = stamp(text).or_else(|| package(text)) {
+        } else if let Some(length) = stamp(text)
+            .or_else(|| package(text))
+            .or_else(|| ant_task(text))
+        {
             &text[length..]
         } else {
             return line;
@@ -48,6 +51,16 @@ fn package(text: &str) -> Option<usize> {
     let rest = text[name..].strip_prefix('>').filter(|_| name > 2)?;
     // The end of a wrapped template, `int> >`, is no label.
     (rest.is_empty() || (rest.starts_with(' ') && !rest.starts_with(" >"))).then_some(name + 1)
+}
+
+/// The length of `[junit]`, which Ant puts before a task's output.
+fn ant_task(text: &str) -> Option<usize> {
+    text.starts_with('[').then_some(())?;
+    let tasks = ["[junit]", "[junitlauncher]", "[javac]", "[java]", "[exec]"];
+    tasks
+        .into_iter()
+        .find(|task| text.starts_with(task))
+        .map(str::len)
 }
 
 /// The length of a timestamp or job label at the start of the text.
@@ -79,6 +92,8 @@ fn stamp(text: &str) -> Option<usize> {
         // Nov  2 03:04:05
         r"|[A-Z][a-z]{2} +\d\d? \d\d:\d\d:\d\d(?:\.\d+)?(?: |$)",
         // 3>    [  812s]    #12 34.56    :info:build    ##[error]    INFO -
+        // The kernel's clock, and perhaps its thread: [    2.551930][    T1]
+        r"|\[ *\d+\.\d{6}\](?:\[ *[TC]\d+\])?",
         r"|\d{1,3}>|\[ *\d+s\]|#\d+ \d+\.\d+ |:(?:info|debug):\w+ |##\[\w+\]|INFO - )",
     );
     stamps
