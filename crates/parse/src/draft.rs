@@ -2,7 +2,7 @@
 
 use crate::particular::is_particular;
 use crate::text::{Row, clip};
-use crate::{Crash, Failure, Kind, Line, Lines, Signature, Test, Trouble, fingerprint};
+use crate::{Crash, Failure, Kind, Line, Lines, Signature, Test, Trouble, fingerprint, title};
 
 /// How much a draft says about its fault.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -132,7 +132,7 @@ impl Draft {
             cause: cause.map_or(signature, |crash| crash.signature),
             weak: self.strength < Strength::Strong,
             title: match &self.test {
-                Some(test) => format!("{}: {}", test.name, self.summary),
+                Some(test) => title::of_test(&test.name, &self.summary),
                 None => self.summary,
             },
             test: self.test.map(|test| Test {

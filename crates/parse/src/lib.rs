@@ -12,7 +12,7 @@
 //! - [`RollCall`] says whether a test that stopped failing still runs, and [`renamed`] whether it fails
 //!   under another name. [`Versions`] finds the versions of tools and packages in a build's logs.
 //!
-//! What the parser needs to know of a repository's layout comes from the
+//! What the parser needs to know of a repository's layout, and a lab's own rules, come from the
 //! [`Profile`](botwatch_profile::Profile) that it is given.
 //!
 //! Nothing here touches a clock, a file or the network, and no input is an error.
@@ -51,6 +51,7 @@ mod path;
 mod pattern;
 mod renamed;
 mod reproducer;
+mod rerun;
 mod roll_call;
 mod scan;
 mod scanner;
@@ -59,6 +60,7 @@ mod symbol;
 mod test_name;
 mod test_result;
 mod text;
+mod title;
 mod trouble;
 mod versions;
 
@@ -74,8 +76,9 @@ pub use scanner::Scanner;
 pub use signature::Signature;
 pub use test_name::{TestName, unittest_id};
 pub use test_result::{Status, Test};
+pub use title::split_title;
 pub use trouble::Trouble;
 pub use versions::Versions;
 
 /// Changes whenever the same text could give other failures or signatures.
-pub const RULES_VERSION: u32 = 3;
+pub const RULES_VERSION: u32 = 4;

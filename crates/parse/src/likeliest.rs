@@ -5,6 +5,8 @@
 
 use std::collections::HashSet;
 
+use botwatch_profile::Profile;
+
 use crate::pattern::{contains_any, starts_with_any};
 use crate::text::{self, Role, Row, clip, transport};
 use crate::{Failure, Kind, Line, Lines, Passage, Signature, fingerprint};
@@ -162,7 +164,7 @@ pub(crate) fn ends_in_failure(passages: &[Passage]) -> bool {
 ///
 /// Its title and signature come from the best line alone, so they are the same for any step that
 /// fails with that line. A log without any words gives [`Failure::unexplained`].
-pub fn likeliest(passages: &[Passage], step_name: &str) -> Failure {
+pub fn likeliest(passages: &[Passage], step_name: &str, profile: &Profile) -> Failure {
     let texts: Vec<_> = passages
         .iter()
         .map(|p| transport::legible(&p.text))
@@ -174,6 +176,8 @@ pub fn likeliest(passages: &[Passage], step_name: &str) -> Failure {
     let mut rows = text::rows(runs);
     let has_words = |row: &Row| row.text.bytes().filter(u8::is_ascii_alphanumeric).count() > 2;
     rows.retain(|row| has_words(row) && !starts_with_any(row.text, HEADERS));
+    // No rule has found a failure, so a line that a rule matches is to be ignored.
+    rows.retain(|row| profile.rule_for(row.text).is_none());
     let ranked = ranked(&rows);
     let Some(best) = ranked.first().map(|at| &rows[*at]).or(rows.last()) else {
         return Failure::unexplained(step_name);

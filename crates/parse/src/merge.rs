@@ -2,10 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
+use botwatch_profile::Profile;
+
 use crate::draft::{Draft, Strength};
 use crate::pattern::contains_any;
 use crate::test_name::{shard_program, without_target};
-use crate::{Failure, Kind, Line, Signature, Status, Test, TestName, Trouble, crash, formats};
+use crate::{
+    Failure, Kind, Line, Signature, Status, Test, TestName, Trouble, crash, formats, rerun,
+};
 
 /// Keeps the fullest of each failure that several logs of one build show, in order of first
 /// appearance. `T` says where a failure came from, and stays with the copy that is kept.
@@ -131,7 +135,7 @@ fn fullness(failure: &Failure) -> impl Ord {
 }
 
 /// Turns everything that the formats read in one text into its distinct failures.
-pub(crate) fn conclude(mut drafts: Vec<Draft>) -> Vec<Failure> {
+pub(crate) fn conclude(mut drafts: Vec<Draft>, profile: &Profile) -> Vec<Failure> {
     crash::join_pieces(&mut drafts);
     drop_explained_symptoms(&mut drafts);
     name_headless_output(&mut drafts);
@@ -144,7 +148,16 @@ pub(crate) fn conclude(mut drafts: Vec<Draft>) -> Vec<Failure> {
     drop_unexplained(&mut merged, |failure| {
         !failure.trouble.is_some_and(Trouble::is_outage)
     });
-    merged.into_iter().map(|((), failure)| failure).collect()
+    let failures = merged.into_iter().map(|((), failure)| failure);
+    failures.map(|it| with_lit_command(it, profile)).collect()
+}
+
+/// lit's tests are named in many places, and the fullest report of a test may show where its file is.
+fn with_lit_command(mut failure: Failure, profile: &Profile) -> Failure {
+    if let Some(test) = failure.test.as_mut().filter(|test| test.rerun.is_none()) {
+        test.rerun = rerun::lit(test, failure.command.as_deref(), profile);
+    }
+    failure
 }
 
 /// Most runners give a test's exception as its cause, whatever that says about the machine.

@@ -26,29 +26,49 @@ pub(crate) fn compile(pattern: &str) -> Regex {
     Regex::new(&ascii).expect("patterns are literals that the tests exercise")
 }
 
-/// A pattern in a table. It is compiled only when some line holds its cue.
+/// A pattern in a table. It is compiled only when some line has its cue.
 pub(crate) struct Pattern {
-    /// Text that the first line of every match holds. It follows the rules for a format's markers.
-    pub cue: &'static str,
+    cue: Cue,
     source: &'static str,
     regex: OnceLock<Regex>,
 }
 
+/// Text that the first line of every match has. Looking at a line's ends is the cheapest.
+enum Cue {
+    Start(&'static str),
+    Anywhere(&'static str),
+    End(&'static str),
+}
+
 impl Pattern {
-    pub const fn new(cue: &'static str, source: &'static str) -> Self {
-        Self {
-            cue,
-            source,
-            regex: OnceLock::new(),
-        }
+    pub const fn starting(cue: &'static str, source: &'static str) -> Self {
+        Self::new(Cue::Start(cue), source)
+    }
+
+    pub const fn containing(cue: &'static str, source: &'static str) -> Self {
+        Self::new(Cue::Anywhere(cue), source)
+    }
+
+    pub const fn ending(cue: &'static str, source: &'static str) -> Self {
+        Self::new(Cue::End(cue), source)
+    }
+
+    const fn new(cue: Cue, source: &'static str) -> Self {
+        let regex = OnceLock::new();
+        Self { cue, source, regex }
     }
 
     pub fn regex(&self) -> &Regex {
         self.regex.get_or_init(|| compile(self.source))
     }
 
+    #[inline]
     pub fn is_cued_by(&self, line: &str) -> bool {
-        contains_any(line, &[self.cue])
+        match self.cue {
+            Cue::Start(cue) => starts_with(line.as_bytes(), cue),
+            Cue::Anywhere(cue) => contains_any(line, &[cue]),
+            Cue::End(cue) => line.as_bytes().last() == cue.as_bytes().last() && line.ends_with(cue),
+        }
     }
 }
 

@@ -42,11 +42,9 @@ pub fn renamed<'a>(
 /// What a test failed with, less its own name and what differs from run to run. Unlike a signature, this keeps
 /// numbers: `assert 1 == 2` and `assert 3 == 4` in two tests are two faults.
 fn message(failure: &Failure, test: &Test) -> String {
-    let summary = failure.title.strip_prefix(&test.name);
+    let (_, summary) = crate::split_title(&failure.title);
     let varying = regex!(r"0x[[:xdigit:]]+|\S*[/\\]\S*|tmp\w{6,}|:\d+:\d+");
-    let mut message = varying
-        .replace_all(summary.unwrap_or(&failure.title), "")
-        .into_owned();
+    let mut message = varying.replace_all(summary, "").into_owned();
     let parts = test.parts();
     let file = parts.path.rsplit('/').next();
     let case = parts.case.and_then(|case| case.rsplit(':').next());

@@ -27,7 +27,7 @@ pub fn scan_text(text: &str, profile: &'static Profile) -> Findings {
     }
     let text = transport::plain_text(text);
     let may_notify = notification::may_be_in(&text);
-    if !may_notify && !formats::ALL.markers.is_in(text.as_bytes()) {
+    if !may_notify && profile.rules.is_empty() && !formats::ALL.markers.is_in(text.as_bytes()) {
         return Findings::default();
     }
     let text = junit::with_a_line_for_each_case(&text);
@@ -97,7 +97,7 @@ pub fn scan_failed_passages(
     if is_explained(&failures) {
         failures
     } else {
-        vec![likeliest(passages, step_name)]
+        vec![likeliest(passages, step_name, profile)]
     }
 }
 
@@ -111,7 +111,7 @@ fn read(rows: &mut Vec<Row>, reports: junit::Reports, profile: &Profile) -> Outc
     let mut seen = HashSet::new();
     retried.retain(|Retried { test, .. }| seen.insert((test.name.clone(), test.id.clone())));
     Outcome {
-        failures: merge::conclude(drafts),
+        failures: merge::conclude(drafts, profile),
         retried,
     }
 }

@@ -20,6 +20,9 @@ pub struct Test {
     /// path shows the root, and otherwise as printed, which for Go is only the file's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
+    /// The shell command that runs just this test, if its runner has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rerun: Option<String>,
 }
 
 impl Test {
@@ -30,7 +33,14 @@ impl Test {
             status,
             id: test_name::id(name, profile),
             file: None,
+            rerun: None,
         }
+    }
+
+    /// Adds the command that one of the functions in `rerun` gives.
+    pub(crate) fn run_by(self, command: impl FnOnce(&Self) -> Option<String>) -> Self {
+        let rerun = command(&self);
+        Self { rerun, ..self }
     }
 
     /// The suite, path and case in its name.

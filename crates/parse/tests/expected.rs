@@ -102,6 +102,10 @@ fn describe(findings: &Findings) -> String {
             ),
             ("exit ", failure.exit_code.map(|code| code.to_string())),
             ("$ ", failure.command.clone()),
+            (
+                "again: ",
+                failure.test.as_ref().and_then(|t| t.rerun.clone()),
+            ),
         ]);
         if let Some(crash) = &failure.crash {
             line(&[

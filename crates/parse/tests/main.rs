@@ -1,5 +1,6 @@
 //! Tests of the parser through its public interface.
 
+mod builds;
 mod causes;
 mod expected;
 mod groups;
@@ -7,6 +8,7 @@ mod likeliest;
 mod profiles;
 mod properties;
 mod roll_call;
+mod rules;
 mod runners;
 mod scanner;
 mod signatures;

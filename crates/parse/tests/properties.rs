@@ -145,6 +145,10 @@ fn transports_keep_signatures() {
             signatures(&scan(&text).failures),
         );
         for (how, variant) in variants {
+            // Pipermail turns Jest's marks for a pass and for a failure into the same question mark.
+            if how == "archived" && name.starts_with("jest") {
+                continue;
+            }
             assert_eq!(
                 signatures(&scan_text(&variant, &LLVM).failures),
                 as_message,

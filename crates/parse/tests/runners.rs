@@ -1,5 +1,7 @@
 //! What holds for every test runner. What each recorded log gives is in `runners/logs.expected`.
 
+use std::process::Command;
+
 use botwatch_parse::{Failure, Scanned, read_passages};
 use botwatch_profile::LLVM;
 
@@ -46,6 +48,11 @@ fn a_test_has_one_signature_in_every_mode_that_shows_its_reason() {
         &["cargo-quiet-backtrace", "cargo-nextest"],
         &["unittest", "regrtest-rerun"],
         &["rustc", "rustc-short"],
+        &["go-verbose", "go-json"],
+        &["ant", "ant-brief"],
+        &["ant-compile", "maven-compile"],
+        &["jest", "jest-verbose-colour"],
+        &["mocha", "mocha-dot"],
     ] {
         let signatures = |mode: &str| {
             let mut all = Vec::from_iter(scan(log(mode)).failures.iter().map(|f| f.signature));
@@ -70,6 +77,7 @@ fn passes_on_retry_are_kept_from_a_large_log_and_fail_nothing() {
             true,
         ),
         ("ctest-repeat", "flaky", true),
+        ("passing-maven-rerun", "shop.RaceTest.race", true),
         ("cargo-nextest", "tests::flaky", true),
         ("mtr-retry-parallel", "/build/mtr/cart.flaky", true),
     ] {
@@ -204,4 +212,37 @@ fn a_failure_stored_by_the_first_release_is_still_read() {
         "crash":null,"lines":{"first":1,"last":1},"decisive":[],"command":null,"exit_code":null}"#;
     let failure: Failure = serde_json::from_str(stored).unwrap();
     assert_eq!(failure.test.unwrap().file, None);
+}
+
+#[test]
+fn a_reason_is_found_far_below_a_heading_that_a_long_name_fills() {
+    let name = format!("test_{}", "long_".repeat(20));
+    let log = format!(
+        "=== FAILURES ===\n___ test_short ___\nE   assert 1 == 2\n{}_ {name} _\n{}E   assert 7 == 9\n{}\
+         === short test summary info ===\nFAILED a.py::test_short\nFAILED a.py::{name}\n=== 2 failed in 1.00s ===\n",
+        "printed\n".repeat(200),
+        "        step()\n".repeat(200),
+        "printed\n".repeat(200),
+    );
+    let failures = scan(progress(3000) + &log + &progress(3000)).failures;
+    assert_eq!(failures[1].title, format!("a.py::{name}: assert 7 == 9"));
+}
+
+#[test]
+fn a_name_reaches_its_runner_as_one_word_or_gives_no_command() {
+    let rerun = |name: &str| {
+        let mut failures = scan(format!("FAILED {name} - assert 0\n")).failures;
+        failures.remove(0).test.unwrap().rerun
+    };
+    let name = "a.py::test_b[$(touch x); 'y' `z` !1 {a,b} \\]";
+    let script = format!(
+        "pytest() {{ printf %s \"$#:$1\"; }}; {}",
+        rerun(name).unwrap()
+    );
+    let output = Command::new("sh").args(["-c", &script]).output().unwrap();
+    assert_eq!(
+        String::from_utf8(output.stdout).unwrap(),
+        format!("1:{name}")
+    );
+    assert_eq!(rerun("--basetemp=a.py::test_b"), None);
 }

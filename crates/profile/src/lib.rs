@@ -1,8 +1,8 @@
 //! What botwatch knows of a repository's layout: its projects, directories and test suites.
 //!
-//! General code is handed a [`Profile`] and never names one. The application chooses [`LLVM`].
-//! [`NONE`] knows nothing, and is the starting point for another repository's profile. How tools
-//! word their errors and crashes is not layout, and belongs to the parser.
+//! General code is handed a [`Profile`] and never names one. The application chooses [`LLVM`] or
+//! [`GENERIC`], and adds what the config file says. [`NONE`] knows nothing. How well-known tools word
+//! their errors belongs to the parser; a [`Rule`] describes a line of a lab's own tools.
 //!
 //! ```
 //! use botwatch_profile::{LLVM, NONE, Profile};
@@ -18,6 +18,8 @@
 
 mod llvm;
 mod profile;
+mod rule;
 
 pub use llvm::LLVM;
-pub use profile::{Leaf, NONE, Profile};
+pub use profile::{GENERIC, Leaf, NONE, Profile};
+pub use rule::{BadRule, Meaning, Rule};

@@ -1,10 +1,12 @@
 //! The facts that a profile holds, and the questions that it answers.
 
-/// The layout of one repository. Any field may be empty, which means that nothing is known.
+use crate::Rule;
+
+/// The layout of one repository, and the lines that its own tools print. Any field may be empty, which means that nothing is known.
 ///
 /// The parser derives file names and test ids from a profile, and signatures from those. After a
-/// change to a profile that is in use, raise the parser's `RULES_VERSION`.
-#[derive(Debug)]
+/// change to a built-in profile, raise the parser's `RULES_VERSION`.
+#[derive(Clone, Copy, Debug)]
 pub struct Profile {
     /// The repository's `owner/name` on GitHub. Mail that names a pull request but no repository
     /// is taken to be about this one.
@@ -45,6 +47,8 @@ pub struct Profile {
     pub build_target_suffixes: &'static [&'static str],
     /// What separates the name of such a target from the variant in which the test was built.
     pub test_variant_separator: Option<&'static str>,
+    /// The lab's own rules for lines of its logs. The first match wins.
+    pub rules: &'static [Rule],
 }
 
 /// A project that few others are built from or with.
@@ -74,9 +78,29 @@ pub static NONE: Profile = Profile {
     test_target_prefixes: &[],
     build_target_suffixes: &[],
     test_variant_separator: None,
+    rules: &[],
+};
+
+/// What holds of most repositories. It serves every repository that has no profile of its own.
+pub static GENERIC: Profile = Profile {
+    generic_directories: &[
+        "include",
+        "lib",
+        "source",
+        "src",
+        "test",
+        "tools",
+        "unittests",
+    ],
+    ..NONE
 };
 
 impl Profile {
+    /// The first rule that matches a line.
+    pub fn rule_for(&self, line: &str) -> Option<&'static Rule> {
+        self.rules.iter().find(|rule| rule.pattern().is_match(line))
+    }
+
     /// The repository's name without its owner, which is what `git clone` calls its directory.
     pub fn repository_name(&self) -> Option<&'static str> {
         self.repository?.rsplit('/').next()

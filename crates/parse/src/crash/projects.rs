@@ -8,50 +8,50 @@ use crate::text::{Row, Window};
 /// A pattern has the `condition` and may have a `text` about it, a `file` and a `function`.
 static FORMS: [Pattern; 10] = [
     // InnoDB in MariaDB, and in MySQL
-    Pattern::new(
+    Pattern::containing(
         "Assertion failure in ",
         r"^.*InnoDB: Assertion failure in (?:thread \w+ in )?file (?<file>\S+) line \d+\n(?:.*Failing assertion: (?<condition>.+))?",
     ),
-    Pattern::new(
+    Pattern::containing(
         "Assertion failure: ",
         r"^.*\[InnoDB\] Assertion failure: (?<file>[^\s:]+):\d+(?::(?<condition>.+?))?(?: thread \w+)?\n",
     ),
     // CPython's checks of an object
-    Pattern::new(
+    Pattern::containing(
         "Assertion \"",
         r#"^(?:.*\.\.\. )?(?<file>\S+):\d+: (?<function>\w+): Assertion "(?<condition>.*)" failed(?:: (?<text>.+))?\n"#,
     ),
     // WebKit
-    Pattern::new(
+    Pattern::containing(
         "ASSERTION FAILED: ",
         r"^(?:STDERR: )?ASSERTION FAILED: (?<condition>.+)\n(?:.*\n)??(?:STDERR: )?(?<file>\S+)\(\d+\) : (?<function>.+)",
     ),
     // OpenZFS, in the kernel and outside it
-    Pattern::new(
+    Pattern::containing(
         "VERIFY",
         r"^VERIFY\w*\((?<condition>.*)\) failed.*\nPANIC at (?<file>\S+):\d+:(?<function>\w+)",
     ),
-    Pattern::new(
+    Pattern::containing(
         "ASSERT at ",
         r"^ASSERT at (?<file>\S+):\d+:(?<function>\w+)\(\)\n(?<condition>.+?)(?: \(0x.*\))?\n",
     ),
     // PostgreSQL
-    Pattern::new(
+    Pattern::containing(
         "TRAP: ",
         r#"^TRAP: (?:failed Assert|FailedAssertion)\("(?<condition>.*)"\)?, File: "(?<file>[^"]+)""#,
     ),
     // GLib
-    Pattern::new(
+    Pattern::containing(
         "assertion failed",
         r"^(?:Bail out! )?\S*ERROR:(?<file>[^\s:]+):\d+:(?<function>\w+): assertion failed:? \((?<condition>.*?)\)(?:: .*)?\n",
     ),
     // Mozilla
-    Pattern::new(
+    Pattern::containing(
         "Assertion failure: ",
         r"^(?:\[\d+\] )?Assertion failure: (?<condition>.+), at (?<file>\S+):\d+",
     ),
     // glog, Abseil and Chromium, which follow the condition with its values
-    Pattern::new(
+    Pattern::containing(
         "Check failed: ",
         r"^(?:F\d{4} .* |\[.*FATAL:)(?<file>[^\s:(]+)[:(]\d+\)?\] Check failed: (?<condition>.+?)(?: \(.* vs\. .*|\. .*)?\n",
     ),

@@ -97,6 +97,19 @@ pub(super) fn is_retry(text: &str) -> bool {
     contains_any(&text.to_ascii_lowercase(), &words)
 }
 
+/// Whether a line shows that some host answered, so that an address or a checksum may be what is wrong.
+pub(super) fn is_answer(text: &str) -> bool {
+    let answers = [
+        "404 Not Found",
+        "error: 404",
+        "Error 404",
+        "ERROR 404",
+        "does not match",
+        "mismatch",
+    ];
+    contains_any(text, &answers)
+}
+
 fn gives_up(text: &str) -> bool {
     // Giving up.        failed after 3 attempts        Max retries exceeded
     regex!(r"(?i-u)giv(?:ing|e) up|gave up|after \d+ (?:attempts|tries|retries)|retries (?:exceeded|exhausted)")
@@ -151,6 +164,7 @@ fn sequel(row: &Row, trouble: Trouble) -> Sequel {
         || ends_output(row)
         || is_success(&lower)
         || is_other_failure(text)
+        || (trouble == Trouble::Network && is_answer(text))
     {
         Sequel::Recovery
     } else if is_retry(text) || starts_again() {

@@ -7,6 +7,7 @@ use super::unittest;
 use crate::format::{Format, Found};
 use crate::landmark::{Landmark, ends_scope};
 use crate::pattern::starts_with_any;
+use crate::rerun;
 use crate::text::{Row, following, preceding};
 use crate::{Status, Test};
 
@@ -87,7 +88,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
 
 fn test(name: &str, status: Status, profile: &Profile) -> Test {
     let (program, case) = name.split_once(' ').unwrap_or((name, ""));
-    let mut test = results::test(name, status);
+    let mut test = results::test(name, status).run_by(rerun::automake);
     // A case's number changes when another is added before it, and `.exe` is Windows's.
     let described = after_number(case).filter(|rest| !rest.is_empty());
     let case = described.unwrap_or(case).trim_start_matches([' ', '-']);

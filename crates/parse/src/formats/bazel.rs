@@ -5,6 +5,7 @@ use botwatch_profile::Profile;
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::pattern::{capture, contains_any, regex};
+use crate::rerun;
 use crate::text::{Row, following, unwrapped};
 use crate::{Kind, Status, Test, fingerprint, path};
 
@@ -20,7 +21,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         // @llvm-project//llvm/unittests:ir_tests    FAILED in 1.2s
         let target = capture(regex!(r"^(\S*//\S+) +FAILED in "), row.text)?;
         let mut draft = Draft::new(Kind::Test, row, String::new(), "failed");
-        draft.test = Some(Test::new(target, Status::Fail, profile));
+        draft.test = Some(Test::new(target, Status::Fail, profile).run_by(rerun::bazel));
         return Found::one(draft.with_strength(Strength::Weak), at + 1);
     }
     row.text.starts_with("ERROR: ").then_some(())?;

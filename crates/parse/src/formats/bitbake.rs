@@ -1,6 +1,6 @@
 //! BitBake, which builds Yocto and OpenEmbedded. Each task that fails is one failure.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use botwatch_profile::Profile;
 
@@ -26,6 +26,15 @@ struct Line<'a> {
     task: &'a str,
     /// The last line about a task has no message.
     message: Option<&'a str>,
+}
+
+/// All that BitBake said of one task that failed.
+struct Task<'r, 'a> {
+    recipe: &'a str,
+    name: &'a str,
+    head: &'r Row<'a>,
+    messages: Vec<&'a str>,
+    output: Vec<Row<'a>>,
 }
 
 fn line(text: &str) -> Option<Line<'_>> {
@@ -62,8 +71,8 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         text if text.starts_with("NOTE: Tasks Summary") => Some(Part::Close),
         text => line(text).map(|_| Part::Middle),
     })?;
-    let mut drafts = Vec::new();
-    let mut seen = HashSet::new();
+    let mut tasks: Vec<Task> = Vec::new();
+    let mut places = HashMap::new();
     // A task's last line names the recipe's file, which many recipes can share, so those lines are only counted.
     let mut unended = HashMap::<&str, usize>::new();
     for (head, below) in run.sections(rows) {
@@ -73,31 +82,45 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         let unended = unended.entry(line.task).or_default();
         if line.message.is_none() && *unended > 0 {
             *unended -= 1;
-        } else if seen.insert((line.recipe, line.task)) {
+            continue;
+        }
+        let place = *places.entry((line.recipe, line.task)).or_insert_with(|| {
             *unended += usize::from(line.message.is_some());
-            drafts.push(explain(&line, head, below, profile));
+            tasks.push(Task {
+                recipe: line.recipe,
+                name: line.task,
+                head,
+                messages: Vec::new(),
+                output: Vec::new(),
+            });
+            tasks.len() - 1
+        });
+        if let Some(message) = line.message {
+            tasks[place].messages.push(message);
+            tasks[place].output.extend(below.iter().map(without_bar));
         }
     }
-    run.found(rows, drafts)
+    let drafts = tasks.into_iter().map(|task| explain(task, profile));
+    run.found(rows, drafts.collect())
 }
 
-fn explain(line: &Line, head: &Row, below: &[Row], profile: &Profile) -> Draft {
-    let output = below.iter().filter(|_| line.message.is_some()).map(|row| {
-        let full = row.full.strip_prefix("| ").unwrap_or(row.full);
-        Row {
-            full,
-            text: full.trim_start(),
-            ..*row
-        }
-    });
+/// BitBake puts a bar before each line of a task's log.
+fn without_bar<'a>(row: &Row<'a>) -> Row<'a> {
+    let full = row.full.strip_prefix("| ").unwrap_or(row.full);
+    let text = full.trim_start();
+    Row { full, text, ..*row }
+}
+
+fn explain(task: Task, profile: &Profile) -> Draft {
+    let (head, mut output) = (task.head, task.output);
     let is_commentary = |row: &Row| {
         starts_with_any(
             row.text,
             &["NOTE: ", "DEBUG: ", "WARNING: ", "ERROR: Logfile"],
         )
     };
-    let output = Vec::from_iter(output.filter(|row| !is_commentary(row)));
-    let kind = if line.task.starts_with("do_compile") {
+    output.retain(|row| !is_commentary(row));
+    let kind = if task.name.starts_with("do_compile") {
         Kind::Compile
     } else {
         Kind::Configure
@@ -112,9 +135,10 @@ fn explain(line: &Line, head: &Row, below: &[Row], profile: &Profile) -> Draft {
         "configure failed",
         "meson failed",
     ];
-    let message = line
-        .message
-        .filter(|message| !starts_with_any(message, &relays));
+    let message = task
+        .messages
+        .into_iter()
+        .find(|message| !starts_with_any(message, &relays));
     let mut found = read_output(&output, profile).into_iter();
     let mut draft = (found
         .find(|draft| draft.strength > Strength::Symptom && draft.test.is_none()))
@@ -129,7 +153,7 @@ fn explain(line: &Line, head: &Row, below: &[Row], profile: &Profile) -> Draft {
     .unwrap_or_else(|| Draft::stating(kind, head, "failed"));
     // The worker's trouble is the same whichever recipe meets it.
     if draft.kind != Kind::Infra {
-        let task = format!("{} {}", line.recipe, line.task);
+        let task = format!("{} {}", task.recipe, task.name);
         draft.identity = format!("{} {}", fingerprint::literal(&task), draft.identity);
         draft.summary = clip(&format!("{task}: {}", draft.summary), 240);
     }

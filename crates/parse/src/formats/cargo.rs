@@ -11,6 +11,7 @@ use crate::draft::Draft;
 use crate::format::{Format, Found};
 use crate::landmark::Landmark;
 use crate::pattern::{split_once, starts_with_any};
+use crate::rerun;
 use crate::text::Row;
 
 pub(super) const FORMAT: Format = Format {
@@ -148,6 +149,7 @@ pub(super) fn explain(name: &str, head: &Row, output: &[Row], profile: &Profile)
     if let Some((item, _)) = name.rsplit_once(" (line ") {
         test.id = results::id(item);
     }
+    let test = test.run_by(rerun::cargo);
     let panics = || (0..output.len()).filter_map(|at| RustPanic::at(output, at));
     if let Some(panic) = panics()
         .find(|panic| panic.thread == name)

@@ -23,11 +23,11 @@ pub(super) const FORMAT: Format = Format {
 };
 
 /// A pattern has the `reason`, and may have a `detail` on a later line and the `file` at fault. The first match wins.
-static COMPLAINTS: [(Kind, Pattern); 9] = [
+static COMPLAINTS: [(Kind, Pattern); 10] = [
     // autoconf. An error that config.log explains starts with a line that gives only the directory.
     (
         Kind::Configure,
-        Pattern::new(
+        Pattern::containing(
             "configure: error:",
             r"^(?:checking .*\.\.\. ?)?configure: error:(?: in .*:\nconfigure: error:)?\s+(?:[=*-]+\n)?(?<reason>.+)",
         ),
@@ -35,22 +35,30 @@ static COMPLAINTS: [(Kind, Pattern); 9] = [
     // Meson
     (
         Kind::Configure,
-        Pattern::new(
+        Pattern::containing(
             "ERROR: ",
             r"^(?<file>\S*meson(?:\.build|_options\.txt|\.options)):\d+:\d+: ERROR: (?<reason>.+)",
         ),
     ),
     (
         Kind::Configure,
-        Pattern::new(
+        Pattern::containing(
             "ERROR: ",
             r"^ERROR: (?<reason>.+)\nA full log can be found at ",
+        ),
+    ),
+    // BitBake, before it runs any task
+    (
+        Kind::Configure,
+        Pattern::starting(
+            "ERROR: ",
+            r"^ERROR: (?<reason>Nothing R?PROVIDES '[^']+'|ParseError (?:at|in) .+|No recipes in default available for:)(?:\n(?<detail>\S+\.bbappend))?",
         ),
     ),
     // Kconfig
     (
         Kind::Configure,
-        Pattern::new(
+        Pattern::containing(
             "config",
             concat!(
                 r"^(?<file>\S*Kconfig[\w.-]*):\d+: ?(?:error: )?",
@@ -61,14 +69,14 @@ static COMPLAINTS: [(Kind, Pattern); 9] = [
     ),
     (
         Kind::Configure,
-        Pattern::new(
+        Pattern::containing(
             "can't open file",
             r#"^(?<file>\S+):\d+: (?<reason>can't open file ".+)"#,
         ),
     ),
     (
         Kind::Configure,
-        Pattern::new(
+        Pattern::containing(
             "can't find file",
             r"^(?<reason>can't find file \S*(?:Kconfig|Config\.in)\S*)\n",
         ),
@@ -76,7 +84,7 @@ static COMPLAINTS: [(Kind, Pattern); 9] = [
     // OpenWrt's check of what a package's programs are linked with
     (
         Kind::Link,
-        Pattern::new(
+        Pattern::containing(
             "missing dependencies",
             r"^(?<reason>Package \S+ is missing dependencies for the following libraries:)\n(?<detail>\S+)\n",
         ),
@@ -84,7 +92,7 @@ static COMPLAINTS: [(Kind, Pattern); 9] = [
     // javac, as Maven rewrites its errors
     (
         Kind::Compile,
-        Pattern::new(
+        Pattern::containing(
             ".java:[",
             r"^\[ERROR\] (?<file>\S+\.java):\[\d+,\d+\] (?:error: )?(?<reason>.+)(?:\n(?:\[ERROR\] +)?symbol: +(?<detail>.+))?",
         ),
@@ -92,7 +100,7 @@ static COMPLAINTS: [(Kind, Pattern); 9] = [
     // javac itself, which names the missing symbol below the source line and its caret
     (
         Kind::Compile,
-        Pattern::new(
+        Pattern::containing(
             "error: cannot find symbol",
             r"^(?<file>\S+\.java):\d+: error: (?<reason>cannot find symbol)\n.*\n\^\nsymbol: +(?<detail>.+)",
         ),

@@ -8,6 +8,7 @@ use super::results::{self, Part, Results, Run, after_count, after_number};
 use crate::Status;
 use crate::format::{Format, Found};
 use crate::landmark::Landmark;
+use crate::rerun;
 use crate::text::Row;
 
 pub(super) const FORMAT: Format = Format {
@@ -107,7 +108,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         let listed = |row: &Row| {
             let (name, how) = entry(row.text)?;
             Some(results::explained(
-                results::test(name, status(how)?),
+                results::test(name, status(how)?).run_by(rerun::ctest),
                 row,
                 how,
                 &[],
@@ -142,7 +143,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
                         let how = how.replace("***Exception:", "").replace("Exception: ", "");
                         let how = if how == "Failed" { "" } else { &how };
                         results.add(results::explained(
-                            results::test(name, status),
+                            results::test(name, status).run_by(rerun::ctest),
                             head,
                             how,
                             output,

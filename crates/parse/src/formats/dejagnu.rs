@@ -10,6 +10,7 @@ use crate::draft::Draft;
 use crate::format::{Format, Found};
 use crate::landmark::Landmark;
 use crate::pattern::{ends_with_any, regex, starts_with_any};
+use crate::rerun;
 use crate::text::Row;
 use crate::{Status, Test};
 
@@ -136,6 +137,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
                 // GDB's suite treats what follows in parentheses as no part of the name.
                 test.id = results::id(&without_line_numbers(name.trim_end_matches(" (timeout)")));
                 // Checks that differ only in their lines are told apart by their order, so that one more is news.
+                test.rerun = script.and_then(|script| rerun::dejagnu(script, &test));
                 let alike = names_by_id.entry(test.id.clone()).or_default();
                 let next = alike.len() + 1;
                 if let nth @ 2.. = *alike.entry(name).or_insert(next) {

@@ -10,6 +10,7 @@ use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::landmark::{Landmark, OUTPUT_ABOVE, ends_scope};
 use crate::pattern::{split_once, starts_with_any};
+use crate::rerun;
 use crate::text::Row;
 use crate::{Kind, Status, Test, fingerprint, path};
 
@@ -115,6 +116,10 @@ fn tests(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let test = |name: &str, status| Test {
         // Many packages have a test of one name.
         id: results::id(&package.map_or(name.to_owned(), |package| format!("{package}.{name}"))),
+        rerun: name
+            .starts_with(char::is_uppercase)
+            .then(|| rerun::go(package, name))
+            .flatten(),
         ..results::test(name, status)
     };
     let mut drafts = Vec::new();

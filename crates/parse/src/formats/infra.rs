@@ -247,16 +247,7 @@ fn failed_download(rows: &[Row], at: usize) -> Option<Found> {
     let (.., phrases) = TROUBLES.iter().find(|(_, title, _)| *title == NETWORK)?;
     let why = around()
         .find(|row| contains_any(row.text, phrases) && !contains_any(row.text, LOOPBACK))?;
-    // Some mirror answered, so the address or the checksum may be what is wrong.
-    let answers = [
-        "404 Not Found",
-        "error: 404",
-        "Error 404",
-        "ERROR 404",
-        "does not match",
-        "mismatch",
-    ];
-    (!around().any(|row| contains_any(row.text, &answers))).then_some(())?;
+    (!around().any(|row| aftermath::is_answer(row.text))).then_some(())?;
     Found::one(
         draft(&rows[at], Trouble::Network, NETWORK).showing([why]),
         end,
@@ -361,7 +352,7 @@ fn is_report(before: &str, phrase: &str) -> bool {
             || has_label)
 }
 
-fn draft(row: &Row, trouble: Trouble, title: &str) -> Draft {
+pub(super) fn draft(row: &Row, trouble: Trouble, title: &str) -> Draft {
     let mut draft = Draft::new(Kind::Infra, row, title.to_owned(), title);
     draft.trouble = Some(trouble);
     draft

@@ -6,6 +6,7 @@ use super::results::{self, after_count, after_number};
 use crate::Status;
 use crate::format::{Format, Found};
 use crate::landmark::{Landmark, OUTPUT_ABOVE, end_of_scope};
+use crate::rerun;
 use crate::text::Row;
 
 pub(super) const FORMAT: Format = Format {
@@ -63,7 +64,7 @@ fn landmark(text: &str) -> Option<Landmark> {
 
 fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let (name, word, how) = result(rows[at].text)?;
-    let test = results::test(name, status(word)?);
+    let test = results::test(name, status(word)?).run_by(rerun::meson);
     let is_own = |row: &Row| landmark(row.text).is_some();
     let end = end_of_scope(rows, at + 1, is_own);
     // With one job, `--verbose` shows the output as it comes, between RUNNING and the result.

@@ -35,7 +35,9 @@ mod regrtest;
 mod results;
 mod rustc;
 mod sphinx;
+mod table;
 mod tap;
+mod taught;
 mod test_output;
 mod timeout;
 mod tools;
@@ -61,6 +63,7 @@ const SCOPES: &[Format] = &[lit::FORMAT, ninja::FORMAT, premerge::FORMAT];
 /// Formats that wrap the tools' output. They are offered each row before the tools are.
 const RUNNERS: &[Format] = &[
     pytest::FORMAT,
+    table::FORMAT,
     regrtest::FORMAT,
     trial::FORMAT,
     ctest::FORMAT,
@@ -83,6 +86,7 @@ pub(crate) static ALL: LazyLock<Reader> =
 
 /// Marks the rows' boundaries, and gives every failure in them, in order.
 pub(crate) fn read(rows: &mut [Row], profile: &Profile) -> Vec<Draft> {
+    let taught = taught::read(rows, profile);
     let mut landmarks = Vec::with_capacity(rows.len());
     for row in rows.iter_mut() {
         let found = ALL.landmark(row.text).filter(|_| !row.piped);
@@ -95,6 +99,7 @@ pub(crate) fn read(rows: &mut [Row], profile: &Profile) -> Vec<Draft> {
         landmarks.push(found.map(|(_, landmark)| landmark));
     }
     let mut drafts = ALL.read_where(rows, profile, |at| !is_output_of_test(rows, &landmarks, at));
+    taught::join(&mut drafts, taught);
     make::settle(rows, &mut drafts, profile);
     drafts
 }

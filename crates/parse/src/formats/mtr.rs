@@ -9,6 +9,7 @@ use crate::draft::Draft;
 use crate::format::{Format, Found};
 use crate::landmark::Landmark;
 use crate::pattern::starts_with_any;
+use crate::rerun;
 use crate::text::Row;
 use crate::{Status, Test};
 
@@ -83,7 +84,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
             Some((name, "fail" | "retry-fail")) => {
                 mentioned.extend(name.split(' ').next());
                 results.add(explain(
-                    results::test(name, Status::Fail),
+                    results::test(name, Status::Fail).run_by(rerun::mtr),
                     head,
                     below,
                     profile,
@@ -91,7 +92,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
             }
             Some((name, "retry-pass")) => {
                 mentioned.extend(name.split(' ').next());
-                results.passed_on_retry(results::test(name, Status::Fail), head);
+                results.passed_on_retry(results::test(name, Status::Fail).run_by(rerun::mtr), head);
             }
             // The list has no variants, and includes the tests that passed on retry.
             _ => {
@@ -101,7 +102,10 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
                     .unwrap_or_default()
                     .split_whitespace();
                 for name in listed.filter(|name| !mentioned.contains(name)) {
-                    results.add(results::named(results::test(name, Status::Fail), head));
+                    results.add(results::named(
+                        results::test(name, Status::Fail).run_by(rerun::mtr),
+                        head,
+                    ));
                 }
             }
         }

@@ -8,6 +8,7 @@ use crate::Status;
 use crate::format::{Format, Found};
 use crate::landmark::Landmark;
 use crate::pattern::{split_once, starts_with_any};
+use crate::rerun;
 use crate::text::Row;
 
 pub(super) const FORMAT: Format = Format {
@@ -74,9 +75,10 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
             Some((Outcome::Failed(Status::Fail), name)) => {
                 results.add(cargo::explain(name, head, below, profile))
             }
-            Some((Outcome::Failed(status), name)) => {
-                results.add(results::named(results::test(name, status), head))
-            }
+            Some((Outcome::Failed(status), name)) => results.add(results::named(
+                results::test(name, status).run_by(rerun::cargo),
+                head,
+            )),
             Some((Outcome::PassedOnRetry, name)) => {
                 results.passed_on_retry(results::test(name, Status::Fail), head)
             }

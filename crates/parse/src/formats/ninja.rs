@@ -8,6 +8,7 @@ use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::landmark::{Landmark, end_of_output};
 use crate::pattern::{contains_any, ends_with_any, starts_with_any};
+use crate::rerun;
 use crate::text::{Role, Row, following};
 use crate::{Kind, Status, Test, fingerprint, path};
 
@@ -53,7 +54,10 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let mut drafts = match test_of_target(target, profile) {
         Some(name) => test_output::explain(
             row,
-            Some(Test::new(name, Status::Fail, profile)),
+            Some(
+                Test::new(name, Status::Fail, profile)
+                    .run_by(|_| rerun::command("ninja {}", &[name])),
+            ),
             output,
             profile,
         ),

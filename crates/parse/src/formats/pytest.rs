@@ -13,6 +13,7 @@ use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::landmark::Landmark;
 use crate::pattern::{contains_any, ends_with_any, replaced, split_once, starts_with_any};
+use crate::rerun;
 use crate::text::Row;
 use crate::{Status, Test, path};
 
@@ -267,7 +268,7 @@ pub(super) fn test(name: &str, profile: &Profile) -> Test {
     let file = split_once(name, "::")
         .map(|(file, _)| file)
         .or(name.ends_with(".py").then_some(name));
-    results::in_file(results::test(name, Status::Fail), file, profile)
+    results::in_file(results::test(name, Status::Fail), file, profile).run_by(rerun::pytest)
 }
 
 /// How a block's heading names this test.

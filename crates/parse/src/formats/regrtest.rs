@@ -13,6 +13,7 @@ use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::landmark::Landmark;
 use crate::pattern::{contains_any, starts_with_any};
+use crate::rerun;
 use crate::text::Row;
 
 pub(super) const FORMAT: Format = Format {
@@ -228,6 +229,9 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
                 .filter(|_| draft.strength < Strength::Strong)
         {
             *draft = results::saying(test, head, reason.text).showing([reason]);
+        }
+        for test in drafts.iter_mut().flat_map(|draft| &mut draft.test) {
+            test.rerun = rerun::regrtest(module, test);
         }
         drafts
     });

@@ -19,6 +19,7 @@ pub(super) fn test(name: &str, status: Status) -> Test {
         status,
         id: id(name),
         file: None,
+        rerun: None,
     }
 }
 

@@ -12,6 +12,7 @@ use crate::draft::Draft;
 use crate::format::{Format, Found};
 use crate::landmark::{Landmark, start_of_output};
 use crate::pattern::{capture, contains_any, regex, starts_with_any};
+use crate::rerun;
 use crate::text::Row;
 use crate::{Kind, Status};
 
@@ -196,6 +197,7 @@ fn scripts(rows: &[Row], run: &Run, profile: &Profile) -> Vec<Draft> {
             return None;
         }
         let test = results::in_file(results::test(script, Status::Fail), Some(script), profile);
+        let test = test.run_by(rerun::prove);
         Some(match complaints.get(script) {
             Some(&at) => {
                 let notes = rows[at + 1..]

@@ -7,6 +7,7 @@ use crate::Status;
 use crate::format::{Format, Found};
 use crate::landmark::{Landmark, end_of_scope};
 use crate::pattern::{ends_with_any, split_once, starts_with_any};
+use crate::rerun;
 use crate::text::{Row, preceding};
 
 pub(super) const FORMAT: Format = Format {
@@ -50,7 +51,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let head = &rows[at];
     if let Some(name) = progress(head.text) {
         return Found::one(
-            results::named(results::test(name, Status::Fail), head),
+            results::named(results::test(name, Status::Fail).run_by(rerun::trial), head),
             at + 1,
         );
     }
@@ -79,7 +80,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         Status::Fail
     };
     let explain = |name: &Row| {
-        let test = results::test(name.text, status.clone());
+        let test = results::test(name.text, status.clone()).run_by(rerun::trial);
         let draft = match (&raised, bare) {
             (Some(raised), _) => {
                 let test = results::in_file(test, raised.test_file(), profile);

@@ -8,6 +8,7 @@ use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::landmark::{Landmark, end_of_output};
 use crate::pattern::{capture, contains_any, regex, starts_with_any};
+use crate::rerun;
 use crate::text::Row;
 use crate::{Status, Test, path, unittest_id};
 
@@ -52,6 +53,7 @@ fn doctest(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         .strip_prefix("File \"")?
         .split_once("\", line ")?;
     let test = results::test(rest.split_once(", in ")?.1, Status::Fail);
+    let test = test.run_by(|_| rerun::command("python -m doctest {}", &[file]));
     let example = rows.get(at + 1)?;
     let message = format!("Failed example: {}", example.text);
     let draft = results::saying(results::in_file(test, Some(file), profile), place, &message);
@@ -76,7 +78,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let block = &rows[at..end];
     let test = Test {
         id: results::id(unittest_id(name).as_deref().unwrap_or(name)),
-        ..results::test(name, Status::Fail)
+        ..results::test(name, Status::Fail).run_by(rerun::unittest)
     };
     let raised = python::raised(block);
     let file = raised.as_ref().and_then(Raised::test_file);

@@ -7,11 +7,13 @@ mod lines;
 mod noise;
 mod sieve;
 
-use botwatch_profile::Profile;
+use botwatch_profile::{Meaning, Profile, Rule};
 
 use crate::formats::ALL;
 use crate::markers::{LARGE, Markers};
 use crate::scan::read_passages;
+use crate::text::prefix;
+use crate::text::transport::plain_line;
 use crate::{Scanned, likeliest};
 pub(crate) use each_line::EachLine;
 use environment::Environment;
@@ -103,10 +105,20 @@ impl Scanner {
         if self.recent.len() > from {
             self.environment.hide(&mut self.recent, from);
             self.tune(self.recent.len() - from);
-            match &self.tuned {
-                Some(tuned) => self.sieve.read(&self.recent, from, tuned),
-                None => self.sieve.read(&self.recent, from, &ALL.markers),
+            let mut passed = from;
+            for start in taught_lines(&self.recent, from, self.profile) {
+                self.sift(passed, start);
+                self.sieve.keep_next(&self.recent, start);
+                passed = start;
             }
+            self.sift(passed, self.recent.len());
+        }
+    }
+
+    fn sift(&mut self, from: usize, to: usize) {
+        match &self.tuned {
+            Some(tuned) => self.sieve.read(&self.recent[..to], from, tuned),
+            None => self.sieve.read(&self.recent[..to], from, &ALL.markers),
         }
     }
 
@@ -119,6 +131,24 @@ impl Scanner {
             self.since_tuning = 0;
         }
     }
+}
+
+/// Where each line starts, from `from` on, that a lab's rule takes for a failure. A rule has no marker, so
+/// every line is tried.
+fn taught_lines(text: &[u8], from: usize, profile: &Profile) -> Vec<usize> {
+    let finds_failures = |rule: &Rule| rule.meaning() != Meaning::Ignore;
+    if !profile.rules.iter().any(finds_failures) {
+        return Vec::new();
+    }
+    let mut next = from;
+    let taught = kept::lines(&text[from..]).filter_map(|line| {
+        let start = next;
+        next += line.len() + 1;
+        let line = kept::shortened(line);
+        let rule = profile.rule_for(prefix::strip(&plain_line(&line)).text.trim());
+        rule.is_some_and(finds_failures).then_some(start)
+    });
+    taught.collect()
 }
 
 /// For [`std::io::copy`]. It never fails.

@@ -136,6 +136,20 @@ impl Sieve {
         self.pass(&text[passed..]);
     }
 
+    /// Keeps the line that starts here as a failure, whether or not it holds a marker. It is the next to be read.
+    pub fn keep_next(&mut self, text: &[u8], start: usize) {
+        let (before, line) = (
+            &text[..start],
+            lines(&text[start..]).next().unwrap_or_default(),
+        );
+        self.start_afresh(true);
+        if self.spent() < AMPLE {
+            self.charge(|sieve| sieve.kept.push_last(before, sieve.line, LOOK_BACK, REACH));
+            self.ahead = LOOK_AHEAD;
+        }
+        self.charge(|sieve| sieve.kept.push(sieve.line, line));
+    }
+
     /// Whether the log shows more failures than are kept in full.
     pub fn is_truncated(&self) -> bool {
         self.dropped || self.spent() >= SCARCE

@@ -1,29 +1,53 @@
-//! Undoes what terminals, mail and GitHub do to text, without moving any line's number.
+//! Undoes what terminals, mail, GitHub and `go test -json` do to text, without moving any line's number.
 
 use std::borrow::Cow;
 
 use memchr::{memchr2, memchr3};
 
-use crate::pattern::{contains_any, regex};
+use crate::pattern::{contains_any, regex, starts_with_any};
 
 /// GitHub puts this after `#` and `@`, so that they make no link.
 const LINK_GUARD: &str = "<!-- -->";
+/// How the events of `go test -json` start.
+const GO_EVENTS: &[&str] = &[r#"{"Time":"#, r#"{"ImportPath":"#, r#"{"Action":"#];
 const INVISIBLE: [char; 4] = ['\u{a0}', '\u{200b}', '\u{2060}', '\u{feff}'];
 
 /// One line as valid UTF-8, without colour or control characters.
 pub(crate) fn plain_line(line: &[u8]) -> Cow<'_, str> {
     // The check alone is several times faster than the lossy conversion.
     let text = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::from);
-    if memchr2(0x1b, 0, line).is_none() {
+    let text = without_escapes(text);
+    go_output(&text).map_or(text, |output| without_escapes(output.into()))
+}
+
+fn without_escapes(text: Cow<'_, str>) -> Cow<'_, str> {
+    if memchr2(0x1b, 0, text.as_bytes()).is_none() {
         return text;
     }
     anstream::adapter::strip_str(&text).to_string().into()
 }
 
+/// What `go test -json` wrapped in an event. An event without output gives an empty line.
+fn go_output(line: &str) -> Option<String> {
+    #[derive(serde::Deserialize)]
+    #[serde(rename_all = "PascalCase")]
+    struct Event {
+        #[serde(rename = "Action")]
+        _action: serde::de::IgnoredAny,
+        #[serde(default)]
+        output: String,
+    }
+    line.trim_ascii_end().ends_with('}').then_some(())?;
+    let (prefix, event) = line.split_at(line.find('{')?);
+    starts_with_any(event, GO_EVENTS).then_some(())?;
+    let event: Event = serde_json::from_str(event).ok()?;
+    Some(prefix.to_owned() + &event.output.trim_end().replace(['\n', '\r'], " "))
+}
+
 /// A message's text without colour or quoted-printable, and with `\n` for each line end.
 pub(crate) fn plain_text(text: &str) -> Cow<'_, str> {
     let mut text = Cow::from(text);
-    if memchr3(0x1b, b'\r', 0, text.as_bytes()).is_some() {
+    if memchr3(0x1b, b'\r', 0, text.as_bytes()).is_some() || text.contains("\"Action\":") {
         let unix = text.replace("\r\n", "\n");
         let lines: Vec<_> = unix
             .split(['\n', '\r'])

@@ -5,7 +5,8 @@
 #
 # Needs a Python with its `test` package; pytest, pytest-xdist, pytest-rerunfailures, pytest-timeout,
 # twisted, meson and lit (pip); cargo and cargo-nextest; and Debian's cmake, ninja-build, automake,
-# dejagnu, golang-go, mariadb-server and mariadb-test. Afterwards run
+# dejagnu, golang-go, mariadb-server, mariadb-test, maven, libsurefire-java, libmaven-compiler-plugin-java,
+# libmaven-resources-plugin-java, gradle, ant-optional, junit4 and kconfig-frontends-nox; jest and mocha (npm). Afterwards run
 # `BLESS=1 cargo test -p botwatch-parse` and read the changes to logs.expected.
 set -u
 out=$(cd "$(dirname "$0")" && pwd)
@@ -343,6 +344,7 @@ END
   printf 'package main\ntype cart struct{ size int }\nfunc (c *cart) pop() int { return c.size }\nfunc main() { var c *cart; println(c.pop()) }\n' >main.go
   record go go test -count=1 ./cart ./good ./peek ./broken
   record go-verbose go test -count=1 -v ./cart ./good ./peek
+  record go-json go test -count=1 -json ./cart ./good ./peek
   record go-timeout go test -v -timeout 1s ./slow
   record go-panic go run main.go
   record passing-go go test -count=1 -v ./good
@@ -416,8 +418,127 @@ record_lit() {
   record junit-lit cat results.xml
 }
 
+write_java() {
+  mkdir -p src/test/java/shop
+  cat >src/test/java/shop/CartTest.java <<'END'
+package shop;
+import static org.junit.Assert.assertEquals;
+import org.junit.Test;
+public class CartTest {
+    @Test public void empty() { assertEquals(0, 0); }
+    @Test public void total() { assertEquals(3, 2 + 2); }
+    @Test public void price() { throw new IllegalStateException("tea has no price"); }
+}
+END
+}
+
+break_java() {
+  echo 'package shop; class Till { int sum() { return missing; } }' >src/test/java/shop/Till.java
+}
+
+record_maven() {
+  write_java
+  # Offline, Maven can use only the versions that Debian packages.
+  plugin() {
+    local version
+    version=$(basename -a "/usr/share/maven-repo/org/apache/maven/plugins/maven-$1-plugin"/[0-9]* | sort -V | tail -1)
+    echo "<plugin><artifactId>maven-$1-plugin</artifactId><version>$version</version></plugin>"
+  }
+  cat >pom.xml <<END
+<project><modelVersion>4.0.0</modelVersion><groupId>shop</groupId><artifactId>cart</artifactId><version>1</version>
+<properties><maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target></properties>
+<dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency></dependencies>
+<build><plugins>$(plugin resources)$(plugin compiler)$(plugin surefire)</plugins></build></project>
+END
+  cp -rL /usr/share/maven-repo repository
+  local mvn=(mvn --batch-mode --offline -Dmaven.repo.local=repository test)
+  record maven "${mvn[@]}"
+  record passing-maven "${mvn[@]}" -Dtest='CartTest#empty'
+  cat >src/test/java/shop/RaceTest.java <<'END'
+package shop;
+public class RaceTest {
+    @org.junit.Test public void race() throws Exception {
+        org.junit.Assert.assertFalse("lost the race", new java.io.File(System.getenv("MARK")).createNewFile());
+    }
+}
+END
+  record passing-maven-rerun "${mvn[@]}" -Dtest=RaceTest -Dsurefire.rerunFailingTestsCount=1
+  break_java
+  record maven-compile "${mvn[@]}"
+}
+
+record_gradle() {
+  write_java
+  cat >build.gradle <<'END'
+apply plugin: 'java'
+dependencies { testCompile files('/usr/share/java/junit4.jar', '/usr/share/java/hamcrest.jar') }
+test.testLogging.exceptionFormat = findProperty('format') ?: 'short'
+END
+  local gradle=(gradle --offline --no-daemon --console=plain --gradle-user-home home test)
+  record gradle "${gradle[@]}"
+  record gradle-full "${gradle[@]}" -Pformat=full
+}
+
+record_ant() {
+  write_java
+  cat >build.xml <<'END'
+<project default="test"><target name="test">
+<path id="all"><pathelement path=".:/usr/share/java/junit4.jar:/usr/share/java/hamcrest.jar"/></path>
+<javac srcdir="src" destdir="." classpathref="all" includeantruntime="false"/>
+<junit haltonfailure="no" failureproperty="failed" fork="yes"><classpath refid="all"/>
+<formatter type="${format}" usefile="false"/><test name="shop.CartTest"/></junit>
+<fail if="failed"/></target></project>
+END
+  record ant ant -Dformat=plain
+  record ant-brief ant -Dformat=brief
+  break_java
+  record ant-compile ant
+}
+
+write_javascript() {
+  echo '{}' >package.json
+  cat >cart.test.js <<'END'
+const assert = require('assert');
+describe('cart', () => {
+  it('starts empty', () => console.log('Error: only a message'));
+  it('adds prices', () => assert.strictEqual(2 + 2, 3));
+  describe('with tea', () => {
+    it('has a price: any', () => { throw new TypeError('tea has no price'); });
+  });
+});
+END
+}
+
+record_jest() {
+  write_javascript
+  record passing-jest jest -t 'starts empty'
+  echo "test('rounds', () => expect(1.5).toBe(2));" >round.test.js
+  echo "require('./till');" >till.test.js
+  record jest jest --runInBand
+  record jest-verbose-colour jest --runInBand --verbose --colors
+}
+
+record_mocha() {
+  write_javascript
+  record passing-mocha mocha cart.test.js -f 'starts empty'
+  record mocha mocha cart.test.js
+  record mocha-dot mocha cart.test.js --reporter dot
+}
+
+record_configure() {
+  printf 'AC_INIT([cart], [1])\nAC_PROG_CC\nAC_MSG_CHECKING([for tea])\nAC_MSG_ERROR([libtea 2 is required])\n' >configure.ac
+  autoconf
+  record autoconf ./configure
+  record autoconf-compiler ./configure CC=false
+  printf "project('cart', 'c')\ndependency('tea')\n" >meson.build
+  record meson-setup meson setup build
+  printf 'source "drivers/Kconfig"\n' >Kconfig
+  record kconfig kconfig-conf --alldefconfig Kconfig
+}
+
 runners=("$@")
-[ $# -gt 0 ] || runners=(python pytest regrtest trial ctest automake tap meson dejagnu go cargo mtr lit)
+[ $# -gt 0 ] || runners=(python pytest regrtest trial ctest automake tap meson dejagnu go cargo mtr lit
+  maven gradle ant jest mocha configure)
 for runner in "${runners[@]}"; do
   mkdir "$work/$runner"
   (cd "$work/$runner" && "record_$runner")
