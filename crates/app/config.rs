@@ -1,5 +1,8 @@
 //! The configuration file. `botwatch.example.toml` shows every key.
 
+mod in_use;
+mod teaching;
+
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::num::{NonZeroU16, NonZeroU32};
@@ -8,13 +11,16 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use botwatch_domain::Label;
-use botwatch_profile::{LLVM, Profile};
 use chrono::NaiveDate;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-/// The layout of the repository that is followed. Everything that needs a profile is given this one.
-pub const PROFILE: &Profile = &LLVM;
+pub use self::in_use::{adopt_profile, profile};
+use self::teaching::{Mistake, Teaching};
+
+/// The repository of whatever names none, where neither the operator nor a master does.
+pub const DEFAULT_REPO: &str = botwatch_profile::LLVM.repository.unwrap();
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const FORCED_BUILDS_PER_DAY: usize = 20;
@@ -48,6 +54,14 @@ pub struct Config {
 
     pub webhook: Vec<Webhook>,
     pub comment: Vec<Comment>,
+
+    /// The `[profile]` and each `[[rule]]`, checked and as TOML. It is `None` without a config file.
+    #[serde(skip)]
+    pub teaching: Option<String>,
+    #[serde(rename = "profile")]
+    pub taught_profile: IgnoredAny,
+    #[serde(rename = "rule")]
+    pub taught_rules: IgnoredAny,
 }
 
 /// Who posts Buildbot's comments on pull requests.
@@ -265,8 +279,9 @@ impl Config {
         };
         let text = read_text(path)
             .with_context(|| format!("cannot read the config file {}", path.display()))?;
-        let mut config: Self =
-            toml::from_str(&text).map_err(|error| describe(path, &text, &error))?;
+        let describe = |mistake| describe(path, &text, mistake);
+        let mut config: Self = toml::from_str(&text).map_err(|error| describe(error.into()))?;
+        config.teaching = Some(Teaching::extract(&text).map_err(describe)?);
         config.resolve_paths(path.parent().unwrap_or(path));
         Ok(config)
     }
@@ -315,8 +330,8 @@ fn read_text(path: &Path) -> Result<String> {
 }
 
 /// Names the line and the key. The library's own form quotes the line, which may hold a password.
-fn describe(path: &Path, text: &str, error: &toml::de::Error) -> anyhow::Error {
-    let before = &text[..text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
+fn describe(path: &Path, text: &str, error: Mistake) -> anyhow::Error {
+    let before = &text[..text.floor_char_boundary(error.span.map_or(0, |span| span.start))];
     let number = before.matches('\n').count() + 1;
     let key = before
         .rsplit('\n')
@@ -326,7 +341,7 @@ fn describe(path: &Path, text: &str, error: &toml::de::Error) -> anyhow::Error {
         .map(|(key, _)| format!("`{}`: ", key.trim()))
         .unwrap_or_default();
     let message = error
-        .message()
+        .message
         .replace(" field `", " key `")
         .replace("expected f64", "expected a number");
     anyhow!("{}, line {number}: {key}{message}", path.display())

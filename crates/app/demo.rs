@@ -7,7 +7,7 @@ use botwatch_parse::Scanner;
 use botwatch_sim::{self as sim, Event, Lab};
 use tokio::sync::mpsc;
 
-use crate::config::PROFILE;
+use crate::config::profile;
 use crate::ingest::{
     Batch, Builder, Change, FinishedBuild, Ingest, Log, MasterNews, Proposal, Step, Unreadable,
     Worker,
@@ -56,7 +56,7 @@ pub fn batch(events: impl IntoIterator<Item = Event>) -> Batch {
             Event::Commit(new) if new.is_merged => news(&mut batch).changes.push(change(&new)),
             Event::Commit(new) => news(&mut batch).proposals.push(proposal(&new)),
             Event::Build(new) => news(&mut batch).builds.push(build(new)),
-            Event::Mail(mail) => match Message::parse(mail.text.as_bytes(), Via::List, PROFILE) {
+            Event::Mail(mail) => match Message::parse(mail.text.as_bytes(), Via::List, profile()) {
                 Ok(message) => batch.messages.push(message),
                 Err(error) => batch.unreadable.push(Unreadable {
                     place: format!("made-up mail of {}", mail.sent_at),
@@ -175,7 +175,7 @@ fn build(build: sim::SimulatedBuild) -> FinishedBuild {
 }
 
 fn step(step: &sim::Step) -> Step {
-    let mut scanner = Scanner::new(PROFILE);
+    let mut scanner = Scanner::new(profile());
     scanner.feed(step.log.as_bytes());
     let scanned = scanner.finish();
     Step {

@@ -23,9 +23,9 @@ use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
-use crate::config::{Config, Repo};
-use crate::ingest::Ingest;
-use crate::store::{Database, Location};
+use crate::config::{Config, Repo, adopt_profile};
+use crate::ingest::{Ingest, load_profile};
+use crate::store::{Database, Location, teaching};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -147,10 +147,27 @@ pub struct Context {
     data_dir: PathBuf,
 }
 
+impl Global {
+    fn config(&self) -> Result<Config> {
+        let mut config = Config::load(self.config.as_deref())?;
+        config.repo = self.repo.clone().or(config.repo);
+        Ok(config)
+    }
+
+    /// For a command without a database, which has only the config file to choose a profile by.
+    fn adopt_profile(&self) -> Result<()> {
+        let config = self.config()?;
+        let of_master = || config.buildbot.iter().find_map(|it| it.repo.as_ref());
+        let repo = config.repo.as_ref().or_else(of_master);
+        let teaching = config.teaching.as_deref().unwrap_or_default();
+        adopt_profile(teaching, repo.map(|repo| &*repo.0))?;
+        Ok(())
+    }
+}
+
 impl Context {
     fn new(global: Global) -> Result<Self> {
-        let mut config = Config::load(global.config.as_deref())?;
-        config.repo = global.repo.or(config.repo);
+        let config = global.config()?;
         let from_environment = std::env::var("DATABASE_URL")
             .ok()
             .filter(|url| !url.is_empty());
@@ -171,6 +188,9 @@ impl Context {
     /// Opens the database. Keep the first value for as long as the second is in use.
     async fn open(&self) -> Result<(Database, Ingest)> {
         let database = Database::open(&self.location).await?;
+        let repo = self.config.repo.as_ref().map(|repo| &*repo.0);
+        teaching::set(&database.pool, self.config.teaching.as_deref(), repo).await?;
+        load_profile(&database.pool).await?;
         let ingest = Ingest::new(database.pool.clone(), &self.config);
         Ok((database, ingest))
     }
@@ -179,7 +199,7 @@ impl Context {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     if let Command::Explain(args) = &cli.command {
-        return explain::run(args);
+        return explain::run(args, &cli.global);
     }
     let Err(error) = run(cli) else {
         return ExitCode::SUCCESS;
@@ -195,7 +215,7 @@ pub fn main() -> ExitCode {
 fn run(cli: Cli) -> Result<()> {
     let global = cli.global;
     match cli.command {
-        Command::Parse(args) => parse::run(args),
+        Command::Parse(args) => global.adopt_profile().and_then(|()| parse::run(args)),
         Command::Explain(_) => unreachable!("it has exit statuses of its own"),
         Command::Notices(args) => finish(global, |context| notices::run(args, context)),
         Command::ForcedBuilds(args) => finish(global, |context| forced_builds::run(args, context)),

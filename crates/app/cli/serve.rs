@@ -9,6 +9,7 @@ use url::Url;
 
 use super::{Context, stop_signal};
 use crate::config::Config;
+use crate::ingest::load_profile;
 use crate::sources::{self, Sources};
 use crate::store::settings::{self, Setting};
 use crate::store::{Database, Location};
@@ -44,6 +45,7 @@ pub async fn run(args: Args, context: Context) -> Result<()> {
             "--web-only polls nothing: remove it, or the sources"
         );
         let database = Database::open_read_only(&context.location).await?;
+        load_profile(&database.pool).await?;
         return server.run(&database, std::future::pending()).await;
     }
 

@@ -8,7 +8,7 @@ use sqlx::{Connection, PgConnection};
 
 use super::failures::{self, Origin, Rules};
 use super::texts::{Scans, outcome_of, scan};
-use crate::config::PROFILE;
+use crate::config::profile;
 use crate::store::builds::{self, Facts, StoredLog};
 use crate::store::failures::{NewFailure, NewRetry, replace_retries};
 use crate::store::messages::{self, StoredNotification};
@@ -221,7 +221,7 @@ fn from_logs(
     };
     let (mut found, mut retries) = (Vec::new(), Vec::new());
     for (log, passages) in kept() {
-        let read = read_passages(passages, PROFILE);
+        let read = read_passages(passages, profile());
         found.extend(
             read.failures
                 .into_iter()
@@ -244,7 +244,9 @@ fn from_logs(
     if found.is_empty() {
         let first = kept().find(|(_, passages)| !passages.is_empty());
         found.extend(
-            first.map(|(log, passages)| (origin(log), likeliest(passages, &log.step_name))),
+            first.map(|(log, passages)| {
+                (origin(log), likeliest(passages, &log.step_name, profile()))
+            }),
         );
     }
     (found, retries)

@@ -13,6 +13,7 @@ mod derive;
 mod failures;
 mod mail;
 mod master;
+mod profile;
 mod pushes;
 mod renames;
 mod reparse;
@@ -32,8 +33,9 @@ use sqlx::{PgPool, PgTransaction};
 use tokio::sync::Notify;
 
 use self::mail::Mail;
+pub use self::profile::load_profile;
 use self::touched::Touched;
-use crate::config::{Bot, Config, PROFILE};
+use crate::config::{Bot, Config, DEFAULT_REPO};
 use crate::store::faults::attempt;
 use crate::store::{self, Turn};
 
@@ -101,6 +103,7 @@ impl Ingest {
         if let Some(news) = batch.master {
             tally.builds = master::store(&mut db, news, self.repo.as_deref(), &mut touched).await?;
         }
+        profile::follow(&mut db).await?;
         touched.follow_up(&mut db).await?;
         if has_master_news {
             retirement::review(&mut db).await?;
@@ -115,10 +118,7 @@ impl Ingest {
 
     /// The repository of mail that names none.
     fn mail_repo(&self) -> &str {
-        self.repo
-            .as_deref()
-            .or(PROFILE.repository)
-            .unwrap_or_default()
+        self.repo.as_deref().unwrap_or(DEFAULT_REPO)
     }
 
     /// A transaction in which nothing else adds builders, builds or failures.

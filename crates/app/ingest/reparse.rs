@@ -6,7 +6,7 @@ use botwatch_domain::BuildId;
 use super::derive::derive;
 use super::failures::{self, Rules};
 use super::texts::{self, Reading, Scans};
-use super::{Ingest, commits, renames};
+use super::{Ingest, commits, load_profile, renames};
 use crate::store::settings::{self, Setting};
 use crate::store::{self, builds, changes, messages, stale};
 
@@ -16,6 +16,7 @@ impl Ingest {
     /// Parses everything again, and leaves it for [`Ingest::settle`] to judge.
     /// `progress` is told how many failed builds are done.
     pub async fn reparse(&self, progress: impl Fn(u64)) -> Result<()> {
+        let fingerprint = load_profile(&self.pool).await?;
         // Until the end says otherwise, so that the next start finishes an interrupted run.
         settings::set(&self.pool, Setting::ParseRules, 0).await?;
         self.reread_commits().await?;
@@ -40,12 +41,7 @@ impl Ingest {
             failures::regroup(&mut db, families).await?;
         }
         stale::matching(&mut db, None, None).await?;
-        settings::set(
-            &mut *db,
-            Setting::ParseRules,
-            botwatch_parse::RULES_VERSION.into(),
-        )
-        .await?;
+        settings::set(&mut *db, Setting::ParseRules, fingerprint).await?;
         Ok(db.commit().await?)
     }
 

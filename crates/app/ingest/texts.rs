@@ -12,7 +12,7 @@ use sqlx::PgConnection;
 use super::builders::Roster;
 use super::builds;
 use super::failures::{self, Origin, Rules};
-use crate::config::{Bot, PROFILE};
+use crate::config::{Bot, profile};
 use crate::store::builds::NewBuild;
 use crate::store::messages::{self, Filed, Text};
 
@@ -24,7 +24,7 @@ const MOST_FAILURES: usize = 1000;
 
 /// What a message shows, as far as the limits go.
 pub fn scan(body: &str) -> Findings {
-    let mut findings = scan_text(body, PROFILE);
+    let mut findings = scan_text(body, profile());
     findings.failures.truncate(MOST_FAILURES);
     findings.failures.shrink_to_fit();
     findings

@@ -6,7 +6,7 @@ use anyhow::Result;
 use chrono::{TimeDelta, Utc};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::Ingest;
+use super::{Ingest, profile};
 use crate::judge;
 use crate::store::settings::{self, Setting};
 use crate::store::{builds, stale};
@@ -18,11 +18,9 @@ const PRUNE_EVERY: Duration = Duration::from_secs(24 * 60 * 60);
 impl Ingest {
     /// Brings every verdict up to date. `import` and `poll` call it once, at their end.
     pub async fn settle(&self) -> Result<()> {
-        if settings::get(&self.pool, Setting::ParseRules).await?
-            != Some(botwatch_parse::RULES_VERSION.into())
-        {
+        if !profile::follow(&mut *self.pool.acquire().await?).await? {
             tracing::info!(
-                "the parser's rules have changed, so stored logs and messages are read again"
+                "the parser's rules or the profile have changed, so stored logs and messages are read again"
             );
             self.reparse(drop).await?;
         }

@@ -13,7 +13,7 @@ use botwatch_verdict::{
 use sqlx::PgConnection;
 
 use super::changes::Changes;
-use crate::config::PROFILE;
+use crate::config::profile;
 use crate::store::history::{self, BuildRow, BuilderRow, FailureRow, Reach};
 use crate::store::repeats::StoredRepeats;
 use crate::store::rulings::{self, StoredRuling};
@@ -85,7 +85,7 @@ pub async fn load(
     rows: &[FailureRow],
     at: Option<Time>,
 ) -> sqlx::Result<Loaded> {
-    let mut history = History::new(PROFILE);
+    let mut history = History::new(profile());
     load_builds(db, &mut history, rows).await?;
     history.rulings = rulings::in_force(&mut *db, at)
         .await?

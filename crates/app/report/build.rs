@@ -13,7 +13,7 @@ use super::message::{self, Message};
 use super::moment::{self, Moment};
 use super::names::{ChangeNames, FailureRef, NamedChange};
 use super::outlook::{self, Outlook};
-use crate::config::PROFILE;
+use crate::config::profile;
 use crate::store::Time;
 pub use crate::store::read::builds::{LogName, StoredBuild, find, log_names};
 use crate::store::read::{builds, failures, messages, retries};
@@ -86,7 +86,7 @@ pub async fn answer(
         db,
         build.id,
         CHANGES as i64 + 1,
-        &PROFILE.separate_projects(),
+        &profile().separate_projects(),
         at,
     )
     .await?;

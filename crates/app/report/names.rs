@@ -1,7 +1,7 @@
 //! How answers name failures and changes.
 
 use botwatch_domain::{BuildRef, ChangeRef};
-use botwatch_parse::TestName;
+use botwatch_parse::{TestName, split_title};
 use sqlx::PgConnection;
 
 use crate::store::Time;
@@ -32,13 +32,6 @@ impl FailureRef {
             name: if name.is_empty() { "failure" } else { name }.to_owned(),
         }
     }
-}
-
-/// `LLVM :: a.ll: timed out` as `LLVM :: a.ll` and `: timed out`.
-pub fn split_title(title: &str) -> (&str, &str) {
-    let mut colons = title.match_indices(": ");
-    let colon = colons.find(|&(at, _)| !title[..at].ends_with(':'));
-    title.split_at(colon.map_or(title.len(), |(at, _)| at))
 }
 
 /// A failure's title, and how many failures of its build share its cause.

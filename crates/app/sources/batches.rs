@@ -9,7 +9,7 @@ use futures::Stream;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-use crate::config::PROFILE;
+use crate::config::profile;
 use crate::ingest::{Batch, Unreadable};
 
 const BATCH_MESSAGES: usize = 2000;
@@ -18,11 +18,11 @@ const BATCH_BYTES: usize = 8 << 20;
 pub type Item = Result<Message, Unreadable>;
 
 pub fn parse(bytes: &[u8], via: Via, place: impl FnOnce() -> String) -> Item {
-    Message::parse(bytes, via, PROFILE).map_err(|error| unreadable(place(), error, bytes))
+    Message::parse(bytes, via, profile()).map_err(|error| unreadable(place(), error, bytes))
 }
 
 pub fn parse_piece(piece: &Piece, via: Via, file: &str) -> Item {
-    piece.parse(via, PROFILE).map_err(|error| {
+    piece.parse(via, profile()).map_err(|error| {
         let place = format!("{file}, at byte {}", piece.range.start);
         unreadable(place, error, piece.bytes.unwrap_or_default())
     })

@@ -30,6 +30,7 @@ pub mod settings;
 pub mod sources;
 pub mod stale;
 pub mod summaries;
+pub mod teaching;
 pub mod verdicts;
 pub mod workers;
 

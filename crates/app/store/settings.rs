@@ -5,7 +5,7 @@ use sqlx::PgExecutor;
 
 #[derive(Clone, Copy)]
 pub enum Setting {
-    /// The version of the parser's rules that the stored failures were made with.
+    /// The fingerprint of the parser's rules and the lab's profile that the stored failures were made with.
     ParseRules,
     /// The version of the engine's rules that the stored verdicts were made with.
     VerdictRules,

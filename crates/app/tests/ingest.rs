@@ -1,6 +1,6 @@
 //! Which reports are of one build, and whose word counts.
 
-use botwatch::config::PROFILE;
+use botwatch::config::profile;
 use botwatch::ingest::{Batch, FinishedBuild, Ingest, MasterNews, Step};
 use botwatch_domain::{Outcome, Purpose};
 use botwatch_mail::{Message, Via};
@@ -35,7 +35,7 @@ fn comment((sender, login): (&str, &str), text: &str, at: i64) -> Batch {
         fastrand::u64(..),
     );
     Batch {
-        messages: vec![Message::parse(mail.as_bytes(), Via::List, PROFILE).unwrap()],
+        messages: vec![Message::parse(mail.as_bytes(), Via::List, profile()).unwrap()],
         ..Batch::default()
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::mem::discriminant;
 
-use botwatch::config::PROFILE;
+use botwatch::config::profile;
 use botwatch_mail::Content;
 use botwatch_parse::{Kind, scan_text};
 use botwatch_sim::{Event, Outcome, Symptom};
@@ -81,7 +81,7 @@ fn every_made_up_log_shows_its_faults_and_no_others() {
             .map(|fault| fault.symptom.tests().len().max(1))
             .sum();
         let log = &build.failed_steps[0].log;
-        let found: Vec<_> = scan_text(log, PROFILE)
+        let found: Vec<_> = scan_text(log, profile())
             .failures
             .iter()
             .map(|failure| failure.kind)

@@ -1,6 +1,6 @@
 //! Direct mail in a followed mailbox stays private.
 
-use botwatch::config::PROFILE;
+use botwatch::config::profile;
 use botwatch_domain::MessageKey;
 use botwatch_mail::{Message, Via};
 
@@ -28,7 +28,7 @@ async fn direct_mail_in_a_followed_mailbox_is_not_kept() {
 #[tokio::test(flavor = "multi_thread")]
 async fn an_upgrade_hides_what_may_be_direct_mail_until_it_is_imported_again() {
     let key = MessageKey::of_hash(
-        Message::parse(DIRECT_MAIL.as_bytes(), Via::File, PROFILE)
+        Message::parse(DIRECT_MAIL.as_bytes(), Via::File, profile())
             .unwrap()
             .key,
     );

@@ -10,7 +10,7 @@ use url::Url;
 use utoipa::ToSchema;
 
 use super::{assets, words};
-use crate::config::PROFILE;
+use crate::config::DEFAULT_REPO;
 use crate::report::Time;
 use crate::report::failure::TextRef;
 use crate::report::names::FailureRef;
@@ -66,12 +66,7 @@ impl Links {
             prefix_at: origin.len(),
             absolute: false,
             pin: None,
-            repo: site
-                .repo
-                .as_deref()
-                .or(PROFILE.repository)
-                .unwrap_or_default()
-                .into(),
+            repo: site.repo.as_deref().unwrap_or(DEFAULT_REPO).into(),
         }
     }
 

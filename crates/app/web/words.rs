@@ -2,10 +2,11 @@
 
 use std::fmt::Display;
 
+pub use botwatch_parse::split_title;
+
 use super::links::Link;
 use crate::report::Time;
 use crate::report::names::Title;
-pub use crate::report::names::split_title;
 
 /// `1 build`, `1,204 builds`.
 pub fn count(number: impl Display, noun: &str) -> String {

@@ -13,7 +13,7 @@ use reqwest::StatusCode;
 use serde::Deserialize;
 
 use super::style::{BOLD, DIM, GREEN, RED, safe};
-use crate::config::{Address, PROFILE};
+use crate::config::{Address, profile};
 use crate::sources::files::{self, Contents, Input};
 use crate::sources::http::Hosts;
 
@@ -71,8 +71,8 @@ struct Refusal {
 }
 
 /// 0 if every failure is explained, 1 if not, and 2 on an error, which a CI job must not take for either.
-pub fn run(args: &Args) -> ExitCode {
-    match explain(args) {
+pub(super) fn run(args: &Args, global: &super::Global) -> ExitCode {
+    match global.adopt_profile().and_then(|()| explain(args)) {
         Ok(is_explained) => ExitCode::from(u8::from(!is_explained)),
         Err(error) => {
             eprintln!("botwatch: {}", safe(&format!("{error:#}")));
@@ -155,7 +155,7 @@ fn passages(args: &Args) -> Result<(String, bool)> {
 }
 
 fn scan(input: &Input) -> Result<Scanned> {
-    let (mut scanner, name) = (Scanner::new(PROFILE), input.name());
+    let (mut scanner, name) = (Scanner::new(profile()), input.name());
     match input.open(|_| {})? {
         Contents::Message(bytes) => scanner.feed(&bytes),
         Contents::Log(mut reader) => {

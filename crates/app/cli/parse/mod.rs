@@ -14,7 +14,7 @@ use botwatch_parse::{
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::style::safe;
-use crate::config::PROFILE;
+use crate::config::profile;
 use crate::sources::files::{self, Contents, Input};
 
 /// A longer text is taken for a log, which is far quicker to read than a person's report.
@@ -110,7 +110,7 @@ fn read(
         }
         // All of a text is read, so that line numbers are the file's.
         Contents::Message(ref bytes) if !is_mail(bytes) => {
-            Some(scan_text(&String::from_utf8_lossy(bytes), PROFILE))
+            Some(scan_text(&String::from_utf8_lossy(bytes), profile()))
         }
         _ => None,
     };
@@ -133,14 +133,14 @@ fn is_log(bytes: &[u8], failed: bool) -> bool {
 }
 
 fn read_log(reader: impl Read, failed: bool) -> io::Result<Parsed> {
-    let mut scanner = Scanner::new(PROFILE);
+    let mut scanner = Scanner::new(profile());
     io::copy(
         &mut io::BufReader::with_capacity(64 << 10, reader),
         &mut scanner,
     )?;
     let mut scanned = scanner.finish();
     if failed && !is_explained(&scanned.failures) {
-        scanned.failures = vec![likeliest(&scanned.passages, "build")];
+        scanned.failures = vec![likeliest(&scanned.passages, "build", profile())];
     }
     let findings = Findings {
         failures: scanned.failures,
@@ -158,7 +158,7 @@ fn read_log(reader: impl Read, failed: bool) -> io::Result<Parsed> {
 fn read_message(message: Message, whole: Option<Findings>) -> Parsed {
     let has_envelope = whole.is_none() || message.sender.is_some() || message.thread.is_some();
     let findings = whole.unwrap_or_else(|| {
-        let mut findings = scan_text(message.text().unwrap_or_default(), PROFILE);
+        let mut findings = scan_text(message.text().unwrap_or_default(), profile());
         // A mail that was cut short may name its builder only in the subject.
         if findings.notification.is_none() && message.subject.contains("uildbot") {
             let text = format!(
@@ -166,7 +166,7 @@ fn read_message(message: Message, whole: Option<Findings>) -> Parsed {
                 message.subject,
                 message.text().unwrap_or_default()
             );
-            findings.notification = scan_text(&text, PROFILE).notification;
+            findings.notification = scan_text(&text, profile()).notification;
         }
         findings
     });

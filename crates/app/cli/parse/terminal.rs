@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
 
-use botwatch_parse::{Failure, Kind, Notification, Reproducer, Retried, Signature};
+use botwatch_parse::{Failure, Kind, Notification, Reproducer, Retried, Signature, split_title};
 
 use super::Parsed;
 use crate::cli::style::{BOLD, DIM, GREEN, RED, YELLOW, safe};
@@ -106,7 +106,7 @@ fn cause(alike: &[&Failure], in_full: bool, out: &mut impl Write) -> io::Result<
         label(failure)
     )?;
     if in_full {
-        let what = name.and_then(|name| failure.title.strip_prefix(name)?.strip_prefix(": "));
+        let what = name.and_then(|_| split_title(&failure.title).1.strip_prefix(": "));
         if let Some(what) = what {
             writeln!(out, "  {}", shortened(what))?;
         }
@@ -148,11 +148,16 @@ fn evidence(failure: &Failure, out: &mut impl Write) -> io::Result<()> {
         }
     }
     // A test's command is printed whole, to be run again. A compiler's fills the screen.
-    match &failure.command {
-        Some(command) if failure.kind == Kind::Test => {
-            writeln!(out, "  {DIM}${DIM:#} {}", safe(command))
-        }
-        _ => Ok(()),
+    if let Some(command) = failure
+        .command
+        .as_ref()
+        .filter(|_| failure.kind == Kind::Test)
+    {
+        writeln!(out, "  {DIM}${DIM:#} {}", safe(command))?;
+    }
+    match failure.test.as_ref().and_then(|test| test.rerun.as_ref()) {
+        Some(rerun) => writeln!(out, "  {DIM}run it:{DIM:#} {}", safe(rerun)),
+        None => Ok(()),
     }
 }
 

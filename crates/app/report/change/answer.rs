@@ -9,7 +9,7 @@ use sqlx::PgConnection;
 
 use super::causes::{BlamedCause, BlamedFailure, causes};
 use super::subject::Subject;
-use crate::config::PROFILE;
+use crate::config::profile;
 use crate::report::failure::{FoundFailure, Judged};
 use crate::report::message::{self, Message};
 use crate::report::moment::{self, Moment};
@@ -91,7 +91,7 @@ pub async fn answer(
         .any(|commit| by_then(commit.landed_at));
     let mut firsts = match subject.pr {
         Some(pr) if !has_landed => changes::builds_of_proposal(db, repo, pr, at).await?,
-        _ => changes::first_builds(db, &shas, &PROFILE.separate_projects(), at).await?,
+        _ => changes::first_builds(db, &shas, &profile().separate_projects(), at).await?,
     };
     firsts.sort_unstable_by(|a, b| (&a.builder, a.finished_at).cmp(&(&b.builder, b.finished_at)));
     let mentions = changes::mentions(db, repo, subject.pr, &shas).await?;

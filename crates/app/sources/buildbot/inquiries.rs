@@ -8,7 +8,7 @@ use botwatch_parse::scan_passages;
 use futures::{FutureExt, StreamExt, stream};
 
 use super::{Buildbot, Journal, roll_call, rows, versions};
-use crate::config::PROFILE;
+use crate::config::profile;
 use crate::ingest::{FinishedBuild, MasterNews, Reading};
 use crate::sources::http::{Refused, is_of_whole_host};
 use crate::store::inquiries::{self, Due};
@@ -45,7 +45,7 @@ impl Buildbot {
         drop(db);
 
         let logs = build.failed_steps.iter().flat_map(|step| &step.logs);
-        let own = Vec::from_iter(logs.flat_map(|log| scan_passages(&log.passages, PROFILE)));
+        let own = Vec::from_iter(logs.flat_map(|log| scan_passages(&log.passages, profile())));
         let signatures =
             HashSet::<_>::from_iter(own.iter().map(|it| SignatureId::of_hash(it.signature.0)));
         tests.retain(|it| !signatures.contains(&it.signature));

@@ -7,7 +7,7 @@ use botwatch_parse::{Failure, Scanned, Scanner};
 use super::api::Api;
 use super::rows;
 use super::untested::Signs;
-use crate::config::PROFILE;
+use crate::config::profile;
 use crate::ingest::{Log, Step};
 use crate::sources::http::is_of_whole_host;
 
@@ -124,7 +124,7 @@ pub async fn stream(
 }
 
 async fn scan(api: &Api, log: i64, signs: &mut Signs) -> Result<Option<Scanned>> {
-    let mut scanner = Scanner::new(PROFILE);
+    let mut scanner = Scanner::new(profile());
     let read = |bytes: &[u8]| {
         scanner.feed(bytes);
         signs.feed(bytes);
@@ -136,7 +136,7 @@ async fn scan(api: &Api, log: i64, signs: &mut Signs) -> Result<Option<Scanned>>
 /// A master loads all of a log before it sends any, so a huge one can outlast a proxy's patience.
 async fn scan_tail(api: &Api, log: &rows::Log) -> Result<Scanned> {
     let offset = log.num_lines.saturating_sub(TAIL_LINES as u64);
-    let mut scanner = Scanner::new(PROFILE);
+    let mut scanner = Scanner::new(profile());
     for chunk in api.lines(log.logid, offset, TAIL_LINES).await? {
         for line in chunk.content.split_inclusive('\n') {
             // In a log of stdio, a letter before each line says which stream it is of.

@@ -10,7 +10,7 @@ use sqlx::PgPool;
 use super::api::Api;
 use super::logs::{MAX_LOG_BYTES, stream};
 use super::rows::{self, SUCCESS, WARNINGS};
-use crate::config::PROFILE;
+use crate::config::profile;
 use crate::ingest::NewAttendance;
 use crate::store::builds::{self, StoredLog};
 use crate::store::readings::FailedTest;
@@ -74,7 +74,7 @@ pub async fn call(
         else {
             continue;
         };
-        let mut roll_call = RollCall::new(wanted.iter().map(|&it| &*tests[it].test), PROFILE);
+        let mut roll_call = RollCall::new(wanted.iter().map(|&it| &*tests[it].test), profile());
         let read = stream(api, log.logid, MAX_LOG_BYTES, |bytes| roll_call.feed(bytes)).await?;
         let is_whole =
             read < Some(MAX_LOG_BYTES) && matches!(step.results, Some(SUCCESS | WARNINGS));

@@ -121,7 +121,7 @@ mod tests {
 
     use super::rows::SKIPPED;
     use super::*;
-    use crate::config::PROFILE;
+    use crate::config::profile;
 
     const NO_NETWORK: &str =
         "fatal: unable to access 'https://git.example/': Could not resolve host: git.example\n";
@@ -136,7 +136,7 @@ mod tests {
                 results: Some(result),
                 ..rows::Step::default()
             });
-            let (mut signs, mut scanner) = (Signs::default(), Scanner::new(PROFILE));
+            let (mut signs, mut scanner) = (Signs::default(), Scanner::new(profile()));
             log.bytes().for_each(|byte| signs.feed(&[byte]));
             scanner.feed(log.as_bytes());
             signs.end_log(&scanner.finish().failures);

@@ -72,6 +72,24 @@ fn a_mistake_names_its_key_and_its_line() {
             "requests_per_second = 0",
             "line 1: `requests_per_second`: expected a number",
         ),
+        (
+            "[[rule]]\nkind = 'ignore'\npattern = 'a'\n[[rule]]\nkind = 'infra'\npattern = 'b('",
+            "line 6: `pattern`: regex parse error",
+        ),
+        (
+            "[[rule]]\npattern = 'a'\nkind = 'test'",
+            "line 2: `pattern`: a rule of kind `test` needs a group",
+        ),
+        (
+            "[[rule]]\npattern = 'a'\nkind = 'link'\ncommand = 'b {test}'",
+            "line 4: `command`: ",
+        ),
+        (
+            "[[rule]]\nkind = 'flaky'",
+            "line 2: `kind`: unknown variant",
+        ),
+        ("[profile]\nname = 'gcc'", "line 2: `name`: unknown variant"),
+        ("[profile]\nproject = []", "line 2: unknown key `project`"),
         ("repo = 'llvm'", "line 1: `repo`: expected OWNER/NAME"),
         (
             "[[imap]]\npassword = 'hunter2'",

@@ -14,6 +14,7 @@ pub mod mock;
 mod polling;
 mod purposes;
 mod setups;
+mod teaching;
 mod trouble;
 
 use crate::support::Sandbox;

@@ -226,7 +226,7 @@ async fn each_row_that_ingest_stores_reads_back_whole() {
     assert_stored(db, "logs", &log[0], &[]).await;
 
     let body = "opt: a.cpp:1: void f(): Assertion `x' failed.\nStack dump:\n0.\tProgram arguments: opt a.ll\n";
-    let found = botwatch_parse::scan_text(body, botwatch::config::PROFILE);
+    let found = botwatch_parse::scan_text(body, botwatch::config::profile());
     let reproducer = botwatch_parse::Reproducer {
         command: text("opt"),
         input: None,

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use utoipa::{IntoParams, ToSchema};
 
-use crate::config::PROFILE;
+use crate::config::profile;
 use crate::report::failure::FoundFailure;
 use crate::report::run::{self, Base, Explanation};
 use crate::web::links::{Link, Links};
@@ -80,7 +80,7 @@ pub async fn show(visit: Visit, Query(run): Query<Run>, request: Request) -> Rep
     let _sending = visit.app.pastes.take().await?;
     let mut scanned = scan(request).await?;
     if (run.failed || scanned.is_unread()) && !is_explained(&scanned.failures) {
-        scanned.failures = vec![likeliest(&scanned.passages, "build")];
+        scanned.failures = vec![likeliest(&scanned.passages, "build", profile())];
     }
     if scanned.truncated || !are_few_enough(&scanned.failures) {
         return Err(too_large(
@@ -102,7 +102,7 @@ pub fn are_few_enough(failures: &[Failure]) -> bool {
 async fn scan(request: Request) -> Reply<Scanned> {
     let (mut body, mut scanner, mut read) = (
         request.into_body().into_data_stream(),
-        Scanner::new(PROFILE),
+        Scanner::new(profile()),
         0,
     );
     while let Some(chunk) = body.next().await {

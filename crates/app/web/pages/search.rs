@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::explain::{ExplainedFailure, ExplainedRun, are_few_enough};
-use crate::config::PROFILE;
+use crate::config::profile;
 use crate::report::recognise::{self, Familiarity, Recognised};
 use crate::report::search::{self, Matches};
 use crate::web::links::{self, Link, Links};
@@ -103,7 +103,7 @@ pub async fn show(visit: Visit, Query(Words { q }): Query<Words>) -> Reply {
     };
     let (mut recognised, mut matches) = <(Recognised, Matches)>::default();
     if target_url.is_none() && !query.is_empty() {
-        recognised = recognise::pasted(db, scan_text(query, PROFILE).failures).await?;
+        recognised = recognise::pasted(db, scan_text(query, profile()).failures).await?;
         matches = search::matches(db, query).await?;
     }
     // A known failure's title can read like a log that shows another.
@@ -132,7 +132,7 @@ pub async fn paste(visit: Visit, request: Request) -> Reply {
     };
     let _turn = visit.app.searches.take().await?;
     let words = (text.chars().count() <= MAX_QUERY_CHARS).then(|| text.replace('\0', " "));
-    let scanning = tokio::task::spawn_blocking(move || scan_text(&text, PROFILE));
+    let scanning = tokio::task::spawn_blocking(move || scan_text(&text, profile()));
     let scanned = scanning
         .await
         .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));

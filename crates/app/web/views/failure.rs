@@ -35,6 +35,8 @@ pub struct TestView {
     pub other_names: Vec<String>,
     /// Its runner's word for how it failed: `FAIL`, `TIMEOUT`, ...
     pub status: String,
+    /// The shell command that runs just this test, if its runner has one.
+    pub rerun: Option<String>,
     pub url: String,
 }
 
@@ -88,6 +90,7 @@ impl FailureView {
                 name: test.name,
                 other_names: failure.other_names,
                 status: test.status.into(),
+                rerun: test.rerun,
             }),
             file: failure.file,
             crash: failure.crash.map(|crash| CrashView {

@@ -6,7 +6,7 @@ use regex::{Captures, Regex};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::config::PROFILE;
+use crate::config::profile;
 use crate::report::build::Text;
 use crate::web::words;
 
@@ -151,7 +151,7 @@ pub fn shorten(line: &str) -> String {
     };
     let cut = |found: &Captures| {
         let path = &found[2];
-        let in_sources = PROFILE
+        let in_sources = profile()
             .checkouts()
             .find_map(|root| Some(path.rfind(root)? + root.len()));
         let last_two = path
