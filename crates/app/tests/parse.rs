@@ -103,7 +103,7 @@ fn a_terminal_sees_each_cause_once_and_none_of_the_logs_controls() {
     let output = parse(&["-"], &[], log.as_bytes());
     let expected = format!(
         "FAIL LLVM :: a.ll  line 3\n  Assertion failed in Use.cpp: V\n  5 | {ASSERTION}\n  tool: opt\n  \
-         $ opt a.ll\n  same cause: LLVM :: b.ll\n\n\
+         $ opt a.ll\n  run it: llvm-lit -v llvm/test/a.ll\n  same cause: LLVM :: b.ll\n\n\
          COMPILE a.c: odd \u{fffd} byte  line 11\n  11 | a.c:1:2: error: odd \u{fffd} byte\n\n\
          3 failures (2 test, 1 compile) with 2 causes\n"
     );

@@ -15,11 +15,16 @@ pub(crate) fn is_temporary(path: &str) -> bool {
     // A name that a person chose has no digit, and no capital after its first letter.
     let is_random = stem.len() >= 6
         && (stem.bytes().skip(1)).any(|b| b.is_ascii_digit() || b.is_ascii_uppercase());
-    // GCC's files are `cc` and six random characters.
+    // GCC's files are `cc` and six random characters, and clang's end in six hex digits.
     let is_gccs = stem.len() == 8 && stem.starts_with("cc") && !stem.contains(['_', '-']);
-    match parts.next() {
-        Some("tmp" | "temp" | "Temp" | "TEMP" | "T") => is_random || is_gccs || stem == "tmp",
-        _ => is_random && is_gccs && extension.starts_with(['s', 'o', 'l', 'r']),
+    let is_clangs = (stem.rsplit_once('-'))
+        .is_some_and(|(_, end)| end.len() == 6 && end.bytes().all(|b| b.is_ascii_hexdigit()));
+    let is_in_temp = matches!(parts.next(), Some("tmp" | "temp" | "Temp" | "TEMP" | "T"));
+    let is_assembly = extension == "s" || extension.starts_with("s:");
+    match is_in_temp {
+        true => is_random || is_gccs || is_clangs || stem == "tmp",
+        false if is_assembly => is_gccs || is_clangs,
+        false => (is_clangs || is_gccs && is_random) && extension.starts_with(['o', 'l', 'r']),
     }
 }
 

@@ -44,6 +44,9 @@ fn a_temporary_file_is_no_part_of_a_signature() {
         let [a, b] = ["ccQ3xTb9", "ccmwkrza"].map(|name| only(&error.replace("NAME", name)));
         assert_eq!(a.signature, b.signature, "{error}");
     }
+    let error = "/tmp/till-NAME.s:7:2: error: unknown mnemonic 'brew'\n";
+    let [a, b] = ["0a41c9", "fcbead"].map(|name| only(&error.replace("NAME", name)));
+    assert_eq!(a.signature, b.signature);
 }
 
 #[test]

@@ -15,7 +15,7 @@ fn the_example_names_no_source_until_it_is_uncommented_and_reads_the_same_howeve
     let sandbox = Sandbox::private();
     assert_eq!(
         format!("{:?}", load(&sandbox, EXAMPLE).unwrap()),
-        format!("{:?}", Config::default())
+        format!("{:?}", load(&sandbox, "").unwrap())
     );
 
     let is_setting = |line: &&str| !line.is_empty() && !line.starts_with(' ');

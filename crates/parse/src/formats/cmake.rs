@@ -100,7 +100,10 @@ fn error(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let identity = format!("{name} {}", fingerprint::message(&identity));
     let mut draft =
         Draft::new(Kind::Configure, row, identity, &format!("CMake: {summary}")).showing(check);
-    if subject.is_none() {
+    // FetchContent says this after the error of the build that it ran.
+    if text.contains(" step for ") && text.contains(" failed: ") {
+        draft.strength = Strength::Symptom;
+    } else if subject.is_none() {
         draft.strength = Strength::Weak;
     }
     draft.file = file.map(|file| path::in_repository(file, profile));

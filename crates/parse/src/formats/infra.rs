@@ -150,6 +150,7 @@ const TROUBLES: &[(Trouble, &str, &[&str])] = &[
             "fatal: early EOF",
             "remote end hung up",
             "failure in name resolution",
+            "Temporary failure resolving",
             "unable to connect to",
             "fatal: read error",
             "Could not read from remote repository",

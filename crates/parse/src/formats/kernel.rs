@@ -3,12 +3,12 @@
 use botwatch_profile::Profile;
 
 use super::panic::{Death, Frame};
-use crate::CrashKind;
 use crate::draft::Strength;
 use crate::format::{Format, Found};
 use crate::landmark::ends_output;
 use crate::pattern::{capture, contains_any, named, regex, starts_with_any};
 use crate::text::{Row, following};
+use crate::{CrashKind, path};
 
 pub(super) const FORMAT: Format = Format {
     markers: &[
@@ -106,11 +106,15 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let death = Death {
         kind: CrashKind::FatalError,
         message: &message,
-        file: named(&groups, "file"),
+        file: None,
         frames,
     };
     let end = report.last().map_or(at, |(last, _)| *last) + 1;
-    let draft = death.draft(&rows[at], profile).covering(&rows[end - 1]);
+    let mut draft = death.draft(&rows[at], profile).covering(&rows[end - 1]);
+    // One file has many calls of `BUG`, so the function identifies the fault and the file only places it.
+    if let Some(crash) = &mut draft.crash {
+        crash.file = named(&groups, "file").map(|file| path::in_repository(file, profile));
+    }
     Found::one(
         if is_consequence {
             draft.with_strength(Strength::Symptom)

@@ -84,7 +84,11 @@ fn error(rows: &[Row], at: usize) -> Option<Draft> {
     }
     let is_trailer = contains_any(
         text,
-        &["linker command failed", "ld returned 1 exit status"],
+        &[
+            "linker command failed",
+            "ld returned 1 exit status",
+            "lto-wrapper failed",
+        ],
     );
     if is_trailer && text.contains("rror: ") {
         let draft = Draft::new(Kind::Link, row, String::new(), "The linker failed");

@@ -208,13 +208,16 @@ fn explain(rows: &[Row], at: usize, stop: &Stop, after: u64, profile: &Profile) 
         .take_while(|row| row.number > after && !ends_output(row) && Stop::of(row.text).is_none());
     // cp: cannot stat 'a': No such file or directory        /bin/sh: 1: bison: not found
     let lacking = regex!(
-        r"^(?:\S+: (?:line )?(?:\d+: )?)?(?<what>.+: (?:No such file or directory|(?:[cC]ommand )?not found))$"
+        r"^(?:\S+: (?:line )?(?:\d+: )?)?(?<what>.+: (?:No such file or directory|Permission denied|(?:[cC]ommand )?not found))$"
     );
     let Some(row) = above.find(|row| lacking.is_match(row.text) || is_complaint(row)) else {
         return job;
     };
     let draft = match lacking.captures(row.text) {
-        Some(groups) => Draft::stating(Kind::Configure, row, &groups["what"]),
+        // What stands before the colon is a name, however it is spelt.
+        Some(groups) => {
+            Draft::stating(Kind::Configure, row, &groups["what"]).with_strength(Strength::Strong)
+        }
         None if job.kind == Kind::Other => {
             Draft::stating(job.kind, row, row.text).with_strength(Strength::Weak)
         }
