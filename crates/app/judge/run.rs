@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use botwatch_domain::{
-    BuildId, BuildNumber, BuilderId, CauseId, FailureId, Label, Outcome, Purpose, SignatureId, Span,
-    side_branch,
+    BuildId, BuildNumber, BuilderId, CauseId, FailureId, Label, Outcome, Purpose, SignatureId,
+    Span, side_branch,
 };
 use botwatch_parse::Kind;
 use botwatch_verdict::{

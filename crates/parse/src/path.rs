@@ -7,6 +7,27 @@ pub(crate) fn base_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
+/// Whether a tool made the file's name up, so that the name differs in each run.
+pub(crate) fn is_temporary(path: &str) -> bool {
+    let mut parts = path.rsplit(['/', '\\']);
+    let name = parts.next().unwrap_or(path);
+    let (stem, extension) = name.split_once('.').unwrap_or((name, ""));
+    // A name that a person chose has no digit, and no capital after its first letter.
+    let is_random = stem.len() >= 6
+        && (stem.bytes().skip(1)).any(|b| b.is_ascii_digit() || b.is_ascii_uppercase());
+    // GCC's files are `cc` and six random characters, and clang's end in six hex digits.
+    let is_gccs = stem.len() == 8 && stem.starts_with("cc") && !stem.contains(['_', '-']);
+    let is_clangs = (stem.rsplit_once('-'))
+        .is_some_and(|(_, end)| end.len() == 6 && end.bytes().all(|b| b.is_ascii_hexdigit()));
+    let is_in_temp = matches!(parts.next(), Some("tmp" | "temp" | "Temp" | "TEMP" | "T"));
+    let is_assembly = extension == "s" || extension.starts_with("s:");
+    match is_in_temp {
+        true => is_random || is_gccs || is_clangs || stem == "tmp",
+        false if is_assembly => is_gccs || is_clangs,
+        false => (is_clangs || is_gccs && is_random) && extension.starts_with(['o', 'l', 'r']),
+    }
+}
+
 /// The path from the repository's root, or the whole path if the root cannot be found in it.
 /// Either way it has forward slashes, and `.` and `..` are resolved.
 pub(crate) fn in_repository(path: &str, profile: &Profile) -> String {

@@ -27,12 +27,13 @@ pub fn scan_text(text: &str, profile: &'static Profile) -> Findings {
     }
     let text = transport::plain_text(text);
     let may_notify = notification::may_be_in(&text);
-    if !may_notify && !formats::ALL.markers.is_in(text.as_bytes()) {
+    if !may_notify && profile.rules.is_empty() && !formats::ALL.markers.is_in(text.as_bytes()) {
         return Findings::default();
     }
     let text = junit::with_a_line_for_each_case(&text);
     let reports = junit::Reports::read(&[(1, &text)], profile);
     let text = transport::unescaped(&text);
+    let text = transport::legible(&text);
     let mut rows = text::rows([(1, &*text)]);
     let Outcome { failures, retried } = read(&mut rows, reports, profile);
     let mut findings = Findings {
@@ -79,7 +80,7 @@ pub fn read_passages(passages: &[Passage], profile: &Profile) -> Outcome {
     let reports = junit::Reports::read(&runs, profile);
     let texts: Vec<_> = runs
         .iter()
-        .map(|(first, text)| (*first, transport::unescaped(text)))
+        .map(|(first, text)| (*first, transport::legible(text)))
         .collect();
     let mut rows = text::rows(texts.iter().map(|(first, text)| (*first, &**text)));
     read(&mut rows, reports, profile)
@@ -96,7 +97,7 @@ pub fn scan_failed_passages(
     if is_explained(&failures) {
         failures
     } else {
-        vec![likeliest(passages, step_name)]
+        vec![likeliest(passages, step_name, profile)]
     }
 }
 
@@ -110,7 +111,7 @@ fn read(rows: &mut Vec<Row>, reports: junit::Reports, profile: &Profile) -> Outc
     let mut seen = HashSet::new();
     retried.retain(|Retried { test, .. }| seen.insert((test.name.clone(), test.id.clone())));
     Outcome {
-        failures: merge::conclude(drafts),
+        failures: merge::conclude(drafts, profile),
         retried,
     }
 }

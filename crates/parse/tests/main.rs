@@ -1,6 +1,7 @@
 //! Tests of the parser through its public interface.
 
 mod audit;
+mod builds;
 mod causes;
 mod expected;
 mod groups;
@@ -9,6 +10,7 @@ mod profiles;
 mod properties;
 mod reproducers;
 mod roll_call;
+mod rules;
 mod runners;
 mod scanner;
 mod signatures;

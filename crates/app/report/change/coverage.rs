@@ -6,7 +6,7 @@ use botwatch_domain::{BuildId, BuildRef, Outcome};
 use sqlx::PgConnection;
 
 use super::versions::{self, Version};
-use crate::config::PROFILE;
+use crate::config::profile;
 use crate::store::Time;
 use crate::store::read::changes;
 
@@ -37,7 +37,7 @@ impl Coverage {
         at: Option<Time>,
     ) -> sqlx::Result<Self> {
         let mut firsts =
-            changes::first_builds(db, landed, &PROFILE.separate_projects(), at).await?;
+            changes::first_builds(db, landed, &profile().separate_projects(), at).await?;
         firsts
             .sort_unstable_by(|a, b| (&a.builder, a.finished_at).cmp(&(&b.builder, b.finished_at)));
         let (mut coverage, mut have_built) = (Self::default(), BTreeSet::new());

@@ -7,7 +7,7 @@ use botwatch_parse::{Failure, Kind, LaterError, Signature, build_errors};
 use sqlx::PgConnection;
 
 use super::{Account, Explanation, LATEST, cause_of, cited_build};
-use crate::config::PROFILE;
+use crate::config::profile;
 use crate::report::build;
 use crate::report::failure::TextRef;
 use crate::report::list::Cursor;
@@ -71,7 +71,7 @@ impl BuildersErrors {
             && let Some(text) = build::text(db, &build, &place).await?
         {
             let passages = text.passages.unwrap_or_default();
-            let errors = tokio::task::block_in_place(|| build_errors(&passages, PROFILE));
+            let errors = tokio::task::block_in_place(|| build_errors(&passages, profile()));
             self.0.insert(key, errors);
         }
         Ok(self.0.get(&key))

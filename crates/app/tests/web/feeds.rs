@@ -155,10 +155,7 @@ async fn builds_that_finish_out_of_order_give_one_failure_and_one_recovery() {
     }
     sandbox.run(&["reparse"]).await;
     seen.extend(ids(&server, "/feed.xml").await);
-    assert_eq!(
-        Vec::from_iter(seen),
-        ["win/13/failed", "win/15/recovered"]
-    );
+    assert_eq!(Vec::from_iter(seen), ["win/13/failed", "win/15/recovered"]);
 }
 
 #[tokio::test(flavor = "multi_thread")]

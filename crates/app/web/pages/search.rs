@@ -12,7 +12,7 @@ use sqlx::PgConnection;
 use utoipa::{IntoParams, ToSchema};
 
 use super::explain::{self, ExplainedFailure, ExplainedRun, Footing};
-use crate::config::PROFILE;
+use crate::config::profile;
 use crate::report::filing;
 use crate::report::recognise::{self, Familiarity, Recognised};
 use crate::report::run::Account;
@@ -118,7 +118,7 @@ pub async fn show(visit: Visit, Query(Words { q }): Query<Words>) -> Reply {
     }
     let (mut recognised, mut matches) = <(Recognised, Matches)>::default();
     if target_url.is_none() && !query.is_empty() {
-        let mut found = scan_text(query, PROFILE).failures;
+        let mut found = scan_text(query, profile()).failures;
         filing::file(db, &mut found).await?;
         recognised = recognise::pasted(db, found).await?;
         matches = search::matches(db, words_of(query)).await?;
@@ -150,7 +150,7 @@ pub async fn paste(visit: Visit, request: Request) -> Reply {
     let _turn = visit.app.searches.take().await?;
     let text = text.replace('\0', " ");
     let audit = tokio::task::block_in_place(|| {
-        let mut scanner = Scanner::thorough(PROFILE);
+        let mut scanner = Scanner::thorough(profile());
         scanner.feed(text.as_bytes());
         explain::audit(&scanner.finish(), false)
     });

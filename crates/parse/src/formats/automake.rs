@@ -3,9 +3,11 @@
 use botwatch_profile::Profile;
 
 use super::results::{self, after_number};
+use super::unittest;
 use crate::format::{Format, Found};
 use crate::landmark::{Landmark, ends_scope};
 use crate::pattern::starts_with_any;
+use crate::rerun;
 use crate::text::{Row, following, preceding};
 use crate::{Status, Test};
 
@@ -63,7 +65,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         let (drafts, end) = (Vec::new(), at + 1);
         return Some(Found { drafts, end });
     }
-    let (code, name) = result(head.text)?;
+    let (code, name) = result(head.text).filter(|_| !unittest::is_framed(rows, at))?;
     if is_heading(rows, at) {
         return block(rows, at, profile);
     }
@@ -86,7 +88,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
 
 fn test(name: &str, status: Status, profile: &Profile) -> Test {
     let (program, case) = name.split_once(' ').unwrap_or((name, ""));
-    let mut test = results::test(name, status);
+    let mut test = results::test(name, status).run_by(rerun::automake);
     // A case's number changes when another is added before it, and `.exe` is Windows's.
     let described = after_number(case).filter(|rest| !rest.is_empty());
     let case = described.unwrap_or(case).trim_start_matches([' ', '-']);

@@ -69,6 +69,8 @@ fn error(rows: &[Row], at: usize) -> Option<Draft> {
     let undefined = regex!(
         r"(?:rror|ERROR): [uU]ndefined (?:\w+ )?(?:symbol|reference[^:]*): \.?(.+)",
         r"|: undefined symbol: (.+)|(?:^|: )undefined reference to (?:symbol )?.(.+).$",
+        // The kernel's modpost.
+        r#"|^ERROR: (?:modpost: )?"([^"]+)" \[\S+\] undefined!"#,
         r#"|unresolved external symbol (?:"(?:__declspec\(\w+\) )?([^"]+)"|(\S+))"#,
     );
     if let Some(name) = capture(undefined, text) {
@@ -83,7 +85,11 @@ fn error(rows: &[Row], at: usize) -> Option<Draft> {
     }
     let is_trailer = contains_any(
         text,
-        &["linker command failed", "ld returned 1 exit status"],
+        &[
+            "linker command failed",
+            "ld returned 1 exit status",
+            "lto-wrapper failed",
+        ],
     );
     if is_trailer && text.contains("rror: ") {
         let draft = Draft::new(Kind::Link, row, String::new(), "The linker failed");
@@ -96,12 +102,7 @@ fn error(rows: &[Row], at: usize) -> Option<Draft> {
     );
     let message =
         capture(other, text).filter(|message| !message.contains("skipping incompatible"))?;
-    Some(Draft::new(
-        Kind::Link,
-        row,
-        fingerprint::message(message),
-        message,
-    ))
+    Some(Draft::stating(Kind::Link, row, message))
 }
 
 /// The row with those that mail wrapped it onto. Symbols are long, so the break is often before one.

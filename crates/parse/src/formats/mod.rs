@@ -5,18 +5,23 @@
 mod aftermath;
 mod automake;
 mod bazel;
+mod bitbake;
 mod cargo;
 mod cmake;
 mod compiler;
+mod complaints;
 mod ctest;
 mod dejagnu;
 mod filecheck;
+mod gcc;
 mod go;
 mod googletest;
 mod infra;
 pub(crate) mod junit;
+mod kernel;
 mod linker;
 mod lit;
+mod make;
 mod meson;
 mod mtr;
 mod nextest;
@@ -30,7 +35,9 @@ mod regrtest;
 mod results;
 mod rustc;
 mod sphinx;
+mod table;
 mod tap;
+mod taught;
 mod test_output;
 mod timeout;
 mod tools;
@@ -56,6 +63,7 @@ const SCOPES: &[Format] = &[lit::FORMAT, ninja::FORMAT, premerge::FORMAT];
 /// Formats that wrap the tools' output. They are offered each row before the tools are.
 const RUNNERS: &[Format] = &[
     pytest::FORMAT,
+    table::FORMAT,
     regrtest::FORMAT,
     trial::FORMAT,
     ctest::FORMAT,
@@ -68,6 +76,8 @@ const RUNNERS: &[Format] = &[
     automake::FORMAT,
     tap::FORMAT,
     junit::FORMAT,
+    bitbake::FORMAT,
+    make::FORMAT,
     python::TRACEBACK,
 ];
 
@@ -76,6 +86,7 @@ pub(crate) static ALL: LazyLock<Reader> =
 
 /// Marks the rows' boundaries, and gives every failure in them, in order.
 pub(crate) fn read(rows: &mut [Row], profile: &Profile) -> Vec<Draft> {
+    let taught = taught::read(rows, profile);
     let mut landmarks = Vec::with_capacity(rows.len());
     for row in rows.iter_mut() {
         let found = ALL.landmark(row.text).filter(|_| !row.piped);
@@ -87,7 +98,10 @@ pub(crate) fn read(rows: &mut [Row], profile: &Profile) -> Vec<Draft> {
         };
         landmarks.push(found.map(|(_, landmark)| landmark));
     }
-    ALL.read_where(rows, profile, |at| !is_output_of_test(rows, &landmarks, at))
+    let mut drafts = ALL.read_where(rows, profile, |at| !is_output_of_test(rows, &landmarks, at));
+    taught::join(&mut drafts, taught);
+    make::settle(rows, &mut drafts, profile);
+    drafts
 }
 
 /// Whether the next landmark is the result of a test that printed the row. If that test failed, its
@@ -109,7 +123,8 @@ fn is_output_of_test(rows: &[Row], landmarks: &[Option<Landmark>], at: usize) ->
 /// What a line means to the runner that printed it, or to Buildbot.
 pub(crate) fn landmark(text: &str) -> Option<Landmark> {
     let of_runner = ALL.landmark(text).map(|(_, landmark)| landmark);
-    of_runner.or_else(|| is_step_boundary(text).then_some(Landmark::Failure))
+    // The test that was running when a step was killed is named above the boundary.
+    of_runner.or_else(|| is_step_boundary(text).then_some(Landmark::Verdict))
 }
 
 /// Whether lit or a build tool printed the line.
@@ -124,6 +139,9 @@ pub(crate) fn accepts(line: &str, profile: &Profile) -> bool {
         return false;
     }
     let rows = text::rows([(1, line)]);
+    if rows.iter().any(|row| make::Stop::of(row.text).is_some()) {
+        return true;
+    }
     let found = rows.first().and_then(|_| ALL.read_at(&rows, 0, profile));
     found.is_some_and(|(_, found)| !found.drafts.is_empty())
 }

@@ -13,6 +13,7 @@ use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::landmark::Landmark;
 use crate::pattern::{contains_any, ends_with_any, replaced, split_once, starts_with_any};
+use crate::rerun;
 use crate::text::Row;
 use crate::{Status, Test, path};
 
@@ -162,11 +163,19 @@ fn split_name(text: &str) -> (&str, &str) {
 
 fn landmark(text: &str) -> Option<Landmark> {
     Some(match line(text)? {
-        Line::Block(title) => is_test_title(title).then_some(Landmark::Failure)?,
+        Line::Block(title) => is_test_title(title).then_some(Landmark::Report(matters))?,
+        Line::Section { has_failures: true } => Landmark::Report(matters),
         Line::Died(_) => Landmark::Failure,
         Line::Passed(_) => Landmark::Passed,
         _ => Landmark::Note,
     })
+}
+
+/// Whether a line heads a block, or shows where or why a test failed. A long name leaves a heading only
+/// one underscore at each end, and a long test puts the reason far below it.
+fn matters(line: &str) -> bool {
+    contains_any(line, &["E   ", ">   ", "- Captured ", "File \""])
+        || line.trim_end().ends_with(" _")
 }
 
 /// Other tools underline headings in this way too.
@@ -259,7 +268,7 @@ pub(super) fn test(name: &str, profile: &Profile) -> Test {
     let file = split_once(name, "::")
         .map(|(file, _)| file)
         .or(name.ends_with(".py").then_some(name));
-    results::in_file(results::test(name, Status::Fail), file, profile)
+    results::in_file(results::test(name, Status::Fail), file, profile).run_by(rerun::pytest)
 }
 
 /// How a block's heading names this test.

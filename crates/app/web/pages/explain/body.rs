@@ -10,7 +10,7 @@ use flate2::write::MultiGzDecoder;
 use futures::StreamExt;
 
 use super::too_large;
-use crate::config::PROFILE;
+use crate::config::profile;
 use crate::web::problem::{Problem, Reply};
 
 const MAX_LOG_BYTES: usize = 64 << 20;
@@ -34,7 +34,7 @@ impl Write for Limited {
 
 pub async fn scan(request: Request) -> Reply<Scanner> {
     let mut log = Limited {
-        scanner: Scanner::thorough(PROFILE),
+        scanner: Scanner::thorough(profile()),
         room: MAX_LOG_BYTES,
     };
     let encoding = request.headers().get(header::CONTENT_ENCODING);

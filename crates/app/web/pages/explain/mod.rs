@@ -17,7 +17,7 @@ use sqlx::PgConnection;
 use utoipa::{IntoParams, ToSchema};
 
 pub use self::base::Footing;
-use crate::config::PROFILE;
+use crate::config::profile;
 use crate::report::failure::FoundFailure;
 use crate::report::run::{self, Account, Explanation};
 use crate::web::links::{Link, Links};
@@ -101,7 +101,7 @@ pub async fn show(visit: Visit, Query(run): Query<Run>, request: Request) -> Rep
 
 /// Refuses a log of which not everything can be accounted for.
 pub fn audit(scanned: &Scanned, is_known_failed: bool) -> Reply<Audit> {
-    let audit = Audit::of(scanned, is_known_failed, PROFILE);
+    let audit = Audit::of(scanned, is_known_failed, profile());
     let later = audit.later_errors.iter().map(|error| &error.failure);
     let causes = HashSet::<_>::from_iter(audit.failures.iter().chain(later).map(|it| it.cause));
     if scanned.truncated || causes.len() > MAX_CAUSES {

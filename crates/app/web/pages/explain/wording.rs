@@ -35,7 +35,11 @@ pub fn of_run(
         (.., 0) => return "No failure: the log shows a run that passed.".to_owned(),
         _ if footing.is_history_empty && new + unclear > 0 => format!(
             "Cannot tell: this dashboard's database is empty, so no build can explain the {}.",
-            if failures.len() == 1 { "failure" } else { "failures" }
+            if failures.len() == 1 {
+                "failure"
+            } else {
+                "failures"
+            }
         ),
         (0, 0, 1) => "The failure is explained.".to_owned(),
         (0, 0, _) => format!("All {all} are explained."),
