@@ -75,7 +75,7 @@ async fn an_unknown_says_how_it_leans_what_will_settle_it_and_when() {
         pr["summary"],
         "Not decided yet, but the evidence leans to a real break."
     );
-    assert!(text(&pr["advice"]).starts_with("The next build of a should tell"));
+    assert!(text(&pr["advice"]).contains("The next build of a may tell too"));
     assert!(text(&pr["outlook"]["due_at"]) > text(&pr["builds"][0]["finished_at"]));
 
     let mut story = super::story(&["a"]);
