@@ -141,6 +141,9 @@ impl DryRun {
     }
 
     fn print(&self, out: &mut impl Write) -> std::io::Result<()> {
+        if !self.builds.is_empty() {
+            writeln!(out, "{:<12}{:<12}Builder", "Day", "Commit")?;
+        }
         for build in &self.builds {
             writeln!(
                 out,

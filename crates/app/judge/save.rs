@@ -156,6 +156,13 @@ impl Results {
 
         let mut builds = self.relabelled_builds(db, &verdicts, &incidents).await?;
         builds.extend(with_many);
+        // A rewritten verdict may leave a shared judgement unused, which is dropped when its build is summarised.
+        let rewritten = changed.iter().filter_map(|id| match self.loaded.get(id)? {
+            (build, Some(_)) => *build,
+            (_, None) => None,
+        });
+        builds
+            .extend(verdicts::sharing(db, &Vec::from_iter(BTreeSet::from_iter(rewritten))).await?);
         stale::judged(db, &Vec::from_iter(builds)).await
     }
 

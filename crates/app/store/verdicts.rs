@@ -129,6 +129,18 @@ pub async fn save(db: &mut PgConnection, verdicts: &[NewVerdict]) -> sqlx::Resul
     Ok(())
 }
 
+/// Those of some builds in which failures share a judgement.
+pub async fn sharing(db: &mut PgConnection, builds: &[BuildId]) -> sqlx::Result<Vec<BuildId>> {
+    if builds.is_empty() {
+        return Ok(Vec::new());
+    }
+    let sharing = sqlx::query_scalar!(
+        r#"SELECT DISTINCT build_id AS "build_id: BuildId" FROM shared_judgements WHERE build_id = ANY($1)"#,
+        builds as _,
+    );
+    sharing.fetch_all(db).await
+}
+
 /// Drops the shared judgements of some builds that no failure has any more.
 pub async fn tidy(db: &mut PgConnection, builds: &[BuildId]) -> sqlx::Result<()> {
     let delete = sqlx::query!(

@@ -1,5 +1,7 @@
 //! What further logs show: tests that were disabled or renamed, and what changed besides the code.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::buildbot::following;
@@ -206,6 +208,25 @@ async fn a_webhook_never_hears_that_a_skipped_test_recovered() {
             });
         assert_eq!(claim, None, "{path}: {text}");
     }
+}
+
+#[tokio::test]
+async fn reading_ahead_does_not_wait_behind_the_requests_for_later_builds() {
+    let master = broken(&["test_a"]).await;
+    let sandbox = following(&master);
+    sandbox.run(POLL).await;
+    master.edit(|master| {
+        for word in [
+            "SKIPPED", FAILS, "SKIPPED", FAILS, "SKIPPED", FAILS, "SKIPPED",
+        ] {
+            run(master, FILE, &[("test_a", word)]);
+        }
+    });
+    // At this pace several builds may be fetched at once, and their requests stand in line.
+    let paced = [POLL, &["--requests-per-second", "40"]].concat();
+    let polling = tokio::time::timeout(Duration::from_secs(120), sandbox.run(&paced));
+    polling.await.expect("the poll hangs");
+    assert_eq!(sandbox.sql("SELECT count(*) FROM builds"), "13");
 }
 
 #[tokio::test]
