@@ -1,8 +1,12 @@
 //! A failure while it is being read, before its signature is fixed.
 
+use botwatch_profile::Profile;
+
 use crate::particular::is_particular;
 use crate::text::{Row, clip};
-use crate::{Crash, Failure, Kind, Line, Lines, Signature, Test, Trouble, fingerprint, title};
+use crate::{
+    Crash, Failure, Kind, Line, Lines, Signature, Test, Trouble, fingerprint, path, title,
+};
 
 /// How much a draft says about its fault.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -22,6 +26,9 @@ pub(crate) struct Draft {
     pub strength: Strength,
     /// What tells this fault from others of its kind, or from others in its test.
     pub identity: String,
+    /// What else tells a build error from its likes: its file's directory, or the line of source. Inside
+    /// a test it does not count, because the test places the fault.
+    pub place: String,
     /// What went wrong, without the test's name.
     pub summary: String,
     pub test: Option<Test>,
@@ -36,6 +43,8 @@ pub(crate) struct Draft {
     pub exit_code: Option<i64>,
     /// The test passed on a later attempt, so this is no failure of the step.
     pub passed_on_retry: bool,
+    /// It struck while the test was being cleaned up after, so it yields to a failure of the test itself.
+    pub in_teardown: bool,
 }
 
 impl Draft {
@@ -45,6 +54,7 @@ impl Draft {
             kind,
             strength: Strength::Strong,
             identity,
+            place: String::new(),
             summary: clip(summary, 240),
             test: None,
             test_file: None,
@@ -59,6 +69,7 @@ impl Draft {
             command: None,
             exit_code: None,
             passed_on_retry: false,
+            in_teardown: false,
         }
     }
 
@@ -73,6 +84,13 @@ impl Draft {
             true => self,
             false => self.with_strength(Strength::Weak),
         }
+    }
+
+    /// Names the file at fault.
+    pub fn in_file(mut self, file: Option<&str>, profile: &Profile) -> Self {
+        self.file = file.map(|file| path::in_repository(file, profile));
+        self.place += (self.file.as_deref()).map_or("", |file| path::own_directory(file, profile));
+        self
     }
 
     pub fn with_strength(mut self, strength: Strength) -> Self {
@@ -114,6 +132,9 @@ impl Draft {
     pub fn into_failure(self) -> Failure {
         let signature = match (&self.test, &self.crash) {
             (None, Some(crash)) if self.kind == Kind::Crash => crash.signature,
+            (None, _) if self.kind != Kind::Test && !self.place.is_empty() => {
+                Signature::of(&[self.kind.as_str(), &self.place, &self.identity])
+            }
             (test, _) => {
                 let id = test
                     .as_ref()

@@ -7,6 +7,7 @@ use std::collections::HashSet;
 
 use botwatch_profile::Profile;
 
+use crate::formats::rule_for;
 use crate::pattern::{contains_any, starts_with_any};
 use crate::text::{self, Role, Row, clip, transport};
 use crate::{Failure, Kind, Line, Lines, Passage, Signature, fingerprint};
@@ -177,7 +178,7 @@ pub fn likeliest(passages: &[Passage], step_name: &str, profile: &Profile) -> Fa
     let has_words = |row: &Row| row.text.bytes().filter(u8::is_ascii_alphanumeric).count() > 2;
     rows.retain(|row| has_words(row) && !starts_with_any(row.text, HEADERS));
     // No rule has found a failure, so a line that a rule matches is to be ignored.
-    rows.retain(|row| profile.rule_for(row.text).is_none());
+    rows.retain(|row| rule_for(row.marked, row.text, profile).is_none());
     let ranked = ranked(&rows);
     let Some(best) = ranked.first().map(|at| &rows[*at]).or(rows.last()) else {
         return Failure::unexplained(step_name);

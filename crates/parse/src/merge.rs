@@ -138,6 +138,7 @@ fn fullness(failure: &Failure) -> impl Ord {
 pub(crate) fn conclude(mut drafts: Vec<Draft>, profile: &Profile) -> Vec<Failure> {
     crash::join_pieces(&mut drafts);
     drop_explained_symptoms(&mut drafts);
+    drop_teardowns_of_failed_tests(&mut drafts);
     name_headless_output(&mut drafts);
     let programs = programs_with_named_cases(drafts.iter().filter_map(|draft| draft.test.as_ref()));
     let failures = drafts
@@ -191,6 +192,18 @@ fn drop_explained_symptoms(drafts: &mut Vec<Draft>) {
         };
         !explanations.iter().any(|kind| causes.contains(kind))
     });
+}
+
+/// A test that fails often leaves behind what its teardown then trips over.
+fn drop_teardowns_of_failed_tests(drafts: &mut Vec<Draft>) {
+    if !drafts.iter().any(|draft| draft.in_teardown) {
+        return;
+    }
+    let id = |draft: &Draft| draft.test.as_ref().map(|test| test.id.clone());
+    // A line of progress that only names the test may be about the teardown too.
+    let is_own = |draft: &&Draft| !draft.in_teardown && draft.strength == Strength::Strong;
+    let failed = HashSet::<_>::from_iter(drafts.iter().filter(is_own).map(id));
+    drafts.retain(|draft| !draft.in_teardown || !failed.contains(&id(draft)));
 }
 
 /// An excerpt that starts inside a test's output may still name the test in lit's summary.

@@ -7,6 +7,24 @@ pub(crate) fn base_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
+/// A file's name up to its first dot.
+pub(crate) fn stem(path: &str) -> &str {
+    base_name(path).split('.').next().unwrap_or_default()
+}
+
+/// The name of the directory that holds a file, which tells `net/util.c` from `gui/util.c`. It is empty
+/// if the path shows none, or one that another builder may name differently or leave out.
+pub(crate) fn own_directory<'a>(path: &'a str, profile: &Profile) -> &'a str {
+    const ROOTS: &[&str] = &["build", "include", "out", "source", "src", "temp", "tmp"];
+    let name = path.rsplit(['/', '\\']).nth(1).unwrap_or_default();
+    let first_word = name.split(['-', '_']).next().unwrap_or(name);
+    // Versions, stages and temporary directories have digits or dots.
+    let is_own = (name.chars()).all(|c| c.is_ascii_alphabetic() || "-_".contains(c))
+        && !ROOTS.iter().any(|it| first_word.eq_ignore_ascii_case(it))
+        && !profile.checkouts().any(|checkout| checkout == name);
+    if is_own { name } else { "" }
+}
+
 /// Whether a tool made the file's name up, so that the name differs in each run.
 pub(crate) fn is_temporary(path: &str) -> bool {
     let mut parts = path.rsplit(['/', '\\']);

@@ -4,6 +4,7 @@
 
 use botwatch_profile::Profile;
 
+use crate::pattern::split_once;
 use crate::test_name::without_target;
 use crate::{Test, TestName, path, unittest_id};
 
@@ -42,8 +43,8 @@ pub(crate) fn lit(test: &Test, failed: Option<&str>, profile: &Profile) -> Optio
         // lit cannot choose one case of a googletest program. The command that failed does.
         return None;
     }
-    let Some(project) = profile.project_of_suite(profile.library_of_suite(suite).unwrap_or(suite))
-    else {
+    let project = profile.project_of_suite(profile.library_of_suite(suite).unwrap_or(suite));
+    let Some(project) = project.filter(|_| profile.builds_llvm_lit) else {
         return command("lit -v {}", &[path]);
     };
     let shown = || {
@@ -62,7 +63,26 @@ pub(crate) fn lit(test: &Test, failed: Option<&str>, profile: &Profile) -> Optio
 
 pub(crate) fn pytest(test: &Test) -> Option<String> {
     test.file.as_ref()?;
-    command("pytest {}", &[&test.name])
+    let node = without_subtest(&test.name);
+    // A doctest is named after its module, as in `shop/cart.py::shop.cart.total`.
+    let is_doctest = split_once(node, ".py::").is_some_and(|(file, case)| {
+        !case.contains([':', '['])
+            && (case.contains('.') || case == path::base_name(file) && !case.starts_with("test"))
+    });
+    match is_doctest {
+        true => command("pytest --doctest-modules {}", &[node]),
+        false => command("pytest {}", &[node]),
+    }
+}
+
+/// Drops the label from `a.py::test_b[1] [tea] (cups=2)`, because pytest runs only whole tests.
+fn without_subtest(name: &str) -> &str {
+    let mut depth = 0;
+    let label = name.bytes().enumerate().position(|(at, byte)| {
+        depth += i32::from(byte == b'[') - i32::from(byte == b']');
+        depth == 0 && byte == b' ' && name[at + 1..].starts_with(['[', '('])
+    });
+    &name[..label.unwrap_or(name.len())]
 }
 
 /// The module of a test of unittest's, and then its class and method as far as they name a test.
@@ -99,11 +119,12 @@ pub(crate) fn ctest(test: &Test) -> Option<String> {
 
 pub(crate) fn meson(test: &Test) -> Option<String> {
     // unit - cart:total        cart:unit / total
-    let after_suite = test.name.split_once(" - ").or(test.name.split_once(" / "));
-    command(
-        "meson test {}",
-        &[after_suite.map_or(&test.name, |(_, it)| it)],
-    )
+    let is_suite = |(suite, rest): &(&str, &str)| !suite.contains(':') && rest.contains(':');
+    let after_suite =
+        (test.name.split_once(" - ").filter(is_suite)).or(test.name.split_once(" / "));
+    let name = after_suite.map_or(&*test.name, |(_, it)| it);
+    // meson takes the name for a shell's pattern.
+    command("meson test {}", &[&name.replace('[', "[[]")])
 }
 
 pub(crate) fn automake(test: &Test) -> Option<String> {

@@ -35,6 +35,7 @@ pub fn scan_text(text: &str, profile: &'static Profile) -> Findings {
     let text = transport::unescaped(&text);
     let text = transport::legible(&text);
     let mut rows = text::rows([(1, &*text)]);
+    text::hide_quote_marks(&mut rows);
     let Outcome { failures, retried } = read(&mut rows, reports, profile);
     let mut findings = Findings {
         failures,

@@ -74,6 +74,7 @@ fn an_error_that_the_build_survived_is_no_failure() {
         format!("checking for tea.h...\n{error}no\nchecking for milk.h... yes\n"),
         format!("{error}{}", "checking for a cup... yes\n".repeat(5)),
         format!("{error}make[1]: [Makefile:2: probe.o] Error 1 (ignored)\n"),
+        format!("{error}cp till.conf /etc\n"),
         format!("{error}make[3]: *** [Makefile:2: probe.o] Error 1\nTrying without tea\n"),
     ] {
         let failure = only(&format!("{survived}{end}"));
@@ -127,4 +128,51 @@ fn a_download_from_a_wrong_address_or_from_the_build_itself_is_no_outage() {
         let failures = scan(format!("{log}make: *** [Makefile:3: tea.tar] Error 1\n")).failures;
         assert!(failures.iter().all(|it| it.kind != Kind::Infra), "{log}");
     }
+}
+
+#[test]
+fn an_error_above_a_later_command_counts_only_if_make_names_its_job() {
+    let errors = "b.c:1:1: error: unknown type name 'cup'\ncc -c c.c\nc.c:1:1: error: unknown type name 'pot'\n";
+    let files = |targets: &[&str]| {
+        let stop = |target| format!("make: *** [Makefile:3: {target}] Error 1\n");
+        let failures =
+            scan(errors.to_owned() + &String::from_iter(targets.iter().map(stop))).failures;
+        Vec::from_iter(failures.into_iter().filter_map(|it| it.file))
+    };
+    assert_eq!(files(&["all"]), ["c.c"]);
+    assert_eq!(files(&["c.o", "b.o"]), ["b.c", "c.c"]);
+    assert!(files(&["b.o"]).contains(&"b.c".into()));
+}
+
+#[test]
+fn faults_that_differ_only_in_their_place_are_apart() {
+    for log in [
+        "NAME/util.c:1:2: error: 'len' undeclared\n",
+        "a.c:1:9: error: expected ';' before '}' token\n    1 | { NAME() }\n      |         ^\n",
+        "cp: cannot stat 'src/NAME/config.h': No such file or directory\nmake: *** [Makefile:2: all] Error 1\n",
+        "drivers/NAME/Kconfig:12: syntax error\ndrivers/NAME/Kconfig:11: unknown statement \"boool\"\n",
+        "CMake Error: File /b/NAME.in does not exist.\nCMake Error at CMakeLists.txt:3 (configure_file):\n  \
+         configure_file Problem configuring file\n",
+        "CMake Error at CMakeLists.txt:3 (add_executable):\n  Cannot find source file:\n\n    NAME.c\n\n\n\
+         CMake Error at CMakeLists.txt:3 (add_executable):\n  No SOURCES given to target: a\n",
+        "==1==ERROR: AddressSanitizer: ABRT on unknown address 0x4c61\n    #0 0x7f7959044471 in abort stdlib/abort.c:79\n    \
+         #1 0x55b25316019e in ReportAssertion /b/a.c:3\n    #2 0x55b2531601b1 in NAME /b/a.c:4\n",
+    ] {
+        let [a, b] = ["net", "gui"].map(|name| only(&log.replace("NAME", name)));
+        assert!(!a.weak && a.signature != b.signature, "{log}");
+    }
+}
+
+#[test]
+fn a_builders_own_directory_is_no_part_of_a_signature() {
+    let signature = |path| only(&format!("{path}:1:2: error: 'len' undeclared\n")).signature;
+    for path in [
+        "../a.c",
+        "/w/arm/build/a.c",
+        "/w/build-arm/a.c",
+        "/w/shop-1.2/a.c",
+    ] {
+        assert_eq!(signature(path), signature("a.c"), "{path}");
+    }
+    assert_eq!(signature("/w/arm/net/a.c"), signature("../net/a.c"));
 }

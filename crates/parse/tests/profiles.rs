@@ -57,3 +57,14 @@ fn a_log_that_shows_a_failure_shows_one_without_a_profile_too() {
         assert_eq!(is_clean(&NONE), is_clean(&LLVM), "{name}");
     }
 }
+
+#[test]
+fn only_llvms_profile_runs_a_test_with_llvm_lit() {
+    static ACME: Profile = Profile {
+        projects: &["server"],
+        projects_by_suite_prefix: &[("server", "server")],
+        ..NONE
+    };
+    let test = only_failure("FAIL: Server :: x/a.t (1 of 2)", &ACME).test;
+    assert_eq!(test.unwrap().rerun.unwrap(), "lit -v x/a.t");
+}

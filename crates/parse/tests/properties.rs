@@ -199,6 +199,18 @@ fn what_a_program_printed_is_never_decoded() {
 }
 
 #[test]
+fn a_programs_own_mark_is_shown_and_a_mails_is_not() {
+    let log =
+        "____ test_b ____\n\n>   assert 1 == 2\nE   assert 1 == 2\n\ntest_a.py:3: AssertionError\n";
+    let shown = |failures: Vec<Failure>| [1, 2].map(|at| failures[0].decisive[at].text.clone());
+    let printed = [">   assert 1 == 2", "E   assert 1 == 2"];
+    assert_eq!(shown(scan(log).failures), printed);
+    assert_eq!(shown(scan_text(log, &LLVM).failures), printed);
+    let mail = each_line(log, |line| format!("> {line}\n"));
+    assert_eq!(shown(scan_text(&mail, &LLVM).failures)[1], printed[1]);
+}
+
+#[test]
 fn the_passages_of_a_large_log_show_what_all_of_it_does() {
     let padding = progress(800);
     for (name, text) in corpus()
@@ -213,8 +225,19 @@ fn the_passages_of_a_large_log_show_what_all_of_it_does() {
             "{name}"
         );
         let whole = scan_text(&log, &LLVM);
+        // Only a message hides quote marks.
+        let unquoted = |mut failures: Vec<Failure>| {
+            for line in failures.iter_mut().flat_map(|it| &mut it.decisive) {
+                line.text = line.text.trim_start_matches(['>', ' ']).to_owned();
+            }
+            failures
+        };
         if whole.notification.is_none() {
-            assert_eq!(scanned.failures, whole.failures, "{name}");
+            assert_eq!(
+                unquoted(scanned.failures),
+                unquoted(whole.failures),
+                "{name}"
+            );
         }
     }
 }

@@ -9,6 +9,8 @@ fn profile() -> &'static Profile {
     let rules = [
         (r"^CASE known\b", Meaning::Ignore, None),
         (r"^probe\.c:", Meaning::Ignore, None),
+        ("test_known", Meaning::Ignore, None),
+        (r"^> (?<test>\w+) is bad", Meaning::Test, None),
         (
             r"^CASE (?<test>.+) broke(?:: (?<reason>.+))?$",
             Meaning::Test,
@@ -107,4 +109,16 @@ fn an_ignored_line_is_neither_a_failure_nor_a_likely_line() {
     scanner.feed(log.as_bytes());
     let guess = likeliest(&scanner.finish().passages, "build", profile());
     assert_eq!(guess.title, "the kettle is missing");
+}
+
+#[test]
+fn an_ignored_test_gives_its_reason_to_no_other() {
+    let log = "==== FAILURES ====\n____ test_a ____\nE   assert 1 == 2\n____ test_known ____\nE   KeyError: 'k'\n\
+               ==== short test summary info ====\nFAILED a.py::test_a\nFAILED a.py::test_known\n2 failed in 0.1s\n";
+    assert_eq!(titles(log), ["a.py::test_a: assert 1 == 2"]);
+}
+
+#[test]
+fn a_rule_can_match_a_mark_that_a_program_printed() {
+    assert_eq!(titles("> pour is bad\n"), ["pour: failed"]);
 }

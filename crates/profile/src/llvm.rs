@@ -139,6 +139,7 @@ pub static LLVM: Profile = Profile {
     test_target_prefixes: &["libc.test.", "libc_"],
     build_target_suffixes: &[".__build__"],
     test_variant_separator: Some(".__"),
+    builds_llvm_lit: true,
     rules: &[],
 };
 

@@ -47,6 +47,8 @@ pub struct Profile {
     pub build_target_suffixes: &'static [&'static str],
     /// What separates the name of such a target from the variant in which the test was built.
     pub test_variant_separator: Option<&'static str>,
+    /// Whether the build makes `llvm-lit`, which runs a test given its path in the repository.
+    pub builds_llvm_lit: bool,
     /// The lab's own rules for lines of its logs. The first match wins.
     pub rules: &'static [Rule],
 }
@@ -78,6 +80,7 @@ pub static NONE: Profile = Profile {
     test_target_prefixes: &[],
     build_target_suffixes: &[],
     test_variant_separator: None,
+    builds_llvm_lit: false,
     rules: &[],
 };
 

@@ -35,9 +35,15 @@ impl Blame {
     pub fn of(trace: &[Frame], asserting: Option<&str>) -> Self {
         let top = &trace[..trace.len().min(DYING_DEPTH)];
         let start = top.iter().rposition(is_dying).map_or(0, |last| last + 1);
+        let is_abort = |frame: &Frame| frame.name.trim_start_matches("__GI_") == "abort";
+        let aborter = top
+            .get(start)
+            .filter(|_| start > 0 && is_abort(&top[start - 1]));
         // A project's own routine for assertions stands between those frames and the fault.
         let is_routine = |frame: &&Frame| {
-            is_assertion_routine(&frame.name) && asserting != Some(tail(&frame.name, 1))
+            let calls_abort = aborter.is_some_and(|aborter| aborter.name == frame.name);
+            is_assertion_routine(&frame.name, calls_abort)
+                && asserting != Some(tail(&frame.name, 1))
         };
         let is_passed =
             |frame: &&Frame| is_routine(frame) || frame.name.is_empty() || is_system(frame);
@@ -47,7 +53,6 @@ impl Blame {
                 .iter()
                 .rposition(is_routine)
                 .map_or(0, |last| last + 1);
-        let is_abort = |frame: &Frame| frame.name.trim_start_matches("__GI_") == "abort";
         let first_index = trace.first().and_then(|frame| frame.index);
         let mut blame = Self {
             aborted: top.iter().any(is_abort),

@@ -277,14 +277,17 @@ pub(super) fn is_dying(frame: &Frame) -> bool {
 
 /// Whether a name says that its function only reports a fault and stops, as `ut_dbg_assertion_failed`,
 /// `_PyObject_AssertFailed` and `WTFCrash` do. `ParseStaticAssert` and `abort_transaction` do not.
-pub(super) fn is_assertion_routine(name: &str) -> bool {
+/// For a function that calls `abort` itself, one such word anywhere in its name is enough.
+pub(super) fn is_assertion_routine(name: &str, calls_abort: bool) -> bool {
     let routine = regex!(
         r"(?:^|_)(?:assert|assertf|assertion|abort|fatal|panic|die|bug|stacktrace|backtrace)",
         r"(?:_(?:fail|failed|failure|error|exit|handler|message|expr|signal|impl|internal))*$",
         r"|(?:[aA]ssert(?:ion)?|[cC]heck)_?(?:[fF]ail(?:ed|ure)?|Handler)$|Fatal(?:Error\w*)?$",
         r"|^(?:WTF|MOZ_)(?:Crash|ReportAssert)|^ExceptionalCondition$|^_Py_NegativeRefcount$",
     );
-    routine.is_match(symbol::tail(name, 1))
+    let name = symbol::tail(name, 1);
+    routine.is_match(name)
+        || (calls_abort && regex!("(?i-u)assert|fatal|panic|fail").is_match(name))
 }
 
 pub(super) fn is_scaffolding(name: &str) -> bool {

@@ -196,6 +196,7 @@ fn passes_on(lower: &str) -> bool {
         "returned",
         "command",
         "build failed",
+        "log of this run",
         "fatal: ",
         "fetch",
         "clone",

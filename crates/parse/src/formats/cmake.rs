@@ -46,7 +46,13 @@ fn error(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
             && !row.is_fence()
             && !starts_with_any(
                 row.text,
-                &["Call Stack", "CMake Error", "CMake Warning", "-- "],
+                &[
+                    "Call Stack",
+                    "CMake Error",
+                    "CMake Warning",
+                    "CMake Generate",
+                    "-- ",
+                ],
             )
     };
     let inline = row.text.strip_prefix("CMake Error: ");
@@ -85,23 +91,30 @@ fn error(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let is_failed_check = |row: &&Row| {
         row.text.starts_with("-- ") && contains_any(row.text, &["not found", "No package"])
     };
-    let check = preceding(rows, at).next().map(|(_, row)| row);
-    let check = check
+    // A command starts its messages with its own name, which says nothing of the fault.
+    let command = capture(regex!(r"\((\w+)\):$"), row.text).unwrap_or_default();
+    let [said, said_first] = [&text, &opening].map(|it| it.strip_prefix(command).unwrap_or(it));
+    let above = preceding(rows, at).next().map(|(_, row)| row);
+    let check = above
         .filter(is_failed_check)
-        .filter(|_| !is_particular(&text));
-    let subject = names(check.map_or(&text, |row| row.text)).next();
-    let (identity, summary) = match subject.filter(|_| !is_particular(&opening)) {
+        .filter(|_| !is_particular(said));
+    let subject = names(check.map_or(said, |row| row.text)).next();
+    let (identity, summary) = match subject.filter(|_| !is_particular(said_first)) {
         Some(subject) if check.is_some() => {
             (format!("{opening} {subject}"), format!("{text}: {subject}"))
         }
         Some(subject) => (format!("{opening} {subject}"), text.clone()),
-        None => (opening, text.clone()),
+        None => (opening.clone(), text.clone()),
     };
     let identity = format!("{name} {}", fingerprint::message(&identity));
     let mut draft =
         Draft::new(Kind::Configure, row, identity, &format!("CMake: {summary}")).showing(check);
+    // One command's later errors follow from its first, which CMake may have printed without a place.
+    let is_later = inline.is_none()
+        && (preceding(rows, at).any(|(_, earlier)| earlier.text == row.text)
+            || subject.is_none() && above.is_some_and(|it| it.text.starts_with("CMake Error: ")));
     // FetchContent says this after the error of the build that it ran.
-    if text.contains(" step for ") && text.contains(" failed: ") {
+    if is_later || text.contains(" step for ") && text.contains(" failed: ") {
         draft.strength = Strength::Symptom;
     } else if subject.is_none() {
         draft.strength = Strength::Weak;

@@ -2,9 +2,11 @@
 
 use botwatch_profile::Profile;
 
+use super::gcc;
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::landmark::ends_output;
+use crate::particular::is_particular;
 use crate::pattern::{capture, contains_any, ends_with_any, named, regex};
 use crate::text::{Role, Row, following, preceding, unwrapped};
 use crate::{Kind, crash, fingerprint, path};
@@ -33,6 +35,9 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         return Found::one(draft.with_strength(Strength::Symptom), at + 1);
     }
     let Diagnostic { file, mut message } = diagnostic(rows, at, profile)?;
+    if gcc::is_own_complaint(rows, at) {
+        return None;
+    }
     // MSVC's error only announces the warning that it is about.
     if rows[at].text.contains("error C2220") {
         let warning =
@@ -54,7 +59,13 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let quote: Vec<_> = following(rows, at).take(2).map(|(_, row)| row).collect();
     let has_caret = quote.get(1).is_some_and(|row| row.text.contains('^'));
     let mut draft = Draft::new(Kind::Compile, &rows[at], identity, &summary)
-        .showing(quote.into_iter().filter(|_| has_caret));
+        .in_file(file.as_deref(), profile)
+        .showing(quote.iter().copied().filter(|_| has_caret));
+    // A message such as "expected ';'" can be said of any line in the file.
+    if has_caret && !is_particular(&message) {
+        let source = regex!(r"^\d+ \|").replace(quote[0].text, "");
+        draft.place += &fingerprint::literal(&source);
+    }
 
     if file.is_none() && !message.contains("[-W") {
         draft = draft.identified_by(&message);
@@ -85,14 +96,17 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
                 Some(later) if later.file.is_some() && (unit.is_some() || later.file == file) => {
                     end = next + 1
                 }
-                Some(later) if later.file.is_none() && row.text.contains(": Error: ") => {
+                // The assembler names the source in some of its errors, and its own input in others.
+                Some(later)
+                    if later.file.as_ref().and(file.as_ref()).is_none()
+                        && row.text.contains(": Error: ") =>
+                {
                     end = next + 1
                 }
                 _ => break,
             }
         }
     }
-    draft.file = file;
     Found::one(draft.covering(&rows[end - 1]), end)
 }
 
@@ -143,7 +157,10 @@ fn diagnostic(rows: &[Row], at: usize, profile: &Profile) -> Option<Diagnostic> 
     let tool = crash::tool_name(file);
     let is_driver = ["clang", "flang", "cl", "cc", "cc1", "cc1plus", "nvcc"].contains(&&*tool)
         || ends_with_any(&tool, &["gcc", "g++", "c++", "tblgen"]);
-    let is_source = named(&place, "line").is_some() || found.as_str().contains("error C");
+    // An error that the assembler finds at the end of its input has no line.
+    let is_source = named(&place, "line").is_some()
+        || found.as_str().contains("error C")
+        || (found.as_str() == ": Error: " && ends_with_any(file, &[".s", ".S"]));
     let is_consequence = contains_any(message, &["command failed", "errors emitted"]);
     ((is_source || is_driver) && !is_consequence).then(|| Diagnostic {
         file: (is_source && !file.starts_with('<') && !path::is_temporary(file))

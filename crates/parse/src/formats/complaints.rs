@@ -17,13 +17,14 @@ pub(super) const FORMAT: Format = Format {
         "can't find file",
         "can't open file",
         ".java:[",
+        "resolve all",
     ],
     read,
     landmark: None,
 };
 
 /// A pattern has the `reason`, and may have a `detail` on a later line and the `file` at fault. The first match wins.
-static COMPLAINTS: [(Kind, Pattern); 10] = [
+static COMPLAINTS: [(Kind, Pattern); 11] = [
     // autoconf. An error that config.log explains starts with a line that gives only the directory.
     (
         Kind::Configure,
@@ -81,6 +82,14 @@ static COMPLAINTS: [(Kind, Pattern); 10] = [
             r"^(?<reason>can't find file \S*(?:Kconfig|Config\.in)\S*)\n",
         ),
     ),
+    // Gradle
+    (
+        Kind::Configure,
+        Pattern::starting(
+            "Could not resolve all ",
+            r"^Could not resolve all .+\n(?<reason>Could not find .+)",
+        ),
+    ),
     // OpenWrt's check of what a package's programs are linked with
     (
         Kind::Link,
@@ -135,15 +144,14 @@ pub(super) fn complaint(
     profile: &Profile,
 ) -> Draft {
     let name = file.map(path::base_name);
-    let mut draft = match name {
+    let draft = match name {
         // Every project's build files have the same names, so those names identify nothing.
         Some(name) if kind != Kind::Configure => {
             Draft::stating(kind, row, &format!("{name}: {reason}"))
         }
         _ => Draft::stating(kind, row, reason),
     };
-    draft.file = file.map(|file| path::in_repository(file, profile));
-    draft
+    draft.in_file(file, profile)
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use botwatch_profile::Profile;
 
 use super::panic::{Death, Frame};
 use crate::CrashKind;
+use crate::draft::Strength;
 use crate::format::{Format, Found};
 use crate::pattern::{capture, named, regex, starts_with_any};
 use crate::text::{Row, following, preceding};
@@ -27,6 +28,30 @@ const MACHINERY: &[&str] = &[
     "rtl_check",
     "__",
 ];
+
+/// The compiler's own checks, which find the damage that any of its passes may have done.
+const CHECKS: &[&str] = &[
+    "verify_",
+    "extract_insn",
+    "extract_constrain_insn",
+    "final_scan_insn",
+];
+
+/// Whether the error at `at` only says what one of those checks found, as `unrecognizable insn` does.
+/// The compiler runs no pass on a file that has an error of its own.
+pub(super) fn is_own_complaint(rows: &[Row], at: usize) -> bool {
+    let Some((place, _)) = rows[at].text.split_once(": error: ") else {
+        return false;
+    };
+    let below = (following(rows, at).take(60).map(|(_, row)| row.text))
+        .take_while(|text| !text.contains(": error: ") || text.starts_with(place))
+        .skip_while(|text| !text.starts_with("during "));
+    let is_crash = |text: &str| {
+        let rest = text.strip_prefix(place);
+        rest.is_some_and(|rest| rest.starts_with(": internal compiler error: "))
+    };
+    below.take(3).any(is_crash)
+}
 
 fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let (place, said) = rows[at].text.split_once(": internal compiler error: ")?;
@@ -72,7 +97,14 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let pass = |(_, row): (usize, &Row)| {
         Some(capture(regex!(r"^during \w+ pass: (\S+)"), row.text)?.to_owned())
     };
+    let function = placed.as_ref().and_then(|groups| named(groups, "function"));
+    let complaint = preceding(rows, at).find(|&(above, _)| is_own_complaint(rows, above));
+    let is_check = complaint.is_some() || starts_with_any(function.unwrap_or(said), CHECKS);
+    if is_check {
+        draft = (draft.with_strength(Strength::Weak)).showing(complaint.map(|(_, row)| row));
+    }
     if let Some(crash) = &mut draft.crash {
+        crash.weak |= is_check;
         crash.tool = Some("gcc".into());
         crash.pass = preceding(rows, at).take(4).find_map(pass);
     }

@@ -243,9 +243,8 @@ fn compile_error(rows: &[Row], at: usize, profile: &Profile) -> Option<Draft> {
         .unwrap_or(message);
     let name = path::base_name(file);
     let identity = format!("{name} {}", fingerprint::message(message));
-    let mut draft = Draft::new(Kind::Compile, row, identity, &format!("{name}: {message}"));
-    draft.file = Some(path::in_repository(file, profile));
-    Some(draft)
+    let draft = Draft::new(Kind::Compile, row, identity, &format!("{name}: {message}"));
+    Some(draft.in_file(Some(file), profile))
 }
 
 fn unbuilt(package: &str, rows: &[Row], at: usize, profile: &Profile) -> Draft {

@@ -311,7 +311,10 @@ fn explain(
             name: joined,
             ..native
         };
-        return Some(pytest::explain(test, head, details, message));
+        return Some(Draft {
+            in_teardown: message.starts_with("failed on teardown"),
+            ..pytest::explain(test, head, details, message)
+        });
     }
     let said = if details.iter().all(Row::is_blank) {
         output

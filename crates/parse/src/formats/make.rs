@@ -8,12 +8,12 @@ use botwatch_profile::Profile;
 
 use super::tools::is_complaint;
 use super::{infra, ninja};
-use crate::Kind;
 use crate::draft::{Draft, Strength};
 use crate::format::Format;
 use crate::landmark::{OUTPUT_ABOVE, ends_output};
 use crate::pattern::{contains_any, named, regex, starts_with_any};
 use crate::text::{Role, Row, preceding};
+use crate::{Kind, path};
 
 /// This only has the scanner keep make's complaints, and the lines above them.
 pub(super) const FORMAT: Format = Format {
@@ -99,14 +99,19 @@ pub(super) fn settle(rows: &[Row], drafts: &mut Vec<Draft>, profile: &Profile) {
         } else {
             let is_explained =
                 |it: &Draft| it.strength > Strength::Symptom && !went_on(rows, it, row.number);
-            if !found.last().is_some_and(is_explained) {
-                let after = found.last().map_or(0, |it| it.lines.last);
-                found.push(explain(rows, *at, stop, after, profile));
-            } else {
-                found.push(ninja::by_target(row, stop.target, profile));
-            }
+            let job = ninja::by_target(row, stop.target, profile);
+            let after = found.last().map_or(0, |it| it.lines.last);
+            let last_words = explain(rows, *at, stop, after, profile);
+            // An object's job ends with its compiler's error, whatever other jobs print meanwhile.
+            let is_last = |it: &Draft| {
+                job.kind == Kind::Compile
+                    || last_words.strength <= Strength::Symptom
+                    || !ran_after(rows, it, last_words.lines.first)
+            };
+            let has_reason = (found.last()).is_some_and(|it| is_explained(it) && is_last(it));
+            found.push(if has_reason { job } else { last_words });
             unexplained_jobs += 1;
-            drop_survived(rows, &mut found, &mut unexplained_jobs);
+            drop_survived(rows, stop, &mut found, &mut unexplained_jobs);
         }
         settled.push(found);
     }
@@ -160,9 +165,23 @@ fn went_on(rows: &[Row], draft: &Draft, before: u64) -> bool {
     between.any(|row| contains_any(row.text, &[": Entering directory", ": Leaving directory"]))
 }
 
+/// Whether make echoed, after this error, the command that complains on the line with this number. That
+/// line starts with the name of the program or of its input, which the command has as a word.
+fn ran_after(rows: &[Row], draft: &Draft, line: u64) -> bool {
+    let complaint = rows.get(rows.partition_point(|row| row.number < line));
+    let name = complaint.and_then(|row| Some(row.text.split_once(':')?.0));
+    let is_command =
+        |row: &Row| !row.text.contains(": ") && row.text.split(' ').any(|word| Some(word) == name);
+    (rows_below(rows, draft).take_while(|row| row.number < line)).any(is_command)
+}
+
 /// Keeps as many jobs' errors as make says have failed, counting from the last.
-fn drop_survived(rows: &[Row], found: &mut Vec<Draft>, jobs: &mut usize) {
+fn drop_survived(rows: &[Row], stop: &Stop, found: &mut Vec<Draft>, jobs: &mut usize) {
     let is_error = |it: &Draft| is_build_error(it) && it.strength > Strength::Symptom;
+    let is_survived = |it: &Draft, later: u64| {
+        let is_of_target = it.file.as_deref().map(path::stem) == Some(path::stem(stop.target));
+        went_on(rows, it, later) || (!is_of_target && ran_after(rows, it, later))
+    };
     let mut kept: Vec<Draft> = Vec::new();
     // The kind and first line of the nearest error below.
     let mut later: Option<(Kind, u64, usize)> = None;
@@ -172,7 +191,7 @@ fn drop_survived(rows: &[Row], found: &mut Vec<Draft>, jobs: &mut usize) {
             continue;
         }
         match later {
-            Some((_, line, _)) if went_on(rows, &draft, line) && *jobs == 0 => {
+            Some((_, line, _)) if *jobs == 0 && is_survived(&draft, line) => {
                 kept.extend(found.drain(..).rev().filter(|it| !is_error(it)));
                 break;
             }
@@ -216,7 +235,12 @@ fn explain(rows: &[Row], at: usize, stop: &Stop, after: u64, profile: &Profile) 
     let draft = match lacking.captures(row.text) {
         // What stands before the colon is a name, however it is spelt.
         Some(groups) => {
-            Draft::stating(Kind::Configure, row, &groups["what"]).with_strength(Strength::Strong)
+            let words = groups["what"].split([' ', '\'', '"', '`', '‘', '’']);
+            Draft {
+                place: String::from_iter(words.map(|word| path::own_directory(word, profile))),
+                strength: Strength::Strong,
+                ..Draft::stating(Kind::Configure, row, &groups["what"])
+            }
         }
         None if job.kind == Kind::Other => {
             Draft::stating(job.kind, row, row.text).with_strength(Strength::Weak)

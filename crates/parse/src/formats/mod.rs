@@ -55,6 +55,7 @@ use crate::landmark::{Landmark, OUTPUT_ABOVE, is_step_boundary};
 use crate::text::{self, Boundary, Row};
 pub(crate) use infra::of_test as trouble_of_test;
 use reader::Reader;
+pub(crate) use taught::rule_for;
 pub(crate) use unittest::name_method;
 
 /// Formats that can wrap any other, runners included. They are offered each row first.
@@ -86,7 +87,6 @@ pub(crate) static ALL: LazyLock<Reader> =
 
 /// Marks the rows' boundaries, and gives every failure in them, in order.
 pub(crate) fn read(rows: &mut [Row], profile: &Profile) -> Vec<Draft> {
-    let taught = taught::read(rows, profile);
     let mut landmarks = Vec::with_capacity(rows.len());
     for row in rows.iter_mut() {
         let found = ALL.landmark(row.text).filter(|_| !row.piped);
@@ -98,6 +98,8 @@ pub(crate) fn read(rows: &mut [Row], profile: &Profile) -> Vec<Draft> {
         };
         landmarks.push(found.map(|(_, landmark)| landmark));
     }
+    // A line that a rule hides keeps its boundary, so that the output below it joins no other test's.
+    let taught = taught::read(rows, profile);
     let mut drafts = ALL.read_where(rows, profile, |at| !is_output_of_test(rows, &landmarks, at));
     taught::join(&mut drafts, taught);
     make::settle(rows, &mut drafts, profile);

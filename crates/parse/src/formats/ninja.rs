@@ -144,11 +144,10 @@ pub(super) fn by_target(row: &Row, target: &str, profile: &Profile) -> Draft {
     } else {
         Kind::Other
     };
-    let stem = name.split('.').next().unwrap_or(name);
     let draft = Draft::new(
         kind,
         row,
-        fingerprint::literal(stem),
+        fingerprint::literal(path::stem(name)),
         &format!("Building {name} failed"),
     );
     draft.with_strength(Strength::Symptom)

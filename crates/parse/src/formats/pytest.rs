@@ -3,6 +3,7 @@
 //! A result line has a test's full name, and a block under `FAILURES` has its last part and the
 //! reason. Either can be switched off, so a whole run is read at once and the two are paired.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use botwatch_profile::Profile;
@@ -12,7 +13,9 @@ use super::results::{self, Part, Results, Run, after_number};
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::landmark::Landmark;
-use crate::pattern::{contains_any, ends_with_any, replaced, split_once, starts_with_any};
+use crate::pattern::{
+    contains_any, ends_with_any, find, regex, replaced, split_once, starts_with_any,
+};
 use crate::rerun;
 use crate::text::Row;
 use crate::{Status, Test, path};
@@ -49,13 +52,22 @@ enum Line<'a> {
     /// `____ TestCart.test_total ____`
     Block(&'a str),
     /// A name, with the message that the short summary gives.
-    Failed(&'a str, &'a str),
+    Failed(Phase, Cow<'a, str>, &'a str),
     /// The interpreter died while it ran this test.
     Died(&'a str),
     Rerun(&'a str),
     Passed(&'a str),
     /// `=== 1 failed, 2 passed in 0.1s ===`
     Totals,
+}
+
+/// A test can fail once in each phase, and each failure has its own result line and block.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Phase {
+    /// The test itself, for which pytest's word is `FAILED`.
+    Call,
+    /// Its collection, setup or teardown, for which the word is `ERROR`.
+    Around,
 }
 
 fn line(text: &str) -> Option<Line<'_>> {
@@ -69,6 +81,7 @@ fn line(text: &str) -> Option<Line<'_>> {
             (!title.starts_with("_ _")).then_some(Line::Block(title))
         }
         b'0'..=b'9' if is_totals(text) => Some(Line::Totals),
+        b'S' if text.starts_with("SUBFAILED") => subtest(&text["SUBFAILED".len()..]),
         _ => result(text),
     }
 }
@@ -125,19 +138,41 @@ fn result(text: &str) -> Option<Line<'_>> {
             .map_or(Some(rest), |rest| Some(rest.split_once(' ')?.1))?;
         (rest.split(' ').next()?, name, "")
     } else if first.bytes().all(|byte| byte.is_ascii_uppercase()) {
-        let (name, rest) = split_name(rest);
-        let is_whole = rest.is_empty() || rest.starts_with(" - ");
-        (is_whole && (is_name(name) || name.ends_with(".py"))).then_some(())?;
-        (first, name, rest.strip_prefix(" - ").unwrap_or_default())
+        let (name, message) = name_and_message(rest)?;
+        (first, name, message)
     } else {
         return None;
     };
     match word {
-        "FAILED" | "ERROR" => Some(Line::Failed(name, message)),
+        "FAILED" => Some(Line::Failed(Phase::Call, name.into(), message)),
+        "ERROR" => Some(Line::Failed(Phase::Around, name.into(), message)),
         "RERUN" => Some(Line::Rerun(name)),
         "PASSED" | "SKIPPED" | "XFAIL" | "XPASS" => Some(Line::Passed(name)),
         _ => None,
     }
+}
+
+/// `[tea] (cups=2) a.py::test_b - why`. A subtest is named as in its block's heading, with its label last.
+fn subtest(text: &str) -> Option<Line<'_>> {
+    let (label, rest) = text.split_at(text[..find(text, ".py::")?].rfind(' ')?);
+    let (name, message) = name_and_message(&rest[1..])?;
+    let name = format!("{name} {}", label.trim());
+    Some(Line::Failed(
+        Phase::Call,
+        name.trim_end().to_owned().into(),
+        message,
+    ))
+}
+
+/// Splits `a.py::test_b - why`, in which the message is optional.
+fn name_and_message(text: &str) -> Option<(&str, &str)> {
+    let (name, rest) = split_name(text);
+    if rest.is_empty() || rest.starts_with(" - ") {
+        let message = rest.strip_prefix(" - ").unwrap_or_default();
+        return (is_name(name) || name.ends_with(".py")).then_some((name, message));
+    }
+    // A method that a program made can have spaces in its name.
+    split_once(text, " - ").filter(|_| is_name(name))
 }
 
 /// Whether a word starts with a file's name and `::`.
@@ -199,7 +234,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         })
     })?;
     let mut results = Results::default();
-    let mut blocks: HashMap<String, VecDeque<Block>> = HashMap::new();
+    let mut blocks: HashMap<(Phase, String), VecDeque<Block>> = HashMap::new();
     let (mut failed, mut reruns, mut passed) = (Vec::new(), Vec::new(), HashSet::new());
     // An excerpt may start below the heading.
     let mut in_failures = None;
@@ -207,10 +242,16 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         match line(head.text) {
             Some(Line::Section { has_failures }) => in_failures = Some(has_failures),
             Some(Line::Block(title)) if in_failures.unwrap_or(reason(rows).is_some()) => {
-                let blocks = blocks.entry(key_of_title(title, rows)).or_default();
+                let phase = match title.starts_with("ERROR ") {
+                    true => Phase::Around,
+                    false => Phase::Call,
+                };
+                let blocks = blocks
+                    .entry((phase, key_of_title(title, rows)))
+                    .or_default();
                 blocks.push_back(Block { head, rows });
             }
-            Some(Line::Failed(name, message)) => failed.push((name, message, head)),
+            Some(Line::Failed(phase, name, message)) => failed.push((phase, name, message, head)),
             Some(Line::Rerun(name)) => reruns.push((name, head)),
             Some(Line::Passed(name)) if !reruns.is_empty() => drop(passed.insert(name)),
             Some(Line::Died(name)) => {
@@ -227,26 +268,38 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         }
     }
 
+    // A test's own failure outranks that of its teardown, whichever is printed first.
+    failed.sort_by_key(|(phase, ..)| *phase);
     let mut paired = HashSet::new();
-    for (name, message, head) in failed {
-        let is_first = paired.insert(name);
+    for &(phase, ref name, message, head) in &failed {
+        let name = &**name;
+        let is_first = paired.insert((phase, name));
+        let block = is_first.then(|| blocks.get_mut(&(phase, key_of_name(name)))?.pop_front());
+        let is_outranked = phase == Phase::Around && paired.contains(&(Phase::Call, name));
         // The short summary repeats what `--verbose` said, and adds a message.
-        if !is_first && (message.is_empty() || results.is_strong(name)) {
+        if is_outranked || (!is_first && (message.is_empty() || results.is_strong(name))) {
             continue;
         }
-        let block = is_first.then(|| blocks.get_mut(&key_of_name(name))?.pop_front());
         results.add(match block.flatten() {
             Some(block) => explain(test(name, profile), block.head, block.rows, message),
             None => explain(test(name, profile), head, &[], message),
         });
     }
-    // What is left has no result line, or is the teardown of a test that had failed already.
+    // What is left has no result line.
     blocks.retain(|_, left| !left.is_empty());
     let named = paired.iter().filter(|_| !blocks.is_empty());
-    let named: HashSet<_> = named.map(|name| key_of_name(name)).collect();
-    let unnamed = blocks.iter().filter(|(key, _)| !named.contains(*key));
+    let named: HashSet<_> = named
+        .map(|(phase, name)| (*phase, key_of_name(name)))
+        .collect();
+    let has_block = |phase, key: &str| blocks.contains_key(&(phase, key.to_owned()));
+    let is_outranked = |phase, key: &str| {
+        phase == Phase::Around
+            && (has_block(Phase::Call, key) || named.contains(&(Phase::Call, key.to_owned())))
+    };
+    let unnamed =
+        (blocks.iter()).filter(|(it, _)| !named.contains(*it) && !is_outranked(it.0, &it.1));
     let mut unnamed: Vec<_> = unnamed
-        .flat_map(|(key, all)| all.iter().map(move |block| (key, block)))
+        .flat_map(|((_, key), all)| all.iter().map(move |block| (key, block)))
         .collect();
     unnamed.sort_by_key(|(_, block)| block.head.number);
     for (key, block) in unnamed {
@@ -254,7 +307,10 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         results.add(explain(test, block.head, block.rows, ""));
     }
     for (name, head) in reruns {
-        let failed = results.contains(name) || blocks.contains_key(&key_of_name(name));
+        let key = key_of_name(name);
+        let failed = results.contains(name)
+            || has_block(Phase::Call, &key)
+            || has_block(Phase::Around, &key);
         if !failed && (run.is_closed || passed.contains(name)) {
             results.passed_on_retry(test(name, profile), head);
         }
@@ -301,9 +357,11 @@ fn name_of_key(key: &str, rows: &[Row]) -> String {
     let files = || rows.iter().filter_map(place);
     let file = files()
         .find(|file| path::base_name(file).contains("test") && !file.ends_with("conftest.py"));
-    let (case, parameters) = key.split_at(key.find('[').unwrap_or(key.len()));
+    // Only the dots between identifiers stand for `::`. Parameters and labels may hold others.
+    let dotted = regex!(r"^(?:[^\s.\[(]+\.)*[^\s\d]").find(key);
+    let (case, rest) = key.split_at(dotted.map_or(0, |it| it.end()));
     match file.filter(|_| !key.ends_with(".py")) {
-        Some(file) => format!("{file}::{}{parameters}", case.replace('.', "::")),
+        Some(file) => format!("{file}::{}{rest}", case.replace('.', "::")),
         None => key.to_owned(),
     }
 }

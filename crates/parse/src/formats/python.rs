@@ -56,6 +56,12 @@ impl<'r, 'a> Raised<'r, 'a> {
         shown.iter().take(2).chain([self.row])
     }
 
+    /// Whether a test's `tearDown` or one of its cleanups raised it.
+    pub fn is_in_teardown(&self) -> bool {
+        (self.frames())
+            .any(|frame| ["tearDown", "asyncTearDown", "doCleanups"].contains(&frame.name))
+    }
+
     /// The outermost file that is the project's own, which for a test is the test's.
     pub fn test_file(&self) -> Option<&'a str> {
         let own = || (self.trace.iter().filter_map(frame)).filter(|frame| !frame.is_library);
@@ -117,7 +123,6 @@ fn chain_at<'r, 'a>(rows: &'r [Row<'a>], at: usize) -> Option<Raised<'r, 'a>> {
 
 /// The exception below the frames that start at `from`.
 fn one_at<'r, 'a>(rows: &'r [Row<'a>], from: usize) -> Option<Raised<'r, 'a>> {
-    let indent = |row: &Row| row.full.len() - row.full.trim_start().len();
     let first = rows.get(from).filter(|row| frame(row).is_some())?;
     // Where indentation is lost, a source line still follows only a frame.
     let is_trace = |at: usize| {
@@ -125,8 +130,8 @@ fn one_at<'r, 'a>(rows: &'r [Row<'a>], from: usize) -> Option<Raised<'r, 'a>> {
         row.is_blank()
             || frame(row).is_some()
             || row.text.starts_with("--- <exception")
-            || indent(row) >= indent(first).max(1)
-            || (indent(first) == 0 && !is_exception(row.text))
+            || row.indent() >= first.indent().max(1)
+            || (first.indent() == 0 && !is_exception(row.text))
     };
     let at = (from..rows.len().min(from + LONGEST_TRACE))
         .find(|&at| !is_trace(at) || ends_scope(&rows[at]))?;

@@ -7,7 +7,7 @@ use botwatch_profile::Profile;
 use super::{python, test_output};
 use crate::draft::{Draft, Strength};
 use crate::format::Found;
-use crate::landmark::ends_scope;
+use crate::landmark::{ends_output, ends_scope};
 use crate::pattern::{regex, replaced, split_once};
 use crate::text::Row;
 use crate::{Kind, Status, Test, fingerprint, path};
@@ -104,7 +104,10 @@ pub(super) fn explained(
 
 fn summarised(mut draft: Draft, how: &str) -> Draft {
     if draft.strength == Strength::Weak && !how.is_empty() {
-        draft.summary = format!("failed: {how}");
+        draft.summary = match how.contains("fail") {
+            true => how.to_owned(),
+            false => format!("failed: {how}"),
+        };
     }
     draft
 }
@@ -169,7 +172,12 @@ impl Run {
         rows: &'r [Row<'a>],
     ) -> impl Iterator<Item = (&'r Row<'a>, &'r [Row<'a>])> {
         let ends = self.own.iter().skip(1).copied().chain([self.limit]);
-        (self.own.iter().zip(ends)).map(move |(&at, end)| (&rows[at], &rows[at + 1..end]))
+        // A runner's own row is blank only if a lab's rule has hidden it.
+        let is_hidden = |row: &Row| row.is_blank() && ends_output(row);
+        (self.own.iter().zip(ends)).map(move |(&at, end)| {
+            let below = rows[at + 1..end].split(is_hidden).next();
+            (&rows[at], below.unwrap_or_default())
+        })
     }
 
     /// The drafts, and the run's rows as used, with any after it that a draft was read from.

@@ -52,9 +52,9 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let identity = format!("{name} {}", fingerprint::message(gist));
     let is_quote = |row: &&Row| row.text.starts_with("--> ") || row.text.contains('|');
     let quote = rows[at + 1..].iter().take(4).take_while(is_quote);
-    let mut draft = Draft::new(Kind::Compile, row, identity, &format!("{name}: {message}"))
+    let draft = Draft::new(Kind::Compile, row, identity, &format!("{name}: {message}"))
+        .in_file(Some(file), profile)
         .showing(quote.filter(|row| row.text != "|"));
-    draft.file = Some(path::in_repository(file, profile));
 
     // As with C++, later errors in one file mostly follow from the first.
     let mut end = at + 1;

@@ -13,14 +13,24 @@ use crate::{Kind, Status, Trouble, rerun};
 pub(super) fn read(rows: &mut [Row], profile: &Profile) -> Vec<Draft> {
     let mut drafts = Vec::new();
     for row in rows.iter_mut().filter(|row| row.role != Role::Echo) {
-        if let Some(rule) = profile.rule_for(row.text)
-            && let Some(groups) = rule.pattern().captures(row.text)
+        if let Some((rule, text)) = rule_for(row.marked, row.text, profile)
+            && let Some(groups) = rule.pattern().captures(text)
         {
             drafts.extend(draft(rule, &groups, row, profile));
-            (row.full, row.text) = ("", "");
+            (row.full, row.text, row.marked) = ("", "", None);
         }
     }
     drafts
+}
+
+/// The first rule that matches a line with its leading `>` or else without, and the text that it matches.
+pub(crate) fn rule_for<'a>(
+    marked: Option<&'a str>,
+    text: &'a str,
+    profile: &Profile,
+) -> Option<(&'static Rule, &'a str)> {
+    let mut texts = marked.into_iter().chain([text]).map(str::trim);
+    texts.find_map(|text| Some((profile.rule_for(text)?, text)))
 }
 
 fn draft(rule: &Rule, groups: &Captures, row: &Row, profile: &Profile) -> Option<Draft> {

@@ -81,7 +81,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     };
     let explain = |name: &Row| {
         let test = results::test(name.text, status.clone()).run_by(rerun::trial);
-        let draft = match (&raised, bare) {
+        let mut draft = match (&raised, bare) {
             (Some(raised), _) => {
                 let test = results::in_file(test, raised.test_file(), profile);
                 results::saying(test, name, raised.row.text).showing(raised.rows())
@@ -91,6 +91,7 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
             }
             (None, None) => results::named(test, name).showing(block.first()),
         };
+        draft.in_teardown = raised.as_ref().is_some_and(python::Raised::is_in_teardown);
         draft.covering(head)
     };
     let drafts = names.into_iter().map(explain).collect();

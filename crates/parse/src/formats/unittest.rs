@@ -13,7 +13,7 @@ use crate::text::Row;
 use crate::{Status, Test, path, unittest_id};
 
 pub(super) const FORMAT: Format = Format {
-    markers: &["FAIL", "ROR:", "Failed example"],
+    markers: &["FAIL", "ROR:", "Failed example", "ED SUCCESS: "],
     read,
     landmark: Some(landmark),
 };
@@ -23,8 +23,20 @@ fn landmark(text: &str) -> Option<Landmark> {
     if is_totals || text == "ok" || text.ends_with(" ... ok") {
         return Some(Landmark::Passed);
     }
-    let name = (text.strip_prefix("FAIL: ")).or_else(|| text.strip_prefix("ERROR: "))?;
+    let (_, name) = heading(text)?;
     is_name(name).then_some(Landmark::Report(|line| line.contains("File \"")))
+}
+
+/// The status in a report's heading, and the words after it.
+fn heading(text: &str) -> Option<(Status, &str)> {
+    let failed = (text.strip_prefix("FAIL: ")).or_else(|| text.strip_prefix("ERROR: "));
+    match failed {
+        Some(name) => Some((Status::Fail, name)),
+        None => Some((
+            Status::UnexpectedPass,
+            text.strip_prefix("UNEXPECTED SUCCESS: ")?,
+        )),
+    }
 }
 
 /// Whether the words after `FAIL: ` can only be a name of unittest's.
@@ -54,11 +66,48 @@ fn doctest(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
         .split_once("\", line ")?;
     let test = results::test(rest.split_once(", in ")?.1, Status::Fail);
     let test = test.run_by(|_| rerun::command("python -m doctest {}", &[file]));
-    let example = rows.get(at + 1)?;
-    let message = format!("Failed example: {}", example.text);
-    let draft = results::saying(results::in_file(test, Some(file), profile), place, &message);
-    let end = end_of_output(rows, at + 1, |row| row.text.starts_with("*****")).min(at + 6);
-    Found::one(draft.showing(&rows[at..end]), end)
+    let end = end_of_output(rows, at + 1, |row| row.text.starts_with("*****"));
+    let test = results::in_file(test, Some(file), profile);
+    let draft = failed_example(test, place, &rows[at..end]);
+    let end = at + rows[at..end].partition_point(|row| row.number <= draft.lines.last);
+    Found::one(draft, end)
+}
+
+/// A doctest's failure, from the report that starts with `Failed example:`.
+fn failed_example(test: Test, head: &Row, report: &[Row]) -> Draft {
+    let is_next = |row: &Row| row.after_gap || row.text.starts_with("----------");
+    let length = report[1..].iter().take_while(|row| !is_next(row)).count();
+    let report = &report[..=length];
+    let below = |label: &str| {
+        let at = report.iter().position(|row| row.text == label)?;
+        report.get(at + 1)
+    };
+    let Some(example) = report.get(1) else {
+        return results::named(test, head);
+    };
+    let raised = below("Exception raised:").and_then(|_| python::raised(report));
+    let (outcome, shown) = match raised {
+        Some(raised) => (
+            format!("raised {}", raised.row.text),
+            raised.rows().collect(),
+        ),
+        None => {
+            let values = [below("Got:"), below("Expected:")];
+            let [got, expected] = values.map(|row| row.map_or("nothing", |row| row.text));
+            let last = values.iter().flatten().map(|row| row.number).max();
+            let shown = report.iter().take_while(|row| Some(row.number) <= last);
+            (
+                format!("gave {got}, not {expected}"),
+                Vec::from_iter(shown.take(8)),
+            )
+        }
+    };
+    if shown.is_empty() {
+        return results::named(test, head).showing(&report[..2]);
+    }
+    results::saying(test, head, &format!("{} {outcome}", example.text))
+        .showing(&report[..2])
+        .showing(shown)
 }
 
 fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
@@ -66,7 +115,11 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     if row.text == "Failed example:" {
         return doctest(rows, at, profile);
     }
-    let heading = (row.text.strip_prefix("FAIL: ")).or_else(|| row.text.strip_prefix("ERROR: "))?;
+    let (status, heading) = heading(row.text)?;
+    if status == Status::UnexpectedPass {
+        is_name(heading).then_some(())?;
+        return Found::one(results::named(test(heading, status), row), at + 1);
+    }
     // test_step (TestStep.Case)        LLDB (/bin/clang-arm) :: test_step (TestStep.Case)
     let usual = regex!(r"^(?:LLDB \(.*\) :: )?((?:test|setUp|tearDown)[\w.]* \([\w.]+\))");
     // A subtest's parameters follow the name.
@@ -76,22 +129,32 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     let is_next = |row: &Row| starts_with_any(row.text, &["FAIL: ", "ERROR: ", "======"]);
     let end = end_of_output(rows, at + 1, is_next);
     let block = &rows[at..end];
-    let test = Test {
-        id: results::id(unittest_id(name).as_deref().unwrap_or(name)),
-        ..results::test(name, Status::Fail).run_by(rerun::unittest)
-    };
+    let test = test(name, status);
     let raised = python::raised(block);
     let file = raised.as_ref().and_then(Raised::test_file);
     let exception = match &raised {
         Some(raised) => block.iter().position(|it| it.number == raised.row.number),
         None => exception_in_cut_trace(block),
     };
-    let mut draft = match exception {
-        Some(at) => results::saying(test, row, block[at].text).showing(&block[at - 1..=at]),
-        None => results::named(test, row),
+    // Every doctest that fails raises the same exception, and the reason follows it.
+    let example = (block.iter().position(|row| row.text == "Failed example:"))
+        .filter(|_| exception.is_some_and(|at| block[at].text.contains("Failed doctest test")));
+    let mut draft = match (example, exception) {
+        (Some(at), _) => failed_example(test, row, &block[at..]),
+        (_, Some(at)) => results::saying(test, row, block[at].text).showing(&block[at - 1..=at]),
+        _ => results::named(test, row),
     };
+    draft.in_teardown = raised.as_ref().is_some_and(Raised::is_in_teardown);
     draft.test_file = file.map(|file| path::in_repository(file, profile));
     Found::one(draft, at + exception.unwrap_or(0) + 1)
+}
+
+/// The test with a name such as `test_total (test_cart.Cart)`.
+pub(super) fn test(name: &str, status: Status) -> Test {
+    Test {
+        id: results::id(unittest_id(name).as_deref().unwrap_or(name)),
+        ..results::test(name, status).run_by(rerun::unittest)
+    }
 }
 
 /// Where the exception stands below a traceback whose frames were cut or wrapped.

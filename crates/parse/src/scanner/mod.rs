@@ -9,7 +9,7 @@ mod sieve;
 
 use botwatch_profile::{Meaning, Profile, Rule};
 
-use crate::formats::ALL;
+use crate::formats::{ALL, rule_for};
 use crate::markers::{LARGE, Markers};
 use crate::scan::read_passages;
 use crate::text::prefix;
@@ -154,8 +154,10 @@ fn taught_lines(text: &[u8], from: usize, profile: &Profile) -> Vec<usize> {
         let start = next;
         next += line.len() + 1;
         let line = kept::shortened(line);
-        let rule = profile.rule_for(prefix::strip(&plain_line(&line)).text.trim());
-        rule.is_some_and(finds_failures).then_some(start)
+        let line = plain_line(&line);
+        let line = prefix::strip(&line);
+        let (rule, _) = rule_for(line.marked, line.text, profile)?;
+        finds_failures(rule).then_some(start)
     });
     taught.collect()
 }

@@ -43,6 +43,8 @@ struct Repeats {
 
 /// How many lines to keep before and after a marked one.
 type Context = (usize, usize);
+/// Recognises one kind of line.
+type LineTest = fn(&str) -> bool;
 
 pub(super) struct Sieve {
     profile: &'static Profile,
@@ -55,9 +57,9 @@ pub(super) struct Sieve {
     /// needs the result below it, which says whether a passing test printed it.
     to_result: usize,
     /// Recognises the entries of the list that is being kept.
-    list: Option<fn(&str) -> bool>,
+    list: Option<LineTest>,
     /// Recognises the lines that matter in the reports that are being read, and the line at which to stop looking.
-    report: Option<(fn(&str) -> bool, u64)>,
+    report: Option<(LineTest, u64)>,
     /// The lines are a failure's output, in which doubtful lines are worth as much as any.
     in_failure: bool,
     doubtful_bytes: usize,

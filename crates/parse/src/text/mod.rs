@@ -25,6 +25,10 @@ pub(crate) struct Row<'a> {
     pub label: &'a str,
     /// It stood behind a mail's `>`.
     pub quoted: bool,
+    /// `full` with the `>` that stood just before it. Formats read past that mark, but programs print it
+    /// too, so it is shown unless [`hide_quote_marks`] finds it to be a mail's.
+    pub marked: Option<&'a str>,
+    pub shows_mark: bool,
     /// It stood behind lit's `# | `, so a test's command printed it.
     pub piped: bool,
     /// The lines before it were not kept.
@@ -48,6 +52,10 @@ impl Row<'_> {
         self.text.is_empty()
     }
 
+    pub fn indent(&self) -> usize {
+        self.full.len() - self.full.trim_start().len()
+    }
+
     pub fn is_fence(&self) -> bool {
         starts_with_any(self.text, &["```", "~~~"]) && !self.text.starts_with("~~~~")
     }
@@ -55,7 +63,10 @@ impl Row<'_> {
     pub fn line(&self) -> Line {
         Line {
             number: self.number,
-            text: clip(self.full, 1000),
+            text: clip(
+                self.marked.filter(|_| self.shows_mark).unwrap_or(self.full),
+                1000,
+            ),
         }
     }
 }
@@ -78,6 +89,8 @@ pub(crate) fn rows<'a>(runs: impl IntoIterator<Item = (u64, &'a str)>) -> Vec<Ro
                 label: "",
                 role: Role::Output,
                 quoted: stripped.quoted,
+                marked: stripped.marked.map(str::trim_end),
+                shows_mark: true,
                 piped: stripped.piped,
                 after_gap,
                 boundary: Boundary::None,
@@ -92,12 +105,23 @@ pub(crate) fn rows<'a>(runs: impl IntoIterator<Item = (u64, &'a str)>) -> Vec<Ro
         if let Some(rest) = prefixes.strip(own(row)) {
             let stripped = prefix::strip(rest);
             row.label = &own(row)[..own(row).len() - rest.len()];
-            (row.full, row.piped) = (stripped.text, stripped.piped);
+            (row.full, row.marked, row.piped) = (stripped.text, stripped.marked, stripped.piped);
         }
         (row.role, row.full) = roles.next(row.full, row.after_gap);
         row.text = without_code_span(row.full.trim_start());
     }
     rows
+}
+
+/// For a message, in which `>` quotes text. A lone mark with plain text right below it is a program's own,
+/// as where pytest or Jest points at a line of source.
+pub(crate) fn hide_quote_marks(rows: &mut [Row]) {
+    let is_plain = |row: &Row| !row.quoted && !row.is_blank();
+    for at in 0..rows.len() {
+        let above = rows[..at].last();
+        rows[at].shows_mark =
+            rows.get(at + 1).is_some_and(is_plain) && above.is_none_or(|it| !it.quoted);
+    }
 }
 
 /// People put a one-line message between backticks. glibc's assertion has one of its own inside.

@@ -4,6 +4,8 @@ use crate::pattern::{regex, starts_with_any};
 
 pub(crate) struct Stripped<'a> {
     pub text: &'a str,
+    /// The text with the `>` just before it, which may be a program's own.
+    pub marked: Option<&'a str>,
     pub quoted: bool,
     pub piped: bool,
 }
@@ -11,16 +13,19 @@ pub(crate) struct Stripped<'a> {
 pub(crate) fn strip(line: &str) -> Stripped<'_> {
     let mut line = Stripped {
         text: line,
+        marked: None,
         quoted: false,
         piped: false,
     };
     loop {
         let text = line.text.trim_start_matches([' ', '\t']);
+        let mut marked = None;
         let rest = if let Some(rest) = text.strip_prefix("# |") {
             line.piped = true;
             rest
         } else if is_quote(text) {
             line.quoted = true;
+            marked = line.marked.or(Some(line.text));
             &text[1..]
         } else if let Some(length) = stamp(text)
             .or_else(|| package(text))
@@ -30,6 +35,7 @@ pub(crate) fn strip(line: &str) -> Stripped<'_> {
         } else {
             return line;
         };
+        line.marked = marked;
         line.text = rest.strip_prefix(' ').unwrap_or(rest);
     }
 }
@@ -93,7 +99,7 @@ fn stamp(text: &str) -> Option<usize> {
         r"|[A-Z][a-z]{2} +\d\d? \d\d:\d\d:\d\d(?:\.\d+)?(?: |$)",
         // 3>    [  812s]    #12 34.56    :info:build    ##[error]    INFO -
         // The kernel's clock, and perhaps its thread: [    2.551930][    T1]
-        r"|\[ *\d+\.\d{6}\](?:\[ *[TC]\d+\])?",
+        r"|\[(?: *\d+\.\d{6}| +\d+\.\d+)\](?:\[ *[TC]\d+\])?",
         r"|\d{1,3}>|\[ *\d+s\]|#\d+ \d+\.\d+ |:(?:info|debug):\w+ |##\[\w+\]|INFO - )",
     );
     stamps

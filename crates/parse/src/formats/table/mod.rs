@@ -52,7 +52,9 @@ enum Role {
     Flakes(fn(&str) -> bool),
     /// A test has failed, and its output follows.
     Failure,
-    /// The same, for a name that goes on over further and further indented rows up to a colon.
+    /// The same, unless the function recognises the first line below as no test's output.
+    FailureUnless(fn(&str) -> bool),
+    /// A failure with a name that goes on over further and further indented rows up to a colon.
     NestedFailure,
     /// A test in a list, without output.
     Entry,
@@ -75,7 +77,9 @@ fn landmark(text: &str) -> Option<Landmark> {
     let (role, _) = RUNNERS.iter().find_map(|it| line(it.leading, text))?;
     Some(match role {
         Role::Failures(matters) | Role::Flakes(matters) => Landmark::Report(matters),
-        Role::Failure | Role::NestedFailure | Role::Entry => Landmark::Failure,
+        Role::Failure | Role::FailureUnless(_) | Role::NestedFailure | Role::Entry => {
+            Landmark::Failure
+        }
         Role::Note | Role::Close => Landmark::Note,
     })
 }
@@ -125,7 +129,10 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
                 Some(reason) => results::saying(test(said), head, reason),
                 None => results::explained(test(said), head, said.how.unwrap_or(""), &[], profile),
             }),
-            Role::Failure => {
+            Role::FailureUnless(is_other)
+                if (below.iter().find(|row| !row.is_blank()))
+                    .is_none_or(|it| is_other(it.text)) => {}
+            Role::Failure | Role::FailureUnless(_) => {
                 has_shown_output = true;
                 results.add(explain(test(said), head, below));
             }
@@ -161,14 +168,12 @@ fn nested_name<'r, 'a>(
     head: &Row,
     below: &'r [Row<'a>],
 ) -> Option<(String, &'r [Row<'a>])> {
-    let indent = |row: &Row| row.full.len() - row.text.len();
-    let (mut name, mut depth, mut rest) = (first.to_owned(), indent(head), below);
-    while !name.ends_with(':') {
-        let (row, after) = rest.split_first().filter(|(row, _)| indent(row) > depth)?;
-        (name, depth, rest) = (format!("{name} {}", row.text), indent(row), after);
+    // A suite's name can end with a colon too, but the exception is indented less than any part of a name.
+    let (mut name, mut depth, mut rest) = (first.to_owned(), head.indent() + 4, below);
+    while let Some((row, after)) = rest.split_first().filter(|(row, _)| row.indent() > depth) {
+        (name, depth, rest) = (format!("{name} {}", row.text), row.indent(), after);
     }
-    name.pop();
-    Some((name, rest))
+    Some((name.strip_suffix(':')?.to_owned(), rest))
 }
 
 /// These runners put the exception first in a test's output.

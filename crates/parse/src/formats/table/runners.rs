@@ -1,6 +1,6 @@
 //! The patterns of Maven's Surefire, Gradle, Ant, JUnit's console, Jest, Mocha, WebKit and OpenZFS.
 
-use super::Role::{Close, Entry, Failure, Failures, Flakes, NestedFailure, Note};
+use super::Role::{Close, Entry, Failure, FailureUnless, Failures, Flakes, NestedFailure, Note};
 use super::Runner;
 use crate::pattern::{Pattern, capture, contains_any, regex};
 use crate::rerun::{self, command};
@@ -155,24 +155,29 @@ static JUNIT_CONSOLE: Runner = Runner {
 };
 
 static JEST: Runner = Runner {
+    // A path may hold spaces, and a first word without a slash is a project's name.
     // FAIL ./cart.test.js (9.3 s)        FAIL browser src/cart.test.ts
     leading: lines![
         Failures(|line| line.contains("● ")) => Pattern::starting(
             "FAIL ",
-            r"^FAIL +(?:\S+ +)?(?:\./)?(?<file>\S+\.[cm]?[jt]sx?)(?: \(.*\))?$",
+            r"^FAIL +(?:(?:@\S+|[^\s/]+) +)?(?:\./)?(?<file>[^>]+?\.[cm]?[jt]sx?)(?: \(.*\))?$",
         ),
     ],
     following: lines![
-        Note => Pattern::starting("● ", r"^● +(?:Console|(?:Deprecation|Validation) Warning:?|process\.exit .*|Cannot log .*)$"),
+        // Jest heads what a file's tests logged as it would head a test of this name.
+        FailureUnless(|line| line.starts_with("console.")) =>
+            Pattern::starting("● Console", "^● (?<test>Console)$"),
+        Note => Pattern::starting("● ", r"^● +(?:(?:Deprecation|Validation) Warning:?|process\.exit .*|Cannot log .*)$"),
         Failure => Pattern::starting("● ", r"^● (?:Test suite failed to run|(?<test>.+))$"),
         Close => Pattern::starting("Test Suites: ", "^Test Suites: "),
     ],
     separator: " › ",
     rerun: |file, test| match test {
-        "" => command("npx jest {}", &[file]),
+        "" => command("npx jest --runTestsByPath {}", &[file]),
+        // Jest joins the parts of a name with spaces, but a part can hold the separator itself.
         _ => command(
-            "npx jest {} -t {}",
-            &[file, &rerun::exactly(&test.replace(" › ", " "))],
+            "npx jest --runTestsByPath {} -t {}",
+            &[file, &rerun::exactly(test).replace(" › ", " (› )?")],
         ),
     },
 };
@@ -196,13 +201,13 @@ static WEBKIT: Runner = Runner {
     leading: lines![
         // Regressions: Unexpected text-only failures (1)
         Failures(|line| line.contains(" [ ")) =>
-            Pattern::starting("Regressions: ", r"^Regressions: Unexpected .+ \(\d+\)$"),
+            Pattern::starting("Regressions: ", r"^Regressions: Unexpected (?:(?<how>.*crash|.+)e?s|.+) \(\d+\)$"),
         Flakes(|line| line.contains(" [ ")) =>
             Pattern::starting("Unexpected flakiness: ", r"^Unexpected flakiness: .+ \(\d+\)$"),
     ],
     following: lines![
         // fast/table/border.html [ Failure ]
-        Entry => Pattern::ending(" ]", r"^(?<test>\S+) \[ (?:(?<timeout>Timeout)|(?<how>[A-Za-z]+))[A-Za-z ]* \]$"),
+        Entry => Pattern::ending(" ]", r"^(?<test>\S+|\S+/.+\.\S+) \[ (?:(?<timeout>Timeout)|[A-Za-z])[A-Za-z ]* \]$"),
         // The tests below this heading passed, and fail nothing.
         Close => Pattern::starting("Expected to ", r"^Expected to \w+, but passed"),
     ],
