@@ -100,7 +100,8 @@ fn a_job_that_fails_in_silence_after_any_failure_is_listed() {
 
 #[test]
 fn every_error_of_a_job_is_read_however_many_come_first() {
-    let forms: [(&str, fn(&str) -> String); 6] = [
+    type Form = fn(&str) -> String;
+    let forms: [(&str, Form); 6] = [
         ("", |name| {
             format!("ld.lld: error: undefined symbol: {name}()\n>>> referenced by a.cpp\n")
         }),

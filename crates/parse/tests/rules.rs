@@ -122,3 +122,21 @@ fn an_ignored_test_gives_its_reason_to_no_other() {
 fn a_rule_can_match_a_mark_that_a_program_printed() {
     assert_eq!(titles("> pour is bad\n"), ["pour: failed"]);
 }
+
+#[test]
+fn the_tests_of_an_ignored_file_go_to_no_other_file() {
+    let file = |name: &str| {
+        format!(
+            "FAIL ./{name}.test.js\n  ● {}\n\n    TypeError: no cup\n\n",
+            name.len()
+        )
+    };
+    let log = String::from_iter(["a", "test_known", "bb"].map(file));
+    assert_eq!(
+        titles(&log),
+        [
+            "a.test.js › 1: TypeError: no cup",
+            "bb.test.js › 2: TypeError: no cup"
+        ]
+    );
+}

@@ -118,6 +118,11 @@ pub(super) fn last_words<'r, 'a>(output: &'r [Row<'a>]) -> impl Iterator<Item = 
     output.iter().rev().filter(says_something).take(4)
 }
 
+/// Whether the row was a runner's own before a lab's rule hid it, which alone leaves such a row blank.
+pub(super) fn is_hidden(row: &Row) -> bool {
+    row.is_blank() && ends_output(row)
+}
+
 /// The rows of one run of a runner, as they are met.
 pub(super) struct Run {
     /// The indices of the runner's own rows.
@@ -172,8 +177,6 @@ impl Run {
         rows: &'r [Row<'a>],
     ) -> impl Iterator<Item = (&'r Row<'a>, &'r [Row<'a>])> {
         let ends = self.own.iter().skip(1).copied().chain([self.limit]);
-        // A runner's own row is blank only if a lab's rule has hidden it.
-        let is_hidden = |row: &Row| row.is_blank() && ends_output(row);
         (self.own.iter().zip(ends)).map(move |(&at, end)| {
             let below = rows[at + 1..end].split(is_hidden).next();
             (&rows[at], below.unwrap_or_default())

@@ -112,9 +112,16 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
     })?;
     let mut results = Results::default();
     let (mut above, mut are_flakes, mut has_shown_output) = (Said::default(), false, false);
-    let mut end = at + 1;
+    let (mut end, mut is_orphan) = (at + 1, false);
     for (&index, (head, below)) in run.own.iter().zip(run.sections(rows)) {
         let (role, groups) = runner.line(head.text)?;
+        // The lines that follow a hidden leading line are not about the test or suite above it.
+        is_orphan &= line(runner.leading, head.text).is_none();
+        let next = rows.get(index + 1 + below.len());
+        let is_next_orphan = is_orphan || next.is_some_and(results::is_hidden);
+        if std::mem::replace(&mut is_orphan, is_next_orphan) {
+            continue;
+        }
         let said = above.with(&groups);
         let status = named(&groups, "timeout").map_or(Status::Fail, |_| Status::Timeout);
         let test = |said| test(runner, said, status.clone(), profile);
