@@ -149,8 +149,7 @@ async fn many_failures_of_a_build_share_a_judgement_and_leave_no_old_one_behind(
     let failures = "SELECT count(*), count(judgement) FROM verdicts";
     assert_eq!(sandbox.sql(failures), "600|600");
     // In each build, 75 tests have one judgement. The others are near a suspect's files, in groups too small to share.
-    let stored =
-        "SELECT count(shared_digest), (SELECT count(*) FROM shared_judgements) FROM own_verdicts";
+    let stored = "SELECT count(shared_digest), (SELECT count(*) FROM shared_judgements) FROM own_verdicts";
     assert_eq!(sandbox.sql(stored), "450|6");
     let unused = "SELECT count(*) FROM shared_judgements
                   WHERE digest NOT IN (SELECT shared_digest FROM own_verdicts WHERE shared_digest IS NOT NULL)";
