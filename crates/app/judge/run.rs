@@ -7,10 +7,7 @@ use botwatch_domain::{
     BuildId, BuildNumber, BuilderId, CauseId, FailureId, Label, Outcome, Purpose, SignatureId,
     Span, side_branch,
 };
-use botwatch_parse::Kind;
-use botwatch_verdict::{
-    Build, Code, Failure, Judgement, Place, Sign, Source, Verdict, judge_builds,
-};
+use botwatch_verdict::{Build, Code, Failure, Judgement, Place, Source, Verdict, judge_builds};
 use chrono::Utc;
 use sqlx::PgConnection;
 
@@ -84,17 +81,12 @@ pub async fn judge_run(
     let judge = |(cause, failure): (CauseId, &botwatch_parse::Failure)| {
         let mut sightings = loaded.of(cause).clone();
         let is_unseen = sightings.failures.is_empty() && sightings.retries.is_empty();
-        let mut symptom = symptom(failure);
-        // A test's own code can use up any machine's memory, so only the builders can clear the run of that.
-        if failure.kind == Kind::Test && is_unseen {
-            symptom.sign.take_if(|sign| *sign == Sign::OutOfMemory);
-        }
         let own = Failure {
             id: FailureId(-1),
             build: BUILD,
             signature: SignatureId::of_hash(failure.signature.0),
             step: None,
-            symptom: Arc::new(symptom),
+            symptom: Arc::new(symptom(failure)),
         };
         sightings.failures.push(own);
         let judged = judge_builds(&loaded.history, cause, &sightings, &[BUILD], i64::MAX)

@@ -12,7 +12,7 @@ use super::cut::Cut;
 use super::failure::{FoundFailure, ListedFailure};
 use super::filing::is_vague;
 use super::list::{Cursor, ROWS};
-use super::search::with_words;
+use super::search::{as_seen, with_words};
 use crate::store::read::failures;
 
 /// How many sightings or near matches are given of a pasted failure.
@@ -129,7 +129,7 @@ async fn sightings(
     let ids = failures::of_cause(db, cause, Cursor::default(), limit as i64 + 2).await?;
     let mut rows = failures::by_ids(db, &ids).await?;
     rows.retain(|row| row.build.is_some() || row.text_key != except);
-    Ok(Cut::new(rows, limit))
+    Ok(Cut::new(as_seen(rows), limit))
 }
 
 /// Words that failures like this one would have, the most telling first.

@@ -1,5 +1,6 @@
 //! What has these words?
 
+use std::cmp::Reverse;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -63,9 +64,16 @@ pub(super) async fn with_words(
     let (ids, is_partial) = search::failures(db, words, limit as i64 + 1).await?;
     let ids = Cut::new(ids, limit);
     Ok(Cut {
-        rows: failures::by_ids(db, &ids.rows).await?,
+        rows: as_seen(failures::by_ids(db, &ids.rows).await?),
         more: ids.more || is_partial,
     })
+}
+
+/// Puts the latest first by the time that a row shows. Failures are stored by when their builds started, and a row
+/// says when its build ended.
+pub(super) fn as_seen(mut rows: Vec<ListedFailure>) -> Vec<ListedFailure> {
+    rows.sort_by_key(|row| Reverse(row.seen_at));
+    rows
 }
 
 /// Leaves out what pages add to a title, and line numbers, which move.

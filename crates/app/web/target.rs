@@ -60,6 +60,13 @@ static BUILDBOT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(?:https?://)?([^#\s]+?)/?#/?builders/([^/?]+)(?:/builds/([0-9]+))?")
 });
 
+// #141979    llvm/llvm-project#141979    1a2b3c4    but not 1234567 or defaced
+static BARE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i-u)^(?:(?:[\w.-]+/[\w.-]+)?#[1-9]\d+|[0-9a-f]*(?:\d[a-f]|[a-f]\d)[0-9a-f]*)$")
+});
+// #12 0x000055d0 llvm::f()    7/9 Test #12: cart
+static FRAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"#\d+(?: +0x|:| \S*(?:::|\())"));
+
 /// What a text names.
 pub enum Name<'a> {
     /// It `is_sure` unless its digits may as well be a pull request's number, or a word.
@@ -88,6 +95,18 @@ pub fn names(text: &str) -> Vec<Name<'_>> {
     let is_link = |word: &&str| word.contains("github.com/") || word.contains("builders/");
     let links = words.filter(is_link).map(without_litter);
     names.extend(links.flat_map(names_of_whole));
+    // Logs are full of numbers and hashes, so these count only in a sentence, and a SHA only if it is known.
+    if !text.contains('\n') && !FRAME.is_match(text) {
+        let words = text.split_whitespace().map(without_litter);
+        let bare = words.filter(|word| BARE.is_match(word));
+        names.extend(bare.flat_map(names_of_whole).map(|name| match name {
+            Name::Commit { sha, .. } => Name::Commit {
+                sha,
+                is_sure: false,
+            },
+            other => other,
+        }));
+    }
     names
 }
 

@@ -67,7 +67,7 @@ mod title;
 mod trouble;
 mod versions;
 
-pub use audit::{Audit, LaterError, build_errors};
+pub use audit::{Audit, LaterError, build_errors, may_be_own_trouble};
 pub use command_files::input_name;
 pub use crash::group_crashes;
 pub use likeliest::{is_explained, likeliest};

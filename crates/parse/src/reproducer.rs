@@ -32,7 +32,7 @@ fn input(rows: &[Row], crash: &Failure, command: &str) -> Option<String> {
     let by_name = |name| parts.into_iter().find_map(|rows| catted_file(rows, name));
     let is_ir = |found: &&[Row]| ir(found).is_some();
     let found = name
-        .and_then(by_name)
+        .and_then(|name| by_name(name).or_else(|| labelled(&rows, name)))
         .or_else(|| match name.map(is_intermediate) {
             // A report that shows both a program and its IR has made the IR from the program.
             Some(false) => [catted, fenced, included]
@@ -65,7 +65,9 @@ fn without_outputs<'a>(rows: &[Row<'a>], command: &str) -> Vec<Row<'a>> {
         };
         let length = if is_output_shown() {
             catted(rest).map_or(0, <[Row]>::len)
-        } else if row.is_fence() && introduction().is_some_and(|it| introduces_other(it.text)) {
+        } else if row.is_fence()
+            && introduction().is_some_and(|it| introduces_other(it.text, command))
+        {
             after.iter().take_while(|row| !row.is_fence()).count() + 1
         } else if typed.and_then(input_name).is_some() || row.text.contains("*** IR Dump ") {
             kept.push(*row);
@@ -80,14 +82,32 @@ fn without_outputs<'a>(rows: &[Row<'a>], command: &str) -> Vec<Row<'a>> {
 }
 
 /// Whether a sentence says that the block below it is a fix or an output.
-fn introduces_other(sentence: &str) -> bool {
+fn introduces_other(sentence: &str, command: &str) -> bool {
+    let names_output = output_names(command).any(|name| is_label(sentence, name));
+    let names_input = input_name(command).is_some_and(|name| is_label(sentence, name));
     // This fixes it for me:        A possible fix would be:        The output is:        opt turns it into:
     let other = regex!(
         r"(?i)\b(?:this|that|following) (?:\w+ )?fixes\b|\b(?:fix|workaround)(?: \w+){0,3}:$|\bI(?: would|.d)? suggest\b",
         r"|\b(?:output|result)(?: \w+){0,2}:$|\b(?:produces|generates|emits|into)(?: this)?:$",
     );
     let input = regex!(r"(?i)repro|input|reduced|test ?case|break|\bafter\b");
-    other.is_match(sentence) && !input.is_match(sentence)
+    !names_input && (names_output || (other.is_match(sentence) && !input.is_match(sentence)))
+}
+
+/// Whether a sentence names a file, and is not a command that does.
+fn is_label(sentence: &str, name: &str) -> bool {
+    let mut words = sentence.split(|c: char| !c.is_alphanumeric() && !"._+-".contains(c));
+    words.any(|word| word.trim_end_matches('.') == name) && commands_in(sentence).next().is_none()
+}
+
+/// The fenced block below the sentence that names a file.
+fn labelled<'r, 'a>(rows: &'r [Row<'a>], name: &str) -> Option<&'r [Row<'a>]> {
+    let fences = Vec::from_iter((0..rows.len()).filter(|&at| rows[at].is_fence()));
+    fences.chunks_exact(2).find_map(|pair| {
+        let label = rows[..pair[0]].iter().rfind(|row| !row.is_blank())?;
+        let block = fenced(&rows[pair[0]..=pair[1]]);
+        block.filter(|it| is_label(label.text, name) && ir(it).is_some() == is_intermediate(name))
+    })
 }
 
 /// How many rows at the start are IR that a command printed.

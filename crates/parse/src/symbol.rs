@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::pattern::ends_with_any;
+use crate::pattern::{ends_with_any, regex};
 
 const ANONYMOUS: &[&str] = &[
     "(anonymous namespace)::",
@@ -55,6 +55,27 @@ pub(crate) fn function_name(symbol: &str) -> String {
         .min();
     name.truncate(end.unwrap_or(name.len()));
     name
+}
+
+/// A function's parameters, as far as all platforms spell them alike: without template arguments, namespaces or the
+/// widths of integers.
+pub(crate) fn parameters(symbol: &str) -> Option<String> {
+    let (mut depth, mut outer) = (0usize, String::new());
+    let symbol = ANONYMOUS
+        .iter()
+        .fold(symbol.to_owned(), |text, it| text.replace(it, ""));
+    for c in symbol[symbol.find('(')?..].chars() {
+        match c {
+            '<' => depth += 1,
+            '>' => depth = depth.saturating_sub(1),
+            _ if depth == 0 => outer.push(c),
+            _ => {}
+        }
+    }
+    let unshared = regex!(r"\w+::|\b(?:class|struct|enum|union|void|__ptr64|__cdecl)\b");
+    let integer = regex!(r"\b(?:(?:unsigned|signed|short|long|int|__int64)\b ?)+");
+    let outer = unshared.replace_all(&outer, "");
+    Some(integer.replace_all(&outer, "int").replace(' ', ""))
 }
 
 /// The operator's own characters, from text that starts with them.

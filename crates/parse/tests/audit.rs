@@ -4,6 +4,8 @@ use botwatch_parse::{Audit, Kind, Passage, build_errors};
 
 use super::*;
 
+const UNFINISHED: &str = "The run did not finish, so some tests may not have run";
+
 fn audit(log: &str) -> Audit {
     let mut scanner = Scanner::thorough(&LLVM);
     scanner.feed(log.as_bytes());
@@ -11,8 +13,10 @@ fn audit(log: &str) -> Audit {
 }
 
 fn later_errors(log: &str) -> Vec<String> {
-    let later = audit(log).later_errors.into_iter();
-    later.map(|error| error.failure.title).collect()
+    let audit = audit(log);
+    let later = audit.later_errors.into_iter().map(|it| it.failure.title);
+    // A link's first symbol is given again, as an overload.
+    Vec::from_iter(later.filter(|title| *title != audit.failures[0].title))
 }
 
 fn unread_jobs(log: &str) -> Vec<String> {
@@ -53,7 +57,13 @@ fn a_log_has_passed_only_if_it_says_so() {
 #[test]
 fn a_job_that_passes_on_a_failure_adds_nothing() {
     for (name, log) in recorded() {
-        assert_eq!(unread_jobs(&log), [""; 0], "{name}");
+        // The crash took pytest with it.
+        let is_cut_short = name == "pytest-crash.log";
+        assert_eq!(
+            unread_jobs(&log),
+            [UNFINISHED][..usize::from(is_cut_short)],
+            "{name}"
+        );
     }
     let test = "FAIL: LLVM :: a.ll (1 of 2)\n";
     let job = "FAILED: test/CMakeFiles/check-llvm\ncd /b && llvm-lit -sv test\n";
@@ -78,6 +88,7 @@ fn a_job_that_fails_in_silence_after_any_failure_is_listed() {
         ("FAILED: gen/table.stamp", "\n./generate.sh\nno luck today"),
         ("FAILED: lib/mine.cpp.o", "\nc++ -c mine.cpp"),
         ("make: *** [Makefile:9: docs] Error 3", ""),
+        ("Makefile:12: *** missing separator.  Stop.", ""),
         ("make: *** No rule to make target 'x'.  Stop.", ""),
     ];
     for (name, log) in recorded().filter(|(name, _)| !name.starts_with("passing-")) {
@@ -162,4 +173,143 @@ fn two_bugs_that_fail_one_assertion_are_both_listed() {
     let count = |classes: [&str; 2]| audit(&classes.map(dying_in).concat()).failures.len();
     assert_eq!(count(["Hoister", "Hoister"]), 1);
     assert_eq!(count(["Hoister", "Sinker"]), 2);
+}
+
+/// The log with enough around it that the scanner keeps only parts.
+fn among_progress(parts: &[&str]) -> String {
+    parts.join(&"PASS: LLVM :: ok.ll (1 of 9)\n".repeat(3000))
+}
+
+#[test]
+fn a_runner_that_counts_more_failures_than_it_shows_is_listed() {
+    for (name, totals, more) in [
+        ("lit-internal", ": 7 (50", ": 8 (50"),
+        (
+            "lit-internal",
+            "Unresolved         : 1",
+            "Unresolved         : 2",
+        ),
+        ("googletest", " 2 FAILED", " 3 FAILED"),
+        ("pytest", "= 3 failed", "= 4 failed"),
+        ("pytest-quiet", "1 error in", "2 errors in"),
+        ("unittest", "errors=1", "errors=2"),
+        ("cargo", "0 passed; 1 failed", "0 passed; 2 failed"),
+        (
+            "cargo-nextest",
+            "run: 2 passed (1 flaky), 3",
+            "run: 2 passed (1 flaky), 30",
+        ),
+        ("ctest", "5 tests failed", "6 tests failed"),
+        ("meson", "Fail:              3", "Fail:              4"),
+        ("automake", "# FAIL:  ", "# FAIL:  1"),
+        ("dejagnu", "unexpected failures\t", "unexpected failures\t1"),
+        ("jest", "Tests:       3", "Tests:       13"),
+        ("mocha", " failing\n", "0 failing\n"),
+        (
+            "maven",
+            "Errors: 1, Skipped: 0\n",
+            "Errors: 2, Skipped: 0\n",
+        ),
+        ("gradle", "2 failed", "3 failed"),
+    ] {
+        let (_, log) = recorded().find(|it| it.0 == format!("{name}.log")).unwrap();
+        assert!(log.contains(totals), "{name}");
+        let unread = unread_jobs(&log.replace(totals, more));
+        assert!(
+            unread.concat().starts_with("The runner counts"),
+            "{name}: {unread:?}"
+        );
+    }
+    let run = |shown: &str| format!("{shown}Testing Time: 1s\n  Passed: 8\n  Failed: 1\n\n");
+    let known = run("FAIL: LLVM :: a.ll (1 of 9)\n");
+    assert_eq!(unread_jobs(&known.repeat(2)), [""; 0]);
+    assert_eq!(
+        unread_jobs(&among_progress(&[&known, &run(""), ""])).len(),
+        1
+    );
+}
+
+#[test]
+fn a_run_that_did_not_finish_is_listed() {
+    let (start, test) = (
+        "-- Testing: 9 tests, 2 workers --\n",
+        "FAIL: LLVM :: a.ll (1 of 9)\n",
+    );
+    let end = "Testing Time: 1s\n";
+    assert_eq!(
+        unread_jobs(&among_progress(&[start, test, end, start, end, ""])),
+        [""; 0]
+    );
+    for log in [
+        among_progress(&[start, test, ""]),
+        among_progress(&[start, test, end, start, ""]),
+        format!("{test}lit: main.py:9: warning: reached maximum number of test failures, skipping remaining tests\n"),
+        "FAILED a.py::test_a - assert 0\n!!!! stopping after 1 failures !!!!\n== 1 failed in 0.04s ==\n".into(),
+        "running 3 tests\ntest a ... FAILED\n".into(),
+        "== 5 passed in 0.1s ==\nrunning 3 tests\n".into(),
+    ] {
+        assert_eq!(unread_jobs(&log), [UNFINISHED], "{log:.200}");
+    }
+}
+
+#[test]
+fn a_failed_step_needs_a_failure_of_its_own() {
+    let test = "+ ninja check\nFAIL: LLVM :: a.ll (1 of 9)\n";
+    let status = "##[error]Process completed with exit code 1.\n";
+    for (after, count) in [
+        (status.to_owned(), 0),
+        (format!("+ retcode=1\n+ ./upload\n{status}"), 0),
+        (format!("{status}sh: 1: sw_vers: not found\nUploaded\n"), 0),
+        (format!("{status}lint: 3 problems\n{status}"), 1),
+        (among_progress(&[status, status, ""]), 1),
+        (format!("+ ./lint\nlint: 3 problems\n{status}"), 1),
+        (
+            format!("ci.sh: line 4: lint: command not found\n{status}"),
+            1,
+        ),
+        (
+            "ci.sh: line 4: ./lint: No such file or directory\n".to_owned(),
+            1,
+        ),
+        (
+            "FAIL Required test coverage of 90% not reached.\n".to_owned(),
+            1,
+        ),
+    ] {
+        assert_eq!(
+            unread_jobs(&format!("{test}{after}")).len(),
+            count,
+            "{after:.200}"
+        );
+    }
+}
+
+#[test]
+fn a_pass_counts_only_if_nothing_else_failed_or_was_left_unfinished() {
+    let pass = "==== 5 passed in 0.1s ====\n";
+    assert!(audit(&format!("{pass}[1/2] Building a.o\n[2/2] Linking a\n")).has_passed);
+    for log in [
+        format!("FAIL Required test coverage of 90% not reached.\n{pass}"),
+        format!("{pass}[1/900] Building CXX object a.o\n"),
+        format!("{pass}Killed\n"),
+        format!("program finished with exit code 1\n{pass}"),
+    ] {
+        assert!(!audit(&log).has_passed, "{log}");
+    }
+}
+
+#[test]
+fn overloads_differ_and_platforms_do_not() {
+    let overload = |error: &str| audit(error).later_errors[0].failure.signature;
+    let of_lld = |parameters: &str| {
+        overload(&format!(
+            "ld.lld: error: undefined symbol: llvm::f({parameters})\n"
+        ))
+    };
+    let known = of_lld("llvm::Value const*, unsigned long");
+    let of_msvc = "a.obj : error LNK2019: unresolved external symbol \"void __cdecl llvm::f(class llvm::Value const *,unsigned __int64)\" (?f@llvm@@YAX) referenced in function g\n";
+    assert_eq!(overload(of_msvc), known);
+    for other in ["", "llvm::Value const*", "llvm::Type const*, unsigned long"] {
+        assert_ne!(of_lld(other), known, "{other}");
+    }
 }

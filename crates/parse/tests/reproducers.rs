@@ -46,6 +46,8 @@ fn neither_an_output_nor_a_fix_is_taken_for_the_input_wherever_it_stands() {
                 "; *** IR Dump After GVNPass on other ***\n{OTHER_IR}"
             )),
             format!("The output is:\n{}", block(OTHER_IR)),
+            format!("out.ll so far:\n{}", block(OTHER_IR)),
+            format!("Here is `/tmp/out.ll`.\n\n{}", block(OTHER_IR)),
             format!("This fixes it for me:\n{fix}"),
             format!("A possible fix would be:\n\n{fix}"),
         ] {
@@ -53,6 +55,7 @@ fn neither_an_output_nor_a_fix_is_taken_for_the_input_wherever_it_stands() {
             assert_eq!(found(format!("{crash}{other}")), None, "{other}");
             for shown in [
                 format!("It dies on:\n{}", block(input)),
+                format!("{name}:\n{}", block(input)),
                 block(&format!("$ cat {name}\n{input}")),
             ] {
                 for parts in [
@@ -79,4 +82,14 @@ fn of_a_program_and_its_ir_the_input_is_the_one_that_the_command_reads() {
         let reproducer = scan_text(&text, &LLVM).reproducer.unwrap();
         assert_eq!(reproducer.input.as_deref(), Some(input), "{command}");
     }
+}
+
+#[test]
+fn the_block_that_is_labelled_with_the_inputs_name_is_the_input() {
+    let text = format!(
+        "```\n$ opt -passes=foo in.ll\nopt: /s/llvm/lib/IR/Use.cpp:7: void f(): Assertion `V' failed.\n```\n\
+         works.ll:\n```\n{OTHER_IR}\n```\n**in.ll**:\n```llvm\n{IR}\n```\n"
+    );
+    let reproducer = scan_text(&text, &LLVM).reproducer.unwrap();
+    assert_eq!(reproducer.input.as_deref(), Some(IR));
 }

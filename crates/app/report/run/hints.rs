@@ -21,7 +21,7 @@ pub enum Hint {
     TestFails(Arc<Explanation>, Box<ListedFailure>),
     /// The log does not show how its test failed, and no builder has failed the test.
     TestNeverFailed,
-    /// It follows an explained error in one job, and the builders' logs of that error do not have it.
+    /// Its job or test has an explained failure, and the builders' logs of that failure do not have this error.
     AfterKnownError,
 }
 

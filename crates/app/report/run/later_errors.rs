@@ -1,9 +1,9 @@
-//! A known error may be followed by its author's own, in the same compile or link.
+//! A known error may be followed by its author's own, in the same compile, link or test.
 
 use std::collections::{HashMap, HashSet};
 
 use botwatch_domain::{BuildId, BuildRef, CauseId};
-use botwatch_parse::{Failure, Kind, LaterError, Signature, build_errors};
+use botwatch_parse::{Failure, LaterError, Signature, build_errors};
 use sqlx::PgConnection;
 
 use super::{Account, Explanation, LATEST, cause_of, cited_build};
@@ -23,7 +23,7 @@ pub(super) async fn unshown(
 ) -> sqlx::Result<Vec<Failure>> {
     let (mut unshown, mut on_builders) = (Vec::new(), BuildersErrors::default());
     let mut listed: HashSet<_> = found.iter().map(|it| it.signature).collect();
-    for first in found.iter().filter(|it| it.kind != Kind::Test) {
+    for first in found {
         let explanation = &explanations[&cause_of(first)];
         let mut errors = Vec::from_iter(later.extract_if(.., |it| it.after == first.signature));
         if errors.is_empty() || explanation.account != Account::Explained {
@@ -41,7 +41,7 @@ pub(super) async fn unshown(
             }
         }
         let errors = errors.into_iter().map(|error| error.failure);
-        unshown.extend(errors.filter(|error| listed.insert(error.signature)));
+        unshown.extend(errors.filter(|error| listed.insert(error.cause)));
     }
     Ok(unshown)
 }

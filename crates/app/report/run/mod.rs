@@ -2,6 +2,7 @@
 
 mod hints;
 mod later_errors;
+mod trouble;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -72,6 +73,9 @@ pub async fn explain(
             (explanation.account != Account::Explained).then_some(Hint::AfterKnownError);
         explanations.entry(cause).or_insert(explanation);
     }
+    // Another overload of a known symbol stands in for the error that it was taken for.
+    let places = HashSet::<_>::from_iter(later.iter().map(|it| (it.lines.first, &it.title)));
+    found.retain(|it| !places.contains(&(it.lines.first, &it.title)));
     found.extend(later);
 
     let mut seen = HashSet::new();
@@ -129,7 +133,12 @@ async fn judge(
         .filter(|it| is_vague(it))
         .map(cause_of)
         .collect();
-    for (cause, verdict) in judge_run(db, found, base).await? {
+    for (cause, mut verdict) in judge_run(db, found, base).await? {
+        let is_doubtful =
+            verdict.label.clears() && !trouble::is_confirmed(db, cause, found).await?;
+        if is_doubtful {
+            (verdict.label, verdict.leans) = (Label::Unknown, Some(verdict.label));
+        }
         let (mut incident, mut flake) = (None, None);
         match verdict.label {
             Label::Preexisting | Label::External => {
@@ -142,7 +151,7 @@ async fn judge(
             _ => {}
         }
         let account = match verdict.label.clears() {
-            _ if vague.contains(&cause) => Account::TooLittle,
+            _ if is_doubtful || vague.contains(&cause) => Account::TooLittle,
             true => Account::Explained,
             false => Account::New,
         };

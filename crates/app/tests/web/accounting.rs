@@ -18,6 +18,11 @@ async fn serve_break(log: &str) -> (Server, Sandbox) {
         .land_harmless(1..=3)
         .land(Change::new(4, file).breaks(Symptom::compile(file)))
         .land_harmless(5..=7);
+    serve_with_log(&story, log).await
+}
+
+/// Serves a story in which every failed step prints `log`.
+pub async fn serve_with_log(story: &Story, log: &str) -> (Server, Sandbox) {
     let log = log.to_owned();
     let events = story.lab().filter_map(move |event| match event {
         Event::Mail(_) => None,
@@ -101,6 +106,7 @@ async fn no_known_failure_hides_a_failure_of_the_authors() {
         "FAILED: gen/table.stamp\n./generate.sh\nno luck today\n".to_owned(),
         "FAILED: lib/Mine.cpp.o\nc++ -c Mine.cpp\n".to_owned(),
         "make: *** [Makefile:9: docs] Error 3\n".to_owned(),
+        "Makefile:12: *** missing separator.  Stop.\n".to_owned(),
         "FAIL: LLVM :: IR/mine.ll (3 of 9)\n".to_owned(),
         lit_test("IR/mine.ll", &crash_in("sinker", "Sinker")),
         lit_test("IR/mine.ll", "LLVM ERROR: out of memory\nAllocation failed"),
@@ -128,20 +134,66 @@ async fn no_known_failure_hides_a_failure_of_the_authors() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_test_that_runs_out_of_memory_is_explained_only_if_it_does_so_on_the_builders() {
-    let starved = |name: &str| lit_test(name, "LLVM ERROR: out of memory\nAllocation failed");
-    let (server, _sandbox) = serve_break(&starved("IR/large.ll")).await;
-    assert_eq!(
-        answer(&server, &starved("IR/large.ll")).await["explained"],
-        true
-    );
-    let own = answer(&server, &starved("IR/mine.ll")).await;
-    assert!(
-        own["failures"][0]["summary"]
-            .to_string()
-            .contains("New: the test ran out of memory"),
-        "{own}"
-    );
+async fn trouble_that_a_change_can_cause_is_explained_only_if_the_builders_have_the_same() {
+    let forms: [fn(&str) -> String; 4] = [
+        |name| lit_test(name, "LLVM ERROR: out of memory\nAllocation failed"),
+        |name| {
+            lit_test(
+                name,
+                "LLVM ERROR: IO failure on output stream: No space left on device",
+            )
+        },
+        |name| {
+            format!(
+                "FAILED: {name}.o\nc++ -c {name}.cpp\nc++: fatal error: Killed signal terminated program cc1plus\n"
+            )
+        },
+        |name| {
+            format!(
+                "fatal: unable to access 'https://{name}.example/': Could not resolve host: {name}.example\nprogram finished with exit code 128\n"
+            )
+        },
+    ];
+    for form in forms {
+        let (known, own) = (form("large"), form("mine"));
+        let (server, _sandbox) = serve_break(&known).await;
+        assert_eq!(answer(&server, &known).await["explained"], true, "{known}");
+        for log in [known + &own, own, "LLVM ERROR: out of memory\n".to_owned()] {
+            let failure = answer(&server, &log).await["failures"][0].take();
+            assert_eq!(failure["account"], "too_little", "{log}");
+            assert_eq!(failure["verdict"]["label"], "unknown", "{log}");
+        }
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_known_test_hides_no_further_check_and_a_known_symbol_no_overload() {
+    let checks = |wanted: &[&str]| {
+        let error = |it| {
+            format!(
+                "/s/a.ll:7:10: error: CHECK: expected string not found in input\n; CHECK: {it}\n         ^\n"
+            )
+        };
+        lit_test("IR/a.ll", &String::from_iter(wanted.iter().map(error)))
+    };
+    let link = |parameters: &str| format!("ld.lld: error: undefined symbol: fold({parameters})\n");
+    for (known, own, summary) in [
+        (
+            checks(&["add", "sub"]),
+            checks(&["add", "sub", "mine"]),
+            "1 of 2 failures is new.",
+        ),
+        (link("Value*"), link("Value*, bool"), "The failure is new."),
+        (
+            link("Value*"),
+            link("Value*") + &link("Type*"),
+            "1 of 2 failures is new.",
+        ),
+    ] {
+        let (server, _sandbox) = serve_break(&known).await;
+        assert_eq!(answer(&server, &known).await["explained"], true, "{known}");
+        assert_eq!(answer(&server, &own).await["summary"], summary, "{own}");
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -73,6 +73,30 @@ async fn real_breaks_of_the_same_test_change_no_figure_of_its_flake() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_draft_lists_only_the_builds_that_it_counts_and_says_how_to_run_the_test() {
+    let mut story = Story::new([Builder::new("linux")]);
+    for number in [200, 210, 220, 230] {
+        story.land_harmless(number..number + 3);
+        story.flake("linux", Symptom::mismatch(FLAKY_TEST));
+        if number == 230 {
+            story.propose("linux", &Change::new(900, "docs/a.md"));
+        }
+        story.land_harmless(number + 3..number + 6);
+    }
+    let log = "FAILED tests/test_a.py::test_a - assert 4 == 1\n== 1 failed in 0.04s ==\n";
+    let (server, _sandbox) = super::accounting::serve_with_log(&story, log).await;
+    let test = server
+        .json("/api/v1/test?name=tests/test_a.py::test_a")
+        .await;
+    assert_eq!(each(&test["sightings"], "/label"), ["flaky"; 4]);
+    let draft = test["draft"].as_str().unwrap();
+    assert!(draft.contains("It has failed 3 builds"), "{draft}");
+    assert_eq!(draft.matches("\n- ").count(), 3, "{draft}");
+    let rerun = test["failure"]["test"]["rerun"].as_str().unwrap();
+    assert!(draft.contains(rerun), "{draft}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_draft_names_no_worker_if_several_have_the_flake() {
     let (server, _sandbox) = serve(&until_the_break(), &[]).await;
     let test = server.json(&format!("/api/v1{TEST_PAGE}")).await;

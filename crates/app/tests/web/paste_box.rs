@@ -84,6 +84,16 @@ async fn whatever_names_a_page_in_the_small_box_does_so_in_the_large_one() {
             "/pr/112".to_owned(),
         ),
     ];
+    for (sentence, target) in [
+        ("is #112 the cause?".to_owned(), "/pr/112".to_owned()),
+        (format!("did {short} break it?"), format!("/commit/{short}")),
+        (
+            format!("not 0123abcd, but `{sha}`?"),
+            format!("/commit/{sha}"),
+        ),
+    ] {
+        cases.push((sentence, target));
+    }
     for (link, target) in [
         (pull.to_owned(), "/pr/112".to_owned()),
         (
@@ -119,4 +129,11 @@ async fn whatever_names_a_page_in_the_small_box_does_so_in_the_large_one() {
     }
     let log = format!("From {pull}:\nFAIL: LLVM :: IR/a.ll (3 of 40)\n");
     assert_eq!(send(&server, &log, "").await.status(), 200);
+    for words in [
+        "#12 0x000055d0 llvm::fold(int)",
+        "expected 112 rows",
+        "bad hash 0123abcd0123abcd",
+    ] {
+        assert_eq!(send(&server, words, "").await.status(), 200, "{words}");
+    }
 }

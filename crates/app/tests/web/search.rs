@@ -276,3 +276,33 @@ async fn a_report_is_found_by_its_subject_and_by_either_name_of_its_reporter() {
         assert_eq!(typed["reports"], pasted["reports"], "{query}");
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_latest_sightings_are_in_the_order_of_the_times_that_they_show() {
+    let file = "llvm/lib/IR/Use.cpp";
+    let mut story = Story::new([Builder::new("linux"), Builder::new("win")]);
+    story.land_harmless(1..=3);
+    story.land(Change::new(4, file).breaks(Symptom::compile(file)));
+    story.land_harmless(5..=7);
+    let mut log = String::new();
+    let events = Vec::from_iter(story.lab().filter_map(|event| match event {
+        botwatch_sim::Event::Build(mut build) => {
+            if build.builder.name == "win" {
+                build.finished += chrono::TimeDelta::hours(5);
+            }
+            log.extend(build.failed_steps.iter().map(|it| &*it.log));
+            Some(botwatch_sim::Event::Build(build))
+        }
+        botwatch_sim::Event::Mail(_) => None,
+        other => Some(other),
+    }));
+    let sandbox = Sandbox::new();
+    sandbox.store(events.into_iter()).await;
+    let found = pasted(&sandbox.serve(&[]).await, &log).await;
+    let times = each(&found["recognised"][0]["seen"], "/at");
+    assert_eq!(times.len(), 5, "{found}");
+    assert!(
+        times.is_sorted_by(|a, b| a.as_str() >= b.as_str()),
+        "{times:?}"
+    );
+}

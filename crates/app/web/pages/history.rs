@@ -8,8 +8,10 @@ use axum::extract::{Path, Query};
 use botwatch_domain::Label;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
+use sqlx::PgConnection;
 use utoipa::ToSchema;
 
+use crate::report::failure::ListedFailure;
 use crate::report::history::{self, HistoryAnswer, WINDOW_DAYS};
 use crate::report::list::ROWS;
 use crate::web::links::{Link, Links};
@@ -20,6 +22,9 @@ use crate::web::views::{
 };
 use crate::web::visit::{Head, Page, Visit};
 use crate::web::{find, markdown, words};
+
+/// How many failures an issue's draft lists.
+const IN_DRAFT: usize = 5;
 
 #[derive(Serialize, ToSchema, Template)]
 #[template(path = "history.html")]
@@ -65,7 +70,7 @@ pub async fn cause(
     let (db, links) = (&mut *visit.db().await?, &visit.links);
     let build = find::build(db, &slug, &number, links).await?;
     match history::of_cause(db, &build, &failure, before).await? {
-        Some(answer) => visit.show(db, &History::new(&answer, &visit)).await,
+        Some(answer) => show(db, &answer, &visit).await,
         None => Ok(visit.redirect_to_build(&build.name)),
     }
 }
@@ -81,11 +86,35 @@ pub async fn test(
     let db = &mut *visit.db().await?;
     let answer = history::of_test(db, &test.name, before).await?;
     let answer = answer.ok_or_else(|| find::never_failed(&test.name, &visit.links))?;
-    visit.show(db, &History::new(&answer, &visit)).await
+    show(db, &answer, &visit).await
+}
+
+async fn show(db: &mut PgConnection, answer: &HistoryAnswer, visit: &Visit) -> Reply {
+    let counted = counted_flakes(db, answer, &visit.links).await?;
+    visit.show(db, &History::new(answer, &counted, visit)).await
+}
+
+/// The latest of the failures that a flake's figures count. Those leave out old builds, and builds of unmerged code.
+async fn counted_flakes<'a>(
+    db: &mut PgConnection,
+    answer: &'a HistoryAnswer,
+    links: &Links,
+) -> Reply<Vec<&'a ListedFailure>> {
+    let count = answer.cause.as_ref().map_or(0, |it| it.counts.flakes);
+    let mut counted = Vec::new();
+    for flake in answer.flakes() {
+        if counted.len() < IN_DRAFT.min(count as usize)
+            && let Some(name) = &flake.build
+        {
+            let build = find::build(db, &name.builder, &name.number.to_string(), links).await?;
+            counted.extend((!build.purpose.is_proposal()).then_some(flake));
+        }
+    }
+    Ok(counted)
 }
 
 impl History {
-    fn new(answer: &HistoryAnswer, visit: &Visit) -> Self {
+    fn new(answer: &HistoryAnswer, counted: &[&ListedFailure], visit: &Visit) -> Self {
         let links = &visit.links;
         let is_crash = answer
             .failure
@@ -100,7 +129,7 @@ impl History {
         let grid = Grid::new(failures.iter().filter_map(stretch));
         failures.truncate(ROWS);
         Self {
-            draft: draft(answer, &url, links),
+            draft: draft(answer, counted, &url, links),
             first_at: answer.first_at,
             subject,
             title: answer.title.clone(),
@@ -121,7 +150,12 @@ impl History {
 }
 
 /// An issue to file about a flake. It counts nothing but the flake, though the test may also have broken for real.
-fn draft(answer: &HistoryAnswer, url: &str, links: &Links) -> Option<String> {
+fn draft(
+    answer: &HistoryAnswer,
+    counted: &[&ListedFailure],
+    url: &str,
+    links: &Links,
+) -> Option<String> {
     let (failure, cause) = (&answer.flake.as_ref()?.detail, answer.cause.as_ref()?);
     let (cause, flakes) = (
         CauseView::new(cause, links),
@@ -165,7 +199,8 @@ fn draft(answer: &HistoryAnswer, url: &str, links: &Links) -> Option<String> {
         let lines = failure.decisive.iter().map(|line| line.text.as_str());
         let _ = write!(draft, "\n\n{}", markdown::block(lines));
     }
-    if let Some(command) = &failure.command {
+    let rerun = failure.test.as_ref().and_then(|test| test.rerun.as_ref());
+    if let Some(command) = failure.command.as_ref().or(rerun) {
         let _ = write!(
             draft,
             "\n\nThe command:\n\n{}",
@@ -173,7 +208,7 @@ fn draft(answer: &HistoryAnswer, url: &str, links: &Links) -> Option<String> {
         );
     }
     draft += "\n\nLatest failures:\n\n";
-    for flake in links.each(flakes.into_iter().take(5), ListedFailureView::new) {
+    for flake in links.each(counted.iter().copied(), ListedFailureView::new) {
         let _ = writeln!(
             draft,
             "- {}",

@@ -6,7 +6,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
-use crate::draft::{Draft, Strength};
+use super::{Tests, is_cause};
+use crate::draft::Draft;
 use crate::pattern::{capture, contains_any, ends_with_any, named, regex};
 use crate::text::{Boundary, Role, Row, clip};
 use crate::{Failure, Kind, Lines, path};
@@ -33,8 +34,9 @@ impl<'a> Job<'a> {
             return Some(Self { at, target, depth });
         }
         // make[2]: *** [dir/build.make:76: dir/a.cpp.o] Error 1        make: *** No rule to make target 'a'.  Stop.
+        // Makefile:12: *** missing separator.  Stop.
         let stop = regex!(
-            r"^\S*make(?:\.exe)?(?:\[(?<depth>\d{1,3})\])?: \*\*\* (?:\[(?:\S+:\d+: )?(?<target>[^\]]+)\])?"
+            r"^(?:\S*make(?:\.exe)?(?:\[(?<depth>\d{1,3})\])?|\S+:\d+): \*\*\* (?:\[(?:\S+:\d+: )?(?<target>[^\]]+)\])?"
         );
         let found = stop.captures(row.text)?;
         let is_remark = contains_any(row.text, &["Waiting for", "Deleting ", "(ignored)"]);
@@ -88,6 +90,13 @@ impl Causes {
         self.unused.extract_if(lines, |_, _| true).count() > 0
     }
 
+    /// The same for a job that runs tests. Trouble with the machine does not account for it, because a test that
+    /// is not named may have caused the trouble.
+    fn use_for_tests(&mut self, lines: Range<u64>) -> bool {
+        let used = self.unused.extract_if(lines, |_, _| true);
+        used.filter(|(_, kind)| *kind != Kind::Infra).count() > 0
+    }
+
     /// Uses up the first failure outside any test that starts in some lines, and says whether there was one.
     fn use_one(&mut self, lines: Range<u64>) -> bool {
         let mut fitting = self.unused.extract_if(lines, |_, kind| *kind != Kind::Test);
@@ -103,21 +112,12 @@ impl Causes {
 }
 
 /// One failure of kind [`Kind::Other`] for each such job.
-pub(super) fn unread(rows: &[Row], drafts: &[Draft]) -> Vec<Failure> {
-    let is_cause = |draft: &&Draft| {
-        draft.kind == Kind::Test
-            || (draft.kind != Kind::Other && draft.strength > Strength::Symptom)
-    };
-    let tests = Vec::from_iter(drafts.iter().filter(|it| it.kind == Kind::Test));
-    let is_printed_by_test = |line: u64| {
-        let earlier = &tests[..tests.partition_point(|test| test.lines.first < line)];
-        earlier.last().is_some_and(|test| line < test.lines.last)
-    };
+pub(super) fn unread(rows: &[Row], drafts: &[Draft], tests: &Tests) -> Vec<Failure> {
     let jobs = rows
         .iter()
         .enumerate()
         .filter_map(|(at, row)| Job::of(at, row));
-    let jobs = Vec::from_iter(jobs.filter(|job| !is_printed_by_test(rows[job.at].number)));
+    let jobs = Vec::from_iter(jobs.filter(|job| !tests.printed(rows[job.at].number)));
     let lines = Vec::from_iter(jobs.iter().map(|job| rows[job.at].number));
     let is_stop = |row: &&Row| row.text.starts_with("ninja: build stopped");
     let has_inner_ninja = rows.iter().filter(is_stop).count() > 1;
@@ -136,11 +136,12 @@ pub(super) fn unread(rows: &[Row], drafts: &[Draft]) -> Vec<Failure> {
             None if causes.use_all(line..line + 1) => true,
             // Tests print above the job's failure if the job has the terminal, and otherwise below.
             None => {
-                (job.runs_tests() && (causes.use_all(0..line) || causes.use_all(line..next)))
+                (job.runs_tests()
+                    && (causes.use_for_tests(0..line) || causes.use_for_tests(line..next)))
                     || (has_inner_ninja && contains_any(command, &[" --build ", "ninja "]))
             }
             Some(depth) if causes.is_passed_on(depth) => true,
-            Some(_) if job.runs_tests() => causes.use_all(0..line + 1),
+            Some(_) if job.runs_tests() => causes.use_for_tests(0..line + 1),
             // Compilers run side by side, so another job may fail between an error and its own job's failure.
             Some(_) if job.compiles() => causes.use_one(0..line + 1),
             Some(_) => causes.use_one(previous + 1..line + 1),

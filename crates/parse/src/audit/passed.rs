@@ -3,7 +3,7 @@
 use crate::Passage;
 use crate::likeliest::ends_in_failure;
 use crate::pattern::regex;
-use crate::text::Row;
+use crate::text::{Row, is_routine};
 
 /// A runner's totals are among this many of the last rows. CI services add lines of their own after them.
 const LAST_ROWS: usize = 40;
@@ -34,12 +34,16 @@ pub(super) fn is_shown(rows: &[Row], has_retries: bool) -> bool {
     let mut last = Vec::from_iter(own.take(LAST_ROWS).map(|row| row.text));
     last.reverse();
     let word = last.iter().rposition(|text| success.is_match(text));
+    // Work that started after that word must have ended too.
     let is_final = |at: usize| {
-        let text = last[at + 1..].join("\n");
-        !ends_in_failure(&[Passage {
-            first_line: 1,
-            text,
-        }])
+        let after = &last[at + 1..];
+        let progress = after.iter().rfind(|text| is_routine(text.as_bytes()));
+        let text = after.join("\n");
+        progress.is_none_or(|text| !text.starts_with('[') || is_last_job(text))
+            && !ends_in_failure(&[Passage {
+                first_line: 1,
+                text,
+            }])
     };
     // The attempts that were retried have failed above the runner's word.
     let counted = &last[word.filter(|_| has_retries).unwrap_or(0)..];

@@ -7,14 +7,16 @@ mod lines;
 mod noise;
 mod sieve;
 
+use std::ops::Range;
+
 use botwatch_profile::{Meaning, Profile, Rule};
 
 use crate::formats::{ALL, rule_for};
 use crate::markers::{LARGE, Markers};
 use crate::scan::read_passages;
-use crate::text::prefix;
 use crate::text::transport::plain_line;
-use crate::{Scanned, likeliest};
+use crate::text::{is_routine, prefix};
+use crate::{Scanned, audit, likeliest};
 pub(crate) use each_line::EachLine;
 use environment::Environment;
 use kept::Kept;
@@ -30,6 +32,8 @@ const TUNING_INTERVAL: usize = 4 << 20;
 const SAMPLE: usize = 16 << 10;
 /// This is more errors than any stored log has of one job.
 const THOROUGH_REPEATS: u8 = 250;
+/// No line that starts or ends a run is longer, even with its colours.
+const LONGEST_AUDITED: usize = 512;
 
 /// Reads a log of any size in one pass.
 ///
@@ -44,6 +48,8 @@ pub struct Scanner {
     tuned: Option<Markers<LARGE>>,
     /// How many bytes have been read since then.
     since_tuning: usize,
+    /// The lines that an audit reads are kept too.
+    is_thorough: bool,
     /// The latest lines: all of a small log, and more than [`REACH`] bytes of a large one.
     recent: Vec<u8>,
 }
@@ -58,14 +64,17 @@ impl Scanner {
             sieve: Sieve::new(profile),
             tuned: None,
             since_tuning: 0,
+            is_thorough: false,
             recent: Vec::with_capacity(4 * REACH),
         }
     }
 
-    /// Starts a log that is to be [audited](crate::Audit). It keeps far more of the errors of each job.
+    /// Starts a log that is to be [audited](crate::Audit). It keeps far more of the errors of each job,
+    /// and the lines that start and end each run and step.
     pub fn thorough(profile: &'static Profile) -> Self {
         let mut scanner = Self::new(profile);
         scanner.sieve.most_repeats = THOROUGH_REPEATS;
+        scanner.is_thorough = true;
         scanner
     }
 
@@ -124,7 +133,18 @@ impl Scanner {
         }
     }
 
-    fn sift(&mut self, from: usize, to: usize) {
+    fn sift(&mut self, mut from: usize, to: usize) {
+        if self.is_thorough {
+            for line in audited_lines(&self.recent[..to], from) {
+                self.sift_for_markers(from, line.end + 1);
+                from = line.end + 1;
+                self.sieve.keep_last(&self.recent[line]);
+            }
+        }
+        self.sift_for_markers(from, to);
+    }
+
+    fn sift_for_markers(&mut self, from: usize, to: usize) {
         match &self.tuned {
             Some(tuned) => self.sieve.read(&self.recent[..to], from, tuned),
             None => self.sieve.read(&self.recent[..to], from, &ALL.markers),
@@ -160,6 +180,18 @@ fn taught_lines(text: &[u8], from: usize, profile: &Profile) -> Vec<usize> {
         finds_failures(rule).then_some(start)
     });
     taught.collect()
+}
+
+/// The lines, from `from` on, that an audit needs wherever they are.
+fn audited_lines(text: &[u8], from: usize) -> Vec<Range<usize>> {
+    let mut next = from;
+    let audited = kept::lines(&text[from..]).filter_map(|line| {
+        let range = next..next + line.len();
+        next = range.end + 1;
+        let is_read = || audit::is_read(prefix::strip(&plain_line(line)).text.trim());
+        (line.len() <= LONGEST_AUDITED && !is_routine(line) && is_read()).then_some(range)
+    });
+    audited.collect()
 }
 
 /// For [`std::io::copy`]. It never fails.

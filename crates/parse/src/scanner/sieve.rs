@@ -155,6 +155,11 @@ impl Sieve {
         self.charge(|sieve| sieve.kept.push(sieve.line, line));
     }
 
+    /// Keeps the line that was read last, without any around it.
+    pub fn keep_last(&mut self, line: &[u8]) {
+        self.charge(|sieve| sieve.kept.push(sieve.line - 1, line));
+    }
+
     /// Whether the log shows more failures than are kept in full.
     pub fn is_truncated(&self) -> bool {
         self.dropped || self.spent() >= SCARCE

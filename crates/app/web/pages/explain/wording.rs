@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use botwatch_domain::{IncidentState, Label};
-use botwatch_parse::{Failure, Kind, TestName, Trouble};
+use botwatch_parse::{Failure, Kind, TestName, may_be_own_trouble};
 
 use super::{ExplainedFailure, Footing};
 use crate::report::run::{Account, Explanation, Hint};
@@ -78,15 +78,12 @@ pub fn of_failure(
     let lead = match explanation.account {
         Account::TooLittle => too_little(failure),
         _ if footing.is_history_empty => "No build has been read, so nothing can explain it.",
-        _ if failure.trouble == Some(Trouble::Memory) => {
-            "New: the test ran out of memory, which the builders do not show it to do at your base."
-        }
         _ => "New: nothing that the builders showed explains it.",
     };
     match &explanation.hint {
         None => (lead.to_owned(), None),
         Some(Hint::AfterKnownError) => {
-            let text = "New: it follows a known error in one job, and the builders' logs of that error do not have it.";
+            let text = "New: the builders fail here too, but their logs do not have this error.";
             (text.to_owned(), None)
         }
         Some(Hint::OnOtherCode(incident)) => {
@@ -110,12 +107,15 @@ pub fn of_failure(
 fn too_little(failure: &Failure) -> &'static str {
     let is_only_listed = failure.lines.first == failure.lines.last;
     match &failure.test {
+        _ if may_be_own_trouble(failure) => {
+            "Too little to tell: it may be the machine, but a change can cause this too, and no builder shows the same."
+        }
         Some(test) if is_only_listed && TestName::parse(&test.name).suite.is_some() => {
             "Too little to tell: the log does not show how the test failed. Run lit with -v."
         }
         Some(_) => "Too little to tell: the log does not show enough of how the test failed.",
         None if failure.kind == Kind::Other => {
-            "Too little to tell: something failed here, and botwatch cannot read why."
+            "Too little to tell: no failure that botwatch can read accounts for this."
         }
         None => "Too little to tell: different faults would look like this.",
     }
