@@ -1,7 +1,6 @@
 //! Reduces text to what survives every builder and every transport.
 
 use crate::path;
-use crate::pattern::replaced;
 
 /// For text that is constant in a program's source, such as an assertion or a CHECK line.
 ///
@@ -24,7 +23,7 @@ pub(crate) fn literal(text: &str) -> String {
 pub(crate) fn message(text: &str) -> String {
     let mut kept = String::with_capacity(text.len());
     // Undone first, so that a path with an `@` in it stays one word.
-    for word in replaced(text, " at ", "@").split_whitespace() {
+    for word in text.replace(" at ", "@").split_whitespace() {
         let word = if path::is_temporary(word) {
             ""
         } else {

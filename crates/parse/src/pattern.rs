@@ -1,6 +1,5 @@
 //! Matching text: regular expressions that are compiled on first use, and searches for literals.
 
-use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use regex::{Captures, Regex};
@@ -65,9 +64,9 @@ impl Pattern {
     #[inline]
     pub fn is_cued_by(&self, line: &str) -> bool {
         match self.cue {
-            Cue::Start(cue) => starts_with(line.as_bytes(), cue),
-            Cue::Anywhere(cue) => contains_any(line, &[cue]),
-            Cue::End(cue) => line.as_bytes().last() == cue.as_bytes().last() && line.ends_with(cue),
+            Cue::Start(cue) => line.starts_with(cue),
+            Cue::Anywhere(cue) => line.contains(cue),
+            Cue::End(cue) => line.ends_with(cue),
         }
     }
 }
@@ -90,63 +89,16 @@ pub(crate) fn named<'a>(groups: &Captures<'a>, name: &str) -> Option<&'a str> {
 
 /// Whether the text holds any of the needles.
 pub(crate) fn contains_any(text: &str, needles: &[&str]) -> bool {
-    // The standard search compares at every position of a text too short for its vectors.
-    needles
-        .iter()
-        .any(|needle| match text.len().checked_sub(needle.len()) {
-            None => false,
-            Some(..16) => (text.as_bytes().windows(needle.len().max(1)))
-                .any(|window| starts_with(window, needle)),
-            Some(_) => text.contains(needle),
-        })
+    needles.iter().any(|needle| text.contains(needle))
 }
 
 /// Whether the text starts with any of the prefixes.
 #[inline]
 pub(crate) fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
-    prefixes
-        .iter()
-        .any(|prefix| starts_with(text.as_bytes(), prefix))
-}
-
-/// Most texts differ at once, which a loop sees sooner than a call to `memcmp` does.
-#[inline]
-fn starts_with(text: &[u8], prefix: &str) -> bool {
-    text.len() >= prefix.len() && prefix.bytes().zip(text).all(|(a, b)| a == *b)
+    prefixes.iter().any(|prefix| text.starts_with(prefix))
 }
 
 /// Whether the text ends with any of the suffixes.
 pub(crate) fn ends_with_any(text: &str, suffixes: &[&str]) -> bool {
     suffixes.iter().any(|suffix| text.ends_with(suffix))
-}
-
-/// Like [`str::find`], which takes longer to prepare its search than this takes to scan a line.
-pub(crate) fn find(text: &str, needle: &str) -> Option<usize> {
-    (text.len() >= needle.len()).then_some(())?;
-    let offset = needle.bytes().position(|byte| byte != b' ')?;
-    let anchors = memchr::memchr_iter(needle.as_bytes()[offset], text.as_bytes());
-    let mut starts = anchors.filter_map(|anchor| anchor.checked_sub(offset));
-    starts.find(|&start| starts_with(&text.as_bytes()[start..], needle))
-}
-
-/// Like [`str::split_once`], for the lines of every test.
-pub(crate) fn split_once<'a>(text: &'a str, needle: &str) -> Option<(&'a str, &'a str)> {
-    let at = find(text, needle)?;
-    Some((&text[..at], &text[at + needle.len()..]))
-}
-
-/// Like [`str::rfind`], for the lines of every test.
-pub(crate) fn rfind(text: &str, needle: &str) -> Option<usize> {
-    let offset = needle.bytes().position(|byte| byte != b' ')?;
-    let anchors = memchr::memrchr_iter(needle.as_bytes()[offset], text.as_bytes());
-    let mut starts = anchors.filter_map(|anchor| anchor.checked_sub(offset));
-    starts.find(|&start| starts_with(&text.as_bytes()[start..], needle))
-}
-
-/// Like [`str::replace`], for a needle that is seldom there.
-pub(crate) fn replaced<'a>(text: &'a str, needle: &str, with: &str) -> Cow<'a, str> {
-    match find(text, needle) {
-        Some(_) => text.replace(needle, with).into(),
-        None => text.into(),
-    }
 }

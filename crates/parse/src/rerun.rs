@@ -4,7 +4,6 @@
 
 use botwatch_profile::Profile;
 
-use crate::pattern::split_once;
 use crate::test_name::without_target;
 use crate::{Test, TestName, path, unittest_id};
 
@@ -65,7 +64,7 @@ pub(crate) fn pytest(test: &Test) -> Option<String> {
     test.file.as_ref()?;
     let node = without_subtest(&test.name);
     // A doctest is named after its module, as in `shop/cart.py::shop.cart.total`.
-    let is_doctest = split_once(node, ".py::").is_some_and(|(file, case)| {
+    let is_doctest = node.split_once(".py::").is_some_and(|(file, case)| {
         !case.contains([':', '['])
             && (case.contains('.') || case == path::base_name(file) && !case.starts_with("test"))
     });

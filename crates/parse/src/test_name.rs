@@ -4,7 +4,7 @@
 
 use botwatch_profile::Profile;
 
-use crate::pattern::{find, replaced, rfind, split_once, starts_with_any};
+use crate::pattern::starts_with_any;
 
 /// What lit prints between a suite and a path.
 const SEPARATOR: &str = " :: ";
@@ -72,7 +72,7 @@ impl<'a> TestName<'a> {
 
     /// Splits a name in lit's form, `Suite :: path`. Any other name gives `None`.
     pub fn of_lit(name: &'a str) -> Option<Self> {
-        let (suite, after_suite) = split_once(name, SEPARATOR)?;
+        let (suite, after_suite) = name.split_once(SEPARATOR)?;
         if ends_before_lit_path(name) {
             return None;
         }
@@ -87,7 +87,7 @@ impl<'a> TestName<'a> {
 
     /// Splits a name of pytest's, `tests/test_a.py::Case::test_b`.
     fn of_pytest(name: &'a str) -> Option<Self> {
-        let (path, case) = split_once(name, "::")?;
+        let (path, case) = name.split_once("::")?;
         path.ends_with(".py").then_some(Self {
             suite: None,
             path,
@@ -110,7 +110,7 @@ impl<'a> TestName<'a> {
 
 /// Drops the target that some suites put before the path: `nvptx64-nvidia-cuda :: a.c`.
 pub(crate) fn without_target(after_suite: &str) -> &str {
-    match split_once(after_suite, SEPARATOR) {
+    match after_suite.split_once(SEPARATOR) {
         Some((target, path)) if is_target(target) => path,
         _ => after_suite,
     }
@@ -139,12 +139,12 @@ fn split_off_case(path: &str) -> (&str, Option<&str>) {
 
 /// Whether a line holds one of lit's names.
 pub(crate) fn has_lit_name(line: &str) -> bool {
-    find(line, SEPARATOR).is_some()
+    line.contains(SEPARATOR)
 }
 
 /// Where the path starts in a line that ends with one of lit's names and perhaps a remark.
 pub(crate) fn start_of_lit_path(line: &str) -> Option<usize> {
-    let start = rfind(line, SEPARATOR)? + SEPARATOR.len();
+    let start = line.rfind(SEPARATOR)? + SEPARATOR.len();
     (!ends_before_lit_path(line)).then_some(start)
 }
 
@@ -178,7 +178,7 @@ pub(crate) fn shard_program(name: &str) -> Option<&str> {
 /// assert_eq!(unittest_id("test_sum (tests.test_cart.Cart.test_sum)").as_deref(), id);
 /// ```
 pub fn unittest_id(name: &str) -> Option<String> {
-    let (method, owner) = split_once(name.strip_suffix(')')?, " (")?;
+    let (method, owner) = name.strip_suffix(')')?.split_once(" (")?;
     let is_dotted = |text: &str| {
         text.chars()
             .all(|c| c.is_alphanumeric() || "._".contains(c))
@@ -207,7 +207,7 @@ pub fn unittest_id(name: &str) -> Option<String> {
 
 /// The name without what differs between builders, such as a platform or a shard's number.
 pub(crate) fn id(name: &str, profile: &Profile) -> String {
-    let name = replaced(name, " at ", "@").replace('\\', "/");
+    let name = name.replace(" at ", "@").replace('\\', "/");
     let name = shard_program(&name).unwrap_or(&name);
     let Some(TestName {
         suite: Some(suite),

@@ -2,7 +2,6 @@
 
 use crate::TestName;
 use crate::path::base_name;
-use crate::pattern::{find, rfind};
 
 /// The title of a failing test. A name that has a colon of its own is put in quotation marks.
 pub(crate) fn of_test(name: &str, summary: &str) -> String {
@@ -23,9 +22,11 @@ fn without_name<'a>(summary: &'a str, name: &str) -> &'a str {
             [Some(name), Some(base_name(parts.path)), case].contains(&Some(word))
         }
     };
-    let label = find(summary, ": ").filter(|&at| is_name(&summary[..at]));
+    let label = summary.find(": ").filter(|&at| is_name(&summary[..at]));
     let summary = label.map_or(summary, |at| &summary[at + ": ".len()..]);
-    let place = rfind(summary, " in ").filter(|&at| is_name(&summary[at + " in ".len()..]));
+    let place = summary
+        .rfind(" in ")
+        .filter(|&at| is_name(&summary[at + " in ".len()..]));
     place.map_or(summary, |at| &summary[..at])
 }
 

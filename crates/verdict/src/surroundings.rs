@@ -1,5 +1,7 @@
 //! What changed besides the code, between an episode's last good build and its first bad build.
 
+use std::cell::LazyCell;
+
 use botwatch_domain::{BuildNumber, Label};
 use serde::{Deserialize, Serialize};
 
@@ -95,14 +97,17 @@ impl<'e, 'a> Surroundings<'e, 'a> {
         let Some((old, new)) = read(&good.id).zip(read(&streak.first.id)) else {
             return Some(found);
         };
-        let mut suspects = streak.suspects().iter().map(|&it| &history.changes[it]);
-        let is_pinned_anew = suspects.any(|it| it.files.iter().any(|file| pins_versions(file)));
+        // A batch may have thousands of suspects, and versions seldom differ.
+        let is_pinned_anew = LazyCell::new(|| {
+            let mut suspects = streak.suspects().iter().map(|&it| &history.changes[it]);
+            suspects.any(|it| it.files.iter().any(|file| pins_versions(file)))
+        });
         let earlier = readings.build_before.get(&good.id).map(read);
         for [name, good, bad] in differing(old, new) {
             let origin = match earlier.flatten().and_then(|it| it.get(name)) {
                 Some(then) if then == bad && found.workers().is_some() => VersionOrigin::Worker,
                 Some(then) if then != good => VersionOrigin::EveryBuild,
-                _ if is_pinned_anew => VersionOrigin::Suspect,
+                _ if *is_pinned_anew => VersionOrigin::Suspect,
                 _ if earlier == Some(None) => VersionOrigin::Unchecked,
                 _ => VersionOrigin::Outside,
             };

@@ -10,7 +10,7 @@ use crate::Status;
 use crate::draft::Draft;
 use crate::format::{Format, Found};
 use crate::landmark::Landmark;
-use crate::pattern::{split_once, starts_with_any};
+use crate::pattern::starts_with_any;
 use crate::rerun;
 use crate::text::Row;
 
@@ -47,7 +47,7 @@ fn line(text: &str) -> Option<Line<'_>> {
         if rest.starts_with("result: ") {
             return rest.contains(" passed; ").then_some(Line::Totals);
         }
-        return match split_once(rest, " ... ")? {
+        return match rest.split_once(" ... ")? {
             (name, "FAILED") => Some(Line::Failed(
                 name.trim_end_matches(" - should panic")
                     .trim_end_matches(" - compile fail")

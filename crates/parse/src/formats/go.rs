@@ -9,7 +9,7 @@ use super::tools::read_output;
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::landmark::{Landmark, OUTPUT_ABOVE, ends_scope};
-use crate::pattern::{split_once, starts_with_any};
+use crate::pattern::starts_with_any;
 use crate::rerun;
 use crate::text::Row;
 use crate::{Kind, Status, Test, fingerprint, path};
@@ -43,7 +43,7 @@ fn line(text: &str) -> Option<Line<'_>> {
             .contains(&word)
             .then(|| Line::Speaker(name.trim()))
     } else if let Some(rest) = text.strip_prefix("--- ") {
-        match split_once(rest, ": ")? {
+        match rest.split_once(": ")? {
             ("PASS" | "SKIP", _) => Some(Line::Passed),
             ("FAIL", name) => Some(Line::Failed(name.split(' ').next()?)),
             _ => None,

@@ -8,7 +8,7 @@ use super::aftermath;
 use crate::draft::Draft;
 use crate::format::{Format, Found};
 use crate::markers::Markers;
-use crate::pattern::{contains_any, ends_with_any, find, starts_with_any};
+use crate::pattern::{contains_any, ends_with_any, starts_with_any};
 use crate::text::{Row, preceding};
 use crate::{Kind, Trouble, crash};
 
@@ -273,7 +273,8 @@ fn named_in(text: &str) -> Option<(Trouble, &'static str)> {
     // Every error in a log comes here, and few name any trouble.
     PHRASES.is_in(text.as_bytes()).then_some(())?;
     let is_said = |phrase: &&str| {
-        find(text, phrase).is_some_and(|at| is_report(&text[..at], phrase))
+        text.find(phrase)
+            .is_some_and(|at| is_report(&text[..at], phrase))
             && (*phrase != RUSTC_KILLED || contains_any(text, &["rustc ", "rustc.exe "]))
             && (*phrase != NO_RESOURCE || contains_any(text, &["fork", "spawn", "hread", "exec"]))
     };

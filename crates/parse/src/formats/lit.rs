@@ -6,7 +6,7 @@ use super::test_output;
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::landmark::{Landmark, end_of_scope};
-use crate::pattern::{capture, contains_any, regex, rfind, split_once, starts_with_any};
+use crate::pattern::{capture, contains_any, regex, starts_with_any};
 use crate::test_name::{ends_before_lit_path, has_lit_name, start_of_lit_path};
 use crate::text::{Role, Row, following, preceding};
 use crate::{Kind, Status, Test, TestName, fingerprint};
@@ -79,7 +79,10 @@ fn is_landmark(text: &str) -> bool {
 
 /// The status that a line such as `Timed Out Tests (2):` gives its tests.
 fn summary_heading(text: &str) -> Option<Status> {
-    let heading = split_once(text.trim_start_matches(['*', ' ']), " Tests (")?.0;
+    let heading = text
+        .trim_start_matches(['*', ' '])
+        .split_once(" Tests (")?
+        .0;
     CODES
         .iter()
         .find(|(_, headings)| headings.contains(&heading))
@@ -95,8 +98,8 @@ fn banner(text: &str) -> Option<&str> {
 /// The status and name in `FAIL: LLVM :: a.ll (2 of 3)`, which may follow lit's progress bar.
 fn result(text: &str) -> Option<(Status, &str)> {
     let (before, rest) = match text.strip_prefix("Testing: ") {
-        Some(progress) => split_once(progress, ": ")?,
-        None => split_once(text, ": ")?,
+        Some(progress) => progress.split_once(": ")?,
+        None => text.split_once(": ")?,
     };
     let before = before.trim_start_matches(|c: char| c.is_ascii_digit() || " .-*`".contains(c));
     let status = CODES
@@ -106,7 +109,9 @@ fn result(text: &str) -> Option<(Status, &str)> {
     // lldb's test driver prints results of its own in this shape.
     let rest = Some(rest.trim_start()).filter(|rest| !rest.starts_with("LLDB ("))?;
     let path = start_of_lit_path(rest)?;
-    let count = rfind(&rest[path..], " (").filter(|at| rest[path + at..].contains(" of "));
+    let count = rest[path..]
+        .rfind(" (")
+        .filter(|at| rest[path + at..].contains(" of "));
     let length = count
         .or_else(|| rest[path..].find([' ', '`']))
         .unwrap_or(rest.len() - path);

@@ -7,7 +7,7 @@ use super::results::{self, Part, Results, Run, after_number};
 use crate::Status;
 use crate::format::{Format, Found};
 use crate::landmark::Landmark;
-use crate::pattern::{split_once, starts_with_any};
+use crate::pattern::starts_with_any;
 use crate::rerun;
 use crate::text::Row;
 
@@ -51,7 +51,7 @@ fn result(text: &str) -> Option<(Outcome, &str)> {
         "FAIL" | "SIGSEGV" | "SIGABRT" | "SEGV" | "ABRT" => Outcome::Failed(Status::Fail),
         _ => return None,
     };
-    let (time, names) = split_once(rest, "s] ")?;
+    let (time, names) = rest.split_once("s] ")?;
     time.contains('[')
         .then_some((outcome, names.rsplit_once(' ')?.1))
 }

@@ -13,9 +13,7 @@ use super::results::{self, Part, Results, Run, after_number};
 use crate::draft::{Draft, Strength};
 use crate::format::{Format, Found};
 use crate::landmark::Landmark;
-use crate::pattern::{
-    contains_any, ends_with_any, find, regex, replaced, split_once, starts_with_any,
-};
+use crate::pattern::{contains_any, ends_with_any, regex, starts_with_any};
 use crate::rerun;
 use crate::text::Row;
 use crate::{Status, Test, path};
@@ -115,11 +113,7 @@ fn is_totals(text: &str) -> bool {
 /// `FAILED a.py::test_b - why`, `a.py::test_b FAILED [ 50%]` or `[gw0] [ 50%] FAILED a.py::test_b`.
 fn result(text: &str) -> Option<Line<'_>> {
     let text = match text.strip_prefix("[gw") {
-        Some(rest) => {
-            split_once(rest, "%] ")
-                .or_else(|| split_once(rest, "] "))?
-                .1
-        }
+        Some(rest) => rest.split_once("%] ").or_else(|| rest.split_once("] "))?.1,
         None => text,
     };
     // Every name has a file's extension.
@@ -172,7 +166,7 @@ fn name_and_message(text: &str) -> Option<(&str, &str)> {
         return (is_name(name) || name.ends_with(".py")).then_some((name, message));
     }
     // A method that a program made can have spaces in its name.
-    split_once(text, " - ").filter(|_| is_name(name))
+    text.split_once(" - ").filter(|_| is_name(name))
 }
 
 /// Whether a word starts with a file's name and `::`.
@@ -321,7 +315,8 @@ fn read(rows: &[Row], at: usize, profile: &Profile) -> Option<Found> {
 
 /// The test with a name such as `tests/test_cart.py::TestCart::test_total[tea]`.
 pub(super) fn test(name: &str, profile: &Profile) -> Test {
-    let file = split_once(name, "::")
+    let file = name
+        .split_once("::")
         .map(|(file, _)| file)
         .or(name.ends_with(".py").then_some(name));
     results::in_file(results::test(name, Status::Fail), file, profile).run_by(rerun::pytest)
@@ -329,8 +324,8 @@ pub(super) fn test(name: &str, profile: &Profile) -> Test {
 
 /// How a block's heading names this test.
 fn key_of_name(name: &str) -> String {
-    let case = split_once(name, "::").map_or(name, |(_, case)| case);
-    replaced(case, "::", ".").into_owned()
+    let case = name.split_once("::").map_or(name, |(_, case)| case);
+    case.replace("::", ".")
 }
 
 fn key_of_title(title: &str, rows: &[Row]) -> String {
@@ -345,10 +340,10 @@ fn key_of_title(title: &str, rows: &[Row]) -> String {
     let crashed = rows
         .iter()
         .take(2)
-        .find_map(|row| split_once(row.text, "crashed while running '"));
+        .find_map(|row| row.text.split_once("crashed while running '"));
     match crashed {
         Some((_, name)) => key_of_name(name.trim_end_matches('\'')),
-        None => replaced(key.unwrap_or(title), "::", ".").into_owned(),
+        None => key.unwrap_or(title).replace("::", "."),
     }
 }
 
@@ -368,7 +363,7 @@ fn name_of_key(key: &str, rows: &[Row]) -> String {
 
 /// The file in `tests/test_cart.py:9: AssertionError`.
 fn place<'a>(row: &Row<'a>) -> Option<&'a str> {
-    let (stem, rest) = split_once(row.text, ".py:")?;
+    let (stem, rest) = row.text.split_once(".py:")?;
     (!stem.contains(' ') && after_number(rest)?.starts_with(':'))
         .then(|| &row.text[..stem.len() + 3])
 }

@@ -8,7 +8,7 @@ use super::{python, test_output};
 use crate::draft::{Draft, Strength};
 use crate::format::Found;
 use crate::landmark::{ends_output, ends_scope};
-use crate::pattern::{regex, replaced, split_once};
+use crate::pattern::regex;
 use crate::text::Row;
 use crate::{Kind, Status, Test, fingerprint, path};
 
@@ -30,7 +30,7 @@ pub(super) fn id(name: &str) -> String {
         _ if c.is_ascii() => c,
         _ => '?',
     };
-    let name = replaced(name, " at ", "@");
+    let name = name.replace(" at ", "@");
     if name.is_ascii() && !name.contains('\\') {
         return name.into_owned();
     }
@@ -60,7 +60,7 @@ pub(super) fn saying(test: Test, head: &Row, message: &str) -> Draft {
 /// A test's message without what differs from run to run.
 pub(super) fn identity(message: &str) -> String {
     // Runners differ in how much of an exception's module they print.
-    let (class, rest) = split_once(message, ": ").unwrap_or((message, ""));
+    let (class, rest) = message.split_once(": ").unwrap_or((message, ""));
     let is_class = !class.contains([' ', '/', '\\']);
     let message = match class.rsplit_once('.') {
         Some((module, _)) if is_class => &message[module.len() + 1..],

@@ -6,7 +6,7 @@ use super::{python, results};
 use crate::Status;
 use crate::format::{Format, Found};
 use crate::landmark::{Landmark, end_of_scope};
-use crate::pattern::{ends_with_any, split_once, starts_with_any};
+use crate::pattern::{ends_with_any, starts_with_any};
 use crate::rerun;
 use crate::text::{Row, preceding};
 
@@ -37,7 +37,7 @@ fn landmark(text: &str) -> Option<Landmark> {
 
 /// The name in `cart.test.CartTests.test_total ... [FAIL]`, as `--reporter=bwverbose` prints it.
 fn progress(text: &str) -> Option<&str> {
-    let (name, result) = split_once(text, " ... ")?;
+    let (name, result) = text.split_once(" ... ")?;
     let is_failure = ["[FAIL]", "[FAILURE]", "[ERROR]"].contains(&result.trim_start());
     (is_failure && is_name(name) && name.contains('.')).then_some(name)
 }
