@@ -34,3 +34,9 @@ CREATE FUNCTION picked_from(message text) RETURNS text
 CREATE INDEX ON commits (picked_from(message)) WHERE picked_from(message) IS NOT NULL;
 
 CREATE INDEX ON proposals (lower(left(author, 200)), position);
+
+-- A backport's title may repeat the number of its original's pull request.
+ALTER TABLE commits ADD original_pr integer;
+UPDATE commits SET original_pr = substring(message FROM '^[^\n]*\(#([0-9]{1,9})\)\s*(?:\n|$)')::integer
+WHERE pr IS NULL AND message ~ '^[^\n]*\(#[0-9]{1,9}\)\s*(\n|$)';
+CREATE INDEX ON commits (original_pr) WHERE original_pr IS NOT NULL;

@@ -8,10 +8,12 @@ use botwatch_verdict::{Disabled, Verdict};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-use super::change::{BlamedCause, ChangeAnswer};
+use super::change::{BlamedCause, ChangeAnswer, recoveries};
 use super::course::{Course, Past};
+use super::failure::Judged;
 use super::list::{Cursor, Scope, Wanted};
 use super::message::Message;
+use super::moment::Moment;
 use super::names::{FailureRef, NamedChange, Title};
 use crate::store::read::failures;
 use crate::store::read::news::{self, FormerVerdict, Story};
@@ -261,7 +263,7 @@ pub async fn of_pull(
             .filter(|&label| label != Label::Real || names(&former.culprit, change))
     };
     let past = Past::read(db, std::slice::from_ref(answer)).await?;
-    let mut events = Vec::new();
+    let mut events = of_new_versions(db, answer, |label| wanted.admits(label)).await?;
     for cause in &answer.causes {
         let (failed, first) = (failure_of(cause, change), cause.verdicts.first().label);
         events.extend(end_of(cause, &failed).filter(|_| wanted.admits(Label::Real)));
@@ -300,6 +302,8 @@ pub async fn for_author(
     let past = Past::read(db, answers).await?;
     let mut events = Vec::new();
     for answer in answers {
+        let was_told = |label| label == Label::Real && wanted.admits(label);
+        events.extend(of_new_versions(db, answer, was_told).await?);
         let change = &answer.subject.change;
         let pointed = |former: &FormerVerdict| match former.culprit {
             _ if former.label.clears() => None,
@@ -331,6 +335,45 @@ pub async fn for_author(
                 Some(_) => failed,
             });
         }
+    }
+    Ok(events)
+}
+
+/// A new version takes the failures of the version before out of the feed, so this tells of the builders that it passed.
+async fn of_new_versions(
+    db: &mut PgConnection,
+    answer: &ChangeAnswer,
+    was_told: impl Fn(Label) -> bool,
+) -> sqlx::Result<Vec<Event>> {
+    let (change, mut events) = (&answer.subject.change, Vec::new());
+    for (failed, passed) in recoveries(&answer.versions) {
+        let now = Moment::new(db, &[failed.id], None).await?;
+        let gravest = Judged::read(db, &[failed.id], (1, 1), &now).await?.pop();
+        let Some(Judged { row, judgement }) = gravest else {
+            continue;
+        };
+        let label = judgement.overall().label();
+        events.extend(was_told(label).then(|| Event {
+            topic: Topic::Change(change.name.clone(), failed.name.clone()),
+            happening: Happening::Recovered {
+                build: passed.name.clone(),
+                everywhere: false,
+                is_still_red: false,
+            },
+            at: passed.finished_at,
+            label,
+            title: Title::new(&row.title, row.of_cause),
+            repo: change.repo.clone(),
+            branch: None,
+            from_mail: false,
+            disabled: None,
+            facts: vec![
+                Fact::Build(failed.name.clone()),
+                Fact::RecoveredIn(passed.name.clone()),
+            ],
+            verdict: None,
+            lines: Vec::new(),
+        }));
     }
     Ok(events)
 }

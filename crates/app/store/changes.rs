@@ -237,7 +237,7 @@ pub async fn branch(
 /// A backport repeats its original's `(#N)`, and is not that pull request. Of the commits of some pull
 /// requests, this takes the number from each that is only on side branches, if the pull request also
 /// landed on the main branch or earlier on another, or if its title has that one number and it says
-/// that it was cherry-picked. Gives the masters' positions of those commits.
+/// that it was cherry-picked, unless from a known commit of another pull request. Gives the masters' positions of those commits.
 pub async fn disown_backports(
     db: &mut PgConnection,
     prs: &[PrNumber],
@@ -246,10 +246,12 @@ pub async fn disown_backports(
         Span::<MasterId, i64>,
         r#"WITH landings AS MATERIALIZED (
                SELECT sha, repo, pr, landed_at, (SELECT min(side_branch(branch)) FROM changes WHERE sha = c.sha) AS side,
-                      message LIKE '%(cherry picked from commit %' AND title !~ '\((GH-|#)[0-9]+\)$' AS is_picked
+                      message LIKE '%(cherry picked from commit %' AND title !~ '\((GH-|#)[0-9]+\)$'
+                      AND coalesce((SELECT pr IS NOT DISTINCT FROM c.pr FROM commits WHERE sha = picked_from(c.message)),
+                                   true) AS is_picked
                FROM commits AS c WHERE pr = ANY($1)),
            disowned AS (
-               UPDATE commits SET pr = NULL WHERE sha = ANY(ARRAY(
+               UPDATE commits SET (pr, original_pr) = (NULL, pr) WHERE sha = ANY(ARRAY(
                    SELECT sha FROM landings AS c WHERE side <> '' AND (is_picked OR EXISTS (
                        SELECT FROM landings WHERE (pr, repo) = (c.pr, c.repo) AND side <> c.side AND (side = '' OR landed_at < c.landed_at)))))
                RETURNING sha)

@@ -61,18 +61,24 @@ pub fn more(all: usize, shown: usize) -> String {
     }
 }
 
-/// The strongest reasons for a verdict, as a list.
+/// The strongest reasons for a verdict, and the strongest reason against it, as a list.
 pub fn evidence(links: &Links, verdict: &VerdictView, reasons: usize, indent: &str) -> String {
     let mut list = String::new();
-    for reason in verdict.reasons.iter().take(reasons) {
+    let first_contrary = verdict
+        .reasons
+        .iter()
+        .position(|it| it.supports != verdict.label);
+    let left_out = first_contrary.filter(|&at| at >= reasons);
+    let strongest = verdict.reasons.iter().take(reasons);
+    for reason in strongest.chain(left_out.map(|at| &verdict.reasons[at])) {
         let sources = reason.links.iter().take(MAX_LINKS);
         let sources = match links.each(sources, |source, links| link(links, source)) {
             sources if sources.is_empty() => String::new(),
             sources => format!(" ({})", sources.join(", ")),
         };
-        let contrary = match reason.supports == verdict.label {
-            true => String::new(),
-            false => format!("Points to {}: ", reason.supports),
+        let contrary = match reason.supports != verdict.label {
+            true => format!("Points to {}: ", reason.supports),
+            false => String::new(),
         };
         let sentence = text(&reason.text);
         let _ = writeln!(list, "{indent}- {contrary}{sentence}{sources}");

@@ -246,11 +246,7 @@ impl<'a> Blame<'a> {
     fn for_real_break(&self, role: Option<Role>) -> Verdict {
         match (role, self.culprit()) {
             (Some(Role::Culprit), Some(culprit)) => self.on_culprit(culprit),
-            (Some(Role::RuledOut), Some(culprit)) => {
-                let text = format!("{culprit} caused this failure.");
-                let reason = Reason::new("other_culprit", Label::Preexisting, text);
-                self.despite_the_break(reason.citing([Source::Change(culprit.clone())]))
-            }
+            (Some(Role::RuledOut), Some(culprit)) => self.on_bystander(culprit),
             (Some(Role::RuledOut), None) => {
                 let text = "It is a real break, but the evidence narrows it down to other changes.";
                 let reason = Reason::new("outside_range", Label::Preexisting, text);
@@ -315,6 +311,21 @@ impl<'a> Blame<'a> {
             Reason::new("singled_out", Label::Real, text).citing(openings),
         );
         verdict
+    }
+
+    /// A change is cleared no more surely than its culprit is named.
+    fn on_bystander(&self, culprit: &ChangeRef) -> Verdict {
+        let confidence = self.on_culprit(culprit).confidence;
+        let hedge = match confidence {
+            Confidence::High => "",
+            _ => " probably",
+        };
+        let text = format!("{culprit}{hedge} caused this failure.");
+        let reason = Reason::new("other_culprit", Label::Preexisting, text);
+        Verdict {
+            confidence,
+            ..self.despite_the_break(reason.citing([Source::Change(culprit.clone())]))
+        }
     }
 
     /// A verdict that does not blame the change. It also has any reasons to doubt the suspects, and the best

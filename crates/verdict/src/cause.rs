@@ -112,6 +112,15 @@ impl FailedBuild<'_> {
             }
         }
     }
+
+    /// Whether `other`, an earlier build, may have stopped before it reached the cause, as `pytest -x` and `set -e` do.
+    /// The sign is that one step failed in both builds, and that the cause is all that is left of its failures.
+    fn may_be_hidden_in(&self, other: &Build) -> bool {
+        other.outcome == Outcome::Failed
+            && (other.stage, other.last_step) == (self.build.stage, self.failures[0].step)
+            && other.head != self.build.head
+            && self.build.failures as usize == self.failures.len()
+    }
 }
 
 impl<'a> Cause<'a> {
@@ -212,12 +221,13 @@ impl<'a> Cause<'a> {
         let earlier = self.builds_of(own)[..own.index].iter_enumerated().rev();
         let nearest = self.walk(own, earlier.clone(), Direction::Earlier, time);
         let is_experiment = |build| self.history.is_experiment(build);
-        if !nearest.good().is_some_and(is_experiment) {
+        // An experiment may pass by luck, so its pass is weighed as evidence, and does not bound the streak.
+        let is_doubtful = |build| is_experiment(build) || own.may_be_hidden_in(build);
+        if !nearest.good().is_some_and(is_doubtful) {
             return nearest;
         }
-        // An experiment may pass by luck, so its pass is weighed as evidence, and does not bound the streak.
         let others =
-            earlier.filter(|&(index, it)| !is_experiment(it) || self.find(own, index).is_some());
+            earlier.filter(|&(index, it)| !is_doubtful(it) || self.find(own, index).is_some());
         match self.walk(own, others, Direction::Earlier, time) {
             further @ Neighbour::Good(_) => further,
             further @ Neighbour::Failed(failed) if is_experiment(self.failed[failed].build) => {
@@ -242,7 +252,12 @@ impl<'a> Cause<'a> {
             .filter(move |&(index, build)| {
                 build.is_known_at(time) && self.find(own, index).is_none()
             })
-            .map(|(_, build)| (build, own.is_retested_by(build)))
+            .map(|(_, build)| {
+                (
+                    build,
+                    own.is_retested_by(build) && !own.may_be_hidden_in(build),
+                )
+            })
     }
 
     pub fn after(&self, failed: FailedIx, time: Time) -> Neighbour<'a> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use botwatch_domain::{BuildRef, IncidentState, Label, Relation};
+use botwatch_domain::{BuildRef, Confidence, IncidentState, Label, Relation};
 use botwatch_parse::Failure;
 use botwatch_verdict::Disabled;
 
@@ -110,6 +110,12 @@ impl ChangeAnswer {
         let mut builds = self.builds.iter().map(|it| &it.build);
         !self.subject.commits.is_empty()
             && builds.any(|it| it.purpose.is_proposal() && is_deciding(&it.name))
+    }
+
+    /// Whether every one of its failures is cleared with high confidence.
+    pub fn is_surely_cleared(&self) -> bool {
+        let mut verdicts = self.causes.iter().map(|cause| &cause.verdicts.current);
+        verdicts.all(|it| it.label.clears() && it.confidence == Confidence::High)
     }
 
     /// The latest reland or backport that is or may be at fault, with its answer.

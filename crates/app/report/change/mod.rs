@@ -15,4 +15,4 @@ pub use causes::{BlamedCause, IN_FULL};
 pub use conclusion::{BaseState, Finding, Repair};
 pub use related::Related;
 pub use subject::Subject;
-pub use versions::Version;
+pub use versions::{Version, recoveries};

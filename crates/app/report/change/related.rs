@@ -30,7 +30,7 @@ pub(super) async fn read(
 ) -> sqlx::Result<Vec<Related>> {
     let (repo, shas) = (&subject.change.repo, subject.shas());
     let mut rows = relatives::mentioned(db, repo, subject.pr, &shas).await?;
-    rows.extend(relatives::backports(db, repo, &shas).await?);
+    rows.extend(relatives::backports(db, repo, subject.pr, &shas).await?);
     rows.retain(|row| is_known_by(row.landed_at, at));
     rows.sort_by_key(|row| (row.inbound, row.landed_at));
     Ok(Vec::from_iter(rows.into_iter().map(|row| Related {

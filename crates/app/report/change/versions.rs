@@ -80,3 +80,18 @@ pub(super) fn failed_on_earlier_versions(versions: &[Version]) -> Vec<&str> {
     }
     builders
 }
+
+/// For each builder that has passed a newer version since it last failed: that failed build, and the first pass.
+pub fn recoveries(versions: &[Version]) -> Vec<(&VersionBuild, &VersionBuild)> {
+    let (mut first_passes, mut failed_on, mut found) =
+        (BTreeMap::new(), BTreeSet::new(), Vec::new());
+    for result in versions.iter().flat_map(Version::results) {
+        let builder = &result.name.builder;
+        if result.outcome == Outcome::Passed {
+            first_passes.insert(builder, result);
+        } else if failed_on.insert(builder) {
+            found.extend(first_passes.get(builder).map(|&passed| (result, passed)));
+        }
+    }
+    found
+}

@@ -230,7 +230,9 @@ pub async fn mentions(
                   EXISTS (SELECT FROM mentions WHERE relation <> 'cites' AND (target_pr = $2 OR sha = ANY($3)
                           OR (left(target_sha, 7) = ANY($4) AND target_sha IS NOT NULL)))
                   OR EXISTS (SELECT FROM commits WHERE picked_from(message) = ANY($3))
-                  OR (SELECT count(picked_from(message)) > 0 FROM commits WHERE sha = ANY($3)) AS "has_relatives!",
+                  OR EXISTS (SELECT FROM commits WHERE original_pr = $2)
+                  OR (SELECT count(picked_from(message)) + count(original_pr) > 0 FROM commits WHERE sha = ANY($3))
+                      AS "has_relatives!",
                   EXISTS (SELECT FROM proposals WHERE (pr, repo) = ($2, $1))
                   OR 'pull' IN (SELECT purpose FROM builds WHERE pr = $2 OFFSET 0) AS "has_versions!""#,
         repo,

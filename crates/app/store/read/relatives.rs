@@ -54,10 +54,12 @@ pub async fn mentioned(
     .await
 }
 
-/// The commits on side branches that were cherry-picked from some commits, and the originals of any such among them.
+/// The commits on side branches that were cherry-picked from a change or repeat its pull request's number, and the
+/// change's own originals if it is such a commit.
 pub async fn backports(
     db: &mut PgConnection,
     repo: &str,
+    pr: Option<PrNumber>,
     shas: &[&str],
 ) -> sqlx::Result<Vec<Relative>> {
     sqlx::query_as!(
@@ -65,15 +67,20 @@ pub async fn backports(
         r#"SELECT 'backports' AS "relation!: _", inbound AS "inbound!", sha, pr AS "pr: _", title, author, landed_at
            FROM (
                (SELECT true AS inbound, sha AS backport, * FROM commits WHERE picked_from(message) = ANY($2) LIMIT 50)
+               UNION
+               (SELECT true, sha, * FROM commits WHERE original_pr = $3 LIMIT 50)
                UNION ALL
                SELECT false, own.sha, original.* FROM commits AS own,
-               LATERAL (SELECT * FROM commits WHERE sha = picked_from(own.message) OFFSET 0) AS original
+               LATERAL (SELECT * FROM commits WHERE sha = picked_from(own.message)
+                        UNION ALL SELECT * FROM commits WHERE (pr, repo) = (own.original_pr, own.repo)
+                        LIMIT 1) AS original
                WHERE own.sha = ANY($2)) AS picks
            WHERE repo = $1 AND sha <> ALL($2)
              AND (SELECT max(side_branch(branch)) FROM changes WHERE sha = picks.backport) <> ''
            ORDER BY sha"#,
         repo,
         shas as _,
+        pr as _,
     )
     .fetch_all(db)
     .await

@@ -40,6 +40,7 @@ pub struct VersionBuild {
     pub revision: Option<String>,
     pub outcome: Outcome,
     pub sort_at: Time,
+    pub finished_at: Option<Time>,
 }
 
 /// The builds that had finished by a time, newest first.
@@ -52,7 +53,7 @@ pub async fn builds(
     sqlx::query_as!(
         VersionBuild,
         r#"SELECT b.id AS "id!: _", build_ref(r.slug, b.number, b.edition) AS "name!: _", b.revision,
-                  b.outcome AS "outcome!: _", b.sort_at AS "sort_at!"
+                  b.outcome AS "outcome!: _", b.sort_at AS "sort_at!", b.finished_at
            FROM (SELECT * FROM builds WHERE pr = $2 OFFSET 0) AS b JOIN builders AS r ON r.id = b.builder_id
            WHERE b.purpose = 'pull' AND (SELECT repo FROM masters WHERE id = r.master_id) = $1
              AND (b.finished_at > $3) IS NOT TRUE

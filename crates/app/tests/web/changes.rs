@@ -43,8 +43,19 @@ async fn a_change_that_landed_while_nothing_compiled_is_not_yet_cleared() {
 #[tokio::test(flavor = "multi_thread")]
 async fn an_original_and_its_backport_tell_of_each_other() {
     let original = Change::new(3, "llvm/lib/Support/Path.cpp");
-    let backport = Change::backport(4, &original, "release/1.x")
+    let picked = Change::backport(4, &original, "release/1.x")
         .breaks(Symptom::compile("llvm/lib/Support/Path.cpp"));
+    let (mut only_numbered, mut with_own_pull) = (picked.clone(), picked.clone());
+    only_numbered.description.clear();
+    (with_own_pull.title, with_own_pull.pushed_directly) = (original.title.clone(), false);
+    for backport in [picked, only_numbered] {
+        let name = format!("{:.10}", backport.sha());
+        check_backport(original.clone(), backport, &name).await;
+    }
+    check_backport(original, with_own_pull, "#4").await;
+}
+
+async fn check_backport(original: Change, backport: Change, name: &str) {
     let mut story = Story::new([
         Builder::new("linux"),
         Builder::new("release").branch("release/1.x"),
@@ -59,7 +70,7 @@ async fn an_original_and_its_backport_tell_of_each_other() {
 
     let (words, sha) = (said(&server, 3).await, backport.sha());
     assert!(
-        words.contains(&format!("Its backport {sha:.10} broke 1 builder."))
+        words.contains(&format!("This change's backport {name} broke 1 builder."))
             && words.contains("reverted by #5")
             && !words.contains(NOTHING_TO_DO),
         "{words}"
@@ -85,7 +96,7 @@ async fn an_original_tells_of_a_reland_only_if_that_fails() {
     };
     let words = said_after(&with(Change::reland_unmended(5, &original)), 3).await;
     assert!(
-        words.contains("Its reland #5 broke 1 builder.")
+        words.contains("This change's reland #5 broke 1 builder.")
             && words.ends_with("About the reland #5: Fix it forward or revert it."),
         "{words}"
     );
@@ -133,10 +144,19 @@ async fn every_version_and_rebuild_is_listed_and_a_new_push_hides_no_failure() {
         each(&versions[1]["builds"], "/outcome"),
         ["failed", "failed"]
     );
-    assert!(server.text("/pr/3").await.contains("2 of 2 builds failed"));
+    assert!(server.text("/pr/3").await.contains("2 builds, 2 failed"));
 
     story.propose("linux", &Change::new(3, file));
-    assert!(!said_after(&story, 3).await.contains("earlier version"));
+    let (server, _sandbox) = serve(&story, &[]).await;
+    assert!(!said(&server, 3).await.contains("earlier version"));
+    for feed in ["/pr/3/feed.xml", "/authors/dev3/feed.xml"] {
+        let channel: rss::Channel = server.text(feed).await.parse().unwrap();
+        let titles = Vec::from_iter(channel.items.iter().filter_map(|it| it.title()));
+        assert!(
+            matches!(titles[..], [only] if only.starts_with("Recovered on linux") && only.contains("Value.cpp")),
+            "{feed}: {titles:?}"
+        );
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -288,7 +288,7 @@ async fn the_latest_sightings_are_in_the_order_of_the_times_that_they_show() {
     let events = Vec::from_iter(story.lab().filter_map(|event| match event {
         botwatch_sim::Event::Build(mut build) => {
             if build.builder.name == "win" {
-                build.finished += chrono::TimeDelta::hours(5);
+                build.finished_at += chrono::TimeDelta::hours(5);
             }
             log.extend(build.failed_steps.iter().map(|it| &*it.log));
             Some(botwatch_sim::Event::Build(build))

@@ -65,7 +65,7 @@ impl OutlookView {
                 format!("{} The next build of {builder} may tell too.{due}", build.advice(deciding))
             }
             (Some((deciding, build)), _) => build.advice(deciding),
-            (_, Awaited::Rebuild) => "Build this version again to settle it: a flake will most likely pass.".to_owned(),
+            (_, Awaited::Rebuild) => "Build this version again: a pass points to a flake, and the same failure to a break.".to_owned(),
             _ if outlook.is_break => "A revert or fix of one suspect will settle it, and so will a person's ruling.".to_owned(),
             (_, Awaited::NextBuild { builder, .. }) => format!(
                 "The next build of {builder} should tell: a pass with nothing fixed points to a flake, and the same failure to a break.{due}"

@@ -92,7 +92,7 @@ fn summary_heading(text: &str) -> Option<Status> {
 /// The name in `**** TEST 'LLVM :: a.ll' FAILED ****`.
 fn banner(text: &str) -> Option<&str> {
     let rest = text.trim_start_matches(['*', ' ']).strip_prefix("TEST '")?;
-    Some(&rest[..rfind(rest, "' FAILED")?])
+    Some(&rest[..rest.rfind("' FAILED")?])
 }
 
 /// The status and name in `FAIL: LLVM :: a.ll (2 of 3)`, which may follow lit's progress bar.

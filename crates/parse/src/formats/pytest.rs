@@ -148,7 +148,7 @@ fn result(text: &str) -> Option<Line<'_>> {
 
 /// `[tea] (cups=2) a.py::test_b - why`. A subtest is named as in its block's heading, with its label last.
 fn subtest(text: &str) -> Option<Line<'_>> {
-    let (label, rest) = text.split_at(text[..find(text, ".py::")?].rfind(' ')?);
+    let (label, rest) = text.split_at(text[..text.find(".py::")?].rfind(' ')?);
     let (name, message) = name_and_message(&rest[1..])?;
     let name = format!("{name} {}", label.trim());
     Some(Line::Failed(

@@ -32,7 +32,7 @@ pub(super) fn id(name: &str) -> String {
     };
     let name = name.replace(" at ", "@");
     if name.is_ascii() && !name.contains('\\') {
-        return name.into_owned();
+        return name;
     }
     name.chars().map(plain).collect()
 }

@@ -139,3 +139,19 @@ fn a_build_that_could_not_load_its_tests_has_not_passed_them() {
     // This runner goes on after a module that it cannot load.
     assert_eq!(incident("llLLL").suspect_count, 1);
 }
+
+#[test]
+fn a_test_that_an_earlier_failure_may_have_hidden_is_not_blamed_on_the_fix() {
+    let suspects = |sketch: Sketch| sketch.judged().incidents.remove(0).incident.suspect_count;
+    // The runner may have stopped at the other test, and commit 4 mended that test.
+    let swapped = lab(&["..ttFFF"]);
+    assert_eq!(swapped.on(4).label(), Label::Unknown);
+    assert_eq!(suspects(swapped), 3);
+    // This runner goes on after a failure.
+    assert_eq!(
+        suspects(lab(&["..ttFFF"]).with_build(4, |it| it.failures = 2)),
+        1
+    );
+    // Another builder reached the test.
+    assert_eq!(suspects(lab(&["..ttFFF", "....FFF"])), 1);
+}

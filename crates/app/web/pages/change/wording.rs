@@ -31,7 +31,10 @@ pub fn summary(answer: &ChangeAnswer, links: &Links) -> String {
             }
             _ => "is a suspect of a failure".into(),
         };
-        sentences.push(format!("Its {} {outcome}.", describe_copy(copy, links)));
+        sentences.push(format!(
+            "This change's {} {outcome}.",
+            describe_copy(copy, links)
+        ));
     }
     sentences.join(" ")
 }
@@ -143,6 +146,8 @@ fn undecided(answer: &ChangeAnswer) -> String {
 }
 
 const NOTHING_TO_DO: &str = "There is nothing for you to do.";
+const NOTHING_TO_DO_YET: &str =
+    "There is nothing for you to do unless later builds point to this change.";
 
 pub fn advice(answer: &ChangeAnswer, links: &Links) -> String {
     let own = own_advice(answer, links);
@@ -189,9 +194,7 @@ fn own_advice(answer: &ChangeAnswer, links: &Links) -> String {
         (Finding::Undecided, _) => {
             "See whether the failure is near what you changed. The verdict is updated as builds, reverts and fixes arrive."
         }
-        (Finding::UnlikelySuspect, _) => {
-            "There is nothing for you to do unless later builds point to this change."
-        }
+        (Finding::UnlikelySuspect, _) => NOTHING_TO_DO_YET,
         (Finding::FailsLikeItsBase | Finding::BrokenByAnother { .. }, _)
             if !answer.has_landed() =>
         {
@@ -218,7 +221,10 @@ fn own_advice(answer: &ChangeAnswer, links: &Links) -> String {
             | Finding::Flaky { .. }
             | Finding::WorkerTrouble,
             _,
-        ) => NOTHING_TO_DO,
+        ) => match answer.is_surely_cleared() {
+            true => NOTHING_TO_DO,
+            false => NOTHING_TO_DO_YET,
+        },
     };
     advice.to_owned()
 }
