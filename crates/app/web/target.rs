@@ -64,8 +64,6 @@ static BUILDBOT: LazyLock<Regex> = LazyLock::new(|| {
 static BARE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i-u)^(?:(?:[\w.-]+/[\w.-]+)?#[1-9]\d+|[0-9a-f]*(?:\d[a-f]|[a-f]\d)[0-9a-f]*)$")
 });
-// #12 0x000055d0 llvm::f()    7/9 Test #12: cart
-static FRAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"#\d+(?: +0x|:| \S*(?:::|\())"));
 
 /// What a text names.
 pub enum Name<'a> {
@@ -95,8 +93,8 @@ pub fn names(text: &str) -> Vec<Name<'_>> {
     let is_link = |word: &&str| word.contains("github.com/") || word.contains("builders/");
     let links = words.filter(is_link).map(without_litter);
     names.extend(links.flat_map(names_of_whole));
-    // Logs are full of numbers and hashes, so these count only in a sentence, and a SHA only if it is known.
-    if !text.contains('\n') && !FRAME.is_match(text) {
+    // Logs and titles are full of numbers and hashes, so these count only in a question, and a SHA only if it is known.
+    if !text.contains('\n') && text.ends_with('?') {
         let words = text.split_whitespace().map(without_litter);
         let bare = words.filter(|word| BARE.is_match(word));
         names.extend(bare.flat_map(names_of_whole).map(|name| match name {

@@ -254,7 +254,8 @@ fn a_run_that_did_not_finish_is_listed() {
 
 #[test]
 fn a_failed_step_needs_a_failure_of_its_own() {
-    let test = "+ ninja check\nFAIL: LLVM :: a.ll (1 of 9)\n";
+    let test = "+ ninja check\nFAIL: LLVM :: a.ll (1 of 9)\n\
+        ******************** TEST 'LLVM :: a.ll' FAILED ********************\nExit Code: 1\n********************\n";
     let status = "##[error]Process completed with exit code 1.\n";
     for (after, count) in [
         (status.to_owned(), 0),
