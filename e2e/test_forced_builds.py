@@ -24,7 +24,9 @@ def lab(request: pytest.FixtureRequest, folder: Path, cleanup: ExitStack) -> Lab
     return lab
 
 
-def watch(botwatch: Botwatch, lab: Lab, scheduler="blue", login=True) -> Watcher:
+def watch(
+    botwatch: Botwatch, lab: Lab, scheduler: str = "blue", login: bool = True
+) -> Watcher:
     lines = ["interval_seconds = 1", "requests_per_second = 50", "[[buildbot]]"]
     lines += [f"url = '{lab.url}'", f"force_scheduler = '{scheduler}'"]
     if login:

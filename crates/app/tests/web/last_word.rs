@@ -97,16 +97,16 @@ async fn a_break_that_is_confirmed_between_two_polls_is_one_item() {
     let is_build = |event: &Event| matches!(event, Event::Build(_));
     let events = until_the_break().lab();
     let events = events.filter(|event| !matches!(event, Event::Mail(_)));
-    let (builds, rest): (Vec<_>, Vec<_>) = events.partition(is_build);
+    let (mut early, rest): (Vec<_>, Vec<_>) = events.partition(is_build);
     let sandbox = Sandbox::new();
     sandbox.store(rest.into_iter()).await;
     let server = sandbox.serve(&[]).await;
-    let (early, late) = builds.split_at(22);
-    sandbox.store(early.to_vec().into_iter()).await;
+    let late = early.split_off(22);
+    sandbox.store(early.into_iter()).await;
 
     let mut titles = Vec::new();
     for build in late {
-        sandbox.store([build.clone()].into_iter()).await;
+        sandbox.store([build].into_iter()).await;
         for path in [
             "/test/feed.xml?name=LLVM+::+IR/a.ll",
             "/feed.xml",
