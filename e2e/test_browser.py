@@ -122,7 +122,7 @@ def test_a_reviewer_sees_what_broke_where_and_that_it_is_reverted(open_page, rev
 
     page.get_by_role("link", name="Incident on").first.click()
     on_first_screen(page.get_by_role("heading", name="broke"))
-    for name in ["Culprit", "Last good", "First bad", "Revert"]:
+    for name in ["Culprit", "Range", "Revert"]:
         on_first_screen(page.get_by_role("term").filter(has_text=name))
     on_first_screen(page.locator(".decisive"))
     expect(page.locator("#where .grid svg")).to_have_count(reverted["builders"])
