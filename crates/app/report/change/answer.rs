@@ -174,7 +174,7 @@ impl Failed {
         let first_to_test = Vec::from_iter(first_to_test.filter(|id| !own.contains(id)));
         own.extend(&first_to_test);
         let mut builds = builds::by_ids(db, &[&own[..], &mentions.suspected_in].concat()).await?;
-        builds.retain(|it| is_known_by(it.finished_at, at) && it.repo == subject.change.repo);
+        builds.retain(|it| is_known_by(it.finished_at, at));
         let is_untested = |build: &&StoredBuild| {
             let stop = stopped.iter().find(|it| it.id == build.id);
             stop.is_some_and(|it| it.tested_in.is_none())

@@ -83,6 +83,15 @@ impl Subject {
         places.copied().collect()
     }
 
+    /// Whether `name` means this change on a master whose main repository is `repo`.
+    ///
+    /// A master can build further repositories, whose changes only a SHA tells apart from the main repository's.
+    pub(super) fn is_named_by(&self, name: &ChangeRef, repo: &str) -> bool {
+        let is_own_commit = |sha: &str| self.shas().contains(&sha);
+        name.sha.as_deref().is_some_and(is_own_commit)
+            || repo == self.change.repo && self.names().iter().any(|own| own.is(name))
+    }
+
     /// Whatever a judgement may call it.
     pub(super) fn names(&self) -> Vec<ChangeRef> {
         let landed = |commit: &Commit| ChangeRef::new(self.pr, Some(commit.sha.clone()));

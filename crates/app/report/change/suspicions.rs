@@ -68,12 +68,11 @@ pub(super) async fn caused<'a>(
         let incidents = moment.incidents(db, &rows).await?;
         caused.extend(incidents.into_iter().map(|it| it.1));
     }
-    let (names, mut causes) = (subject.names(), HashSet::new());
+    let mut causes = HashSet::new();
     caused.retain(|it| {
         let culprit = it.detail.culprit.as_ref();
-        culprit.is_some_and(|culprit| names.iter().any(|name| name.is(culprit)))
+        culprit.is_some_and(|culprit| subject.is_named_by(culprit, &it.repo))
             && it.detail.verdict.label == Label::Real
-            && it.repo == subject.change.repo
             && causes.insert(it.cause)
     });
     caused.sort_by_key(|it| (Reverse(it.builders), it.began_at, it.cause));

@@ -223,7 +223,13 @@ pub async fn mentions(
                         ORDER BY b.confirmed DESC, b.sort_at, b.number LIMIT 500) AS "builds!: _",
                   ARRAY(SELECT id FROM (SELECT * FROM incidents WHERE culprit_pr = $2 OR culprit_sha = ANY($3) OFFSET 0) i WHERE lead_id IS NULL
                         ORDER BY builders DESC, first_at, cause LIMIT 100) AS "incidents!: _",
-                  ARRAY(SELECT DISTINCT build_id FROM suspicions WHERE change = ANY($3::text[] || ('#' || $2))
+                  ARRAY(SELECT DISTINCT build_id FROM suspicions
+                        WHERE change = ANY($3::text[] || ('#' || $2))
+                          -- A SHA names a commit anywhere, but a number names a pull request only in its repository.
+                          AND (change = ANY($3) OR $1 = (
+                              SELECT m.repo FROM builds b
+                              JOIN builders r ON r.id = b.builder_id JOIN masters m ON m.id = r.master_id
+                              WHERE b.id = build_id))
                         ORDER BY build_id LIMIT 50) AS "suspected_in!: _",
                   ARRAY(SELECT key FROM texts WHERE role = 'report' AND pr = $2 AND repo = $1
                         ORDER BY sent_at DESC, key LIMIT $5) AS "reports!: _",
