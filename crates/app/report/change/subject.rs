@@ -85,7 +85,8 @@ impl Subject {
 
     /// Whether `name` means this change on a master whose main repository is `repo`.
     ///
-    /// A master can build further repositories, whose changes only a SHA tells apart from the main repository's.
+    /// A master can build several repositories, and each repository numbers its own pull requests. So a change
+    /// outside the main repository is recognised only by its commit's SHA.
     pub(super) fn is_named_by(&self, name: &ChangeRef, repo: &str) -> bool {
         let is_own_commit = |sha: &str| self.shas().contains(&sha);
         name.sha.as_deref().is_some_and(is_own_commit)
